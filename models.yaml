@@ -1,0 +1,32 @@
+# Your own file (TENON_MODELS, or models.yaml in TENON_HOME) adds to this one. See docs/models.md.
+version: 1
+
+# The default model is the first of these that fits this machine and can be fetched.
+# Qwen2.5-3B is left out: its licence allows research only.
+auto: [qwen2.5-7b, qwen2.5-1.5b, smollm2-1.7b]
+
+models:
+  qwen2.5-7b:
+    source: Qwen/Qwen2.5-7B-Instruct
+    context_window: 32768
+    billions: 7.6
+    needs_gpu: true
+  qwen2.5-1.5b:
+    source: Qwen/Qwen2.5-1.5B-Instruct
+    context_window: 32768
+    billions: 1.5
+  smollm2-1.7b:
+    source: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    context_window: 8192
+    billions: 1.7
+    warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.
+  smollm2-360m:
+    source: HuggingFaceTB/SmolLM2-360M-Instruct
+    context_window: 8192
+    billions: 0.36
+    warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.
+  smollm2-135m:
+    source: HuggingFaceTB/SmolLM2-135M-Instruct
+    context_window: 8192
+    billions: 0.135
+    warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.

@@ -1,0 +1,1 @@
+"""What every package shares: errors, spans, plain records, prompts, settings and the sync bridge."""

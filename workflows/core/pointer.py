@@ -1,0 +1,63 @@
+"""JSON Pointers (RFC 6901), which name the fields of a value."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+
+def join(parts: Iterable[str | int]) -> str:
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+
+
+def child(pointer: str, part: str | int) -> str:
+    return pointer + join([part])
+
+
+def split(pointer: str) -> list[str]:
+    return [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
+
+
+def within(pointer: str, ancestor: str) -> bool:
+    """Whether `pointer` is `ancestor` or lies below it."""
+    return pointer == ancestor or pointer.startswith(ancestor + "/")
+
+
+def get(data: Any, pointer: str) -> Any:
+    """The value at `pointer`; raises LookupError where there is none."""
+    for part in split(pointer):
+        if isinstance(data, dict):
+            data = data[part]
+        elif isinstance(data, list) and part.isdecimal():
+            data = data[int(part)]
+        else:
+            raise LookupError(pointer)
+    return data
+
+
+def put(data: Any, pointer: str, value: Any) -> Any:
+    """Set the value at `pointer`, in place, and return the root (which is `value` for the empty pointer)."""
+    if not pointer:
+        return value
+    parent, last = get(data, pointer.rpartition("/")[0]), split(pointer)[-1]
+    parent[int(last) if isinstance(parent, list) else last] = value
+    return data
+
+
+def children(data: Any) -> Iterable[tuple[str | int, Any]]:
+    if isinstance(data, dict):
+        return data.items()
+    return enumerate(data) if isinstance(data, list) else ()
+
+
+def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar and every empty container, in document order."""
+    if isinstance(data, dict | list) and data:
+        for part, item in children(data):
+            yield from leaves(item, child(pointer, part))
+    else:
+        yield pointer, data
+
+
+def to_json(data: Any) -> str:
+    """JSON as models write it: one line, a space after each separator, Chinese as it stands."""
+    return json.dumps(data, ensure_ascii=False)

@@ -1,0 +1,53 @@
+"""Plain records of results: what is printed, stored and drawn."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from workflows.core.errors import FieldError
+from workflows.core.span import Span
+
+
+class Usage(BaseModel, frozen=True):
+    """Tokens spent. `cached_tokens` is the part of `prompt_tokens` that did not have to be computed."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+
+
+class Attempt(BaseModel):
+    """One reply that failed. `data` is the JSON that it held, if any."""
+
+    number: int
+    text: str
+    errors: list[FieldError]
+    data: Any = None
+
+
+class Conflict(BaseModel):
+    """Parts of a long document gave different values for one field."""
+
+    pointer: str
+    chosen: Any
+    others: list[Any]
+
+
+class ExtractionRecord(BaseModel):
+    """An extraction as plain data. `sources` and `confidence` are keyed by JSON Pointer."""
+
+    value: Any = None
+    text: str = Field(default="", repr=False)
+    sources: dict[str, Span] = {}
+    confidence: dict[str, float | None] = {}
+    attempts: int = 0
+    was_fixed: bool = False
+    needs_review: bool = False
+    review_reasons: list[FieldError] = []
+    conflicts: list[Conflict] = []
+    usage: Usage = Usage()
+    model: str | None = None
+    run_id: str | None = None

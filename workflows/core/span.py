@@ -1,0 +1,75 @@
+"""Places in a text, and finding them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Span:
+    """`text[start:end]`, counted in characters. `ambiguous` means that the same words stand elsewhere too."""
+
+    start: int
+    end: int
+    text: str
+    page: int | None = None
+    ambiguous: bool = field(default=False, compare=False)
+
+
+_RADICAL = re.compile("[\u2e80-\u2fd5\uf900-\ufad9]")
+
+
+def fold_radicals(text: str) -> str:
+    """Replace the look-alike radicals of PDFs (⼈ for 人), one character for one, so that offsets hold."""
+    return _RADICAL.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+
+
+def _fold(character: str) -> str:
+    # Decomposed, so that "é" matches "e" with a combining accent although each character is folded alone.
+    return unicodedata.normalize("NFKD", character)
+
+
+class Source:
+    """A text in which values are looked up: exactly, or else up to Unicode compatibility forms."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._found: dict[str, list[tuple[int, int]]] = {}
+
+    def find(self, value: str) -> list[tuple[int, int]]:
+        """Where `value` stands, in order. Places that cut a word or a number count only if there are no others."""
+        if value not in self._found:
+            places = (_occurrences(self.text, value) or self._find_folded(value)) if value.strip() else []
+            whole = [(start, end) for start, end in places if self._is_edge(start) and self._is_edge(end)]
+            self._found[value] = whole or places
+        return self._found[value]
+
+    def _is_edge(self, offset: int) -> bool:
+        pair = self.text[max(offset - 1, 0) : offset + 1]
+        return len(pair) < 2 or not (pair.isascii() and (pair.isalpha() or pair.isdigit()))
+
+    @cached_property
+    def _folded(self) -> tuple[str, dict[int, int]]:
+        """The folded text, and the original offset of each folded offset that lies between two characters."""
+        pieces = [_fold(character) for character in self.text]
+        offsets, length = {}, 0
+        for index, piece in enumerate(pieces):
+            if not unicodedata.combining(piece[0]):
+                offsets[length] = index
+            length += len(piece)
+        offsets[length] = len(pieces)
+        return "".join(pieces), offsets
+
+    def _find_folded(self, value: str) -> list[tuple[int, int]]:
+        folded, offsets = self._folded
+        places = _occurrences(folded, "".join(map(_fold, value)))
+        return [(offsets[start], offsets[end]) for start, end in places if start in offsets and end in offsets]
+
+
+def _occurrences(text: str, value: str) -> list[tuple[int, int]]:
+    places, start = [], text.find(value)
+    while start >= 0:
+        places.append((start, start + len(value)))
+        start = text.find(value, start + len(value))
+    return places

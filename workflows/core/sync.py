@@ -1,0 +1,64 @@
+"""The bridge from blocking callers to async code. It works in scripts, threads and a running notebook loop."""
+
+import asyncio
+import inspect
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process: a fork inherits the loop but not its thread.
+
+
+def _bridge() -> asyncio.AbstractEventLoop:
+    with _lock:
+        if os.getpid() not in _loops:
+            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name="tenon-bridge", daemon=True).start()
+        return _loops[os.getpid()]
+
+
+def run_sync(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` to its end on the shared background loop. An interrupt cancels it."""
+    if threading.current_thread().name == "tenon-bridge":
+        # A blocking call made from that loop would wait for itself.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(copy_context().run, lambda: asyncio.run(work)).result()
+    future = asyncio.run_coroutine_threadsafe(work, _bridge())
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def iterate_sync(items: AsyncIterator[T]) -> Iterator[T]:
+    """Iterate over `items` from blocking code. Leaving early closes them."""
+
+    async def advance() -> list[T]:
+        async for item in items:
+            return [item]
+        return []
+
+    async def close() -> None:
+        if inspect.isasyncgen(items) and not items.ag_running:
+            await items.aclose()
+
+    try:
+        while step := run_sync(advance()):
+            yield step[0]
+    finally:
+        # Not awaited: this also runs when the interpreter shuts down, after the loop's thread has stopped.
+        asyncio.run_coroutine_threadsafe(close(), _bridge())
+
+
+async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a user's function, sync or async, without blocking the loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await asyncio.to_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,26 @@
+"""Models: load one by name, run one on the local engine, script one for tests, or make one constrained call."""
+
+from typing import TYPE_CHECKING
+
+from workflows.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from workflows.core.errors import ModelError, ModelLoadError
+    from workflows.llm.generation import generate
+    from workflows.llm.local.llm import LocalLLM
+    from workflows.llm.named import load_llm
+    from workflows.llm.scripted import ScriptedLLM
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "LocalLLM": ".local.llm",
+            "ModelError": "workflows.core.errors",
+            "ModelLoadError": "workflows.core.errors",
+            "ScriptedLLM": ".scripted",
+            "generate": ".generation",
+            "load_llm": ".named",
+        },
+    )
+
+__all__ = ["LocalLLM", "ModelError", "ModelLoadError", "ScriptedLLM", "generate", "load_llm"]

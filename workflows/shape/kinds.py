@@ -1,0 +1,102 @@
+"""The four kinds of schema, each made into a Shape."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+
+from workflows import schemas
+from workflows.core.errors import SchemaError, one_line
+from workflows.shape.field_list import field_list_schema
+from workflows.shape.outline import VERBATIM
+from workflows.shape.shape import Shape
+
+MAX_SCHEMA_CHARACTERS = 1_000_000
+MAX_SCHEMA_DEPTH = 100
+_ANNOTATIONS = {"title", "description", "definitions", "$defs", "id", "$id", "$comment", "default", "examples"}
+_KINDS = "Give a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON."
+
+
+def ready_made() -> dict[str, type[BaseModel]]:
+    found = {name: getattr(schemas, name) for name in schemas.__all__}
+    return {name: model for name, model in found.items() if isinstance(model, type) and issubclass(model, BaseModel)}
+
+
+def shape_of(schema: Any) -> Shape[Any]:
+    """A Shape for a type, a JSON Schema, a ready-made schema's name, a field list or None. Raises SchemaError."""
+    if isinstance(schema, Shape):
+        return schema
+    if schema is None or schema is True:
+        return _json_shape("{}")
+    if isinstance(schema, str):
+        return _text_shape(schema.strip())
+    if isinstance(schema, Mapping):
+        try:
+            return _json_shape(json.dumps(dict(schema), ensure_ascii=False, allow_nan=False))
+        except SchemaError:
+            raise
+        except (TypeError, ValueError, RecursionError) as error:
+            raise SchemaError(f"The schema is not JSON: {one_line(error)}") from None
+    if isinstance(schema, list | tuple) and all(isinstance(name, str) for name in schema):
+        return shape_of(field_list_schema(",".join(schema)))
+    if isinstance(schema, BaseModel | list | tuple | int | float):
+        raise SchemaError(f"The schema is a {type(schema).__name__} value. {_KINDS}")
+    return _class_shape(schema) if isinstance(schema, type) else _type_shape(schema)
+
+
+def _text_shape(text: str) -> Shape[Any]:
+    if text in ready_made():
+        return _class_shape(ready_made()[text])
+    if text.startswith("{"):
+        return _json_shape(text)
+    if re.fullmatch(r"([A-Z][a-z0-9]+){2,}|\S+\.(json|py:\w+)", text):
+        raise SchemaError(
+            f'There is no ready-made schema "{text}" (there are: {", ".join(ready_made())}). '
+            f'For a single field of that name, write "{text}:str".'
+        )
+    return shape_of(field_list_schema(text))
+
+
+@lru_cache(maxsize=256)
+def _json_shape(text: str) -> Shape[Any]:
+    if len(text) > MAX_SCHEMA_CHARACTERS:
+        raise SchemaError(f"The schema has {len(text):,} characters; the limit is {MAX_SCHEMA_CHARACTERS:,}.")
+    try:
+        schema = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SchemaError(f"The schema is not JSON: {one_line(error)}") from None
+    _check_depth(schema)
+    shape: Shape[Any] = Shape(schema)
+    keywords = {*shape.validator.VALIDATORS, "$schema", VERBATIM}
+    if not keywords & set(schema) and set(schema) - _ANNOTATIONS:
+        # {"name": "string"} is a valid schema that allows anything, which is never what its author meant.
+        raise SchemaError(
+            f"The schema has no JSON Schema keyword (it has: {', '.join(list(schema)[:8])}). "
+            'Put fields under "properties", or give a field list.'
+        )
+    return shape
+
+
+def _check_depth(schema: Any) -> None:
+    level = [schema]
+    for _ in range(MAX_SCHEMA_DEPTH):
+        inner = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
+        level = [item for item in inner if isinstance(item, dict | list)]
+    if level:
+        raise SchemaError(f"The schema is nested more than {MAX_SCHEMA_DEPTH} levels deep.")
+
+
+def _type_shape(kind: Any) -> Shape[Any]:
+    try:
+        adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
+        return Shape(adapter.json_schema(), adapter)
+    except (PydanticUserError, PydanticUndefinedAnnotation, TypeError) as error:
+        reason = one_line(error).partition(" For further information")[0]
+        raise SchemaError(f"{kind!r} cannot be used as a schema: {reason} {_KINDS}") from error
+
+
+# Only classes are cached: other types compare equal when they should not, as Literal["a", "b"] and Literal["b", "a"].
+_class_shape = lru_cache(maxsize=256)(_type_shape)

@@ -1,0 +1,165 @@
+"""Reading a JSON Schema's structure: references, unions, and the subschemas that lie at a place in a value."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from workflows.core import pointer
+
+Node = dict[str, Any]
+
+VERBATIM = "x-verbatim"
+_ONE = ("items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
+_LIST = ("items", "prefixItems", "allOf", "anyOf", "oneOf")
+_MAP = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
+_IMPLIED = {"properties": "object", "items": "array", "prefixItems": "array"}
+_JSON_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+MAX_BRANCHES = 256
+
+
+def subschemas(node: Any) -> Iterator[Node]:
+    """`node` and every schema written inside it. References are not followed."""
+    if isinstance(node, dict):
+        yield node
+        inner = [node.get(key) for key in _ONE]
+        inner += [item for key in _LIST if isinstance(node.get(key), list) for item in node[key]]
+        inner += [item for key in _MAP if isinstance(node.get(key), dict) for item in node[key].values()]
+        for item in inner:
+            yield from subschemas(item)
+
+
+def type_of(value: Any) -> str:
+    return _JSON_TYPES[type(value)]
+
+
+def values_of(node: Node) -> list[Any] | None:
+    """The values that an enum or a constant allows."""
+    return [node["const"]] if "const" in node else node.get("enum")
+
+
+def types_of(node: Node) -> list[str]:
+    """The JSON types that a branch allows or plainly means; empty where it says nothing."""
+    declared = node.get("type")
+    if declared is not None:
+        return [declared] if isinstance(declared, str) else [name for name in declared if isinstance(name, str)]
+    if (values := values_of(node)) is not None:
+        return list(dict.fromkeys(map(type_of, values)))
+    return [name for key, name in _IMPLIED.items() if key in node][:1]
+
+
+def required_of(node: Node) -> list[str]:
+    required = node.get("required")
+    return required if isinstance(required, list) else []
+
+
+def items_of(node: Node) -> tuple[list[Any], Any]:
+    """An array's leading item schemas, and the schema of the rest."""
+    if isinstance(node.get("items"), list):
+        return node["items"], node.get("additionalItems", True)
+    return node.get("prefixItems", []), node.get("items", True)
+
+
+class Outline:
+    """A schema seen as plain branches: nodes with no `$ref`, `allOf`, `anyOf` or `oneOf` at their top.
+
+    Branches may allow more than the schema does. They guide prompts and grammars; validation has the last word.
+    """
+
+    def __init__(self, root: Node) -> None:
+        self.root = root
+        self._branches: dict[int, tuple[Any, list[Node]]] = {}
+
+    def resolve(self, reference: str) -> Any:
+        """The target of a reference inside this schema; raises LookupError for any other."""
+        base, _, fragment = reference.partition("#")
+        for node in subschemas(self.root) if base or fragment[:1] not in ("", "/") else ():
+            if reference in (node.get("$id"), node.get("id"), f"#{node.get('$anchor')}"):
+                return node
+        if base and not str(self.root.get("$id", self.root.get("id", ""))).rstrip("#").endswith(base):
+            raise LookupError(reference)
+        if fragment[:1] not in ("", "/"):
+            raise LookupError(reference)
+        return pointer.get(self.root, unquote(fragment))
+
+    def branches(self, node: Any) -> list[Node]:
+        if not isinstance(node, dict):
+            return [{}] if node else []
+        if id(node) not in self._branches:
+            self._branches[id(node)] = (node, [{}])  # What a reference to itself sees. Keeping `node` keeps its id.
+            self._branches[id(node)] = (node, self._expand(node))
+        return self._branches[id(node)][1]
+
+    def _expand(self, node: Node) -> list[Node]:
+        factors = [self.branches(part) for part in node.get("allOf", [])]
+        if isinstance(node.get("$ref"), str):
+            factors.append(self.branches(self.resolve(node["$ref"])))
+        for key in ("anyOf", "oneOf"):
+            if key in node:
+                factors.append([branch for option in node[key] for branch in self.branches(option)])
+        if not factors:
+            return [node]
+        found = [{key: value for key, value in node.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}]
+        for factor in factors:
+            if len(found) == 1 or len(found) * len(factor) <= MAX_BRANCHES:
+                found = [both for one in found for other in factor if (both := _merge(one, other)) is not None]
+        return found
+
+    def below(self, branch: Node, part: str | int) -> Any:
+        """The schema of one member of an object or array."""
+        if isinstance(part, int):
+            leading, rest = items_of(branch)
+            return leading[part] if part < len(leading) else rest
+        if part in branch.get("properties", {}):
+            return branch["properties"][part]
+        if len(patterned := list(branch.get("patternProperties", {}).values())) == 1:
+            return patterned[0]
+        return True if patterned else branch.get("additionalProperties", True)
+
+    def at(self, place: str) -> list[Node]:
+        """The branches that can lie at a JSON Pointer."""
+        found = self.branches(self.root)
+        for part in pointer.split(place):
+            inner = [
+                self.below(branch, int(part) if kind == "array" else part)
+                for branch in found
+                for kind in types_of(branch) or ["object"]
+                if kind == "object" or (kind == "array" and part.isdecimal())
+            ]
+            found = list({id(branch): branch for node in inner for branch in self.branches(node)}.values())
+        return found
+
+    def allows_null(self, node: Any) -> bool:
+        return any(
+            "null" in types_of(branch) and None in (values_of(branch) or [None]) for branch in self.branches(node)
+        )
+
+
+def _merge(one: Node, other: Node) -> Node | None:
+    """A branch for values that fit both, or None where no value can. The first wins on other keywords."""
+    both = {**other, **one}
+    if "type" in one and "type" in other:
+        ours, theirs = types_of(one), types_of(other)
+        both["type"] = [name for name in ours if name in theirs]
+        if "integer" in (*ours, *theirs) and all({"integer", "number"} & set(side) for side in (ours, theirs)):
+            both["type"] = list(dict.fromkeys([*both["type"], "integer"]))
+        if not both["type"]:
+            return None
+    if "enum" in one and "enum" in other:
+        both["enum"] = [value for value in one["enum"] if value in other["enum"]]
+    if required_of(one) and required_of(other):
+        both["required"] = list(dict.fromkeys([*one["required"], *other["required"]]))
+    if "properties" in one and "properties" in other:
+        both["properties"] = dict(one["properties"])
+        for name, node in other["properties"].items():
+            both["properties"][name] = {"allOf": [one["properties"][name], node]} if name in one["properties"] else node
+    if isinstance(one.get("items"), dict) and isinstance(other.get("items"), dict):
+        both["items"] = {"allOf": [one["items"], other["items"]]}
+    return both

@@ -1,0 +1,136 @@
+"""Plain records of a run: what is stored, drawn and replayed. Times are seconds since the epoch."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from workflows.core.graph import Graph
+from workflows.core.records import Attempt, Usage
+
+RunStatus = Literal["running", "paused", "done", "failed", "cancelled", "timed_out"]
+StepStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
+
+
+class EventRecord(BaseModel):
+    """An event's class name and its fields. A StopEvent's result is `data["result"]`."""
+
+    name: str
+    data: dict[str, Any] = {}
+    at: float = 0.0
+    module: str = ""
+
+
+class ErrorRecord(BaseModel):
+    """An exception. `attempts`, `best` and `text` are an ExtractionError's."""
+
+    type: str
+    message: str = ""
+    traceback: str = Field(default="", repr=False)
+    attempts: list[Attempt] = []
+    best: Any = None
+    text: str = Field(default="", repr=False)
+
+
+class MessageRecord(BaseModel):
+    """One turn of a prompt. `calls` are `{"id", "name", "arguments"}`."""
+
+    role: str
+    content: str = ""
+    calls: list[dict[str, Any]] = []
+    call_id: str | None = None
+
+
+class ModelCall(BaseModel):
+    """A request and its reply. Without a `finish`, `reply` is as much as had come when the call ended."""
+
+    messages: list[MessageRecord] = Field(default=[], repr=False)
+    tools: list[str] = []
+    keep: dict[str, Any] = {}
+    reject: dict[str, list[Any]] = {}
+    sampling: dict[str, Any] = {}
+    reply: str = ""
+    tool_calls: list[dict[str, Any]] = []
+    finish: str | None = None
+    logprobs: list[tuple[int, int, float]] | None = Field(default=None, repr=False)
+    usage: Usage = Usage()
+    model: str = ""
+    error: ErrorRecord | None = None
+    started_at: float = 0.0
+    seconds: float = 0.0
+    direct: bool = False
+    """The step called a LlamaIndex LLM itself, so a replay cannot answer in its place."""
+
+
+class ActionRecord(BaseModel):
+    """Something that a step did outside the workflow, such as a tool call or a lookup."""
+
+    name: str
+    arguments: Any = None
+    result: Any = None
+    error: ErrorRecord | None = None
+    started_at: float = 0.0
+    seconds: float = 0.0
+
+
+class StepRecord(BaseModel):
+    """One execution of a step. One that waited for an event runs again, as another record."""
+
+    name: str
+    status: StepStatus = "running"
+    input: EventRecord
+    outputs: list[EventRecord] = []
+    """The events that it returned or sent."""
+    error: ErrorRecord | None = None
+    calls: list[ModelCall] = []
+    actions: list[ActionRecord] = []
+    started_at: float = 0.0
+    seconds: float = 0.0
+
+
+class RunRecord(BaseModel):
+    """A run of a workflow, with its steps in the order in which they began."""
+
+    id: str
+    workflow: str
+    """The name of the workflow's class."""
+    module: str = ""
+    user: str | None = None
+    status: RunStatus = "running"
+    started_at: float = 0.0
+    ended_at: float | None = None
+    has_text: bool = True
+    """False if only names, times and token counts were kept."""
+    resumed_from: str | None = None
+    """The run that this one goes on from, whose steps it repeats first."""
+    options: dict[str, Any] = Field(default={}, repr=False)
+    graph: Graph | None = Field(default=None, repr=False)
+    models: list[dict[str, Any]] = Field(default=[], repr=False)
+    """The ModelInfo of each model that was asked for it."""
+    input: EventRecord | None = Field(default=None, repr=False)
+    steps: list[StepRecord] = Field(default=[], repr=False)
+    streamed: list[EventRecord] = Field(default=[], repr=False)
+    """What the run wrote to its stream, except tokens and partial values."""
+    received: list[EventRecord] = Field(default=[], repr=False)
+    """What was sent in from outside, such as a person's answer."""
+    result: Any = Field(default=None, repr=False)
+    """As plain data: for an extraction, an ExtractionRecord's fields."""
+    error: ErrorRecord | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The time from the start to the end, or to the last thing that is known to have happened."""
+        last = max((step.started_at + step.seconds for step in self.steps), default=self.started_at)
+        return (self.ended_at or last) - self.started_at
+
+    @property
+    def usage(self) -> Usage:
+        return sum((call.usage for call in self.model_calls()), Usage())
+
+    def model_calls(self) -> Iterator[ModelCall]:
+        return (call for step in self.steps for call in step.calls)
+
+    def _repr_html_(self) -> str:
+        # By name, because draw stands above core.
+        return str(import_module("workflows.draw.notebook").run_html(self))

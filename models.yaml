@@ -5,6 +5,9 @@ version: 1
 # Qwen2.5-3B is left out: its licence allows research only.
 auto: [qwen2.5-7b, qwen2.5-1.5b, smollm2-1.7b]
 
+# A new policy index embeds with the first of these that can be fetched, and keeps to it.
+embeddings: [BAAI/bge-small-zh-v1.5, sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]
+
 models:
   qwen2.5-7b:
     source: Qwen/Qwen2.5-7B-Instruct

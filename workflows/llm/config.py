@@ -48,6 +48,7 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
 class Catalog(BaseModel, extra="forbid"):
     version: int = FORMAT_VERSION
     auto: list[str] = []
+    embeddings: list[str] = []
     models: dict[str, ModelConfig] = {}
 
     def find(self, name: str) -> ModelConfig:
@@ -78,7 +79,7 @@ def _read(file: Path, below: Catalog) -> Catalog:
     for name, entry in (data.get("models") or {}).items():
         models[str(name)] = {**models.get(str(name), {}), **_anchored(entry, file)} if isinstance(entry, dict) else entry
     try:
-        return Catalog.model_validate({"auto": below.auto, **data, "models": models})
+        return Catalog.model_validate({"auto": below.auto, "embeddings": below.embeddings, **data, "models": models})
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

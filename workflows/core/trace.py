@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from workflows.core.graph import Graph
 from workflows.core.records import Attempt, Usage
 
-RunStatus = Literal["running", "paused", "done", "failed", "cancelled", "timed_out"]
+RunStatus = Literal["running", "paused", "resumed", "done", "failed", "cancelled", "timed_out"]
 StepStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 
 
@@ -26,6 +26,7 @@ class ErrorRecord(BaseModel):
     """An exception. `attempts`, `best` and `text` are an ExtractionError's."""
 
     type: str
+    module: str = ""
     message: str = ""
     traceback: str = Field(default="", repr=False)
     attempts: list[Attempt] = []
@@ -103,7 +104,9 @@ class RunRecord(BaseModel):
     has_text: bool = True
     """False if only names, times and token counts were kept."""
     resumed_from: str | None = None
-    """The run that this one goes on from, whose steps it repeats first."""
+    """The run that this one goes on from, whose steps it repeats first. That one's status becomes "resumed"."""
+    checkpoint: float | None = Field(default=None, repr=False)
+    """The time stamp that a context saved now would carry, by which a resumed run finds this one."""
     options: dict[str, Any] = Field(default={}, repr=False)
     graph: Graph | None = Field(default=None, repr=False)
     models: list[dict[str, Any]] = Field(default=[], repr=False)

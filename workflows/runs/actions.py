@@ -1,0 +1,48 @@
+"""The seam between a workflow and the world outside it, as `backend_for` is between a workflow and a model."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+from workflows.core.trace import ActionRecord
+from workflows.runs.plain import error_record, plain
+from workflows.runs.scope import places, setting
+
+T = TypeVar("T")
+
+stand_in: ContextVar[Callable[[str, Any], Any] | None] = ContextVar("action_stand_in", default=None)
+"""In a replay: gives the recorded result of an action, or raises its recorded error."""
+
+
+async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -> T:
+    """Do `work`, and record it with its result. In a replay `work` is not done, and the record answers.
+
+    Pass through here whatever a replay must not do, or could not do alike: a tool call, a lookup, a person's answer
+    to a callback, a read of the store or the clock. `name` and `arguments` tell one action from another, so keep
+    random ids out of them. Return plain data, since that is what a replay gets. Model calls and actions
+    inside `work` are part of this one, and are not recorded apart.
+    """
+    answer, where = stand_in.get(), places.get()
+    if answer is None and not where:
+        return await work()
+    arguments, started = plain(arguments), time.time()
+    records = [(place.run.has_text, ActionRecord(name=name, started_at=started)) for place in where]
+    for place, (text, record) in zip(where, records, strict=True):
+        record.arguments = arguments if text else None
+        place.step.actions.append(record)
+    try:
+        with setting(places, ()):
+            result = await work() if answer is None else cast(T, answer(name, arguments))
+    except BaseException as error:
+        for text, record in records:
+            record.error, record.seconds = error_record(error, text), time.time() - started
+        raise
+    for text, record in records:
+        record.result, record.seconds = plain(result) if text else None, time.time() - started
+    return result
+
+
+def replaying() -> bool:
+    """Whether this is a replay, in which there is no point in waiting before another try."""
+    return stand_in.get() is not None

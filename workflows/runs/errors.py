@@ -1,0 +1,23 @@
+"""What can go wrong with the store."""
+
+from workflows.core.errors import TenonError, UsageError
+
+
+class StoreError(TenonError):
+    """The store cannot be read or written."""
+
+
+class StoreBusyError(StoreError):
+    """The store is locked, full or out of reach, which may pass."""
+
+
+class NewerStoreError(StoreError, UsageError):
+    """A newer Tenon wrote this. It has been left as it was."""
+
+
+class NotFoundError(TenonError, LookupError):
+    """There is no such run, item or approval, or it is someone else's."""
+
+
+class ApprovalError(TenonError):
+    """The decision is not this person's to make, or comes too late."""

@@ -1,0 +1,57 @@
+"""Which recorded steps, and which store, the running code belongs to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from workflows.core.trace import RunRecord, StepRecord
+
+if TYPE_CHECKING:
+    from workflows.runs.store import Store
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Place:
+    run: RunRecord
+    step: StepRecord
+
+
+places: ContextVar[tuple[Place, ...]] = ContextVar("recorded_steps", default=())
+"""Outermost first: a step may run another workflow, and what that does is part of both."""
+
+chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def current_store() -> "Store":
+    """The store of the run that this step is recorded in, for its approvals, effects, cache and review items.
+
+    Where nothing was asked to be written, or no text, it is one store in memory for the whole process.
+    In a replay it is an empty one.
+    """
+    return chosen_store.get() or _process_store()
+
+
+def current_run_id() -> str | None:
+    """The id of the recorded run that this step belongs to."""
+    return found[-1].run.id if (found := places.get()) else None
+
+
+@cache
+def _process_store() -> "Store":
+    from workflows.runs.store import memory_store
+
+    return memory_store()

@@ -1,0 +1,112 @@
+"""Approvals: one person's decision on one call, used at most once."""
+
+import time
+import uuid
+from collections.abc import Collection
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, select, update
+
+from workflows.runs.errors import ApprovalError, NotFoundError
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import approvals
+
+
+class Approval(BaseModel):
+    id: str
+    tool: str
+    arguments: Any
+    user: str | None
+    approvers: list[str]
+    """The roles that may decide. With none, only `user` may."""
+    run_id: str | None
+    status: Literal["pending", "approved", "refused", "used"]
+    created_at: float
+    expires_at: float
+    decided_at: float | None = None
+    decided_by: str | None = None
+    edited: Any = None
+    """The arguments that the approver put in place of the call's own."""
+    reason: str | None = None
+
+    @property
+    def is_expired(self) -> bool:
+        return time.time() >= self.expires_at
+
+    def may_decide(self, person: str | None, roles: Collection[str]) -> bool:
+        return bool(set(roles) & set(self.approvers)) if self.approvers else person == self.user
+
+
+class Approvals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(
+        self,
+        *,
+        tool: str,
+        arguments: Any,
+        user: str | None,
+        approvers: Collection[str] = (),
+        expires_in: float = 3600,
+        run_id: str | None = None,
+        id: str | None = None,
+    ) -> Approval:
+        """Ask. If `id` exists, that approval comes back unchanged, so a step that runs again asks only once."""
+        now, id = time.time(), id or uuid.uuid4().hex
+        row = {"id": id, "tool": tool, "arguments": arguments, "user": user, "approvers": list(approvers)}
+        row |= {"run_id": run_id, "status": "pending", "created_at": now, "expires_at": now + expires_in}
+        with self._database.writing() as connection:
+            connection.execute(insert(connection, approvals).on_conflict_do_nothing(), row)
+            return _one(connection, id)
+
+    def get(self, id: str) -> Approval:
+        with self._database.reading() as connection:
+            return _one(connection, id)
+
+    def pending(self, person: str | None = None, roles: Collection[str] | None = None) -> list[Approval]:
+        """What waits, oldest first: all of it or, given `roles`, what that person may decide."""
+        waiting = select(approvals).where(approvals.c.status == "pending", approvals.c.expires_at > time.time())
+        with self._database.reading() as connection:
+            found = [Approval(**row) for row in connection.execute(waiting.order_by("created_at")).mappings()]
+        return [approval for approval in found if roles is None or approval.may_decide(person, roles)]
+
+    def decide(
+        self,
+        id: str,
+        *,
+        approved: bool,
+        by: str | None,
+        roles: Collection[str] = (),
+        edited: Any = None,
+        reason: str | None = None,
+    ) -> Approval:
+        """The first decision stands. A later one, or one by the wrong person, raises ApprovalError."""
+        with self._database.writing() as connection:
+            approval = _one(connection, id, lock=True)
+            if not approval.may_decide(by, roles):
+                who = " or ".join(approval.approvers) or "the user who asked"
+                raise ApprovalError(f"Only {who} may decide on this call to {approval.tool}.")
+            if approval.status != "pending":
+                raise ApprovalError(f"This call to {approval.tool} has already been decided.")
+            if approval.is_expired:
+                raise ApprovalError(f"The request to approve {approval.tool} has expired.")
+            decision = {"status": "approved" if approved else "refused", "edited": edited, "reason": reason}
+            decision |= {"decided_by": by, "decided_at": time.time()}
+            connection.execute(update(approvals).where(approvals.c.id == id).values(decision))
+            return _one(connection, id)
+
+    def consume(self, id: str) -> Approval | None:
+        """The approval, to exactly one caller. None if it is not approved, has expired or has been used."""
+        usable = (approvals.c.id == id, approvals.c.status == "approved", approvals.c.expires_at > time.time())
+        with self._database.writing() as connection:
+            changed = connection.execute(update(approvals).where(*usable).values(status="used")).rowcount
+            return _one(connection, id) if changed else None
+
+
+def _one(connection: Connection, id: str, lock: bool = False) -> Approval:
+    query = select(approvals).where(approvals.c.id == id)
+    if (row := connection.execute(query.with_for_update() if lock else query).mappings().first()) is None:
+        raise NotFoundError(f"There is no approval {id}.")
+    return Approval(**row)

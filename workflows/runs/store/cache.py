@@ -1,0 +1,81 @@
+"""Values kept for a while, for one user. It is best effort: a store that fails warns, and is a miss."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, select
+
+from workflows.runs.errors import StoreError
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import cache, encode
+from workflows.runs.store.writer import Writer
+
+
+class Cache:
+    def __init__(self, database: Database, writer: Writer) -> None:
+        self._database, self._writer = database, writer
+        self._cleared: dict[str, float] = {}
+
+    def get(self, key: str, *, user: str | None, default: Any = None) -> Any:
+        owner, digest = user or "", _digest(key)
+        entry: Any = self._writer.waiting(("cache", owner, digest))
+        try:
+            if entry is None:
+                with self._database.reading() as connection:
+                    query = select(cache).where(cache.c.user == owner, cache.c.key == digest)
+                    entry = connection.execute(query).first()
+            else:
+                entry = entry.entry
+        except StoreError as error:
+            self._writer.warn(str(error))
+        if entry is None or entry.expires_at <= time.time() or entry.stored_at <= self._cleared.get(owner, 0):
+            return default
+        return _copy(entry.value)
+
+    def put(self, key: str, value: Any, *, user: str | None, expires_in: float = 3600) -> None:
+        """Returns at once. `value` is plain data."""
+        now = time.time()
+        entry = _Entry(user or "", _digest(key), now, now + expires_in, _copy(value))
+        self._writer.submit(("cache", entry.user, entry.key), _Put(entry, self._cleared))
+
+    def clear(self, *, user: str | None) -> None:
+        """Forget the user's values. This process forgets them even if the store fails."""
+        self._cleared[user or ""] = time.time()
+        try:
+            with self._database.writing(alone=True) as connection:
+                connection.execute(delete(cache).where(cache.c.user == (user or "")))
+        except StoreError as error:
+            self._writer.warn(str(error))
+
+
+@dataclass
+class _Entry:
+    user: str
+    key: str
+    stored_at: float
+    expires_at: float
+    value: Any
+
+
+@dataclass
+class _Put:
+    entry: _Entry
+    cleared: dict[str, float]
+
+    def __call__(self, connection: Connection) -> None:
+        connection.execute(delete(cache).where(cache.c.expires_at <= time.time()))
+        if self.entry.stored_at > self.cleared.get(self.entry.user, 0):
+            row = asdict(self.entry)
+            query = insert(connection, cache).values(row)
+            connection.execute(query.on_conflict_do_update(index_elements=["user", "key"], set_=row))
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+
+
+def _copy(value: Any) -> Any:
+    return json.loads(encode(value))

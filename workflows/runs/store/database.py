@@ -1,0 +1,216 @@
+"""The connection to SQLite or PostgreSQL: opening, the format version, and transactions."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, exc, inspect, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from workflows.core.errors import MissingExtraError, UsageError, one_line
+from workflows.runs.errors import NewerStoreError, StoreBusyError, StoreError
+from workflows.runs.store.tables import FORMAT_VERSION, metadata
+
+MEMORY = ":memory:"
+PATIENCE = 10.0
+"""Seconds to wait for a lock."""
+
+_ADVISORY_LOCK = int.from_bytes(b"tenon")
+_migrating = threading.Lock()  # Alembic keeps its context in module globals.
+
+
+def url_of(location: str | os.PathLike[str]) -> URL:
+    location = os.fspath(location)
+    try:
+        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
+    except (exc.ArgumentError, ValueError):
+        raise UsageError("The store's URL cannot be read. Write it as postgresql://USER@HOST/DATABASE.") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        if find_spec("psycopg") is None:
+            raise MissingExtraError("A PostgreSQL store", "postgres")
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise UsageError(f"The store is a SQLite file or a postgresql:// URL, not {url.get_backend_name()}.")
+    in_memory = url.database in (None, "", MEMORY)
+    return URL.create("sqlite", database=MEMORY if in_memory else str(Path(url.database or "").expanduser().resolve()))
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+class Database:
+    """Nothing is opened or created before the first transaction."""
+
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.is_sqlite = url.drivername == "sqlite"
+        self.file = Path(url.database or "") if self.is_sqlite and url.database != MEMORY else None
+        self.name = (
+            str(url.database) if self.is_sqlite else url.set(drivername="postgresql", query={}).render_as_string()
+        )
+        self._start()
+
+    def _start(self) -> None:
+        self._process = os.getpid()
+        self._engine: Engine | None = None
+        self._opening = threading.Lock()
+        self._turn = threading.Lock()  # SQLite's own wait polls, which lets one thread starve another.
+
+    @property
+    def exists(self) -> bool:
+        return self.file is None or self.file.exists()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._explained():
+            engine = self._opened()
+            with self._taking_turns(self.file is None), engine.connect() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN")
+                else:
+                    connection.execution_options(isolation_level="REPEATABLE READ")
+                yield connection
+
+    @contextmanager
+    def writing(self, *, alone: bool = False) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. With `alone`, no other writes at the same time."""
+        with self._explained():
+            engine = self._opened()
+            with self._taking_turns(True), engine.begin() as connection:
+                self._lock(connection, alone)
+                yield connection
+
+    def release_space(self) -> None:
+        """Give deleted pages back to the disk, and empty the log in which their text still stands."""
+        if self.file is not None:
+            with suppress(StoreBusyError), self._explained(), self._opened().connect() as connection:
+                driver: Any = connection.connection.driver_connection
+                driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    def _lock(self, connection: Connection, alone: bool) -> None:
+        if self.is_sqlite:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {PATIENCE * 1000:.0f}")
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_ADVISORY_LOCK})")
+
+    @contextmanager
+    def _taking_turns(self, needed: bool) -> Iterator[None]:
+        if not (needed and self.is_sqlite):
+            yield
+            return
+        if not self._turn.acquire(timeout=PATIENCE):
+            raise StoreBusyError(f"Cannot use the store {self.name}: database is locked.")
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
+            # SQLAlchemy's own message quotes the statement's values, which are users' text.
+            cause = one_line(getattr(error, "orig", None) or error).rstrip(".")
+            may_pass = isinstance(error, exc.OperationalError | exc.TimeoutError | sqlite3.OperationalError)
+            raise (StoreBusyError if may_pass else StoreError)(f"Cannot use the store {self.name}: {cause}.") from None
+
+    def _opened(self) -> Engine:
+        if self._process != os.getpid():
+            self._start()  # Connections and locks do not survive a fork.
+        with self._opening:
+            if self._engine is None:
+                engine = self._new_engine()
+                try:
+                    self._prepare(engine)
+                except BaseException:
+                    engine.dispose()
+                    raise
+                weakref.finalize(self, _close, engine, self._process)
+                self._engine = engine
+            return self._engine
+
+    def _new_engine(self) -> Engine:
+        if not self.is_sqlite:
+            return create_engine(self.url, pool_pre_ping=True, connect_args={"connect_timeout": int(PATIENCE)})
+        path = self.url.database or MEMORY
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
+            connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+            return connection
+
+        if self.file is None:
+            return create_engine(self.url, creator=connect, poolclass=StaticPool)
+        self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            self.file.touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode.
+        return create_engine(self.url, creator=connect, max_overflow=-1)
+
+    def _prepare(self, engine: Engine) -> None:
+        if self.is_sqlite and self.file is None:
+            metadata.create_all(engine)
+            return
+        with engine.connect() as connection:
+            version = self._version(connection)
+            if self.file is not None:
+                for file in (self.file, Path(f"{self.file}-wal"), Path(f"{self.file}-shm")):
+                    with suppress(FileNotFoundError, PermissionError):
+                        file.chmod(file.stat().st_mode & 0o700)
+                _use_log(connection, is_new=version == 0)
+        if version < FORMAT_VERSION:
+            with _migrating, engine.begin() as connection:
+                self._lock(connection, alone=True)
+                if self._version(connection) < FORMAT_VERSION:  # Another process may have been first.
+                    _migrate(connection)
+
+    def _version(self, connection: Connection) -> int:
+        tables = inspect(connection).get_table_names()
+        if "tenon_version" not in tables:
+            if taken := sorted(set(tables) if self.is_sqlite else set(tables) & set(metadata.tables)):
+                raise StoreError(f'{self.name} is not a Tenon store: it has a table "{taken[0]}" of its own.')
+            return 0
+        found = str(connection.exec_driver_sql("SELECT version_num FROM tenon_version").scalar())
+        if not found.isdecimal() or int(found) > FORMAT_VERSION:
+            raise NewerStoreError(
+                f"The store {self.name} has format version {found}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
+            )
+        return int(found)
+
+
+def _use_log(connection: Connection, is_new: bool) -> None:
+    """Switch to the write-ahead log. SQLite does not wait for its turn at this, so we do."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            if is_new:
+                connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+            return
+        except exc.OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, str(FORMAT_VERSION))
+
+
+def _close(engine: Engine, process: int) -> None:
+    engine.dispose(close=process == os.getpid())

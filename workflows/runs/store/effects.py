@@ -1,0 +1,56 @@
+"""Side effects: the intent is committed before the act, so that no act is repeated blindly."""
+
+import time
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import select, update
+
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import effects
+
+
+class Effect(BaseModel):
+    key: str
+    tool: str
+    arguments: Any
+    user: str | None
+    run_id: str | None
+    started_at: float
+    finished_at: float | None
+    """None while nobody knows whether the act took place."""
+    outcome: Any
+
+
+class Effects:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def begin(
+        self, key: str, *, tool: str, arguments: Any, user: str | None = None, run_id: str | None = None
+    ) -> Effect | None:
+        """Commit the intent and return None: the caller, alone, may act. If `key` is taken, return its effect."""
+        row = {"key": key, "tool": tool, "arguments": arguments, "user": user, "run_id": run_id}
+        with self._database.writing() as connection:
+            intent = insert(connection, effects).values(started_at=time.time(), **row).on_conflict_do_nothing()
+            if connection.execute(intent.returning(effects.c.key)).first():
+                return None
+            return Effect(**connection.execute(select(effects).where(effects.c.key == key)).mappings().one())
+
+    def finish(self, key: str, outcome: Any) -> bool:
+        """Record what came of the act. False if there is no such intent, or it has an outcome already."""
+        still_open = update(effects).where(effects.c.key == key, effects.c.finished_at.is_(None))
+        with self._database.writing() as connection:
+            return bool(connection.execute(still_open.values(finished_at=time.time(), outcome=outcome)).rowcount)
+
+    def get(self, key: str) -> Effect | None:
+        with self._database.reading() as connection:
+            row = connection.execute(select(effects).where(effects.c.key == key)).mappings().first()
+        return None if row is None else Effect(**row)
+
+    def unfinished(self, user: str | None = None) -> list[Effect]:
+        """Intents with no outcome, oldest first: everyone's, or one user's."""
+        query = select(effects).where(effects.c.finished_at.is_(None)).order_by("started_at")
+        with self._database.reading() as connection:
+            rows = connection.execute(query if user is None else query.where(effects.c.user == user))
+            return [Effect(**row) for row in rows.mappings()]

@@ -1,0 +1,129 @@
+"""The review queue: what waits for a person, with all that they need to settle it."""
+
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, select, tuple_, update
+
+from workflows.core.errors import InputError
+from workflows.runs.errors import NotFoundError
+from workflows.runs.store import pages
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import review_items
+
+Settled = Literal["accepted", "corrected", "retried", "dismissed"]
+
+_PER_QUERY = 200
+
+
+class ReviewItem(BaseModel):
+    id: str
+    kind: str
+    status: Literal["open"] | Settled
+    reason: str
+    payload: dict[str, Any] = Field(repr=False)
+    options: dict[str, Any] = Field(default={}, repr=False)
+    """What rebuilds the workflow. Only `get` fills it in."""
+    user: str | None
+    roles: list[str]
+    """The roles that may settle it."""
+    run_id: str | None
+    created_at: float
+    settled_at: float | None
+    settled_by: str | None
+    resolution: Any = Field(repr=False)
+    """The value that the person settled on."""
+
+
+class ReviewQueue:
+    """Where a method takes `roles`, it sees only the items that wait for one of them; None sees all."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self,
+        kind: str,
+        payload: dict[str, Any],
+        *,
+        reason: str = "",
+        user: str | None = None,
+        roles: Collection[str] = ("reviewer",),
+        run_id: str | None = None,
+        options: dict[str, Any] | None = None,
+        id: str | None = None,
+    ) -> str:
+        """Commit an item and return its id. If `id` exists, nothing changes."""
+        id, saved = id or uuid.uuid4().hex[:12], pages.cut(options or {})
+        row = {"id": id, "kind": kind, "status": "open", "reason": reason, "payload": payload, "user": user}
+        row |= {"options": saved[-1]["digest"], "run_id": run_id}
+        with self._database.writing() as connection:
+            pages.save(connection, f"review:{id}", [saved])
+            query = insert(connection, review_items).values(roles=list(roles), created_at=time.time(), **row)
+            connection.execute(query.on_conflict_do_nothing())
+        return id
+
+    def get(self, id: str, *, roles: Collection[str] | None = None) -> ReviewItem:
+        if not self._database.exists:
+            raise _missing(id)
+        with self._database.reading() as connection:
+            return _one(connection, id, roles)
+
+    def items(
+        self,
+        statuses: Collection[str] | None = ("open",),
+        *,
+        kind: str | None = None,
+        user: str | None = None,
+        roles: Collection[str] | None = None,
+    ) -> Iterator[ReviewItem]:
+        """Oldest first, read a few at a time."""
+        order = (review_items.c.created_at, review_items.c.id)
+        query = select(review_items).order_by(*order).limit(_PER_QUERY)
+        query = query.filter_by(**{name: value for name, value in {"kind": kind, "user": user}.items() if value})
+        query = rest = query if statuses is None else query.where(review_items.c.status.in_(statuses))
+        while self._database.exists:
+            with self._database.reading() as connection:
+                found = [ReviewItem(**{**row, "options": {}}) for row in connection.execute(rest).mappings()]
+            yield from (item for item in found if _sees(item.roles, roles))
+            if len(found) < _PER_QUERY:
+                return
+            rest = query.where(tuple_(*order) > (found[-1].created_at, found[-1].id))
+
+    def settle(
+        self,
+        id: str,
+        status: Settled,
+        resolution: Any = None,
+        *,
+        by: str | None = None,
+        roles: Collection[str] | None = None,
+        again: bool = False,
+    ) -> ReviewItem:
+        """The first to settle an item wins, unless a later one means to settle it `again`."""
+        with self._database.writing() as connection:
+            item = _one(connection, id, roles, lock=True)
+            if item.status != "open" and not again:
+                raise InputError(f"Item {id} has already been {item.status}.")
+            change = {"status": status, "resolution": resolution, "settled_by": by, "settled_at": time.time()}
+            connection.execute(update(review_items).where(review_items.c.id == id).values(change))
+        return item.model_copy(update=change)
+
+
+def _one(connection: Connection, id: str, roles: Collection[str] | None, lock: bool = False) -> ReviewItem:
+    query = select(review_items).where(review_items.c.id == id)
+    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
+    if row is None or not _sees(row["roles"], roles):
+        raise _missing(id)
+    return ReviewItem(**{**row, "options": pages.Reader(connection, f"review:{id}").value(row["options"])})
+
+
+def _sees(wanted: Collection[str], roles: Collection[str] | None) -> bool:
+    return roles is None or bool(set(wanted) & set(roles))
+
+
+def _missing(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no review item {id}. List them with: python -m workflows.review list")

@@ -1,0 +1,54 @@
+"""State that outlives a process: paused runs and conversations. Each user has ids of their own."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, delete, select
+
+from workflows.runs.errors import NewerStoreError
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import snapshots
+
+PAUSED, CONVERSATION = "paused run", "conversation"
+
+
+class Snapshots:
+    """`version` is the version of the payload's format that the caller writes, and the newest that it reads."""
+
+    def __init__(self, database: Database, kind: str) -> None:
+        self._database, self._kind = database, kind
+
+    def save(self, id: str, payload: Any, *, user: str | None, version: int = 1) -> None:
+        state = {"version": version, "saved_at": time.time(), "payload": payload}
+        with self._database.writing() as connection:
+            query = insert(connection, snapshots).values(kind=self._kind, user=user or "", id=id, **state)
+            query = query.on_conflict_do_update(
+                index_elements=["kind", "user", "id"], set_=state, where=snapshots.c.version <= version
+            )
+            if not connection.execute(query.returning(snapshots.c.id)).first():
+                raise self._newer(id)
+
+    def load(self, id: str, *, user: str | None, version: int = 1) -> Any:
+        """The payload, or None."""
+        with self._database.reading() as connection:
+            row = connection.execute(select(snapshots).where(self._named(id, user))).first()
+        if row is not None and row.version > version:
+            raise self._newer(id)
+        return None if row is None else row.payload
+
+    def delete(self, id: str, *, user: str | None) -> bool:
+        """True for exactly one caller, so it also serves to claim a paused run."""
+        with self._database.writing() as connection:
+            return bool(connection.execute(delete(snapshots).where(self._named(id, user))).rowcount)
+
+    def ids(self, *, user: str | None) -> list[str]:
+        """The user's ids, the last saved first."""
+        query = select(snapshots.c.id).where(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""))
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(snapshots.c.saved_at.desc())))
+
+    def _named(self, id: str, user: str | None) -> ColumnElement[bool]:
+        return and_(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""), snapshots.c.id == id)
+
+    def _newer(self, id: str) -> NewerStoreError:
+        return NewerStoreError(f"The {self._kind} {id} was saved by a newer Tenon. Upgrade Tenon.")

@@ -1,0 +1,143 @@
+"""Runs and their steps. Writing is best effort and in the background; reading sees what still waits."""
+
+import time
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from workflows.core import pointer
+from workflows.core.trace import RunRecord, RunStatus, StepRecord
+from workflows.runs.errors import NotFoundError
+from workflows.runs.store import pages
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import runs, steps
+from workflows.runs.store.writer import Writer
+
+_RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
+_STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
+_SHARED = ("options", "graph")
+
+
+class RunSummary(BaseModel):
+    id: str
+    workflow: str
+    user: str | None
+    status: RunStatus
+    started_at: float
+    ended_at: float | None
+    tokens: int
+    preview: str
+    """The beginning of the input's text."""
+
+
+class Traces:
+    """Where a method takes `user`, it sees only that user's runs; None sees everyone's."""
+
+    def __init__(self, database: Database, writer: Writer) -> None:
+        self._database, self._writer = database, writer
+        self._last_cut: dict[str, tuple[Any, pages.Pages]] = {}
+
+    def save_later(self, run: RunRecord) -> None:
+        """Write `run` soon, as it is by then."""
+        self._writer.submit(("run", run.id), partial(self._write, run))
+
+    def load(self, id: str, *, user: str | None = None) -> RunRecord:
+        if (run := self._find(runs.c.id == id, *_owned(user))) is None:
+            raise NotFoundError(f"There is no run {id} in {self._database.name}.")
+        return run
+
+    def left_at(self, workflow: str, checkpoint: float) -> RunRecord | None:
+        """The run from which a context with this time stamp was saved."""
+        return self._find(runs.c.workflow == workflow, runs.c.checkpoint == checkpoint)
+
+    def summaries(
+        self, *, user: str | None = None, status: str | None = None, workflow: str | None = None, limit: int | None = 20
+    ) -> list[RunSummary]:
+        """The newest first."""
+        self._writer.flush()
+        if not self._database.exists:
+            return []
+        query = select(*(runs.c[name] for name in RunSummary.model_fields)).where(*_owned(user))
+        query = query.where(runs.c.status == status) if status else query
+        query = query.where(runs.c.workflow.icontains(workflow, autoescape=True)) if workflow else query
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(runs.c.started_at.desc()).limit(limit))
+            return [RunSummary(**row) for row in rows.mappings()]
+
+    def _find(self, *conditions: ColumnElement[bool]) -> RunRecord | None:
+        self._writer.flush()
+        if not self._database.exists:
+            return None
+        with self._database.reading() as connection:
+            if (row := connection.execute(select(runs).where(*conditions)).mappings().first()) is None:
+                return None
+            saved = pages.Reader(connection, f"run:{row['id']}")
+            found = connection.execute(select(steps).where(steps.c.run_id == row["id"]).order_by("number")).mappings()
+            all_steps = [{**step["body"], **{name: step[name] for name in _STEP_COLUMNS}} for step in found]
+        for call in (call for step in all_steps for call in step.get("calls", [])):
+            call["messages"] = saved.value(call["messages"])
+        run = {**row["body"], **{name: row[name] for name in _RUN_COLUMNS}, "steps": all_steps}
+        return RunRecord.model_validate(run | {name: saved.value(run[name]) for name in _SHARED})
+
+    def _write(self, run: RunRecord, connection: Connection) -> None:
+        row = {name: getattr(run, name) for name in _RUN_COLUMNS}
+        body = run.model_dump(exclude={*_RUN_COLUMNS, *_SHARED, "steps"}, exclude_defaults=True)
+        saved = [self._cut(name, getattr(run, name)) for name in _SHARED]
+        body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, saved, strict=True)}
+        usage = run.usage
+        row |= {"body": body, "preview": _preview(run), "tokens": usage.prompt_tokens + usage.completion_tokens}
+        query = insert(connection, runs)
+        changes = {name: query.excluded[name] for name in row}
+        # The process that was left may say its last word after another has gone on.
+        is_current = runs.c.status != "resumed"
+        connection.execute(query.on_conflict_do_update(index_elements=["id"], set_=changes, where=is_current), row)
+        if run.resumed_from is not None:
+            ended = update(runs).where(runs.c.id == run.resumed_from, is_current)
+            connection.execute(ended.values(status="resumed", ended_at=time.time()))
+        if new := [_step_row(run.id, *step, saved) for step in _unwritten(connection, run)]:
+            connection.execute(insert(connection, steps).on_conflict_do_nothing(), new)
+        pages.save(connection, f"run:{run.id}", saved)
+
+    def _cut(self, name: str, value: Any) -> pages.Pages:
+        """The runs of a batch share one object, which is cut once."""
+        last = self._last_cut.get(name)
+        if last is None or last[0] is not value:
+            last = self._last_cut[name] = (
+                value,
+                pages.cut(value.model_dump() if isinstance(value, BaseModel) else value),
+            )
+        return last[1]
+
+
+def _unwritten(connection: Connection, run: RunRecord) -> list[tuple[int, StepRecord]]:
+    """The steps that the store lacks, after deleting those that it holds in an earlier state."""
+    query = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == run.id)
+    stored = {tuple(row) for row in connection.execute(query)}
+    present = dict(enumerate(list(run.steps)))
+    final = {(number, step.started_at, step.status) for number, step in present.items() if step.status != "running"}
+    if stale := [number for number, *_ in stored - final]:
+        connection.execute(delete(steps).where(steps.c.run_id == run.id, steps.c.number.in_(stale)))
+    kept = {number for number, *_ in stored & final}
+    return [(number, step) for number, step in present.items() if number not in kept]
+
+
+def _step_row(run_id: str, number: int, step: StepRecord, saved: list[pages.Pages]) -> dict[str, Any]:
+    row = {name: getattr(step, name) for name in sorted(_STEP_COLUMNS, key=lambda name: name != "status")}
+    body = step.model_dump(exclude=_STEP_COLUMNS, exclude_defaults=True)
+    for call in body.get("calls", []):
+        saved.append(pages.cut(call.get("messages", [])))
+        call["messages"] = saved[-1][-1]["digest"]
+    return row | {"run_id": run_id, "number": number, "body": body}
+
+
+def _preview(run: RunRecord) -> str:
+    data = run.input.data if run.input else {}
+    texts = [data.get(name) for name in ("text", "context", "message", "question")]
+    texts += [leaf for _, leaf in pointer.leaves(data)] if not any(texts) else []
+    return next((" ".join(text[:200].split())[:80] for text in texts if text and isinstance(text, str)), "")
+
+
+def _owned(user: str | None) -> list[ColumnElement[bool]]:
+    return [] if user is None else [runs.c.user == user]

@@ -1,0 +1,106 @@
+"""Best-effort writes: queued without waiting, and made many to a transaction by a thread."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable
+from itertools import islice
+
+from sqlalchemy import Connection
+
+from workflows.core.errors import TenonError, one_line
+from workflows.runs.errors import StoreBusyError
+from workflows.runs.store.database import Database
+
+Job = Callable[[Connection], None]
+
+MAX_WAITING = 5_000
+_GATHER_SECONDS = 0.25
+_PER_TRANSACTION = 100  # A write that must not fail waits for at most this many.
+_TRIES = 3
+
+logger = logging.getLogger("workflows.runs")
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._warned: dict[str, float] = {}
+        self._start()
+
+    def _start(self) -> None:
+        self._process = os.getpid()
+        self._jobs: dict[Hashable, Job] = {}
+        self._has_thread = False
+        self._queue_lock, self._flushing = threading.Lock(), threading.Lock()
+
+    def submit(self, key: Hashable, job: Job) -> None:
+        """Queue `job` in place of any that waits under the same key."""
+        if self._process != os.getpid():
+            self._start()
+        with self._queue_lock:
+            if len(self._jobs) >= MAX_WAITING and key not in self._jobs:
+                self.warn(f"The store {self._database.name} is not keeping up.")
+                return
+            self._jobs[key] = job
+            if self._has_thread:
+                return
+            self._has_thread = True
+        try:
+            # Not a daemon, so that the process waits for it; it ends when it has nothing to write.
+            threading.Thread(target=self._work, name="tenon-store", daemon=False).start()
+        except RuntimeError:  # The interpreter is shutting down.
+            self._work()
+
+    def waiting(self, key: Hashable) -> Job | None:
+        return self._jobs.get(key)
+
+    def flush(self) -> bool:
+        """Write what waits now. False if the store was busy, and it still waits."""
+        with self._flushing:
+            with self._queue_lock:
+                waiting = iter(list(self._jobs.items()))
+            while jobs := dict(islice(waiting, _PER_TRANSACTION)):
+                try:
+                    self._write(list(jobs.values()))
+                except StoreBusyError as error:
+                    self.warn(str(error))
+                    return False
+                with self._queue_lock:
+                    for key, job in jobs.items():
+                        if self._jobs.get(key) is job:
+                            del self._jobs[key]
+            return True
+
+    def warn(self, problem: str) -> None:
+        """At most once a minute for one problem."""
+        if time.monotonic() >= self._warned.get(problem, 0):
+            self._warned[problem] = time.monotonic() + 60
+            logger.warning("%s Traces and cached values may be lost; results are not affected.", problem)
+
+    def _write(self, jobs: list[Job]) -> None:
+        try:
+            with self._database.writing() as connection:
+                for job in jobs:
+                    job(connection)
+        except StoreBusyError:
+            raise
+        except Exception as error:
+            if len(jobs) == 1:
+                self.warn(str(error) if isinstance(error, TenonError) else f"A write failed: {one_line(error)}.")
+            else:
+                for job in jobs:  # One that cannot be written must not take the others with it.
+                    self._write([job])
+
+    def _work(self) -> None:
+        failures = 0
+        while True:
+            time.sleep(_GATHER_SECONDS)
+            failures = 0 if self.flush() else failures + 1
+            with self._queue_lock:
+                if failures >= (_TRIES if threading.main_thread().is_alive() else 1):
+                    self._jobs.clear()
+                if not self._jobs:
+                    self._has_thread = False
+                    return

@@ -92,7 +92,7 @@ def _choose(
 
 
 def _validated(data: Any, shape: Shape[Any], source: str | None, context: dict[str, Any] | None) -> Any:
-    value = shape.validate(data, source, context) if context else shape.validate(data, source)
+    value = shape.validate(data, source, context)
     # A model may have taken keys that its schema does not show: its fields' own names, in place of aliases.
     if _is_foreign(data, shape) and not (isinstance(value, BaseModel) and value.model_fields_set):
         raise ReplyError("The reply's JSON has none of the schema's fields", data)

@@ -1,0 +1,41 @@
+"""A batch as one report. Rows go to the file as they come; the page shows a hundred at a time."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workflows.core.records import ExtractionRecord
+from workflows.draw.marks import lowest_confidence
+from workflows.draw.render import stream, write_page
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    record: ExtractionRecord
+    error: str | None
+
+    @property
+    def confidence(self) -> float | None:
+        return lowest_confidence(self.record)
+
+    @property
+    def status(self) -> str:
+        if self.error is not None:
+            return "failed"
+        return "review" if self.record.needs_review else "fixed" if self.record.was_fixed else "ok"
+
+
+def draw_batch(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str]) -> Path:
+    """Write a report on `records`, each an ExtractionRecord's fields with an "id" and an "error"."""
+    return write_page(stream("batch.html", rows=rows_of(records)), path)
+
+
+def rows_of(records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+    for number, fields in enumerate(records, 1):
+        # A failed row has null for what it lacks.
+        record = ExtractionRecord.model_validate({name: value for name, value in fields.items() if value is not None})
+        error = fields.get("error")
+        yield Row(str(fields.get("id", number)), record, None if error is None else str(error))

@@ -1,0 +1,127 @@
+"""Text cut into pieces to be tinted: a source's spans, a reply's doubtful tokens, the change between two replies."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import Literal
+
+from workflows.core.pointer import leaves, split, to_json
+from workflows.core.records import ExtractionRecord
+from workflows.core.span import Span
+
+Band = Literal["high", "mid", "low", "unknown"]
+
+HIGH, LOW = 0.8, 0.5
+_WHOLE_TEXT = 3000
+_CONTEXT = 240
+_DIFF_TOKENS = 2000  # Matching is quadratic at worst.
+_TOKEN = re.compile(r"[A-Za-z]+|\d+|\s+|.", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Field:
+    """One leaf of a value. `number` ties its row to its marks."""
+
+    number: int
+    pointer: str
+    shown: str
+    is_text: bool
+    confidence: float | None
+    span: Span | None
+
+    @property
+    def name(self) -> str:
+        return next((part for part in reversed(split(self.pointer)) if not part.isdecimal()), "value")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of a source and the fields that cover it, least sure first; or `skipped` characters left out."""
+
+    text: str
+    fields: tuple[Field, ...] = ()
+    label: str = ""
+    skipped: int = 0
+
+
+def band(confidence: float | None) -> Band:
+    return "unknown" if confidence is None else "high" if confidence >= HIGH else "mid" if confidence >= LOW else "low"
+
+
+def lowest_confidence(record: ExtractionRecord) -> float | None:
+    return min((score for score in record.confidence.values() if score is not None), default=None)
+
+
+def fields_of(record: ExtractionRecord) -> list[Field]:
+    return [
+        Field(
+            number,
+            pointer,
+            leaf if isinstance(leaf, str) else to_json(leaf),
+            isinstance(leaf, str),
+            record.confidence.get(pointer),
+            record.sources.get(pointer),
+        )
+        for number, (pointer, leaf) in enumerate(leaves(record.value))
+    ]
+
+
+def source_pieces(text: str, fields: Sequence[Field]) -> Iterator[Piece]:
+    """Cut `text` wherever a span starts or ends. Of a long text, only the surroundings of the spans are kept."""
+    starts: dict[int, list[Field]] = {0: []}
+    ends: dict[int, list[Field]] = {len(text): []}
+    for field in fields:
+        if field.span and 0 <= field.span.start < field.span.end <= len(text):
+            starts.setdefault(field.span.start, []).append(field)
+            ends.setdefault(field.span.end, []).append(field)
+    covering: set[Field] = set()
+    context = _CONTEXT if len(starts) > 1 else _WHOLE_TEXT // 2
+    for start, end in pairwise(sorted({*starts, *ends})):
+        covering = covering.difference(ends.get(start, ())).union(starts.get(start, ()))
+        if covering:
+            ranked = sorted(covering, key=lambda field: (field.confidence is None, field.confidence, field.number))
+            yield Piece(text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ()))))
+        elif len(text) > _WHOLE_TEXT and end - start > 2 * context + _CONTEXT:
+            yield Piece(text[start : start + context])
+            yield Piece("", skipped=end - start - 2 * context)
+            yield Piece(text[end - context : end])
+        else:
+            yield Piece(text[start:end])
+
+
+def doubtful_tokens(
+    reply: str, logprobs: Sequence[tuple[int, int, float]] | None
+) -> Iterator[tuple[str, float | None]]:
+    """The pieces of `reply`, with the probability of each one that the model was not sure of."""
+    done = 0
+    for start, end, logprob in sorted(logprobs or ()):
+        if logprob < math.log(HIGH) and done <= start < end:
+            yield reply[done:start], None
+            yield reply[start:end], math.exp(logprob)
+            done = end
+    yield reply[done:], None
+
+
+def changes(before: str, after: str) -> Iterator[tuple[Literal["same", "del", "ins"], str]]:
+    """What turns `before` into `after`, by words, numbers and single Chinese characters."""
+    old, new = _TOKEN.findall(before), _TOKEN.findall(after)
+    matcher = SequenceMatcher(None, old, new, autojunk=max(len(old), len(new)) > _DIFF_TOKENS)
+    edits: list[tuple[str, str, bool]] = []
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        gone, come = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        if tag != "equal" and len(edits) > 1 and edits[-1][0].isspace():
+            # Two changes with only a space between them read better as one.
+            (space, _, _), (last_gone, last_come, _) = edits.pop(), edits.pop()
+            gone, come = last_gone + space + gone, last_come + space + come
+        edits.append((gone, come, tag == "equal"))
+    for gone, come, same in edits:
+        if same:
+            yield "same", come
+            continue
+        if gone:
+            yield "del", gone
+        if come:
+            yield "ins", come

@@ -1,0 +1,51 @@
+"""`draw`: a workflow, a run, a result or an error → one page."""
+
+import os
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from workflows import Workflow
+from workflows.core.errors import TenonError, UsageError
+from workflows.core.records import ExtractionRecord
+from workflows.core.trace import RunRecord
+from workflows.draw.graph import graph_of
+from workflows.draw.render import render, write_page
+from workflows.draw.story import story_of
+from workflows.draw.tries import tries_of_error
+
+
+def draw(
+    subject: Workflow | type[Workflow] | RunRecord | str | ExtractionRecord | TenonError, path: str | os.PathLike[str]
+) -> Path:
+    """Write `subject` to `path` as one HTML page that needs no network, and return the path.
+
+    `subject` is a workflow or its class; a recorded run or its id; or an Extraction or ExtractionError, which is
+    drawn as its whole run if that was recorded.
+    """
+    return write_page([page_of(subject)], path)
+
+
+def page_of(subject: Any) -> str:
+    if isinstance(subject, str):
+        subject = _load_run(subject)
+    elif isinstance(subject, ExtractionRecord | TenonError) and (run_id := getattr(subject, "run_id", None)):
+        with suppress(TenonError):  # Not recorded: it is drawn from what it holds itself.
+            subject = _load_run(run_id)
+    if isinstance(subject, RunRecord):
+        return render("run.html", story=story_of(subject))
+    if isinstance(subject, ExtractionRecord):
+        return render("result.html", record=subject)
+    if isinstance(subject, TenonError):
+        tries = tries_of_error(getattr(subject, "attempts", ()), getattr(subject, "best", None))
+        return render("error.html", message=str(subject), text=getattr(subject, "text", ""), tries=tries)
+    if isinstance(subject, Workflow) or (isinstance(subject, type) and issubclass(subject, Workflow)):
+        return render("workflow.html", graph=graph_of(subject))
+    name = subject.__name__ if isinstance(subject, type) else type(subject).__name__
+    raise UsageError(f"Cannot draw a {name}. Give a Workflow, a recorded run or its id, or an extraction.")
+
+
+def _load_run(run_id: str) -> Any:
+    # By name, because the store stands above draw.
+    return import_module("workflows.runs").load_run(run_id)

@@ -1,0 +1,55 @@
+"""The path that a run took through its graph."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from workflows.core.graph import Edge, Graph, Node, NodeKind
+from workflows.core.trace import RunRecord
+
+
+@dataclass(frozen=True)
+class Route:
+    """How often each node and each (source, target) was passed. `graph` also has whatever the run did undeclared."""
+
+    graph: Graph
+    nodes: Counter[str]
+    edges: Counter[tuple[str, str]]
+    failed: set[str]
+
+
+def route_of(run: RunRecord) -> Route:
+    graph = run.graph or Graph(name=run.workflow)
+    kinds: dict[str, NodeKind] = {run.input.name: "start"} if run.input else {}
+    edges: Counter[tuple[str, str]] = Counter()
+    steps: Counter[str] = Counter()
+    made = Counter(event.name for event in (run.input, *run.received) if event)
+    waiting: Counter[str] = Counter()
+    for step in run.steps:
+        kinds[step.name] = "step"
+        # A step that waited runs again on the same event, which is still one visit.
+        if step.status != "waiting" and waiting[step.name]:
+            waiting[step.name] -= 1
+        else:
+            steps[step.name] += 1
+            edges[step.input.name, step.name] += 1
+        waiting[step.name] += step.status == "waiting"
+        made.update(event.name for event in step.outputs)
+        edges.update((step.name, event.name) for event in step.outputs)
+
+    names = {node.name for node in graph.nodes}
+    made |= Counter(event.name for event in run.streamed if event.name in names)
+    people = {node.name for node in graph.nodes if node.kind == "person"}
+    nodes = steps + made
+    for edge in graph.edges:
+        if edge.wait and (passed := made[edge.source] or made[edge.target]):
+            edges[edge.source, edge.target] = passed
+            nodes[edge.target] += passed if edge.target in people else 0
+    for (source, _), count in edges.items():
+        nodes[source] = nodes[source] or count
+
+    declared = {(edge.source, edge.target) for edge in graph.edges}
+    new_edges = [Edge(source=source, target=target) for source, target in edges if (source, target) not in declared]
+    new_names = dict.fromkeys(name for edge in new_edges for name in (edge.source, edge.target) if name not in names)
+    new_nodes = [Node(name=name, kind=kinds.get(name, "event")) for name in new_names]
+    whole = graph.model_copy(update={"nodes": graph.nodes + new_nodes, "edges": graph.edges + new_edges})
+    return Route(whole, nodes, edges, {step.name for step in run.steps if step.status == "failed"})

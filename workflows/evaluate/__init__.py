@@ -1,0 +1,1 @@
+"""Scores on a labelled set, with thresholds: `python -m workflows.evaluate FOLDER`."""

@@ -1,0 +1,121 @@
+"""An extraction set: schema.json, cases.jsonl and perhaps examples.jsonl."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workflows.cli.objects import load_schema
+from workflows.core.errors import InputError, ModelError, UsageError
+from workflows.core.records import ExtractionRecord, Usage
+from workflows.documents.jsonl import read_jsonl
+from workflows.evaluate.scores import Counts, auroc, by_field, judge
+from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.extract.result import ExtractionError
+from workflows.extract.workflow import StructuredOutputWorkflow
+
+
+@dataclass(frozen=True)
+class Case:
+    id: Any
+    text: str
+    expected: Any
+
+
+def read(folder: Path, trial: Trial) -> list[Case]:
+    _workflow(folder, trial)
+    file = folder / "cases.jsonl"
+    return [_case(line, number, file) for number, line in read_jsonl(file)]
+
+
+def _case(line: Any, number: int, file: Path) -> Case:
+    named = {key.strip().lower(): value for key, value in line.items()} if isinstance(line, dict) else {}
+    if not isinstance(named.get("text"), str) or "expected" not in named:
+        raise UsageError(f'{file}, line {number}, must be an object with a string "text" and an "expected" value.')
+    return Case(named.get("id", number), named["text"], named["expected"])
+
+
+def _workflow(folder: Path, trial: Trial) -> StructuredOutputWorkflow[Any]:
+    examples = folder / "examples.jsonl" if trial.examples is True else trial.examples or None
+    if examples is not None and not Path(examples).is_file():
+        raise UsageError(f"There is no examples file {examples}.")
+    return StructuredOutputWorkflow(
+        load_schema(str(folder / "schema.json")),
+        llm=trial.model,
+        prompts=trial.prompts,
+        examples=examples,
+        instructions=trial.instructions,
+        max_attempts=trial.max_attempts,
+    )
+
+
+async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
+    workflow = _workflow(folder, trial)
+    await workflow.fingerprint()  # Loads the model, which is no part of its speed.
+    faults: list[str] = []
+
+    async def attempt(case: Case) -> Record:
+        result, problem = ExtractionRecord(), None
+        try:
+            result = ExtractionRecord.model_validate((await workflow.run(text=case.text)).model_dump(mode="json"))
+        except ExtractionError as error:
+            result, problem = (
+                ExtractionRecord(attempts=len(error.attempts), usage=error.usage, model=error.model),
+                error,
+            )
+        except (InputError, ModelError) as error:
+            faults.extend([str(error)] if isinstance(error, ModelError) else [])
+            return _record(case, result, [], error)
+        spans = [] if problem else workflow.shape.verbatim_values(result.value)
+        return _record(case, result, [place for place, value in spans if value not in case.text], problem)
+
+    started = time.perf_counter()
+    records = await trial.each(cases, attempt)
+    return score(records, time.perf_counter() - started, faults)
+
+
+def _record(case: Case, result: ExtractionRecord, invented: list[str], error: Exception | None) -> Record:
+    return {
+        "id": case.id,
+        "expected": case.expected,
+        **result.model_dump(mode="json", include={"value", "confidence", "attempts", "usage", "model"}),
+        "right": judge(result.value, case.expected)[0],
+        "invented": invented,
+        "error": None if error is None else str(error),
+    }
+
+
+def score(records: list[Record], seconds: float, faults: list[str]) -> Score:
+    """A case with no valid result has missed all of its values."""
+    fields = by_field(judge(record["value"], record["expected"])[1] for record in records)
+    usage = sum((Usage(**record["usage"]) for record in records), Usage())
+    samples = [
+        (confidence, right)
+        for record in records
+        for place, right in record["right"].items()
+        if (confidence := record["confidence"].get(place)) is not None
+    ]
+    figures: Figures = {
+        "cases": len(records),
+        "valid": sum(record["error"] is None for record in records) / len(records),
+        **sum(fields.values(), Counts()).figures(),
+        "invented": sum(len(record["invented"]) for record in records),
+        "auroc": auroc(samples),
+        "attempts": sum(record["attempts"] for record in records) / len(records),
+        "tokens_in": usage.prompt_tokens / len(records),
+        "tokens_out": usage.completion_tokens / len(records),
+        "texts_per_second": len(records) / seconds,
+    }
+    parts = {name: {"expected": one.expected, "found": one.found, **one.figures()} for name, one in fields.items()}
+    model = next((record["model"] for record in records if record["model"]), None)
+    return Score(figures, parts, model=model, faults=faults, samples=samples)
+
+
+def pool(scores: Sequence[Score]) -> Figures:
+    """One threshold of confidence serves every schema, so AUROC is taken over all values together."""
+    cases = [(score.figures["cases"] or 0, score.figures["texts_per_second"] or 1) for score in scores]
+    return {
+        "auroc": auroc(sample for score in scores for sample in score.samples),
+        "texts_per_second": sum(count for count, _ in cases) / sum(count / speed for count, speed in cases),
+    }

@@ -1,0 +1,71 @@
+"""The kinds of labelled set. To add one: a module that fits `Scorer`, a line in KINDS, and its THRESHOLDS."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from workflows.core.errors import UsageError
+from workflows.evaluate.trial import Score, Trial
+
+
+class Scorer(Protocol):
+    """A module. It may also have `pool(scores) -> Figures`, for figures of several sets that are not means."""
+
+    def read(self, folder: Path, trial: Trial) -> Sequence[Any]:
+        """Every case. All sets are read before any is run, so that a broken one is found at once."""
+
+    async def run(self, folder: Path, cases: Sequence[Any], trial: Trial) -> Score:
+        """Score the cases, running them through `trial.each`."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    holds: str
+    """What its folder holds, for a message."""
+    recognise: Callable[[Path], bool]
+    module: str
+
+    @property
+    def scorer(self) -> Scorer:
+        return cast(Scorer, import_module(self.module))
+
+
+def has(*names: str) -> Callable[[Path], bool]:
+    return lambda folder: all((folder / name).is_file() for name in names)
+
+
+# The first that recognises a folder takes it.
+KINDS = [
+    Kind(
+        "extraction", "schema.json and cases.jsonl", has("schema.json", "cases.jsonl"), "workflows.evaluate.extraction"
+    ),
+]
+
+# Each flag is --min-FIGURE, a fraction, or --max-FIGURE, a count.
+THRESHOLDS = {
+    "--min-f1": "F1",
+    "--min-valid": "the share of cases with a valid result",
+    "--min-auroc": "the confidence's AUROC",
+    "--max-invented": "the number of invented values",
+}
+
+
+def sets_in(folder: Path) -> list[tuple[Path, Kind]]:
+    """`folder` if it is a set, or else the sets directly inside it."""
+    if not folder.is_dir():
+        raise UsageError(
+            f"{folder} is a file; give its folder." if folder.exists() else f"There is no folder {folder}."
+        )
+    found = _recognised([folder]) or _recognised(sorted(inner for inner in folder.iterdir() if inner.is_dir()))
+    if not found:
+        expected = "; or ".join(f"{kind.holds} ({kind.name})" for kind in KINDS)
+        raise UsageError(f"{folder} holds no labelled set. A set's folder has {expected}.")
+    return found
+
+
+def _recognised(folders: list[Path]) -> list[tuple[Path, Kind]]:
+    kinds = [next((kind for kind in KINDS if kind.recognise(folder)), None) for folder in folders]
+    return [(folder, kind) for folder, kind in zip(folders, kinds, strict=True) if kind is not None]

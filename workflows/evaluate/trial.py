@@ -1,0 +1,61 @@
+"""What a kind of set is given, a Trial, and what it gives back, a Score."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+Figures: TypeAlias = dict[str, float | None]
+"""By name. An int is a count, which adds up over sets; a float is averaged; None could not be measured."""
+
+Case = TypeVar("Case")
+Record: TypeAlias = dict[str, Any]
+
+AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model with one folder of prompts, and the command's other settings."""
+
+    model: Any = None
+    prompts: str | None = None
+    examples: str | bool = False
+    """A file, or True for each set's own."""
+    instructions: str | None = None
+    max_attempts: int | None = None
+    on_case: Callable[[Record], None] = lambda record: None
+
+    async def each(
+        self, cases: Sequence[Case], attempt: Callable[[Case], Awaitable[Record]], at_once: int = AT_ONCE
+    ) -> list[Record]:
+        """Each case's record, in order. A record is JSON, and is saved as it comes. An exception stops them all."""
+        waiting, records = enumerate(cases), {}
+
+        async def work() -> None:
+            for index, case in waiting:
+                records[index] = await attempt(case)
+                self.on_case(records[index])
+
+        workers = [asyncio.ensure_future(work()) for _ in range(at_once)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        return [records[index] for index in range(len(cases))]
+
+
+@dataclass(frozen=True)
+class Score:
+    figures: Figures
+    parts: dict[str, Figures] = field(default_factory=dict)
+    """The figures of each field, or of each kind of case."""
+    parts_name: str = "fields"
+    model: str | None = None
+    """The model that answered."""
+    faults: list[str] = field(default_factory=list)
+    """For each case that the model's server failed, why. Such figures do not measure the model."""
+    samples: Any = None
+    """Whatever the kind's `pool` needs."""

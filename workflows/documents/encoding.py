@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 20_000_000
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
+_SURE = 0.05  # Big5 or Japanese that is taken for GB18030 scores far lower.
 _SAMPLE_BYTES = 65_536
 _TELLING_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff](?:[\x80-\xff]|[0-9@-~]{1,12})*")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -76,7 +77,7 @@ def _encoding_of(file: BinaryIO, name: str) -> str:
     file.seek(0)
     if found["encoding"] is None:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")
-    if found["encoding"] in ("cp1252", "big5hkscs"):
+    if found["encoding"] == "cp1252" or (found["encoding"] == "gb18030" and found["confidence"] < _SURE):
         logger.info("Reading %s as %s. If that is wrong, name its encoding with --encoding.", name, found["encoding"])
     return found["encoding"]
 
@@ -88,7 +89,7 @@ def _sample(file: BinaryIO) -> bytes:
         return head
     sample, block = b"", head
     while block and len(sample) < _SAMPLE_BYTES:
-        block += file.readline(_SAMPLE_BYTES)
+        block += file.readline(MAX_LINE_CHARACTERS)  # So that no character is cut in two.
         sample += b"" if block.isascii() else b" ".join(_TELLING_WORD.findall(block)) + b" "
         block = file.read(_SAMPLE_BYTES)
     return sample

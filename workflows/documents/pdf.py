@@ -19,6 +19,7 @@ PDFIUM = threading.RLock()
 _STAMP_CHARACTERS = 50  # A scanner's watermark or a page number is not the page's text.
 _OUTLINED_LETTERS = 100  # So many drawn shapes and no text: the letters were turned into curves.
 _WRAPPED = re.compile(r"[^ ]{15}[\u2e80-\u2fd5\u3400-\u9fff，、]$")
+_PAGE_NUMBER = re.compile(r"[-—–] ?\d+ ?[-—–]|第 ?\d+ ?页.{0,3}(共 ?\d+ ?页)?|Page \d+( of \d+)?")
 _HAN = re.compile(r"[\u2e80-\u2fd5\u3400-\u9fff]")
 
 
@@ -95,6 +96,6 @@ def _is_scan(page: pdfium.PdfPage, *, has_text: bool) -> bool:
 
 def _unwrapped(lines: list[str]) -> str:
     """Chinese wraps in the middle of a word, so a full line that ends inside a sentence joins the next."""
-    lines = [line.strip() for line in lines]
+    lines = [line.strip() for line in lines if not _PAGE_NUMBER.fullmatch(line.strip())]
     full = 0.85 * max((len(_HAN.findall(line)) for line in lines), default=0)
     return "".join(line if len(line) >= full and _WRAPPED.search(line) else line + "\n" for line in lines).strip()

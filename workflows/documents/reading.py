@@ -45,9 +45,11 @@ def unread_notice(document: Document) -> str:
     return f"{subject} not read. {advice_on_scans()}"
 
 
-def files_in(folder: StrPath, suffixes: Collection[str] = DOCUMENT_SUFFIXES) -> list[Path]:
+def files_in(
+    folder: StrPath, suffixes: Collection[str] = DOCUMENT_SUFFIXES, *, skip: Collection[Path] = ()
+) -> list[Path]:
     """The files below `folder` that have one of `suffixes`, 2 before 10. A warning names the others."""
-    files = sorted(_walk(Path(folder)), key=_natural)
+    files = sorted((file for file in _walk(Path(folder)) if file.resolve() not in skip), key=_natural)
     if others := [file.name for file in files if file.suffix.lower() not in suffixes]:
         names = ", ".join(others[:5]) + (f" and {len(others) - 5:,} more" if len(others) > 5 else "")
         logger.warning("Passing over files in %s that are not documents: %s.", folder, names)

@@ -1,0 +1,55 @@
+import pytest
+
+from workflows.core.errors import InputError
+from workflows.documents.encoding import decode
+from workflows.documents.jsonl import read_jsonl
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk", "gb18030"])
+@pytest.mark.parametrize("text", ["退款", "成都市", "id,text\n1,order 没发货\n", "我目前在四川省成都市读大学。"])
+def test_chinese_as_windows_saves_it(text, encoding):
+    assert decode(text.replace("\n", "\r\n").encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_chinese_far_below_a_long_english_start(encoding):
+    text = "an English ticket\n" * 30_000 + "订单还没发货\n"
+    assert decode(text.encode(encoding), "a.txt") == text
+
+
+def test_a_long_chinese_file_whose_sample_ends_inside_a_character():
+    text = "a" + "订单还没发货，请尽快处理。" * 20_000
+    for encoding in ("utf-8", "gbk", "utf-16"):
+        assert decode(text.encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize("text", ["It’s broken", "José paid €5 in Zürich"])
+def test_english_windows(text):
+    assert decode(text.encode("cp1252"), "a.txt") == text
+
+
+def test_a_doubtful_guess_is_announced_and_can_be_overruled(caplog):
+    caplog.set_level("INFO", "workflows")
+    data = "我住在臺北市，電話壞了".encode("big5")
+    decode(data, "a.txt")
+    assert "--encoding" in caplog.text
+    assert decode(data, "a.txt", "big5") == "我住在臺北市，電話壞了"
+
+
+def test_bytes_outside_the_encoding_name_their_line():
+    with pytest.raises(InputError, match=r"a\.txt, line 2, .*--encoding"):
+        decode(b"fine\n" + "退款".encode("gbk"), "a.txt", "utf-8")
+
+
+def test_binary_is_refused():
+    with pytest.raises(InputError, match="not a text file"):
+        decode(bytes(range(256)) * 8, "a.bin")
+
+
+def test_jsonl_numbers_its_lines_and_names_a_bad_one(tmp_path):
+    file = tmp_path / "a.jsonl"
+    file.write_text('{"a": "x\u2028y"}\n\n[NaN]\n{"a": \n', encoding="utf-8-sig")
+    lines = read_jsonl(file)
+    assert [next(lines), next(lines)] == [(1, {"a": "x\u2028y"}), (3, [None])]
+    with pytest.raises(InputError, match="line 4, is not JSON"):
+        next(lines)

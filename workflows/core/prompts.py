@@ -36,7 +36,7 @@ class Prompts:
         candidates = [(folder, file) for folder in self.folders for file in (f"{language}/{name}.txt", f"{name}.txt")]
         folder, file = next((folder, file) for folder, file in candidates if (folder / file).is_file())
         try:
-            return _environment(folder).get_template(file).render(values)
+            return _environment(tuple(self.folders[self.folders.index(folder) :])).get_template(file).render(values)
         except (TemplateError, UnicodeError) as error:
             raise UsageError(
                 f"The prompt {folder / file} is broken: {one_line(error)}. It can use: {', '.join(values)}."
@@ -57,9 +57,9 @@ class Prompts:
 
 
 @lru_cache(maxsize=32)
-def _environment(folder: Path) -> SandboxedEnvironment:
+def _environment(folders: tuple[Path, ...]) -> SandboxedEnvironment:
     environment = SandboxedEnvironment(
-        loader=FileSystemLoader(folder, encoding="utf-8-sig"),
+        loader=FileSystemLoader(folders, encoding="utf-8-sig"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,5 +1,6 @@
 """Plain records of results: what is printed, stored and drawn."""
 
+from datetime import date
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -51,3 +52,5 @@ class ExtractionRecord(BaseModel):
     usage: Usage = Usage()
     model: str | None = None
     run_id: str | None = None
+    on: date | None = None
+    """The date that relative dates were resolved against."""

@@ -18,3 +18,8 @@ def home() -> Path:
 
 def default_model() -> str:
     return os.environ.get("TENON_MODEL") or "auto"
+
+
+def models_file() -> Path:
+    """The user's own models.yaml, which need not exist."""
+    return Path(os.environ.get("TENON_MODELS") or home() / "models.yaml").expanduser()

@@ -88,6 +88,15 @@ class Reply(BaseModel):
     usage: Usage = Usage()
     model: str = ""
 
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def why_cut(self) -> str:
+        if self.finish == "repetition":
+            return "the reply repeated itself without end"
+        return "the reply was cut off at the token limit"
+
 
 _WIDE = re.compile(r"[^\x00-\x7f]")
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,6}| ?[A-Z]{1,2}| +|[\x00-\x7f]")

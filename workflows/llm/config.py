@@ -59,11 +59,9 @@ class Catalog(BaseModel, extra="forbid"):
 
 
 def load_catalog() -> Catalog:
-    """The user's file is `TENON_MODELS`, or else models.yaml in `TENON_HOME`."""
     catalog = _read(settings.RESOURCES / "models.yaml", Catalog())
-    named = os.environ.get("TENON_MODELS")
-    own = Path(named).expanduser() if named else settings.home() / "models.yaml"
-    return _read(own, catalog) if named or own.is_file() else catalog
+    own = settings.models_file()
+    return _read(own, catalog) if os.environ.get("TENON_MODELS") or own.is_file() else catalog
 
 
 def _read(file: Path, below: Catalog) -> Catalog:
@@ -77,7 +75,9 @@ def _read(file: Path, below: Catalog) -> Catalog:
         raise UsageError(f"{file} has format version {version}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon.")
     models: dict[str, Any] = {name: entry.model_dump() for name, entry in below.models.items()}
     for name, entry in (data.get("models") or {}).items():
-        models[str(name)] = {**models.get(str(name), {}), **_anchored(entry, file)} if isinstance(entry, dict) else entry
+        models[str(name)] = (
+            {**models.get(str(name), {}), **_anchored(entry, file)} if isinstance(entry, dict) else entry
+        )
     try:
         return Catalog.model_validate({"auto": below.auto, "embeddings": below.embeddings, **data, "models": models})
     except ValidationError as error:

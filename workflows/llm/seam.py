@@ -39,9 +39,9 @@ def backend_for(llm: LLMLike = None) -> Backend:
 
 def bare_backend(llm: LLMLike) -> Backend:
     if llm is None or isinstance(llm, str | PathLike):
-        from workflows.llm.named import NamedBackend
+        from workflows.llm.named import named_backend
 
-        return NamedBackend(default_model() if llm is None else fspath(llm))
+        return named_backend(default_model() if llm is None else fspath(llm))
     if isinstance(llm, Backend):
         return llm
     if isinstance(own := getattr(llm, "backend", None), Backend):

@@ -21,7 +21,7 @@ def validator_for(outline: Outline) -> Validator:
     """Raises SchemaError if the schema is broken or refers to anything outside itself."""
     schema = outline.root
     if not isinstance(schema.get("$schema", ""), str):
-        raise SchemaError('The schema is broken at /$schema: it must be a string.')
+        raise SchemaError("The schema is broken at /$schema: it must be a string.")
     draft = validators.validator_for(schema, default=Draft202012Validator)
     problem = best_match(draft(draft.META_SCHEMA).iter_errors(schema))
     if problem is not None and "$schema" not in schema:

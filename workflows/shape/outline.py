@@ -141,6 +141,27 @@ class Outline:
             "null" in types_of(branch) and None in (values_of(branch) or [None]) for branch in self.branches(node)
         )
 
+    def is_asked(self, node: Any) -> bool:
+        """Whether an optional key is written all the same: it is a union's tag, or null means the same as no key."""
+        if not isinstance(node, dict) or "default" not in node:
+            return False
+        return "const" in node or node["default"] == [] or (node["default"] is None and self.allows_null(node))
+
+    def as_written(self, data: Any, place: str = "") -> Any:
+        """`data` as a reply would hold it: keys in the schema's order, and null or [] for those that are left out."""
+        if isinstance(data, list):
+            return [self.as_written(item, pointer.child(place, index)) for index, item in enumerate(data)]
+        if not isinstance(data, dict):
+            return data
+        objects = [branch for branch in self.at(place) if "properties" in branch]
+        ordered: dict[str, Any] = {}
+        for name, node in objects[0]["properties"].items() if len(objects) == 1 else ():
+            if name in data or self.is_asked(node):
+                ordered[name] = data[name] if name in data else node["default"]
+            elif name in required_of(objects[0]) and self.allows_null(node):
+                ordered[name] = None
+        return {name: self.as_written(item, pointer.child(place, name)) for name, item in (ordered | data).items()}
+
 
 def _merge(one: Node, other: Node) -> Node | None:
     """A branch for values that fit both, or None where no value can. The first wins on other keywords."""

@@ -37,8 +37,11 @@ class Shape(Generic[T]):
     def validator(self) -> Validator:
         return validator_for(self.outline)
 
-    def validate(self, data: Any, source: str | None = None) -> T:
-        """The typed value of plain `data`, or a ReplyError. Verbatim fields are checked if `source` is given."""
+    def validate(self, data: Any, source: str | None = None, context: dict[str, Any] | None = None) -> T:
+        """The typed value of plain `data`, or a ReplyError.
+
+        Verbatim fields are checked if `source` is given. `context` is Pydantic's validation context.
+        """
         errors = [FieldError(at, "is not a finite number") for at, leaf in pointer.leaves(data) if _not_finite(leaf)]
         if errors:
             raise ReplyError(errors)
@@ -50,7 +53,7 @@ class Shape(Generic[T]):
         else:
             try:
                 # As JSON, so that strict models still take their dates and tuples from strings and arrays.
-                value = self.adapter.validate_json(json.dumps(data))
+                value = self.adapter.validate_json(json.dumps(data), context=context)
             except ValidationError as error:
                 errors += [_field_error(details, data) for details in error.errors(include_url=False)]
         if errors:
@@ -60,6 +63,17 @@ class Shape(Generic[T]):
     def dump(self, value: T) -> Any:
         """`value` as plain data, with the keys that the schema shows."""
         return value if self.adapter is None else self.adapter.dump_python(value, mode="json", by_alias=True)
+
+    def restore(self, data: Any, context: dict[str, Any] | None = None) -> T:
+        """The typed value of what `dump` gave."""
+        if self.adapter is None:
+            return cast(T, data)
+        return self.adapter.validate_json(json.dumps(data), context=context, by_alias=True, by_name=True)
+
+    @cached_property
+    def plain(self) -> "Shape[Any]":
+        """The JSON Schema alone, without the type and its validators."""
+        return self if self.adapter is None else Shape(self.json_schema)
 
     def verbatim_values(self, data: Any) -> Iterator[tuple[str, str]]:
         """The pointer and text of each string in `data` that has to be a span of the input."""
@@ -79,7 +93,9 @@ class Shape(Generic[T]):
         if isinstance(data, str) and options and all(marked for _, marked in options):
             yield place, data
         for part, item in pointer.children(data):
-            inner = [(self.outline.below(branch, part), marked and isinstance(data, list)) for branch, marked in options]
+            inner = [
+                (self.outline.below(branch, part), marked and isinstance(data, list)) for branch, marked in options
+            ]
             yield from self._verbatim_below(inner, item, pointer.child(place, part))
 
     def _quoted(self, data: Any, source: Source) -> tuple[Any, list[FieldError]]:

@@ -1,0 +1,41 @@
+"""A field's confidence: the probability that the model itself, with no mask, gave to what stands there."""
+
+import math
+from bisect import bisect_right
+from typing import Any
+
+from workflows.core import pointer
+from workflows.core.cursor import Cursor
+from workflows.llm.backend import Reply
+
+
+def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
+    """For each leaf of `data`, which was parsed from `reply`. None where the backend gave no probabilities."""
+    ranges = _ranges(reply.text, data) if reply.logprobs else {}
+    scored = sorted(reply.logprobs or [])
+    ends = [end for _, end, _ in scored]
+    found: dict[str, float | None] = {}
+    for place, _ in pointer.leaves(data):
+        scores = []
+        if place in ranges:
+            start, end = ranges[place]
+            index = bisect_right(ends, start)
+            while index < len(scored) and scored[index][0] < end:
+                scores.append(scored[index][2])
+                index += 1
+        found[place] = round(math.exp(min(sum(scores), 0.0)), 6) if scores else None
+    return found
+
+
+def _ranges(text: str, data: Any) -> dict[str, tuple[int, int]]:
+    """Where each value stands in the reply; nowhere, if the reply had to be repaired beyond recognition."""
+    opening = {dict: "{", list: "["}.get(type(data), "")
+    answer = text.rfind("</think>") if text.lstrip().startswith("<think>") else 0
+    offset = max(text.find(opening, max(answer, 0)), 0)
+    cursor = Cursor()
+    try:
+        values = cursor.feed(text[offset:]) + cursor.close()
+    except (ValueError, IndexError):
+        return {}
+    ranges = {place: (offset + start, offset + end) for place, start, end in values}
+    return ranges if all(place in ranges for place, _ in pointer.leaves(data)) else {}

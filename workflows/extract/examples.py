@@ -1,0 +1,84 @@
+"""Labelled examples: reading and checking them, and choosing which go into a prompt."""
+
+import heapq
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from pydantic_core import to_jsonable_python
+
+from workflows.core.errors import InputError, ReplyError, UsageError
+from workflows.shape.shape import Shape
+
+ExamplesLike: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | None
+
+_FORM = 'An example is {"text": …, "expected": …}.'
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+")
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    expected: Any
+
+
+def read_examples(examples: ExamplesLike, shape: Shape[Any]) -> list[Example]:
+    """Raises UsageError, naming the line, for one that breaks the schema or quotes what its text does not hold."""
+    found = []
+    for where, line in _lines(examples):
+        fields = {str(key).strip().lower(): item for key, item in line.items()} if isinstance(line, Mapping) else {}
+        if not isinstance(text := fields.get("text"), str) or not text.strip() or "expected" not in fields:
+            raise UsageError(f"{where} is not an example. {_FORM}")
+        expected = shape.outline.as_written(to_jsonable_python(fields["expected"], by_alias=True))
+        try:
+            shape.validate(expected, text)
+        except ReplyError as error:
+            raise UsageError(f"{where} does not fit the schema: {error}") from None
+        found.append(Example(text, expected))
+    return found
+
+
+def _lines(examples: ExamplesLike) -> Iterator[tuple[str, Any]]:
+    if not isinstance(examples, str | os.PathLike):
+        yield from ((f"Example {number}", line) for number, line in enumerate(examples or (), 1))
+        return
+    from workflows.documents.jsonl import read_jsonl
+
+    try:
+        lines = [(f"{examples}, line {number},", line) for number, line in read_jsonl(examples)]
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    if not lines:
+        raise UsageError(f"{examples} holds no examples. {_FORM}")
+    yield from lines
+
+
+class ExampleSearch:
+    """Cosine similarity over words, Han characters and their pairs, weighted by rarity. Chinese needs no segmenting."""
+
+    def __init__(self, texts: list[str]) -> None:
+        bags = [_terms(text) for text in texts]
+        holding = Counter(term for bag in bags for term in bag)
+        self._rarity = {term: math.log((len(texts) + 1) / count) for term, count in holding.items()}
+        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for index, bag in enumerate(bags):
+            length = math.hypot(*(self._rarity[term] for term in bag)) or 1.0
+            for term in bag:
+                self._postings[term].append((index, self._rarity[term] / length))
+
+    def nearest(self, text: str, count: int) -> list[int]:
+        """Indexes, nearest first."""
+        scores: dict[int, float] = defaultdict(float)
+        for term in _terms(text):
+            for index, weight in self._postings.get(term, ()):
+                scores[index] += weight * self._rarity[term]
+        return heapq.nlargest(count, scores, key=lambda index: (scores[index], -index))
+
+
+def _terms(text: str) -> list[str]:
+    words = _WORD.findall(text.lower())
+    return sorted({*words, *map(" ".join, zip(words, words[1:], strict=False))})

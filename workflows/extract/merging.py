@@ -1,0 +1,158 @@
+"""The values of a long document's parts, as one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from workflows.core import pointer
+from workflows.core.records import Conflict
+from workflows.core.span import Source
+from workflows.extract.state import Origin, Part
+from workflows.shape.kinds import shape_of
+from workflows.shape.outline import Node, Outline, items_of, required_of, types_of
+from workflows.shape.shape import Shape
+
+
+def part_shape(shape: Shape[Any]) -> Shape[Any]:
+    """The schema for one part, which may lack anything. The whole is validated against the real one."""
+    root, outline = shape.json_schema, shape.outline
+    definitions = {key: root[key] for key in ("$schema", "$id", "id", "$defs", "definitions") if key in root}
+    return shape_of({**_relaxed(outline, root, ()), **definitions})
+
+
+def _relaxed(outline: Outline, node: Any, above: tuple[int, ...]) -> Node:
+    branch = _mergeable(outline.branches(node))
+    if branch is None or id(branch.get("properties")) in above:
+        about = {"description": node["description"]} if isinstance(node, dict) and "description" in node else {}
+        inner = {key: value for key, value in node.items() if key != "$schema"} if isinstance(node, dict) else node
+        return {"anyOf": [inner, {"type": "null"}], "default": None, **about}
+    kept = ("description", "items", "maxItems", "x-verbatim", "additionalProperties", "patternProperties")
+    relaxed = {key: branch[key] for key in kept if key in branch}
+    kind = "array" if "array" in types_of(branch) else "object"
+    if "properties" in branch:
+        inside = (*above, id(branch["properties"]))
+        relaxed["properties"] = {name: _relaxed(outline, one, inside) for name, one in branch["properties"].items()}
+    return {**relaxed, "type": [kind, "null"], "default": None} if above else {**relaxed, "type": kind}
+
+
+def _mergeable(branches: list[Node]) -> Node | None:
+    """The one kind of object or list that stands here. A union's members and a tuple are single values."""
+    others = [branch for branch in branches if types_of(branch) != ["null"]]
+    if len(others) != 1 or items_of(others[0])[0]:
+        return None
+    return others[0] if set(types_of(others[0])) - {"null"} in ({"object"}, {"array"}) else None
+
+
+@dataclass
+class _Found:
+    part: int
+    pointer: str
+    value: Any
+
+    def below(self, key: str | int) -> "_Found":
+        return _Found(self.part, pointer.child(self.pointer, key), self.value[key])
+
+
+@dataclass
+class Merger:
+    outline: Outline
+    text: str
+    parts: list[Part]
+    origins: dict[str, Origin] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+
+    def merge(self) -> Any:
+        return self._merge([_Found(index, "", part.data) for index, part in enumerate(self.parts)], "")
+
+    def _merge(self, found: list[_Found], place: str) -> Any:
+        given = [one for one in found if one.value is not None]
+        branches = self.outline.at(place)
+        branch = _mergeable(branches) if any(map(types_of, branches)) else {}
+        nullable = any("null" in types_of(one) for one in branches)
+        if branch is not None and all(isinstance(one.value, dict) for one in given) and given:
+            if nullable and all(leaf in (None, []) for one in given for _, leaf in pointer.leaves(one.value)):
+                return None
+            return self._object(given, place, branch)
+        is_list = bool(given) or (not nullable and "array" in types_of(branch or {}))
+        if branch is not None and is_list and all(isinstance(one.value, list) for one in given):
+            items = self._items(given, unique=bool(branch.get("uniqueItems")))
+            joined = [self._take(item, pointer.child(place, index)) for index, item in enumerate(items)]
+            return joined or (self._take(given[0], place) if given else [])
+        return self._single(given, found, place)
+
+    def _object(self, given: list[_Found], place: str, branch: Node) -> dict[str, Any]:
+        merged = {}
+        for key in dict.fromkeys(key for one in given for key in one.value):
+            value = self._merge([one.below(key) for one in given if key in one.value], pointer.child(place, key))
+            # A null that only the parts' schema allows is left out, so that a default applies or the key is missed.
+            if value is not None or self.outline.allows_null(self.outline.below(branch, key)) or not branch:
+                merged[key] = value
+        for key in required_of(branch):
+            if key not in merged and self.outline.allows_null(self.outline.below(branch, key)):
+                merged[key] = None
+        return merged
+
+    def _single(self, given: list[_Found], found: list[_Found], place: str) -> Any:
+        if not given:
+            return self._take(min(found, key=self._confidence), place) if found else None
+        best = max(given, key=self._confidence)
+        others = {_key(one.value): one.value for one in given if _key(one.value) != _key(best.value)}
+        if others:
+            self.conflicts.append(Conflict(pointer=place, chosen=best.value, others=list(others.values())))
+        return self._take(best, place)
+
+    def _confidence(self, found: _Found) -> float:
+        evidence = self.parts[found.part].evidence
+        known = (evidence.get(place) for place, _ in pointer.leaves(found.value, found.pointer))
+        return min((one.confidence for one in known if one and one.confidence is not None), default=0.0)
+
+    def _take(self, found: _Found, place: str) -> Any:
+        for inner, _ in pointer.leaves(found.value):
+            self.origins[place + inner] = Origin(part=found.part, pointer=found.pointer + inner)
+        return found.value
+
+    def _items(self, lists: list[_Found], unique: bool) -> list[_Found]:
+        """Every part's items in order. One that two parts read in the text that they share stands once."""
+        items: list[_Found] = []
+        seen: set[str] = set()
+        previous: dict[int, list[int]] = {}
+        for found in lists:
+            part, own = self.parts[found.part], []
+            unmatched = previous.get(found.part - 1, [])
+            shared = Source(self.text[part.start : self.parts[found.part - 1].end] if found.part else "")
+            whole = Source(self.text[part.start : part.end])
+            for item in (found.below(index) for index in range(len(found.value))):
+                quotes = [leaf for _, leaf in pointer.leaves(item.value) if isinstance(leaf, str) and whole.find(leaf)]
+                twin = next((at for at in unmatched if _same_thing(items[at].value, item.value, quotes, shared)), None)
+                if twin is not None:
+                    unmatched.remove(twin)
+                    own.append(twin)
+                    items[twin] = max(items[twin], item, key=lambda one: len(_facts(one.value)))
+                # An item that quotes nothing has no place in the text, so an equal one is the same one.
+                elif _key(item.value) not in seen or (not unique and (quotes or _is_number(item.value))):
+                    own.append(len(items))
+                    items.append(item)
+            seen.update(_key(items[at].value) for at in own)
+            previous = {found.part: own}
+        return items
+
+
+def _same_thing(earlier: Any, later: Any, quotes: list[str], shared: Source) -> bool:
+    """Whether the two agree as far as both go, and what they agree on stands in the shared text."""
+    ours, theirs = _facts(earlier), _facts(later)
+    if not (ours <= theirs or theirs <= ours):
+        return False
+    common = [leaf for _, leaf in ours & theirs]
+    marks = [leaf for leaf in common if leaf in quotes] or [str(leaf) for leaf in common if _is_number(leaf)]
+    return bool(marks) and all(shared.find(mark) for mark in marks)
+
+
+def _facts(value: Any) -> set[tuple[str, Any]]:
+    return {(place, leaf) for place, leaf in pointer.leaves(value) if leaf not in (None, [], {})}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _key(value: Any) -> str:
+    return repr(sorted((place, pointer.to_json(leaf)) for place, leaf in pointer.leaves(value)))

@@ -1,0 +1,98 @@
+"""The conversation for one attempt. What every text shares comes first, so that the engine computes it once."""
+
+from datetime import date
+from typing import Any
+
+from workflows.core.errors import UsageError
+from workflows.core.pointer import to_json
+from workflows.core.prompts import Language, Prompts
+from workflows.core.span import fold_radicals
+from workflows.extract.examples import Example, ExampleSearch
+from workflows.extract.state import Part
+from workflows.llm.backend import Message, ModelInfo
+from workflows.shape.description import describe
+from workflows.shape.shape import Shape
+
+FIXED_TOKENS = 1400
+NEAREST_TOKENS = 900
+NEAREST = 4
+_TURN_TOKENS = 6  # What a chat template adds to a message.
+_MAX_ERRORS = 12
+_LEAST_TEXT_TOKENS = 32
+
+
+class Conversation:
+    """The prompts of one job, for one model and one language."""
+
+    def __init__(
+        self,
+        shape: Shape[Any],
+        prompts: Prompts,
+        language: Language,
+        model: ModelInfo,
+        instructions: str | None,
+        examples: list[Example],
+        on: date | None,
+    ) -> None:
+        self.prompts, self.language, self.model = prompts, language, model
+        system = self._render("extract", schema=describe(shape), instructions=instructions, on=on)
+        self.prefix = [Message(role="system", content=system.strip())]
+        free = model.window - self._tokens(self.prefix) - min(model.max_tokens, model.window // 3)
+        if free < 2 * _LEAST_TEXT_TOKENS:
+            raise UsageError(
+                f"The schema and instructions take about {self._tokens(self.prefix):,} tokens, which leaves no room "
+                f"in the {model.window:,} of {model.name}. Shorten them, or use a model with a longer window."
+            )
+        self._shown = [self._turns(example) for example in examples]
+        self._costs = [self._tokens(turns) for turns in self._shown]
+        self._fixed = self._within(range(len(examples)), min(FIXED_TOKENS, free // 4))
+        self.prefix += [message for index in self._fixed for message in self._shown[index]]
+        self._nearest_tokens = min(NEAREST_TOKENS, free // 4) if len(self._fixed) < len(examples) else 0
+        self._search = ExampleSearch([example.text for example in examples])
+        spent = sum(self._costs[index] for index in self._fixed) + self._nearest_tokens
+        self.text_tokens = int((free - spent) * 0.8)
+        """The longest text that fits, with room for a correction."""
+
+    def messages(self, text: str, part: Part) -> list[Message]:
+        nearest = [
+            index for index in self._search.nearest(text, NEAREST + len(self._fixed)) if index not in self._fixed
+        ]
+        chosen = self._within(nearest[:NEAREST], self._nearest_tokens)
+        messages = [
+            *self.prefix,
+            *(turn for index in reversed(chosen) for turn in self._shown[index]),
+            self._input(text),
+        ]
+        return messages + self._correction(messages, part) if part.errors else messages
+
+    def baseline(self) -> list[Message]:
+        return [*self.prefix, self._input("")]
+
+    def _correction(self, messages: list[Message], part: Part) -> list[Message]:
+        request = Message(role="user", content=self._render("extract_correction", errors=part.errors[:_MAX_ERRORS]))
+        room = self.model.window - self._tokens([*messages, request])
+        reply = part.reply or ""
+        # The new reply needs room too, and a long stretch of a loop would only invite the model to go on with it.
+        while len(reply) > 80 and self.model.count(reply) > (min(room // 2, 120) if part.cut else room // 2):
+            reply = reply[: len(reply) * 3 // 4] + "…"
+        return [Message(role="assistant", content=reply), request]
+
+    def _within(self, indexes: range | list[int], budget: int) -> list[int]:
+        chosen = []
+        for index in indexes:
+            if self._costs[index] <= budget:
+                chosen.append(index)
+                budget -= self._costs[index]
+        return chosen
+
+    def _turns(self, example: Example) -> list[Message]:
+        return [self._input(example.text), Message(role="assistant", content=fold_radicals(to_json(example.expected)))]
+
+    def _input(self, text: str) -> Message:
+        return Message(role="user", content=self._render("extract_input", text=fold_radicals(text)))
+
+    def _render(self, name: str, **values: Any) -> str:
+        return self.prompts.render(name, self.language, **values)
+
+    def _tokens(self, messages: list[Message]) -> int:
+        return sum(self.model.count(message.content) + _TURN_TOKENS for message in messages)

@@ -1,0 +1,87 @@
+"""What an extraction gives back, or raises."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from pydantic import PrivateAttr, field_serializer
+
+from workflows.core.errors import TenonError
+from workflows.core.pointer import to_json
+from workflows.core.records import Attempt, ExtractionRecord, Usage
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
+
+T = TypeVar("T")
+
+
+class Extraction(ExtractionRecord, Generic[T]):
+    """A valid value with its evidence. `str()` is the value's JSON, and `model_dump(mode="json")` a plain record."""
+
+    value: T
+    _plain: list[Any] = PrivateAttr(default_factory=list)
+
+    @staticmethod
+    def of(shape: Shape[T], value: T, **fields: Any) -> "Extraction[T]":
+        result: Extraction[T] = Extraction(value=value, **fields)
+        result._plain = [shape.dump(value)]
+        return result
+
+    @staticmethod
+    def from_record(record: Mapping[str, Any] | ExtractionRecord, schema: Any) -> "Extraction[Any]":
+        """The typed result that a plain record was made from."""
+        shape = shape_of(schema)
+        fields = record.model_dump(mode="json") if isinstance(record, ExtractionRecord) else dict(record)
+        plain = fields.pop("value")
+        result: Extraction[Any] = Extraction(value=None, **fields)
+        result.value = shape.restore(plain, {"on": result.on})
+        result._plain = [plain]
+        return result
+
+    @field_serializer("value")
+    def _plain_value(self, value: T) -> Any:
+        return self._plain[0] if self._plain else value
+
+    def __str__(self) -> str:
+        return to_json(self.model_dump(mode="json", include={"value"})["value"])
+
+    def _repr_html_(self) -> str:
+        from workflows.draw.notebook import result_html
+
+        return result_html(self.model_dump(mode="json"))
+
+
+class ExtractionError(TenonError):
+    """No attempt gave a valid value. `attempts` holds each with its errors, and `best` is the one that came closest."""
+
+    def __init__(
+        self,
+        message: str,
+        attempts: Sequence[Attempt] = (),
+        text: str = "",
+        usage: Usage | None = None,
+        model: str | None = None,
+        run_id: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.attempts = list(attempts)
+        self.text, self.usage, self.model, self.run_id = text, usage or Usage(), model, run_id
+
+    @classmethod
+    def after(cls, attempts: Sequence[Attempt], **details: Any) -> "ExtractionError":
+        best = min(attempts, key=_distance)
+        errors = "; ".join(map(str, best.errors[:3])) + ("; …" if len(best.errors) > 3 else "")
+        tried = f"{len(attempts)} attempts. The best was attempt {best.number}" if len(attempts) > 1 else "1 attempt"
+        return cls(f"No valid result after {tried}: {' '.join(errors.split())}", attempts, **details)
+
+    @property
+    def best(self) -> Attempt | None:
+        return min(self.attempts, key=_distance, default=None)
+
+    def _repr_html_(self) -> str:
+        from workflows.draw.notebook import error_html
+
+        return error_html(str(self), self.text, self.attempts, self.best)
+
+
+def _distance(attempt: Attempt) -> tuple[bool, int]:
+    return attempt.data is None, len(attempt.errors)

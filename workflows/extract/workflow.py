@@ -1,0 +1,145 @@
+"""StructuredOutputWorkflow: generate, validate, and correct until the value is valid."""
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from llama_index_instrumentation.dispatcher import active_instrument_tags
+
+from workflows import Context, Workflow, step
+from workflows.core.clock import working
+from workflows.core.errors import FieldError, ReplyError, UsageError
+from workflows.core.records import Attempt
+from workflows.events import StartEvent, StopEvent
+from workflows.extract import reading, verdict
+from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
+from workflows.extract.examples import ExamplesLike
+from workflows.extract.job import Job, Validator
+from workflows.extract.result import ExtractionError
+from workflows.extract.state import Progress
+from workflows.llm.seam import LLMLike
+from workflows.schemas import ExtractedLocations
+from workflows.shape.shape import Shape
+
+
+class StructuredOutputWorkflow(Workflow):
+    """Text in, a valid and grounded value out: `await workflow.run(text=...)` gives an Extraction.
+
+    The arguments are defaults that `run` may override. `timeout` counts working time, not loading or queueing.
+    """
+
+    max_attempts: int = 5
+
+    def __init__(
+        self,
+        schema: Any = ExtractedLocations,
+        *,
+        llm: LLMLike = None,
+        instructions: str | None = None,
+        examples: ExamplesLike = None,
+        validators: Validator | Sequence[Validator] | None = (),
+        max_attempts: int | None = None,
+        min_confidence: float | None = None,
+        prompts: str | os.PathLike[str] | None = None,
+        on: date | str | None = None,
+        timeout: float | None = None,
+        **workflow_options: Any,
+    ) -> None:
+        super().__init__(timeout=None, **workflow_options)
+        self.time_limit, self.llm = timeout, llm
+        self.max_attempts = self.max_attempts if max_attempts is None else max_attempts
+        self._defaults: dict[str, Any] = {
+            "schema": schema,
+            "llm": llm,
+            "instructions": instructions,
+            "examples": examples,
+            "validators": validators,
+            "max_attempts": self.max_attempts,
+            "min_confidence": min_confidence,
+            "prompts": prompts,
+            "on": on,
+        }
+        self._job = Job.checked(**self._defaults)
+        self._defaults["examples"] = self._job.options()["examples"]
+
+    @step
+    async def generate_json(self, ctx: Context, ev: StartEvent | ValidationFailedEvent) -> GenerationCompleteEvent:
+        """Ask the model. After a failure, show it the errors and decode only the fields that they name."""
+        text = await self._begin(ctx, ev) if isinstance(ev, StartEvent) else await self._retry(ctx, ev)
+        job, progress = await self._state(ctx)
+        await ctx.store.set("attempts", attempt := len(progress.failures) + 1)
+
+        def preview(value: Any, part: int) -> None:
+            ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
+
+        async with working(ctx, self.time_limit):
+            reply = await reading.read(job, text, progress, preview)
+        await ctx.store.set("progress", progress.model_dump(mode="json"))
+        return GenerationCompleteEvent(generated_text=reply, source_text=text)
+
+    @step
+    async def validate_json(self, ctx: Context, ev: GenerationCompleteEvent) -> StopEvent | ValidationFailedEvent:
+        """Parse the reply, and check it against the schema, the text and the caller's validators."""
+        job, progress = await self._state(ctx)
+        async with working(ctx, self.time_limit):
+            try:
+                parsed = await verdict.check(job, ev.generated_text, ev.source_text, progress)
+            except ReplyError as error:
+                return ValidationFailedEvent.after(ev, error)
+        return StopEvent(result=verdict.finish(job, parsed, ev.source_text, progress, _run_id()))
+
+    async def _begin(self, ctx: Context, ev: StartEvent) -> str:
+        given = dict(ev.items())
+        texts = [given.pop(name) for name in ("text", "context") if name in given]
+        if len(texts) > 1:
+            raise UsageError("Give run() the input as text= or as context=, not both.")
+        text = reading.checked_text(texts[0] if texts else None)
+        await ctx.store.set("options", {name: given[name] for name in given if name in self._defaults})
+        await ctx.store.set("progress", {})
+        await ctx.store.set("seconds_worked", 0.0)
+        return text
+
+    async def _retry(self, ctx: Context, ev: ValidationFailedEvent) -> str:
+        """Note the failure. If it was the last attempt, give up."""
+        job, progress = await self._state(ctx)
+        errors = ev.errors or [FieldError("", ev.error_message)]
+        reading.blame(progress, ev.invalid_text, errors)
+        data = reading.data_in(progress, ev.invalid_text)
+        progress.failures.append(
+            Attempt(number=len(progress.failures) + 1, text=ev.invalid_text, errors=errors, data=data)
+        )
+        if len(progress.failures) >= job.max_attempts:
+            details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": _run_id()}
+            raise ExtractionError.after(progress.failures, **details)
+        await ctx.store.set("progress", progress.model_dump(mode="json"))
+        return ev.source_text
+
+    async def _state(self, ctx: Context) -> tuple[Job, Progress]:
+        options = await ctx.store.get("options", default={})
+        if self.max_attempts != self._job.max_attempts:  # Set on the instance.
+            options = {"max_attempts": self.max_attempts, **options}
+        job = Job.checked(**self._defaults | options) if options else self._job
+        return job, Progress.model_validate(await ctx.store.get("progress", default={}))
+
+    @property
+    def shape(self) -> Shape[Any]:
+        return self._job.shape
+
+    def options(self) -> dict[str, Any]:
+        """The arguments that are plain data, to save with a run. Validators, prompts and the model are not among them."""
+        return self._job.options()
+
+    async def fingerprint(self) -> dict[str, str]:
+        """Digests of the schema, the prompt and the model, which is loaded for this."""
+        return await self._job.fingerprint()
+
+    def _repr_html_(self) -> str:
+        from workflows.draw.notebook import workflow_html
+
+        return workflow_html(self)
+
+
+def _run_id() -> str | None:
+    run_id: str | None = active_instrument_tags.get().get("llamaindex.run_id")
+    return run_id

@@ -1,0 +1,51 @@
+"""generate: one constrained call, for users' own steps."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from workflows.core.errors import InputError, ReplyError, UsageError, one_line
+from workflows.core.prompts import Prompts, language_of
+from workflows.llm.backend import Message, Reply, Request, Sampling, complete
+from workflows.llm.seam import LLMLike, backend_for
+from workflows.shape.description import describe
+from workflows.shape.kinds import shape_of
+
+
+async def generate(
+    prompt: str | Sequence[Mapping[str, str]],
+    schema: Any = None,
+    *,
+    llm: LLMLike = None,
+    source: str | None = None,
+    on_delta: Callable[[str], None] | None = None,
+    **sampling: Any,
+) -> Reply:
+    """Ask once for JSON that fits `schema`. Pass the reply's `.text` to `parse_reply`, which validates it.
+
+    `prompt` is a text or a list of {"role", "content"}. Verbatim fields are spans of `source`, by default of the
+    user's messages. `sampling` may hold temperature, top_k, top_p, seed and max_tokens. A cut reply raises ReplyError.
+    """
+    shape, backend = shape_of(schema), backend_for(llm)
+    try:
+        turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        messages = [Message.model_validate(turn) for turn in turns]
+        Sampling(**sampling)
+    except ValidationError as error:
+        raise UsageError(f"generate() cannot use its arguments: {one_line(error)}") from None
+    said = "\n".join(message.content for message in messages if message.role == "user")
+    if not said.strip():
+        raise InputError("The prompt is empty.")
+    own = [messages.pop(0).content] if messages[0].role == "system" else []
+    system = Prompts().render("generate", language_of(said), schema=describe(shape))
+    request = Request(
+        [Message(role="system", content="\n\n".join([*own, system.strip()])), *messages],
+        shape=shape,
+        source=said if source is None else source,
+        sampling=Sampling(**(await backend.info()).sampling.model_dump() | sampling),
+    )
+    reply = await complete(backend, request, on_delta)
+    if reply.finish != "stop":
+        raise ReplyError(reply.why_cut)
+    return reply

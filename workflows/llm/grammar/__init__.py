@@ -1,0 +1,1 @@
+"""Shapes and tools as llguidance grammars."""

@@ -1,0 +1,17 @@
+"""The grammar of one value."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from workflows.llm.grammar.rules import Lark, ValueRules
+from workflows.shape.shape import Shape
+
+
+def value_grammar(
+    shape: Shape[Any],
+    source: str | None = None,
+    keep: Mapping[str, Any] | None = None,
+    reject: Mapping[str, list[Any]] | None = None,
+) -> str:
+    lark = Lark(source)
+    return lark.finish(ValueRules(lark, shape.outline, keep, reject).root())

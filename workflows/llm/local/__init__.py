@@ -1,0 +1,1 @@
+"""The decoding engine for weights on this machine."""

@@ -1,0 +1,87 @@
+"""The local engine as a Backend."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from workflows.core.errors import TooLongError
+from workflows.core.span import fold_radicals
+from workflows.llm.backend import Delta, ModelInfo, Reply, Request, Sampling
+from workflows.llm.grammar.tools import tool_grammar
+from workflows.llm.grammar.values import value_grammar
+from workflows.llm.local.decoder import Decoder
+from workflows.llm.local.engine import Engine
+from workflows.llm.local.query import Prompt
+from workflows.llm.local.sampler import Sampler
+from workflows.llm.local.vocabulary import Vocabulary
+from workflows.llm.local.writing import Writing
+
+_HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
+_MAX_CHARACTERS_A_TOKEN = 50
+
+
+class LocalBackend:
+    """One way of using a loaded model. Several, with other limits, can share its engine."""
+
+    def __init__(
+        self, engine: Engine, vocabulary: Vocabulary, name: str, window: int, max_tokens: int, sampling: Sampling
+    ) -> None:
+        self.engine, self.vocabulary = engine, vocabulary
+        self.stop_tokens: list[int] = []
+        """Tokens that end a plain reply, beside the model's own."""
+        window = min(window, engine.runner.capacity * 3 // 4)  # The rest is for alternatives and drafts.
+        self.model = ModelInfo(
+            name=name,
+            window=window,
+            max_tokens=min(max_tokens, window // 2),
+            sampling=sampling,
+            constrained=True,
+            wide_cost=round(len(vocabulary.encode(_HAN_SAMPLE)) / len(_HAN_SAMPLE), 2),
+        )
+
+    async def info(self) -> ModelInfo:
+        return self.model
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        decoder = await asyncio.to_thread(self._decoder, request)
+        async with aclosing(self.engine.run(decoder.run)) as items:
+            async for item in items:
+                yield item
+
+    def _decoder(self, request: Request) -> Decoder:
+        """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
+        tokens = self._prompt(request)
+        source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
+        grammar = self._grammar(request, source)
+        shape = None if request.tools else request.shape
+        return Decoder(
+            prompt=Prompt(tokens),
+            writing=Writing(self.vocabulary, self.vocabulary.matcher(grammar) if grammar else None, shape is not None),
+            sampler=Sampler(request.sampling),
+            max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
+            model=self.model.name,
+            outline=shape and shape.outline,
+            source=source or "".join(message.content for message in request.messages[-1:]),
+            stop_tokens=[] if grammar else self.stop_tokens,
+            draft_budget=self.engine.draft_budget,
+        )
+
+    def _prompt(self, request: Request) -> list[int]:
+        window = self.model.window
+        characters = sum(len(message.content) for message in request.messages)
+        if characters > window * _MAX_CHARACTERS_A_TOKEN:
+            size = f"{characters:,} characters"
+        elif len(tokens := self.vocabulary.encode_chat(request.messages, request.tools)) < window:
+            return tokens
+        else:
+            size = f"{len(tokens):,} tokens"
+        raise TooLongError(
+            f"The prompt has {size}, but {self.model.name} has room for {window:,} tokens. "
+            "Shorten it, or raise context_window or cache_gb in models.yaml."
+        )
+
+    def _grammar(self, request: Request, source: str | None) -> Any:
+        if request.tools:
+            return tool_grammar(request.tools, source, self.vocabulary.special)
+        return request.shape and value_grammar(request.shape, source, request.keep, request.reject)

@@ -1,0 +1,111 @@
+"""A Shape as a model reads it best: an indented list of fields, far shorter than its JSON Schema."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from workflows.core.pointer import to_json
+from workflows.shape.outline import VERBATIM, Node, Outline, items_of, required_of, types_of, values_of
+from workflows.shape.shape import Shape
+
+_CONSTRAINTS = {
+    "minimum": ">= ",
+    "exclusiveMinimum": "> ",
+    "maximum": "<= ",
+    "exclusiveMaximum": "< ",
+    "multipleOf": "multipleOf ",
+    "minLength": "minLength ",
+    "maxLength": "maxLength ",
+    "minItems": "minItems ",
+    "maxItems": "maxItems ",
+    "pattern": "pattern ",
+    "format": "",
+}
+
+
+@dataclass
+class Line:
+    """One field. `about` is its description, and those of the types that it is made of."""
+
+    depth: int
+    name: str
+    type: str
+    about: str
+
+
+@dataclass
+class Description:
+    about: str = ""
+    type: str = ""
+    """Empty for a plain object, whose fields say it all."""
+    fields: list[Line] = field(default_factory=list)
+    has_verbatim: bool = False
+
+
+def describe(shape: Shape[Any]) -> Description:
+    lines: list[Line] = []
+    _Describer(shape.outline, lines).add("", shape.json_schema, -1)
+    root = lines.pop(0)
+    return Description(root.about, "" if root.type == "object" and lines else root.type, lines, shape.has_verbatim)
+
+
+class _Describer:
+    def __init__(self, outline: Outline, lines: list[Line]) -> None:
+        self.outline, self.lines = outline, lines
+        self._listed: dict[int, str] = {}  # Objects whose fields stand in the list already, which ends recursion.
+        self._open: set[int] = set()
+
+    def add(self, name: str, node: Any, depth: int, optional: bool = False) -> None:
+        line = Line(depth, name, "", "")
+        self.lines.append(line)
+        about: list[str] = []
+        line.type = self._type(node, line, about) + (", optional" if optional else "")
+        line.about = " ".join(dict.fromkeys(" ".join(text.split()) for text in about))
+
+    def _type(self, node: Any, line: Line, about: list[str]) -> str:
+        if id(node) in self._open:
+            return "any"
+        self._open.add(id(node))
+        branches = self.outline.branches(node)
+        about += [str(one["description"]) for one in self._described(node) if one.get("description")]
+        kinds = [kind for branch in branches for kind in self._kinds(branch, line, about)]
+        self._open.discard(id(node))
+        return " | ".join(dict.fromkeys(kinds))
+
+    def _described(self, node: Any) -> list[Node]:
+        """A field's own description hides its type's docstring in the branches, and both matter."""
+        if not isinstance(node, dict):
+            return []
+        parts = [node, *(part for key in ("allOf", "anyOf", "oneOf") for part in node.get(key, []))]
+        parts = [part for part in parts if isinstance(part, dict)]
+        targets = [self.outline.resolve(part["$ref"]) for part in parts if isinstance(part.get("$ref"), str)]
+        return [one for one in (*parts, *targets) if isinstance(one, dict)]
+
+    def _kinds(self, branch: Node, line: Line, about: list[str]) -> list[str]:
+        if (values := values_of(branch)) is not None:
+            return [to_json(value) for value in values]
+        limits = ", ".join(f"{label}{branch[key]}" for key, label in _CONSTRAINTS.items() if key in branch)
+        kinds = []
+        for kind in types_of(branch) or ["string" if branch.get(VERBATIM) else "any"]:
+            if kind == "object":
+                kind = self._object(branch, line, about)
+            elif kind == "array":
+                leading, rest = items_of(branch)
+                kind = f"[{', '.join(self._type(item, line, about) for item in leading or [rest])}{'' if leading else ', ...'}]"
+            elif kind == "string" and branch.get(VERBATIM):
+                kind = "quote"
+            kinds.append(f"{kind} ({limits})" if limits and kind != "null" else kind)
+        return kinds
+
+    def _object(self, branch: Node, line: Line, about: list[str]) -> str:
+        if not (properties := branch.get("properties")):
+            other = branch.get("additionalProperties")
+            return f"{{key: {self._type(other, line, about)}}}" if isinstance(other, dict) else "object"
+        if id(properties) in self._listed:
+            return f"object like {self._listed[id(properties)]}"
+        self._listed[id(properties)] = line.name or "the whole"
+        outer, self._open = self._open, set()
+        for name, node in properties.items():
+            optional = name not in required_of(branch) and not self.outline.is_asked(node)
+            self.add(name, node, line.depth + 1, optional)
+        self._open = outer
+        return "object"

@@ -12,7 +12,8 @@ from workflows.core.trace import RunRecord, RunStatus, StepRecord
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
-from workflows.runs.store.tables import runs, steps
+from workflows.runs.store.snapshots import PAUSED
+from workflows.runs.store.tables import runs, snapshots, steps
 from workflows.runs.store.writer import Writer
 
 _RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
@@ -83,6 +84,8 @@ class Traces:
 
     def _write(self, run: RunRecord, connection: Connection) -> None:
         row = {name: getattr(run, name) for name in _RUN_COLUMNS}
+        if row["status"] == "cancelled" and _is_saved(connection, run.id):
+            row |= {"status": "paused", "ended_at": None}  # It was only put away.
         body = run.model_dump(exclude={*_RUN_COLUMNS, *_SHARED, "steps"}, exclude_defaults=True)
         saved = [self._cut(name, getattr(run, name)) for name in _SHARED]
         body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, saved, strict=True)}
@@ -111,6 +114,10 @@ class Traces:
         return last[1]
 
 
+def _is_saved(connection: Connection, id: str) -> bool:
+    return bool(connection.scalar(select(snapshots.c.id).where(snapshots.c.kind == PAUSED, snapshots.c.id == id)))
+
+
 def _unwritten(connection: Connection, run: RunRecord) -> list[tuple[int, StepRecord]]:
     """The steps that the store lacks, after deleting those that it holds in an earlier state."""
     query = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == run.id)
@@ -124,7 +131,8 @@ def _unwritten(connection: Connection, run: RunRecord) -> list[tuple[int, StepRe
 
 
 def _step_row(run_id: str, number: int, step: StepRecord, saved: list[pages.Pages]) -> dict[str, Any]:
-    row = {name: getattr(step, name) for name in sorted(_STEP_COLUMNS, key=lambda name: name != "status")}
+    # The status is read first: if the step ends meanwhile, this row is a "running" one and is written again.
+    row = {"status": step.status, "name": step.name, "started_at": step.started_at, "seconds": step.seconds}
     body = step.model_dump(exclude=_STEP_COLUMNS, exclude_defaults=True)
     for call in body.get("calls", []):
         saved.append(pages.cut(call.get("messages", [])))

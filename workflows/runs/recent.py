@@ -1,0 +1,26 @@
+"""The last runs of this process, so that they can be drawn whether or not they were stored."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+
+from workflows.core.trace import RunRecord
+
+KEPT_RUNS = 100
+
+_runs: OrderedDict[str, RunRecord] = OrderedDict()
+_lock = threading.Lock()
+
+
+def remember(run: RunRecord) -> None:
+    with _lock:
+        _runs[run.id] = run
+        _runs.move_to_end(run.id)
+        if len(_runs) > KEPT_RUNS:
+            _runs.popitem(last=False)
+
+
+def find(matches: Callable[[RunRecord], bool]) -> RunRecord | None:
+    """The latest that matches."""
+    with _lock:
+        return next(filter(matches, reversed(_runs.values())), None)

@@ -1,0 +1,175 @@
+"""One run as it happens → its RunRecord."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
+
+from workflows import events
+from workflows.core.trace import RunRecord, RunStatus, StepRecord, StepStatus
+from workflows.errors import WorkflowTimeoutError
+from workflows.events import Event, StartEvent, StopEvent
+from workflows.llm.seam import wrapping_backends
+from workflows.runs import recent
+from workflows.runs.calls import RecordingBackend
+from workflows.runs.errors import StoreError
+from workflows.runs.plain import error_record, event_record, plain
+from workflows.runs.referral import refer, referral_for
+from workflows.runs.scope import Place, chosen_store, places, setting
+from workflows.runtime.types import results
+from workflows.runtime.types.ticks import TickAddEvent, WorkflowTick
+
+if TYPE_CHECKING:
+    from workflows.runs.store import Store
+
+MAX_STREAMED = 10_000
+_PREVIEW = re.compile(r"(Token|Delta|Partial[A-Za-z]*)Event$|^AgentStream$")
+
+
+class Recorder:
+    def __init__(self, run: RunRecord, store: "Store | None", reviews: bool = True) -> None:
+        self.run, self._store = run, store
+        # Review items, approvals and the like are useless without their text.
+        self._text_store = store if run.has_text else None
+        self._reviews = reviews
+
+    async def start(self, resumed_at: float | None) -> None:
+        if resumed_at is not None:
+            await self._take_up(resumed_at)
+        self._changed()
+
+    async def _take_up(self, checkpoint: float) -> None:
+        """Begin with the steps of the run that this one's context was saved from."""
+        run = self.run
+        left = recent.find(lambda old: (old.workflow, old.checkpoint) == (run.workflow, checkpoint))
+        if left is None and self._store is not None:
+            with suppress(StoreError):
+                left = await asyncio.to_thread(self._store.runs.left_at, run.workflow, checkpoint)
+        if left is None or (left.has_text and not run.has_text):
+            return
+        run.user, run.has_text = run.user or left.user, left.has_text
+        run.started_at, run.input = left.started_at, left.input
+        run.steps, run.models = list(left.steps), list(left.models)
+        run.streamed, run.received = list(left.streamed), list(left.received)
+        run.resumed_from = left.resumed_from if left.id == run.id else left.id
+        left.status = "resumed"
+
+    def note_tick(self, tick: WorkflowTick) -> None:
+        run = self.run
+        run.checkpoint = max(run.checkpoint or 0, getattr(tick, "stamped_at", None) or 0)
+        if not isinstance(tick, TickAddEvent) or tick.emission is not None or tick.work_item_id is not None:
+            return
+        if isinstance(tick.event, StartEvent) and run.input is None:
+            run.input = event_record(tick.event, run.has_text)
+            run.user = run.user or _user_of(tick.event)
+        else:
+            run.received.append(event_record(tick.event, run.has_text))
+
+    async def watch_step(
+        self, name: str, event: Event, work: Awaitable[list[results.StepWorkerOutput]]
+    ) -> list[results.StepWorkerOutput]:
+        step = StepRecord(name=name, input=event_record(event, self.run.has_text), started_at=time.time())
+        self.run.steps.append(step)
+        self.run.status = "running"
+        self._changed()
+        status: StepStatus = "cancelled"
+        try:
+            with ExitStack() as stack:
+                if not places.get():
+                    stack.enter_context(wrapping_backends(RecordingBackend))
+                stack.enter_context(setting(places, (*places.get(), Place(self.run, step))))
+                stack.enter_context(setting(chosen_store, self._text_store or chosen_store.get()))
+                outputs = await work
+            status = self._note_outputs(step, outputs)
+            return outputs
+        except Exception as error:
+            status, step.error = "failed", error_record(error, self.run.has_text)
+            raise
+        finally:
+            step.seconds = time.time() - step.started_at
+            step.status = status  # Last: the store writes a step that has ended only once.
+            self._changed()
+
+    def _note_outputs(self, step: StepRecord, outputs: list[results.StepWorkerOutput]) -> StepStatus:
+        status: StepStatus = "done"
+        for output in outputs:
+            event: Event | None = None
+            if isinstance(output, results.StepWorkerFailed):
+                status, step.error = "failed", error_record(output.exception, self.run.has_text)
+            elif isinstance(output, results.AddWaiter):
+                status, event = "waiting", output.waiter_event
+            elif isinstance(output, results.StepWorkerResult):
+                event = output.result
+            elif isinstance(output, results.SentEvent):
+                event = output.event
+            if event is not None:
+                step.outputs.append(event_record(event, self.run.has_text))
+        return status
+
+    async def note_published(self, event: Event) -> None:
+        """Raises StoreError if the outcome has to go to review and cannot."""
+        if isinstance(event, events.WorkflowFailedEvent):
+            await self._refer(event.exception)
+            self.end("timed_out" if isinstance(event.exception, WorkflowTimeoutError) else "failed", event.exception)
+        elif isinstance(event, events.WorkflowTimedOutEvent):
+            self.end("timed_out", WorkflowTimeoutError(f"The run took longer than its {event.timeout:g} s."))
+        elif isinstance(event, events.WorkflowCancelledEvent):
+            self.end("cancelled")
+        elif isinstance(event, StopEvent):
+            result = event.result if type(event) is StopEvent else event
+            self.run.result = plain(result) if self.run.has_text else None
+            await self._refer(result)
+            self.end("done")
+        elif isinstance(event, events.WorkflowIdleEvent):
+            self.run.status = "paused"
+            self._changed()
+        elif not _is_noise(event) and len(self.run.streamed) < MAX_STREAMED:
+            self.run.streamed.append(event_record(event, self.run.has_text))
+
+    def end(self, status: RunStatus, error: BaseException | None = None) -> None:
+        if self.run.ended_at is None and self.run.status != "resumed":
+            self.run.error = None if error is None else error_record(error, self.run.has_text)
+            self.run.ended_at, self.run.status = time.time(), status
+            self._changed()
+
+    def note_exit(self, task: asyncio.Task[Any]) -> None:
+        """The run's task is over, perhaps without a last event. A run that was waiting may go on elsewhere."""
+        for step in self.run.steps:
+            if step.status == "running":
+                step.seconds, step.status = time.time() - step.started_at, "cancelled"
+                self._changed()
+        if not task.cancelled() and task.exception() is not None:
+            self.end("failed", task.exception())
+        elif self.run.status != "paused":
+            self.end("cancelled")
+
+    async def _refer(self, outcome: object) -> None:
+        if self._text_store is None or not self._reviews or (referral := referral_for(outcome)) is None:
+            return
+        run = self.run
+        given = {name: value for name, value in (run.input.data if run.input else {}).items() if value is not None}
+        options = {name: given.get(name, value) for name, value in run.options.items()}
+        run_id = getattr(outcome, "run_id", None) or run.id
+        try:
+            await asyncio.to_thread(refer, self._text_store, referral, run_id, run.user, options)
+        except StoreError as error:
+            failure = StoreError(f"This text needs review ({referral.reason}), but could not be queued. {error}")
+            self.end("failed", failure)
+            raise failure from (outcome if isinstance(outcome, BaseException) else error)
+
+    def _changed(self) -> None:
+        recent.remember(self.run)
+        if self._store is not None:
+            self._store.runs.save_later(self.run)
+
+
+def _is_noise(event: Event) -> bool:
+    return isinstance(event, events.InternalDispatchEvent) or bool(_PREVIEW.search(type(event).__name__))
+
+
+def _user_of(event: Event) -> str | None:
+    user = getattr(event, "user", None)
+    id = user.get("id") if isinstance(user, dict) else getattr(user, "id", user)
+    return str(id) if isinstance(id, str | int) else None

@@ -1,0 +1,174 @@
+"""The runtime decorator that gives each run its Recorder."""
+
+import asyncio
+import logging
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from workflows import Workflow
+from workflows.context.serializers import BaseSerializer
+from workflows.core.errors import one_line
+from workflows.core.trace import RunRecord
+from workflows.draw.graph import graph_of
+from workflows.events import Event, StartEvent, WorkflowFailedEvent
+from workflows.runs.calls import watch_direct_calls
+from workflows.runs.errors import StoreError
+from workflows.runs.plain import plain
+from workflows.runs.recorder import Recorder
+from workflows.runs.scope import setting
+from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
+from workflows.runtime.types.internal_state import BrokerState
+from workflows.runtime.types.plugin import (
+    ExternalRunAdapter,
+    InternalRunAdapter,
+    RegisteredWorkflow,
+    Runtime,
+    WeakIdentityKeyDictionary,
+)
+from workflows.runtime.types.results import RetryAttempt, StepWorkerOutput, StepWorkerState
+from workflows.runtime.types.step_function import StepWorkerFunction
+from workflows.runtime.types.ticks import TickSessionStart, WorkflowTick
+
+if TYPE_CHECKING:
+    from workflows.runs.store import Store
+
+logger = logging.getLogger("workflows.runs")
+
+_resumed_at: ContextVar[float | None] = ContextVar("resumed_at", default=None)
+
+
+@dataclass(frozen=True)
+class Policy:
+    store: "Store | None"
+    text: bool = True
+    user: str | None = None
+    reviews: bool = True
+    """Whether doubtful and failed extractions enter the review queue."""
+
+
+class RecordingRuntime(BaseRuntimeDecorator):
+    def __init__(self, decorated: Runtime, policy: Policy) -> None:
+        super().__init__(decorated)
+        self.policy = policy
+        self.live: dict[str, Recorder] = {}
+        self.last: WeakIdentityKeyDictionary[Workflow, RunRecord] = WeakIdentityKeyDictionary()
+        self._options: dict[str, Any] = {}
+        watch_direct_calls()
+
+    def register(self, workflow: Workflow) -> RegisteredWorkflow:
+        return self._watched(super().register(workflow))
+
+    def get_registered(self, workflow: Workflow) -> RegisteredWorkflow | None:
+        registered = super().get_registered(workflow)
+        return None if registered is None else self._watched(registered)
+
+    def get_internal_adapter(self, workflow: Workflow) -> InternalRunAdapter:
+        return _RecordingAdapter(super().get_internal_adapter(workflow), self, workflow)
+
+    def run_workflow(
+        self,
+        run_id: str,
+        workflow: Workflow,
+        init_state: BrokerState,
+        start_event: StartEvent | None = None,
+        serialized_state: dict[str, Any] | None = None,
+        serializer: BaseSerializer | None = None,
+    ) -> ExternalRunAdapter:
+        with setting(_resumed_at, init_state.last_alive_stamp if start_event is None else None):
+            return super().run_workflow(run_id, workflow, init_state, start_event, serialized_state, serializer)
+
+    async def begin(self, run_id: str, workflow: Workflow) -> None:
+        """Called in the run's own task."""
+        kind, policy = type(workflow), self.policy
+        run = RunRecord(id=run_id, workflow=kind.__name__, module=kind.__module__, user=policy.user)
+        run.has_text, run.started_at = policy.text, time.time()
+        try:
+            run.graph = graph_of(workflow)
+            run.options = self._options_of(workflow) if policy.text else {}
+        except Exception as error:
+            logger.warning("The graph or options of %s cannot be recorded: %s", run.workflow, one_line(error))
+        recorder = Recorder(run, policy.store, policy.reviews)
+        self.live[run_id], self.last[workflow] = recorder, run
+        if task := asyncio.current_task():
+            task.add_done_callback(recorder.note_exit)
+            task.add_done_callback(lambda _: self.live.get(run_id) is recorder and self.live.pop(run_id))
+        await recorder.start(_resumed_at.get())
+
+    def _options_of(self, workflow: Workflow) -> dict[str, Any]:
+        """Runs with equal options share one copy."""
+        method = getattr(workflow, "options", None)
+        options = method() if callable(method) else {}
+        if isinstance(options, dict) and options != self._options and (copy := plain(options)) != self._options:
+            self._options = copy
+        return self._options if isinstance(options, dict) else {}
+
+    def _watched(self, registered: RegisteredWorkflow) -> RegisteredWorkflow:
+        return replace(registered, steps={name: self._watching(step) for name, step in registered.steps.items()})
+
+    def _watching(self, step: StepWorkerFunction) -> StepWorkerFunction:
+        async def watched(
+            state: StepWorkerState,
+            step_name: str,
+            event: Event,
+            workflow: Workflow,
+            bound_events: dict[str, Event] | None = None,
+            retry: RetryAttempt = RetryAttempt(),  # noqa: B008
+        ) -> list[StepWorkerOutput]:
+            recorder = self.live[self._decorated.get_internal_adapter(workflow).run_id]
+            return await recorder.watch_step(
+                step_name, event, step(state, step_name, event, workflow, bound_events, retry)
+            )
+
+        return watched
+
+
+class _RecordingAdapter(BaseInternalRunAdapterDecorator):
+    def __init__(self, decorated: InternalRunAdapter, runtime: RecordingRuntime, workflow: Workflow) -> None:
+        super().__init__(decorated)
+        self._runtime, self._workflow = runtime, workflow
+
+    async def on_tick(self, tick: WorkflowTick) -> None:
+        if isinstance(tick, TickSessionStart):
+            await self._runtime.begin(self.run_id, self._workflow)
+        if recorder := self._runtime.live.get(self.run_id):
+            recorder.note_tick(tick)
+        await super().on_tick(tick)
+
+    async def write_to_event_stream(self, event: Event) -> None:
+        try:
+            if recorder := self._runtime.live.get(self.run_id):
+                await recorder.note_published(event)
+        except StoreError as error:
+            # Whoever reads the stream waits for a last event.
+            await super().write_to_event_stream(WorkflowFailedEvent(step_name="", exception=error))
+            raise
+        await super().write_to_event_stream(event)
+
+
+def recording_runtime_of(workflow: Workflow) -> RecordingRuntime | None:
+    runtime = workflow.runtime
+    while isinstance(runtime, BaseRuntimeDecorator) and not isinstance(runtime, RecordingRuntime):
+        runtime = runtime._decorated
+    return runtime if isinstance(runtime, RecordingRuntime) else None
+
+
+def without_recording(runtime: Runtime) -> Runtime:
+    return runtime._decorated if isinstance(runtime, RecordingRuntime) else runtime
+
+
+def attach(workflow: Workflow, policy: Policy) -> None:
+    """Record `workflow` under `policy`, in place of any earlier one."""
+    if (earlier := recording_runtime_of(workflow)) is None:
+        # The library refuses to switch the runtime of a workflow that has run; this only decorates it.
+        workflow._runtime = RecordingRuntime(workflow.runtime, policy)
+        return
+    # The earlier one may serve other workflows too, so it is replaced here and not changed.
+    holder: Any = workflow
+    attribute = "_runtime"
+    while getattr(holder, attribute) is not earlier:
+        holder, attribute = getattr(holder, attribute), "_decorated"
+    runtime = RecordingRuntime(without_recording(earlier), policy)
+    runtime.live = earlier.live
+    setattr(holder, attribute, runtime)

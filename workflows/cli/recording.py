@@ -33,10 +33,6 @@ def recorded(workflow: W, args: Namespace) -> W:
     """`workflow`, recording as the flags say. Even with --no-record, `load_run` finds its last runs to draw them."""
     from workflows.runs.api import record
 
-    if os.environ.get("TENON_OTEL", "").strip().lower() in ("1", "on", "true", "yes"):
-        from workflows.runs.telemetry import export_telemetry
-
-        export_telemetry(text=not args.timings_only)
     return record(workflow, store=False if args.no_record else args.store or True, text=not args.timings_only)
 
 

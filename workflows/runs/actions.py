@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from workflows.core.trace import ActionRecord
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import places, setting
+from workflows.runs.scope import announce, places, setting
 
 T = TypeVar("T")
 
@@ -36,11 +36,17 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -
             result = await work() if answer is None else cast(T, answer(name, arguments))
     except BaseException as error:
         for text, record in records:
-            record.error, record.seconds = error_record(error, text), time.time() - started
+            record.error = error_record(error, text)
         raise
-    for text, record in records:
-        record.result, record.seconds = plain(result) if text else None, time.time() - started
-    return result
+    else:
+        for text, record in records:
+            record.result = plain(result) if text else None
+        return result
+    finally:
+        for _, record in records:
+            record.seconds = time.time() - started
+        if records:
+            announce(min(records, key=lambda one: one[0])[1])  # Without text, if any enclosing run is.
 
 
 def replaying() -> bool:

@@ -12,7 +12,7 @@ from workflows.plugins import get_current_runtime
 from workflows.runs import recent
 from workflows.runs.errors import NotFoundError
 from workflows.runs.runtime import Policy, RecordingRuntime, attach, recording_runtime_of, without_recording
-from workflows.runs.settings import recording_mode
+from workflows.runs.settings import recording_mode, wants_telemetry
 from workflows.runtime.types.plugin import Runtime
 
 if TYPE_CHECKING:
@@ -67,6 +67,10 @@ def last_run(workflow: Workflow | None = None) -> RunRecord:
 
 def policy_for(store: "Location | bool", text: bool = True, user: str | None = None) -> Policy:
     mode = recording_mode()
+    if wants_telemetry():
+        from workflows.runs.telemetry import export_once
+
+        export_once()
     text = text and mode != "timings"
     if store is False or mode == "off":
         return Policy(None, text, user)

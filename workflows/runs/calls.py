@@ -15,7 +15,7 @@ from workflows.core.records import Usage
 from workflows.core.trace import MessageRecord, ModelCall
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import Place, places, setting
+from workflows.runs.scope import Place, announce, places, setting
 
 
 def call_for(request: Request) -> ModelCall:
@@ -35,6 +35,7 @@ class _Calling:
         self.call, self.is_open = call, True
         self._bare = ModelCall(started_at=time.time(), direct=call.direct, sampling=call.sampling, model=call.model)
         call.started_at = self._bare.started_at
+        self._shown = (call if all(place.run.has_text for place in where) else self._bare) if where else None
         for place in where:
             place.step.calls.append(call if place.run.has_text else self._bare)
 
@@ -43,6 +44,7 @@ class _Calling:
         self.call.tool_calls = [plain(call) for call in reply.calls]
         for call in self._close():
             call.finish, call.usage, call.model = reply.finish, reply.usage, reply.model or call.model
+        self._announce()
 
     def fail(self, error: BaseException, so_far: str = "") -> None:
         if self.is_open:
@@ -50,6 +52,11 @@ class _Calling:
             self.call.reply = so_far
             if isinstance(error, Exception):
                 self.call.error, self._bare.error = error_record(error), error_record(error, text=False)
+            self._announce()
+
+    def _announce(self) -> None:
+        if self._shown is not None:
+            announce(self._shown)
 
     def _close(self) -> tuple[ModelCall, ModelCall]:
         self.is_open = False

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from llama_index_instrumentation.dispatcher import active_instrument_tags, instrument_tags
+
 from workflows import Workflow
 from workflows.context.serializers import BaseSerializer
 from workflows.core.errors import one_line
@@ -17,7 +19,7 @@ from workflows.runs.calls import watch_direct_calls
 from workflows.runs.errors import StoreError
 from workflows.runs.plain import plain
 from workflows.runs.recorder import Recorder
-from workflows.runs.scope import setting
+from workflows.runs.scope import NO_TEXT_TAG, setting
 from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
 from workflows.runtime.types.internal_state import BrokerState
 from workflows.runtime.types.plugin import (
@@ -76,7 +78,8 @@ class RecordingRuntime(BaseRuntimeDecorator):
         serialized_state: dict[str, Any] | None = None,
         serializer: BaseSerializer | None = None,
     ) -> ExternalRunAdapter:
-        with setting(_resumed_at, init_state.last_alive_stamp if start_event is None else None):
+        tags = active_instrument_tags.get() | ({} if self.policy.text else {NO_TEXT_TAG: True})
+        with setting(_resumed_at, init_state.last_alive_stamp if start_event is None else None), instrument_tags(tags):
             return super().run_workflow(run_id, workflow, init_state, start_event, serialized_state, serializer)
 
     async def begin(self, run_id: str, workflow: Workflow) -> None:

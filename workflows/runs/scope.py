@@ -1,13 +1,13 @@
 """Which recorded steps, and which store, the running code belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from workflows.core.trace import RunRecord, StepRecord
+from workflows.core.trace import ActionRecord, ModelCall, RunRecord, StepRecord
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -25,6 +25,17 @@ places: ContextVar[tuple[Place, ...]] = ContextVar("recorded_steps", default=())
 """Outermost first: a step may run another workflow, and what that does is part of both."""
 
 chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
+
+NO_TEXT_TAG = "tenon.no_text"
+"""The instrumentation tag on every span of a run that is recorded without its text."""
+
+listeners: list[Callable[[ModelCall | ActionRecord], None]] = []
+"""Each is told of every recorded model call and action as it ends."""
+
+
+def announce(done: ModelCall | ActionRecord) -> None:
+    for listener in listeners:
+        listener(done)
 
 
 @contextmanager

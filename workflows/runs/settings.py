@@ -22,5 +22,10 @@ def recording_mode() -> Mode:
     return mode
 
 
+def wants_telemetry() -> bool:
+    """OpenTelemetry's own variables are often set for a whole machine, so they alone send no text anywhere."""
+    return os.environ.get("TENON_OTEL", "").strip().lower() in ("on", "1", "true", "yes")
+
+
 def store_location() -> str:
     return os.environ.get("TENON_STORE") or str(home() / "tenon.db")

@@ -1,0 +1,87 @@
+"""Runs as text for a terminal."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from workflows.core.pointer import to_json
+from workflows.core.trace import ErrorRecord, RunRecord, StepRecord
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """`text` without the control characters by which it could steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def brief(value: Any, limit: int = 200) -> str:
+    text = " ".join(harmless(value if isinstance(value, str) else to_json(value)).split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned columns, in which a Chinese character takes two cells."""
+    widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
+    padded = ([text + " " * (width - _cells(text)) for text, width in zip(row, widths, strict=True)] for row in rows)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def _cells(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
+    usage = run.usage
+    yield f"{run.id}  {run.workflow}  {run.status}  {local_time(run.started_at)}  {run.seconds:.2f} s"
+    yield f"tokens: {usage.prompt_tokens} in ({usage.cached_tokens} cached), {usage.completion_tokens} out"
+    if run.user:
+        yield f"user: {brief(run.user)}"
+    if run.resumed_from:
+        yield f"resumed from: {run.resumed_from}"
+    if not run.has_text:
+        yield "Only timings were recorded."
+    elif run.input:
+        yield f"input: {brief({name: value for name, value in run.input.data.items() if value is not None}, 400)}"
+    for number, step in enumerate(run.steps, 1):
+        outcome = ", ".join(event.name for event in step.outputs) or step.status
+        yield f"{number:>3}. {step.name}  {step.seconds:.2f} s  {step.input.name} → {outcome}"
+        yield from (f"       {line}" for line in _step_lines(step, run.has_text, prompts))
+    if run.error:
+        yield f"error: {_error(run.error)}"
+    elif run.status == "done" and run.has_text:
+        is_extraction = isinstance(run.result, dict) and {"value", "sources"} <= run.result.keys()
+        yield f"result: {brief(run.result['value'] if is_extraction else run.result, 2000)}"
+
+
+def _step_lines(step: StepRecord, has_text: bool, prompts: bool) -> Iterator[str]:
+    for call in step.calls:
+        for message in call.messages if prompts else ():
+            yield f"[{message.role}]"
+            yield from (f"  {line}" for line in harmless(message.content).splitlines())
+        said = _error(call.error) if call.error else brief(call.reply or call.tool_calls or "", 2000)
+        yield f"{call.model or 'model'}, {call.usage.completion_tokens} tokens{': ' if said else ''}{said}"
+    for action in step.actions:
+        outcome = _error(action.error) if action.error else brief(action.result) if has_text else "done"
+        yield f"{brief(action.name)} {brief(action.arguments) if has_text else ''} → {outcome}"
+    for event in step.outputs:
+        errors = event.data.get("errors")
+        for error in errors if isinstance(errors, list) else ():
+            yield f"invalid: {field_error(error)}"
+    if step.error:
+        yield _error(step.error)
+
+
+def field_error(error: Any) -> str:
+    is_field = isinstance(error, dict) and error.keys() == {"pointer", "message"}
+    return brief(": ".join(filter(None, [error["pointer"], error["message"]])) if is_field else error)
+
+
+def _error(error: ErrorRecord) -> str:
+    return brief(": ".join(filter(None, [error.type, error.message])), 600)

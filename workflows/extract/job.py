@@ -1,5 +1,110 @@
-raise ImportError(
-    "LEAD: the batch helper overwrote your uncommitted workflows/extract/job.py (Job, Validator) by accident at "
-    "19:10:26, by choosing the same file name. There is no copy: please write it again over this notice. "
-    "No other file of yours was touched; batch's code is now in extract/running.py."
-)
+"""A job: the schema, model and options that a workflow's runs share."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from workflows.core.errors import UsageError
+from workflows.core.prompts import Language, Prompts
+from workflows.extract.examples import Example, ExamplesLike, read_examples
+from workflows.extract.merging import part_shape
+from workflows.extract.prompt import Conversation
+from workflows.llm.backend import ModelInfo
+from workflows.llm.seam import LLMLike, backend_for
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
+
+Validator: TypeAlias = Callable[[Any, str], Any]
+"""`(value, text)`, sync or async. It raises ValueError or FieldError to send the value back for correction."""
+
+
+@dataclass
+class Job:
+    shape: Shape[Any]
+    llm: LLMLike
+    instructions: str | None
+    examples: list[Example]
+    validators: list[Validator]
+    max_attempts: int
+    min_confidence: float | None
+    prompts: Prompts
+    on: date | None
+    _conversations: dict[tuple[Language, ModelInfo, bool], Conversation] = field(default_factory=dict)
+
+    @classmethod
+    def checked(
+        cls,
+        schema: Any,
+        llm: LLMLike,
+        instructions: str | None,
+        examples: ExamplesLike,
+        validators: Validator | Sequence[Validator] | None,
+        max_attempts: int,
+        min_confidence: float | None,
+        prompts: str | os.PathLike[str] | None,
+        on: date | str | None,
+    ) -> "Job":
+        """Raises UsageError for an option that cannot be meant."""
+        shape = shape_of(schema)
+        checks = [validators] if callable(validators) else list(validators or ())
+        if not all(map(callable, checks)):
+            raise UsageError("Each validator must be a function of (value, text).")
+        if isinstance(max_attempts, bool) or not isinstance(max_attempts, int) or max_attempts < 1:
+            raise UsageError(f"max_attempts must be a whole number from 1 up, not {max_attempts!r}.")
+        if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+            raise UsageError(f"min_confidence must lie between 0 and 1, not {min_confidence!r}.")
+        shown = read_examples(examples, shape)
+        return cls(shape, llm, instructions, shown, checks, max_attempts, min_confidence, Prompts(prompts), _date(on))
+
+    @cached_property
+    def part_shape(self) -> Shape[Any]:
+        return part_shape(self.shape)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What Pydantic's validators find in `info.context`."""
+        return {"on": self.on}
+
+    def conversation(self, language: Language, model: ModelInfo, in_parts: bool = False) -> Conversation:
+        key = (language, model, in_parts)
+        if key not in self._conversations:
+            shape = self.part_shape if in_parts else self.shape
+            self._conversations[key] = Conversation(
+                shape, self.prompts, language, model, self.instructions, self.examples, self.on
+            )
+        return self._conversations[key]
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "schema": self.shape.json_schema,
+            "instructions": self.instructions,
+            "examples": [{"text": example.text, "expected": example.expected} for example in self.examples],
+            "max_attempts": self.max_attempts,
+            "min_confidence": self.min_confidence,
+            "on": self.on and self.on.isoformat(),
+        }
+
+    async def fingerprint(self) -> dict[str, str]:
+        options = self.options()
+        # The window is left out: it depends on how much memory is free.
+        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling"})
+        parts = {
+            "schema": options.pop("schema"),
+            "prompt": [options, self.prompts.sources("extract"), self.prompts.sources("fields")],
+            "model": model,
+        }
+        return {name: hashlib.sha256(json.dumps(part).encode()).hexdigest()[:16] for name, part in parts.items()}
+
+
+def _date(on: date | str | None) -> date | None:
+    if on is None or isinstance(on, date):
+        return on.date() if isinstance(on, datetime) else on
+    try:
+        return date.fromisoformat(on)
+    except (TypeError, ValueError):
+        raise UsageError(f"on must be a date such as 2025-03-14, not {on!r}.") from None

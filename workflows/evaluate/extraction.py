@@ -14,6 +14,7 @@ from workflows.evaluate.scores import Counts, auroc, by_field, judge
 from workflows.evaluate.trial import Figures, Record, Score, Trial
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.shape.shape import Shape
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def _case(line: Any, number: int, file: Path) -> Case:
     return Case(named.get("id", number), named["text"], named["expected"])
 
 
-def _workflow(folder: Path, trial: Trial) -> StructuredOutputWorkflow[Any]:
+def _workflow(folder: Path, trial: Trial) -> StructuredOutputWorkflow:
     examples = folder / "examples.jsonl" if trial.examples is True else trial.examples or None
     if examples is not None and not Path(examples).is_file():
         raise UsageError(f"There is no examples file {examples}.")
@@ -56,32 +57,30 @@ async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
     faults: list[str] = []
 
     async def attempt(case: Case) -> Record:
-        result, problem = ExtractionRecord(), None
         try:
-            result = ExtractionRecord.model_validate((await workflow.run(text=case.text)).model_dump(mode="json"))
+            result: ExtractionRecord = await workflow.run(text=case.text)
         except ExtractionError as error:
-            result, problem = (
-                ExtractionRecord(attempts=len(error.attempts), usage=error.usage, model=error.model),
-                error,
-            )
+            spent = ExtractionRecord(attempts=len(error.attempts), usage=error.usage, model=error.model)
+            return _record(case, spent, workflow.shape, error)
         except (InputError, ModelError) as error:
-            faults.extend([str(error)] if isinstance(error, ModelError) else [])
-            return _record(case, result, [], error)
-        spans = [] if problem else workflow.shape.verbatim_values(result.value)
-        return _record(case, result, [place for place, value in spans if value not in case.text], problem)
+            if isinstance(error, ModelError):
+                faults.append(str(error))
+            return _record(case, ExtractionRecord(), workflow.shape, error)
+        return _record(case, result, workflow.shape, None)
 
     started = time.perf_counter()
     records = await trial.each(cases, attempt)
     return score(records, time.perf_counter() - started, faults)
 
 
-def _record(case: Case, result: ExtractionRecord, invented: list[str], error: Exception | None) -> Record:
+def _record(case: Case, result: ExtractionRecord, shape: Shape[Any], error: Exception | None) -> Record:
+    plain = result.model_dump(mode="json", include={"value", "confidence", "attempts", "usage", "model"})
     return {
         "id": case.id,
         "expected": case.expected,
-        **result.model_dump(mode="json", include={"value", "confidence", "attempts", "usage", "model"}),
-        "right": judge(result.value, case.expected)[0],
-        "invented": invented,
+        **plain,
+        "right": judge(plain["value"], case.expected)[0],
+        "invented": [place for place, value in shape.verbatim_values(plain["value"]) if value not in case.text],
         "error": None if error is None else str(error),
     }
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 from llama_index.core.base.llms.types import ChatResponse, LLMMetadata
@@ -84,7 +85,7 @@ class LlamaIndexBackend:
             return await (asyncio.to_thread(function, argument, **extras) if blocking else function(argument, **extras))
 
         streamed = False
-        if blocking or _defined(self.llm, "astream_chat") is not _defined(CustomLLM, "astream_chat"):
+        if blocking or _own_code(type(self.llm), "astream_chat") is not _own_code(CustomLLM, "astream_chat"):
             try:
                 stream = await ask("stream_chat")
                 async with aclosing(_in_threads(stream) if blocking else stream) as responses:
@@ -111,19 +112,22 @@ class LlamaIndexBackend:
         return [ToolCall(id=one.tool_id, name=one.tool_name, arguments=one.tool_kwargs) for one in chosen]
 
 
-def _defined(llm: LLM | type[LLM], method: str) -> Any:
-    return next(
-        vars(kind)[method] for kind in (llm if isinstance(llm, type) else type(llm)).__mro__ if method in vars(kind)
-    )
+def _own_code(kind: type, method: str) -> CodeType:
+    """A method's code, under its decorators. The library's callbacks keep theirs in a closure, as `f`."""
+    function: Any = getattr(kind, method)
+    while callable(inner := getattr(function, "__wrapped__", None) or _enclosed(function)):
+        function = inner
+    code: CodeType = function.__code__
+    return code
+
+
+def _enclosed(function: Any) -> Any:
+    return inspect.getclosurevars(function).nonlocals.get("f")
 
 
 def _blocks(llm: LLM) -> bool:
     """Whether `achat` only calls a blocking twin, as that of CustomLLM and of many integrations does."""
-    if _defined(llm, "achat") is _defined(CustomLLM, "achat"):
-        return True
-    function: Callable[..., Any] = inspect.unwrap(_defined(llm, "achat"))
-    inner = inspect.getclosurevars(function).nonlocals.get("f", function)  # llm_chat_callback does not use wraps.
-    return not {"chat", "complete"}.isdisjoint(inspect.unwrap(inner).__code__.co_names)
+    return not {"chat", "complete"}.isdisjoint(_own_code(type(llm), "achat").co_names)
 
 
 async def _in_threads(stream: Any) -> AsyncGenerator[ChatResponse, None]:

@@ -23,6 +23,7 @@ from workflows.llm.openai_wire import DONE, OPTIONAL, Answer, body_of, events
 UNSTATED_WINDOW = 8192
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
 
+_NO_CONNECTION = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _TOO_LONG = re.compile(
     r"context.{0,3}(length|window|size)|maximum (model )?length|max_model_len|too many tokens|too long", re.IGNORECASE
 )
@@ -66,13 +67,15 @@ class RemoteBackend:
 
     async def _served_window(self) -> int | None:
         """vLLM and SGLang list it; most others do not."""
-        with suppress(httpx.HTTPError, TimeoutError, ValueError, LookupError, TypeError):
-            try:
-                async with asyncio.timeout(self.config.timeout), self.endpoint.open("GET", "models") as response:
-                    listed = json.loads(await response.aread())["data"]
-            except httpx.ConnectError as error:
-                raise self._unreachable(error) from None
-            return int({one["id"]: one for one in listed}[self.served_name]["max_model_len"])
+        try:
+            async with asyncio.timeout(self.config.timeout), self.endpoint.open("GET", "models") as response:
+                listing = await response.aread()
+        except _NO_CONNECTION as error:
+            raise self._unreachable(error) from None
+        except (httpx.HTTPError, TimeoutError):
+            return None
+        with suppress(ValueError, LookupError, TypeError):
+            return int({one["id"]: one for one in json.loads(listing)["data"]}[self.served_name]["max_model_len"])
         return None
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
@@ -126,7 +129,7 @@ class RemoteBackend:
                         yield
         except TenonError:
             raise
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except _NO_CONNECTION as error:
             raise (_Passing(self._unreachable(error)) if self._was_up else self._unreachable(error)) from None
         except (httpx.TimeoutException, TimeoutError):
             silence = f'{server} sent nothing for {self.config.timeout:g} s. Raise "timeout" in models.yaml.'

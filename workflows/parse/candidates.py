@@ -20,7 +20,7 @@ _START = re.compile(
     r"|(?P<bracket>[\[［])",
     re.MULTILINE,
 )
-_NESTING = re.compile(rf"{_STRING}|\"[^\n{{}}\[\]]*+|[{{}}\[\]｛｝［］]")
+_NESTING = re.compile(rf"(?<!\\){_STRING}|[{{}}\[\]｛｝［］]")
 _CITATION = re.compile(r"\[[0-9]{1,3}\]")
 _INSIDE_BEFORE = re.compile(r"(?:[\"'”][ \t]*[:：]|[,\[])\s*\Z")
 _INSIDE_AFTER = re.compile(rf"\s*+(?:[}}\]]|,\s*+[{{\[{QUOTES}])")

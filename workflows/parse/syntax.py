@@ -64,10 +64,10 @@ def number(digits: str) -> int | float:
 
 def strict(text: str) -> list[Any]:
     """The value, in a list, if `text` is plain JSON that needs no second look. Otherwise an empty list."""
-    if SURROGATE.search(text) or _ESCAPED_SURROGATE.search(text):
-        return []
     try:
         level = values = [_DECODER.decode(text)]
+        if SURROGATE.search(text) or _ESCAPED_SURROGATE.search(text):
+            json.dumps(values, ensure_ascii=False).encode()  # Fails on half a pair.
     except (ValueError, RecursionError):
         return []
     for _ in range(MAX_DEPTH + 1):

@@ -65,6 +65,8 @@ def read_calls(reply: str) -> ToolReply:
         else:
             raise ReplyError(f"A call has no opening {CALL_TAG} tag")
         kept_from = position
+    if text.endswith(tuple(CALL_TAG[:end] for end in range(1 if calls else len("<tool"), len(CALL_TAG)))):
+        raise ReplyError(f"The reply is cut off inside a {CALL_TAG} tag")
     rest = "".join([*parts, text[kept_from:]]).strip()
     if not calls and (untagged := _untagged(rest)):
         return ToolReply("", untagged)

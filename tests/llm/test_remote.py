@@ -1,0 +1,202 @@
+import asyncio
+import socket
+import threading
+import time
+import traceback
+from contextlib import aclosing
+
+import pytest
+
+from tests.llm.chat_server import chat_server, chunk, failing, saying, streamed, whole
+from workflows.core.errors import ModelError, ModelLoadError, TooLongError
+from workflows.core.records import Usage
+from workflows.llm import remote
+from workflows.llm.backend import Message, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.llm.config import ModelConfig
+from workflows.llm.remote import RemoteBackend, RemoteLLM
+from workflows.shape.kinds import shape_of
+
+HELLO = [Message(role="user", content="你好")]
+CLOCK = [ToolSpec(name="clock")]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(remote, "FIRST_PAUSE", 0.001)
+    with chat_server() as server:
+        yield server
+
+
+def backend(server, *answers, **settings):
+    server.answers += answers
+    return RemoteBackend("team", ModelConfig(**{"source": server.url, "model": "served", "retries": 2, **settings}))
+
+
+async def test_a_stream_with_a_schema(server):
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    answer = streamed(chunk(content="成\u2028"), chunk("stop", content="都"), {"choices": [], "usage": usage})
+    pieces, shape = [], shape_of("city")
+    reply = await complete(backend(server, answer), Request(HELLO, shape=shape), pieces.append)
+    assert (pieces, reply.text, reply.finish, reply.model) == (["成\u2028", "都"], "成\u2028都", "stop", "team")
+    assert (reply.usage, reply.logprobs) == (Usage(prompt_tokens=9, completion_tokens=2, cached_tokens=4), None)
+    body = server.bodies[0]
+    assert body["response_format"]["json_schema"]["schema"] == shape.json_schema
+    assert (body["model"], body["temperature"], body["max_tokens"]) == ("served", 0, 1500)
+    assert server.seen == [("/v1/chat/completions", None)]
+
+
+async def test_an_unstreamed_answer_that_is_cut(server):
+    answer = whole({"choices": [{"message": {"content": '{"a": '}, "finish_reason": "length"}]})
+    reply = await complete(backend(server, answer), Request(HELLO))
+    assert (reply.text, reply.finish) == ('{"a": ', "length")
+
+
+async def test_probabilities_lie_over_characters(server):
+    tokens = [
+        (b"hm", -9),
+        (b'"', -1),
+        ("成".encode()[:2], -2),
+        ("成".encode()[2:], -3),
+        ('都"'.encode(), -4),
+        (b"</s>", -5),
+    ]
+    content = [{"token": "?", "bytes": list(spelling), "logprob": logprob} for spelling, logprob in tokens]
+    answers = [streamed(chunk("stop", {"content": content}, content=text)) for text in ('"成都"', "other")]
+    model = backend(server, *answers)
+    assert (await complete(model, Request(HELLO))).logprobs == [(0, 1, -1), (1, 2, -5), (2, 4, -4)]
+    assert (await complete(model, Request(HELLO))).logprobs is None
+
+
+@pytest.mark.parametrize("second_index", [1, 0, None])
+async def test_calls_are_put_together(server, second_index):
+    parts = [
+        {"index": 0, "id": "a", "function": {"name": "clock", "arguments": '{"zo'}},
+        {"index": 0, "function": {"arguments": 'ne": 8}'}},
+        {"index": second_index, "id": "b", "function": {"name": "clock", "arguments": {"zone": 1}}},
+    ]
+    earlier = Message(role="assistant", calls=[ToolCall(id="z", name="clock", arguments="{broken")])
+    history = [*HELLO, earlier, Message(role="tool", content="noon", call_id="z")]
+    model = backend(server, streamed(*(chunk(tool_calls=[part]) for part in parts), chunk("tool_calls")))
+    reply = await complete(model, Request(history, tools=CLOCK))
+    assert [(call.id, call.arguments) for call in reply.calls] == [("a", '{"zone": 8}'), ("b", '{"zone": 1}')]
+    _, asked, answered = server.bodies[0]["messages"]
+    assert (asked["tool_calls"][0]["function"]["arguments"], answered["tool_call_id"]) == ("{}", "z")
+
+
+async def test_a_429_is_waited_out(server):
+    model, started = backend(server, failing(429, "slow down", Retry_After="0.3"), saying("ok")), time.monotonic()
+    assert (await complete(model, Request(HELLO))).text == "ok"
+    assert time.monotonic() - started >= 0.3
+
+
+async def test_a_dropped_stream_is_asked_again_and_no_piece_is_doubled(server):
+    pieces = []
+    model = backend(server, streamed(chunk(content="ab"), done=False), failing(503, "busy"), saying("a", "bc"))
+    assert (await complete(model, Request(HELLO), pieces.append)).text == "abc"
+    assert pieces == ["ab", "c"]
+
+
+def pinging(handler):
+    handler.begin(200, {})
+    for _ in range(100):
+        handler.wfile.write(b": ping\n\n")
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "message", "tries"),
+    [
+        (failing(500, "out of\nmemory"), ModelError, "500: out of memory. Tried 3 times", 3),
+        (failing(429, "quota", Retry_After="3600"), ModelError, "pause of 3600 s", 1),
+        (streamed(chunk(content="{}"), done=False), ModelError, "broke off", 3),
+        (streamed({"error": {"message": "engine died"}}), ModelError, "engine died", 3),
+        (saying("x", finish="content_filter"), ModelError, "content filter", 1),
+        (failing(400, "This model's maximum context length is 4096 tokens."), TooLongError, "4096", 1),
+        (failing(400, "bad role"), ModelError, "400: bad role", 1),
+        (failing(401, "no"), ModelLoadError, "api_key_env", 1),
+        (failing(404, "The model `served` does not exist."), ModelLoadError, 'no model "served"', 1),
+        (whole(b"Not Found", 404), ModelLoadError, "/v1", 1),
+        (whole(b"<html>hello</html>"), ModelError, "did not answer with a chat completion", 1),
+        (whole({"status": "ok"}), ModelError, "no choices", 1),
+    ],
+)
+async def test_failures_are_one_clear_line(server, answer, kind, message, tries):
+    with pytest.raises(kind, match=message) as caught:
+        await complete(backend(server, answer), Request(HELLO))
+    assert "\n" not in str(caught.value)
+    assert len(server.bodies) == tries
+
+
+@pytest.mark.parametrize("answer", [pinging, lambda handler: time.sleep(2)])
+async def test_a_silent_server_times_out(server, answer):
+    with pytest.raises(ModelError, match=r"sent nothing for 0\.3 s"):
+        await complete(backend(server, answer, timeout=0.3, retries=0, context_window=999), Request(HELLO))
+
+
+@pytest.mark.parametrize("window", [None, 4096])
+async def test_an_unreachable_server(window):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # Bound but not listening, so that the port is nobody else's.
+        source = f"http://me:hunter2@127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(ModelLoadError, match=r"Cannot reach the server at http://127\.0\.0\.1:\d+/v1"):
+            await complete(RemoteBackend(source, ModelConfig(source=source, context_window=window)), Request(HELLO))
+
+
+async def test_refused_settings_are_left_out(server):
+    refusals = [failing(400, "Unrecognized request argument: top_k"), failing(400, "served does not support tools")]
+    model, request = (
+        backend(server, *refusals, saying("ok")),
+        Request(HELLO, tools=CLOCK, sampling=Sampling(temperature=1)),
+    )
+    await complete(model, request)
+    await complete(model, request)
+    assert [("top_k" in body, "tools" in body) for body in server.bodies] == [(1, 1), (0, 1), (0, 0), (0, 0)]
+    assert "<tool_call>" in server.bodies[-1]["messages"][0]["content"]
+
+
+async def test_a_refused_schema_falls_back_to_the_prompt_for_that_request_only(server):
+    model = backend(server, failing(400, "The provided JSON schema is not supported"), saying("{}"))
+    for _ in range(2):
+        await complete(model, Request(HELLO, shape=shape_of("city")))
+    assert ["response_format" in body for body in server.bodies] == [True, False, True]
+
+
+async def test_the_key_is_sent_and_never_shown(server, monkeypatch):
+    key = "sk-" + "x" * 8
+    model = backend(server, failing(400, f"bad header Bearer {key}"), api_key_env="TEAM_KEY")
+    with pytest.raises(ModelLoadError, match="TEAM_KEY is not set"):
+        await complete(model, Request(HELLO))
+    monkeypatch.setenv("TEAM_KEY", key + "\n")
+    with pytest.raises(ModelError) as caught:
+        await complete(model, Request(HELLO))
+    assert server.seen[0][1] == f"Bearer {key}"
+    assert key not in "".join(traceback.format_exception(caught.value))
+
+
+async def test_loopback_never_goes_through_a_proxy(server, monkeypatch):
+    with chat_server() as proxy:
+        proxy.answers.append(saying("proxy"))
+        for name in ("http_proxy", "HTTP_PROXY", "no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "" if name.lower() == "no_proxy" else proxy.url)
+        assert (await complete(backend(server, saying("direct")), Request(HELLO))).text == "direct"
+
+
+async def test_closing_the_stream_hangs_up(server):
+    hung_up = threading.Event()
+
+    def endless(handler):
+        streamed(chunk(content="a"), done=False)(handler)
+        handler.rfile.read(1)
+        hung_up.set()
+
+    async with aclosing(backend(server, endless).stream(Request(HELLO))) as stream:
+        await anext(stream)
+    assert await asyncio.to_thread(hung_up.wait, 10)
+
+
+def test_one_llm_serves_several_event_loops(server):
+    server.answers.append(saying("o", "k"))
+    llm = RemoteLLM("served", ModelConfig(source=server.url))
+    assert [asyncio.run(llm.acomplete("hi")).text for _ in range(2)] == ["ok", "ok"]
+    assert [step.text for step in llm.stream_complete("hi")][-1] == "ok"
+    assert llm.metadata.context_window == 3000

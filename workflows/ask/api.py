@@ -1,0 +1,55 @@
+"""ask and aask: one question, one call."""
+
+import os
+from datetime import date
+from typing import Any
+
+from pydantic import ValidationError
+
+from workflows.agent.user import User
+from workflows.ask.answer import Answer
+from workflows.ask.events import QuestionEvent
+from workflows.ask.index import Index
+from workflows.ask.question import checked_question
+from workflows.ask.workflow import AskWorkflow
+from workflows.core.errors import UsageError
+from workflows.core.sync import run_sync
+
+
+def ask(
+    question: str,
+    *,
+    index: Index | str | os.PathLike[str] | None = None,
+    user: User | None = None,
+    on: date | None = None,
+    **options: Any,
+) -> Answer:
+    """Answer from the documents that `user` may read and that are in force `on` that day. See AskWorkflow for `options`."""
+    return run_sync(aask(question, index=index, user=user, on=on, **options))
+
+
+async def aask(
+    question: str,
+    *,
+    index: Index | str | os.PathLike[str] | None = None,
+    user: User | None = None,
+    on: date | None = None,
+    **options: Any,
+) -> Answer:
+    return await finished(AskWorkflow(index, **options), question, user, on)
+
+
+async def finished(workflow: AskWorkflow, question: str, user: User | None, on: date | None = None) -> Answer:
+    """One run, which ends if its caller is cancelled."""
+    try:
+        asked = QuestionEvent(question=checked_question(question), user=user, on=on)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{first['loc'][0]}: {first['msg']}.") from None
+    handler = workflow.run(start_event=asked)
+    try:
+        answer: Answer = await handler
+    finally:
+        if not handler.is_done():
+            await handler.cancel_run()
+    return answer

@@ -1,0 +1,137 @@
+"""AskWorkflow: understand → fetch facts → retrieve → cross-check → quote → answer ⇄ validate."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from workflows import Context, Workflow, step
+from workflows.agent.tools import Tool
+from workflows.ask import checks, searching
+from workflows.ask.case import Inquiry
+from workflows.ask.clause import Citation
+from workflows.ask.closing import close
+from workflows.ask.events import (
+    AnswerDraftedEvent,
+    AnswerRejectedEvent,
+    ClausesQuotedEvent,
+    ClausesRetrievedEvent,
+    FactsFetchedEvent,
+    QuestionEvent,
+    QuestionUnderstoodEvent,
+    RulesCheckedEvent,
+)
+from workflows.ask.evidence import MIN_EVIDENCE
+from workflows.ask.index import Index
+from workflows.ask.quoting import Quoter
+from workflows.ask.wording import checked_wording, draft
+from workflows.core.clock import working
+from workflows.core.errors import ReplyError, UsageError
+from workflows.core.prompts import Prompts
+from workflows.events import StopEvent
+from workflows.llm.seam import LLMLike, backend_for
+
+
+class AskWorkflow(Workflow):
+    """`await workflow.run(question=, user=, on=, quotes_only=)` gives an Answer. One instance serves many runs."""
+
+    def __init__(
+        self,
+        index: Index | str | os.PathLike[str] | None = None,
+        *,
+        llm: LLMLike = None,
+        lookup: Tool | Callable[..., Any] | None = None,
+        rules: Iterable[checks.Rule] = (),
+        quotes_only: bool = False,
+        top_k: int = 6,
+        min_evidence: float = MIN_EVIDENCE,
+        max_attempts: int = 2,
+        prompts: str | os.PathLike[str] | None = None,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(timeout=None, **options)
+        self.rules = [rules] if callable(rules) else list(rules)
+        if not all(map(callable, self.rules)):
+            raise UsageError("rules must be functions, each of which takes a Case.")
+        if top_k < 1 or max_attempts < 1 or not 0 <= min_evidence <= 1:
+            raise UsageError("top_k and max_attempts must be at least 1, and min_evidence from 0 to 1.")
+        self.index = index if isinstance(index, Index) else Index(index)
+        self.llm, self.lookup = llm, None if lookup is None else checks.lookup_tool(lookup)
+        self.quotes_only, self.top_k, self.min_evidence = quotes_only, top_k, min_evidence
+        self.max_attempts, self.time_limit = max_attempts, timeout
+        self.prompts = Prompts(prompts)
+
+    @step
+    async def understand(self, ctx: Context, ev: QuestionEvent) -> QuestionUnderstoodEvent:
+        async with working(ctx, self.time_limit):
+            inquiry = await searching.understand(ev, self.index, self.quotes_only)
+        await ctx.store.set("inquiry", inquiry.model_dump(mode="json"))
+        return QuestionUnderstoodEvent(on=inquiry.on, rewritten=inquiry.rewritten, domain=inquiry.domain)
+
+    @step
+    async def fetch_facts(self, ctx: Context, ev: QuestionUnderstoodEvent) -> FactsFetchedEvent:
+        async with self._inquiry(ctx, "fetch_facts") as inquiry:
+            if self.lookup is not None:
+                await checks.fetch_facts(self.lookup, inquiry, self.prompts)
+        return FactsFetchedEvent(facts=inquiry.facts, unchecked=inquiry.unchecked)
+
+    @step
+    async def retrieve(self, ctx: Context, ev: FactsFetchedEvent) -> ClausesRetrievedEvent:
+        async with self._inquiry(ctx, "retrieve") as inquiry:
+            await searching.retrieve(inquiry, self.index, self.top_k)
+        return ClausesRetrievedEvent(
+            clauses=[Citation(**dict(one)) for one in inquiry.clauses], evidence=inquiry.evidence
+        )
+
+    @step
+    async def cross_check(self, ctx: Context, ev: ClausesRetrievedEvent) -> RulesCheckedEvent:
+        async with self._inquiry(ctx, "cross_check") as inquiry:
+            await checks.cross_check(self.rules, inquiry, self.prompts)
+        return RulesCheckedEvent(findings=inquiry.findings, unchecked=inquiry.unchecked)
+
+    @step
+    async def quote(self, ctx: Context, ev: RulesCheckedEvent) -> ClausesQuotedEvent:
+        async with self._inquiry(ctx, "quote") as inquiry:
+            inquiry.note("quote", "decided", "evidence", found=round(inquiry.evidence, 3), needed=self.min_evidence)
+            quoter = Quoter(backend_for(self.llm), self.prompts, self.max_attempts, self.min_evidence)
+            inquiry.quotes = await quoter.quotes(inquiry)
+        return ClausesQuotedEvent(quotes=inquiry.quotes)
+
+    @step
+    async def answer(self, ctx: Context, ev: ClausesQuotedEvent | AnswerRejectedEvent) -> AnswerDraftedEvent:
+        rejected = ev if isinstance(ev, AnswerRejectedEvent) else None
+        async with self._inquiry(ctx, "answer") as inquiry:
+            return await draft(inquiry, backend_for(self.llm), self.prompts, rejected)
+
+    @step
+    async def validate_answer(self, ctx: Context, ev: AnswerDraftedEvent) -> StopEvent | AnswerRejectedEvent:
+        async with self._inquiry(ctx, "validate_answer") as inquiry:
+            wording = None
+            try:
+                wording = None if ev.reply is None else checked_wording(ev.reply, ev.cut, inquiry)
+            except ReplyError as error:
+                inquiry.note("validate_answer", "decided", "wording rejected", attempt=ev.attempt, error=str(error))
+                if ev.attempt < self.max_attempts:
+                    return AnswerRejectedEvent(reply=ev.reply or "", error=str(error), attempt=ev.attempt)
+            return StopEvent(result=await close(inquiry, wording, self.index, self.prompts))
+
+    @asynccontextmanager
+    async def _inquiry(self, ctx: Context, name: str) -> AsyncIterator[Inquiry]:
+        """The run's state, on the run's clock. It is saved only if the step ends well."""
+        inquiry, started = Inquiry.model_validate(await ctx.store.get("inquiry")), time.monotonic()
+        async with working(ctx, self.time_limit):
+            yield inquiry
+        inquiry.note(name, "spent", "time", seconds=round(time.monotonic() - started, 3))
+        await ctx.store.set("inquiry", inquiry.model_dump(mode="json"))
+
+    def options(self) -> dict[str, Any]:
+        """The plain keyword arguments that rebuild this workflow, but for its model, lookup and rules."""
+        names = ("quotes_only", "top_k", "min_evidence", "max_attempts")
+        return {"index": str(self.index.path), **{name: getattr(self, name) for name in names}}
+
+    def _repr_html_(self) -> str:
+        from workflows.draw.notebook import workflow_html
+
+        return workflow_html(self)

@@ -123,7 +123,7 @@ def test_real_laws_have_their_articles_at_line_starts_and_whole_sentences(shared
     [
         ("a.txt", b" \r\n", "has no text"),
         ("a.pdf", b"%PDF-1.4 cut", "is damaged"),
-        ("a.docx", b"plain", "not a DOCX file"),
+        ("a.docx", b"plain", "is not DOCX"),
         ("a.docx", b"\xd0\xcf\x11\xe0....", "password"),
         ("a.doc", b"old", "Save it as DOCX"),
         ("gone.txt", None, "There is no file"),

@@ -26,4 +26,4 @@ def office_file(path: Path, kind: str, max_megabytes: int) -> Iterator[BinaryIO]
         except (TenonError, MemoryError):
             raise
         except Exception as error:
-            raise InputError(f"{path} is not a {kind} file, or is damaged: {one_line(error, 120)}") from None
+            raise InputError(f"{path} is damaged, or is not {kind} at all: {one_line(error, 120)}") from None

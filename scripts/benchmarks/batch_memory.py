@@ -1,0 +1,59 @@
+"""Peak memory of a batch at two sizes, with a scripted model. Exits with 1 if it grows by more than a tenth.
+
+python scripts/benchmarks/batch_memory.py [ROWS...]
+"""
+
+import csv
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+WAYS = ("extract_many", "command")
+FIELDS = "city:verbatim, urgency:int"
+MAX_GROWTH = 1.1
+
+
+def texts(rows: int) -> Iterator[str]:
+    return (f"订单{number}：" + "我在成都市，下单两周还没有发货，请尽快处理。" * 20 for number in range(rows))
+
+
+def run(way: str, rows: int, folder: Path) -> None:
+    from workflows.extract import extract_many
+    from workflows.extract.__main__ import main
+    from workflows.llm import ScriptedLLM
+
+    llm = ScriptedLLM(lambda messages: '{"city": "成都市", "urgency": 3}')
+    if way == "extract_many":
+        batch = extract_many(texts(rows), FIELDS, llm=llm, checkpoint=folder / "out.jsonl")
+        assert sum(row.error is None for row in batch) == rows
+        return
+    with (folder / "in.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerow(["text"])
+        csv.writer(file).writerows([text] for text in texts(rows))
+    files = [f"{folder}/in.csv", f"--out={folder}/out.xlsx", f"--store={folder}/runs.db", f"--flow={folder}/out.html"]
+    with patch("workflows.llm.named.NamedBackend", lambda name: llm.backend):  # No flag names a scripted model.
+        assert main([*files, "--fields", FIELDS]) == 0
+
+
+def measure(way: str, rows: int) -> float:
+    """Megabytes, in a process of its own."""
+    started = time.monotonic()
+    megabytes = float(subprocess.check_output([sys.executable, __file__, way, str(rows)]))
+    print(f"{way:<13}{rows:>8,} rows {megabytes:6.0f} MB {time.monotonic() - started:6.1f} s", flush=True)
+    return megabytes
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3 and sys.argv[1] in WAYS:
+        with tempfile.TemporaryDirectory() as scratch:
+            run(sys.argv[1], int(sys.argv[2]), Path(scratch))
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    else:
+        sizes = [int(size) for size in sys.argv[1:]] or [1_000, 10_000]
+        peaks = [[measure(way, rows) for rows in sizes] for way in WAYS]
+        sys.exit(any(max(peak) > MAX_GROWTH * peak[0] for peak in peaks))

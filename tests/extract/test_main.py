@@ -1,0 +1,253 @@
+"""The command, against an OpenAI-compatible server on loopback that answers with the order code in the prompt."""
+
+import csv
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from openpyxl import load_workbook
+
+from tests.documents.samples import SCAN, text_page, write_pdf
+from workflows.documents import ocr
+from workflows.documents.tables import read_rows
+from workflows.extract.__main__ import main
+from workflows.runs import open_store
+
+ROOT = Path(__file__).resolve().parents[2]
+JOB = ["--fields", "code:verbatim", "--model", "clerk"]
+
+
+class Clerk(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        code = re.findall(r"X(?:\d+|bad)", json.dumps(request["messages"]))[-1]
+        if code in self.server.held:
+            self.server.released.wait(120)
+            return
+        self.server.asked.append(code)
+        content = "no" if code == "Xbad" else json.dumps({"code": code})
+        chunk = {"choices": [{"index": 0, "delta": {"content": content}, "finish_reason": "stop"}]}
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
+@pytest.fixture(autouse=True)
+def server(tenon_home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Server(("127.0.0.1", 0), Clerk) as server:
+        server.asked, server.held, server.released = [], set(), threading.Event()
+        entry = {"source": f"http://127.0.0.1:{server.server_port}/v1", "context_window": 8192, "retries": 0}
+        (tenon_home / "models.yaml").write_text(json.dumps({"models": {"clerk": entry, "other": entry}}))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def tenon(capsys):
+    """Runs the command; gives its exit code, the JSON of each line on stdout, and stderr."""
+
+    def run(*argv):
+        code = main(list(argv))
+        out, err = capsys.readouterr()
+        return code, [json.loads(line) for line in out.splitlines()], err
+
+    return run
+
+
+def table(count=3, name="in.csv"):
+    Path(name).write_text("id,text\n" + "".join(f"r{number},订单 X{number}\n" for number in range(count)))
+    return name
+
+
+def test_a_text_prints_its_value_and_writes_nothing_here(tenon):
+    assert tenon("see report.pdf, about X7", *JOB) == (0, [{"code": "X7"}], "")
+    assert not list(Path().iterdir())
+
+
+def test_a_table_prints_records_and_a_summary(tenon):
+    Path("in.jsonl").write_text('{"id": "a", "body": "订单 X1"}\n{"body": ""}\n{oops\n{"body": "Xbad"}\n')
+    code, records, err = tenon("in.jsonl", "--column", "body", *JOB)
+    assert code == 1
+    assert " ".join(records[0]) == "id value sources confidence attempts was_fixed needs_review error model run_id"
+    assert records[0]["sources"] == {"/code": {"start": 3, "end": 5, "text": "X1"}}
+    assert [(record["id"], bool(record["error"])) for record in records] == [
+        ("a", False),
+        (2, True),
+        (3, True),
+        (4, True),
+    ]
+    assert "4 rows: 1 done, 0 for review, 3 failed" in err
+
+
+def test_a_folder_with_pages_scans_and_a_report(tenon, monkeypatch):
+    monkeypatch.setattr(ocr, "ocr_available", lambda: False)
+    Path("in").mkdir()
+    write_pdf(Path("in/1.pdf"), text_page("cover"), text_page("order X1"), SCAN)
+    write_pdf(Path("in/2.pdf"), SCAN)
+    Path("in/3.txt").write_text("订单 X3 还没发货", encoding="gbk")
+    code, (partial, scan, text), _ = tenon("in", *JOB, "--flow", "report.html")
+    assert (code, partial["id"], partial["sources"]["/code"]["page"], partial["needs_review"]) == (
+        1,
+        "in/1.pdf",
+        2,
+        True,
+    )
+    assert "is a scan" in scan["error"]
+    assert text["value"] == {"code": "X3"}
+    assert "in/2.pdf" in Path("report.html").read_text()
+    assert [item.kind for item in open_store().review.items()] == ["unreadable"] * 2
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "values"),
+    [
+        ("订单 X1 还没发货\n第二行".encode("gbk"), [], [{"code": "X1"}]),
+        (b'{"text": "X1"}\n{"text": "X2"}\n', ["-"], [{"code": "X1"}, {"code": "X2"}]),
+        (b"body\nX1\n", ["-", "--column", "body"], [{"code": "X1"}]),
+    ],
+)
+def test_stdin(tenon, monkeypatch, data, flags, values):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert [line.get("value", line) for line in tenon(*flags, *JOB)[1]] == values
+
+
+@pytest.mark.parametrize(
+    ("argv", "code", "message"),
+    [
+        (["report.pdf", *JOB], 2, "There is no file report.pdf"),
+        (["./contracts", *JOB], 2, "There is no file"),
+        (["", *JOB], 1, "empty"),
+        (["Xbad", *JOB], 1, "No valid result after 5 attempts"),
+        (["X1", "--schema", "Nope"], 2, "There is no schema"),
+        (["X1", "--schema", "TicketInfo", *JOB], 2, "not allowed with"),
+        (["X1", *JOB, "--examples", "gone.jsonl"], 2, "gone.jsonl"),
+        (["in.csv", "--model", "clerk"], 2, "--schema or with --fields"),
+        (["in.csv", "--column", "body", *JOB], 2, 'in.csv has no column "body" (it has: id, text). Name one with'),
+        (["in.csv", *JOB, "--out", "out.txt"], 2, "must end in"),
+        (["in.csv", *JOB, "--out", "no/out.csv"], 2, "there is no folder no"),
+        (["in.csv", *JOB, "--out", "in.csv"], 2, "already exists"),
+        (["in.csv", *JOB, "--out", "in.csv", "--overwrite"], 2, "both an input and an output"),
+        (["in.csv", "--fields", "a", "--model", "./gone", "--out", "out.csv"], 2, "gone"),
+    ],
+)
+def test_bad_input_gets_one_line(tenon, argv, code, message):
+    table()
+    got, out, err = tenon(*argv)
+    assert (got, out, err.count("\n"), list(Path().iterdir())) == (code, [], 1, [Path("in.csv")])
+    assert message in err
+
+
+@pytest.mark.parametrize("text", ["X1", "Xbad"])
+@pytest.mark.parametrize("flags", [[], ["--no-record"]])
+def test_flow_draws_the_run_whatever_its_end(tenon, tenon_home, text, flags):
+    tenon(text, *JOB, "--flow", "run.html", *flags)
+    assert "validate_json" in Path("run.html").read_text()
+    assert (tenon_home / "tenon.db").exists() == (not flags)
+
+
+def test_tables_out_keep_the_inputs_columns_and_no_formula(tenon):
+    Path("in.csv").write_text("code,text\n007,=X1+订单\n")
+    assert tenon("in.csv", *JOB, "--out", "out.csv")[:2] == tenon("in.csv", *JOB, "--out", "out.xlsx")[:2] == (0, [])
+    header = ["code", "text", "tenon_code", "tenon_confidence", "tenon_review", "tenon_error"]
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert list(csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines())) == [
+        header,
+        ["007", "'=X1+订单", "X1", "", "False", ""],
+    ]
+    sheet = load_workbook("out.xlsx").active
+    assert list(sheet.values) == [tuple(header), ("007", "=X1+订单", "X1", None, False, None)]
+    assert sheet["B2"].data_type == "s"
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.xlsx"])
+def test_a_finished_file_is_kept_until_overwrite(tenon, server, out):
+    argv = [table(), *JOB, "--out", out]
+    tenon(*argv)
+    before = Path(out).read_bytes()
+    assert tenon(*argv)[0] == 0
+    for change, named in [(["--fields", "code"], "schema"), (["--model", "other"], "model")]:
+        code, _, err = tenon(*argv, *change)
+        assert (code, f"The {named} has changed" in err) == (2, True)
+    table(4)
+    assert "The input has changed" in tenon(*argv)[2]
+    assert (len(server.asked), Path(out).read_bytes()) == (3, before)
+    assert tenon(*argv, "--overwrite")[0] == tenon(*argv, "--overwrite")[0] == 0
+    assert (len(server.asked), len(list(read_rows(out)))) == (11, 4)
+
+
+def test_edits_to_the_output_are_never_lost(tenon, server):
+    argv = [table(), *JOB, "--out", "out.csv"]
+    tenon(*argv)
+    original = Path("out.csv").read_bytes()
+    for edited in (original.replace(b",X1,", b",mine,"), original[:-4], original + b"mine\r\n"):
+        Path("out.csv").write_bytes(edited)
+        torn = original.startswith(edited)
+        assert (tenon(*argv)[0], Path("out.csv").read_bytes()) == ((0, original) if torn else (2, edited))
+    Path("out.csv").unlink()
+    assert (tenon(*argv)[0], Path("out.csv").read_bytes(), len(server.asked)) == (0, original, 3)
+
+
+@pytest.mark.parametrize(
+    ("out", "stop", "flags"),
+    [("out.jsonl", signal.SIGKILL, []), ("out.xlsx", signal.SIGKILL, ["--overwrite"]), ("out.csv", signal.SIGINT, [])],
+)
+def test_the_same_command_goes_on_after_a_kill(tenon, server, out, stop, flags):
+    argv, checkpoint = [table(40), *JOB, "--out", out, *flags], Path(f"{out}.checkpoint")
+    server.held = {"X5", "X30"}
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen(
+        [sys.executable, "-m", "workflows.extract", *argv], env=environment, stderr=subprocess.PIPE
+    ) as child:
+        try:
+            while not (checkpoint.exists() and checkpoint.read_bytes().count(b"\n") == 38):
+                assert child.poll() is None, child.stderr.read()
+                time.sleep(0.05)
+            assert "Another process" in tenon(*argv)[2]
+        finally:
+            child.send_signal(stop)
+        if stop == signal.SIGINT:
+            assert child.wait(30) == 130
+            assert child.stderr.read() == b"Interrupted. 38 of 40 rows are saved; the same command goes on.\n"
+    server.held = set()
+    assert tenon(*argv)[0] == 0
+    assert [row.get("id") for row in read_rows(out)] == [f"r{number}" for number in range(40)]
+    assert sorted(server.asked) == sorted(f"X{number}" for number in range(40))
+
+
+def test_help_loads_nothing_heavy():
+    argv = [sys.executable, "-X", "importtime", "-m", "workflows.extract", "--help"]
+    done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert "--min-confidence" in done.stdout
+    assert not re.findall(r"\| +(torch|transformers|pandas|sqlalchemy|llama_index\.core|openpyxl)$", done.stderr, re.M)
+
+
+@pytest.mark.model
+def test_a_real_model_quotes_each_row(tenon, small_model):
+    texts = ["I live in Paris.", "We moved to Oslo last year."]
+    code, records, _ = tenon(*texts, "--fields", "city:verbatim", "--model", small_model)
+    assert (code, [record["id"] for record in records]) == (0, [1, 2])
+    spans = [
+        (text, record["sources"]["/city"]) for text, record in zip(texts, records, strict=True) if record["sources"]
+    ]
+    assert spans
+    assert all(text[span["start"] : span["end"]] == span["text"] for text, span in spans)

@@ -1,0 +1,95 @@
+"""The command's work, once its arguments are understood: one input to its value, or many to their records."""
+
+import time
+from argparse import Namespace
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from workflows.cli.command import FAILED, print_json, say
+from workflows.cli.progress import progress_bar
+from workflows.cli.recording import queue_unreadable
+from workflows.core.errors import FieldError, InputError
+from workflows.core.pointer import to_json
+from workflows.core.sync import run_sync
+from workflows.extract.checkpoint import Checkpoint
+from workflows.extract.columns import Columns
+from workflows.extract.inputs import Inputs
+from workflows.extract.item import OnUnreadable, run_item
+from workflows.extract.output import OutFile, Write, checkpoint_of, print_record
+from workflows.extract.tally import Tally
+from workflows.extract.window import Window
+from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.runs.errors import NotFoundError
+
+
+def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace) -> int:
+    (item,) = inputs
+    record, _ = run_sync(run_item(workflow, item, _to_review(workflow, args)))
+    if record["error"] is None:
+        print_json(record["value"])
+    for conflict in record["conflicts"]:
+        others = ", ".join(map(to_json, conflict["others"]))
+        say(f"conflict: {conflict['pointer']} is {to_json(conflict['chosen'])}, but the text also gives {others}")
+    for reason in record["review_reasons"]:
+        say(f"review: {FieldError(**reason)}")
+    if args.flow:
+        _draw_run(workflow, args.flow)
+    if record["error"] is not None:
+        raise InputError(record["error"])
+    return 0
+
+
+def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace) -> int:
+    with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
+        out = args.out and OutFile(args.out, inputs, Columns(workflow.shape, inputs.columns), checkpoint)
+        job = {**run_sync(workflow.fingerprint()), "input": inputs.digest}
+        started = time.monotonic()
+        if out:
+            out.resume(job, args.overwrite)
+            if done := checkpoint.count_done():
+                say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")
+            with out.writing() as write:
+                _fill(workflow, inputs, checkpoint, write, args)
+        else:
+            _fill(workflow, inputs, checkpoint, print_record, args)
+    tally = Tally.of(checkpoint.records())
+    say(f"{tally}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
+    if tally.first_error:
+        say(f"The first to fail was {tally.first_error}")
+    if args.flow:
+        from workflows.draw.batch import draw_batch
+
+        say(f"The report is in {draw_batch(checkpoint.records(), args.flow)}.")
+    return FAILED if tally.failed else 0
+
+
+def _fill(
+    workflow: StructuredOutputWorkflow, inputs: Inputs, checkpoint: Checkpoint, write: Write, args: Namespace
+) -> None:
+    """Rows end in any order. Each is written as soon as all before it have been."""
+    row, behind = 0, iter(inputs)
+    try:
+        with progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar:
+            window = Window(workflow, checkpoint, args.concurrency, bar.update, _to_review(workflow, args))
+            with closing(window.work(inputs)) as work:
+                for _ in work:
+                    while checkpoint.is_done(row):
+                        write(next(behind), checkpoint.read(row))
+                        row += 1
+    except (KeyboardInterrupt, OSError) as stop:
+        if checkpoint.path is not None:
+            stop.add_note(f"{checkpoint.count_done():,} of {inputs.count:,} rows are saved; the same command goes on.")
+        raise
+
+
+def _to_review(workflow: StructuredOutputWorkflow, args: Namespace) -> OnUnreadable:
+    return partial(queue_unreadable, args=args, workflow=workflow)
+
+
+def _draw_run(workflow: StructuredOutputWorkflow, path: Path) -> None:
+    from workflows.draw import draw
+    from workflows.runs import last_run
+
+    with suppress(NotFoundError):  # An input that could not be read never became a run.
+        say(f"The run is drawn in {draw(last_run(workflow), path)}.")

@@ -16,6 +16,7 @@ _START = re.compile(
     rf"(?P<think>{THINK_TAG})"
     rf"|(?:^|(?<=think>))[ \t]*+(?P<scalar>{_STRING}|'[^'\n]*+'|{NUMBER}|{LITERAL})[ \t\r]*+$"
     rf'|(?<!\\)(?=\"[{{\[]{{1,2}}\\")(?P<encoded>{_STRING})'
+    r"|(?P<mention>(?P<quote>[\"'])[{\[](?P=quote)(?![^\s.,;)，。]))"
     rf"|(?P<json>[{{｛]{{1,2}}\s*+(?:[}}｝\\{QUOTES}]|\Z|{COMMENT}|{BARE_KEY})|[\[［]\s*+(?:[{{\[｛［{QUOTES}]|\Z))"
     r"|(?P<bracket>[\[［])",
     re.MULTILINE,
@@ -59,6 +60,8 @@ def candidates(text: str) -> list[Candidate]:
 
 
 def _piece(text: str, start: re.Match[str]) -> tuple[Candidate | None, int]:
+    if start["mention"]:
+        return None, start.end()
     if scalar := start["scalar"] or start["encoded"]:
         try:
             return Candidate(read_value(scalar, 0)[0]), start.end()

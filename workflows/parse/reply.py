@@ -1,5 +1,6 @@
 """parse_reply: the one valid value that a reply holds, or the reason why there is none."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, overload
 
@@ -13,6 +14,8 @@ from workflows.shape.outline import Node, type_of, types_of, values_of
 from workflows.shape.shape import Shape
 
 T = TypeVar("T")
+
+_MAX_ENCODINGS = 3
 
 
 @dataclass(frozen=True)
@@ -118,11 +121,11 @@ def _allows(shape: Shape[Any], kind: str) -> bool:
 
 def _unwrapped(data: Any, shape: Shape[Any]) -> Any:
     """JSON that was encoded once more as a string, or an object alone in a list, where neither can be meant."""
-    while isinstance(data, str) and not _allows(shape, "string"):
-        inner = strict(data)
-        if not inner or not isinstance(inner[0], dict | list | str):
-            break
-        data = inner[0]
+    for _ in range(_MAX_ENCODINGS):
+        if isinstance(data, str) and data.lstrip().startswith(("{", "[", '"', "```")) and not _allows(shape, "string"):
+            with suppress(ReplyError):
+                inner = candidates(data)
+                data = inner[0].data if len(inner) == 1 and not inner[0].fault else data
     if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict) and not _allows(shape, "array"):
         return data[0]
     return data

@@ -7,21 +7,24 @@ from workflows.parse.syntax import BARE_KEY, COMMENT, QUOTED_KEY, QUOTES, SURROG
 
 Place = Literal["key", "member", "item", "alone"]
 
+# A comment that touches a quote must hold none itself, or `"the "//" operator"` would end at its second quote.
+_TOUCHING_COMMENT = rf"//[^\n{QUOTES}]*+\n|/\*[^*{QUOTES}]*+\*/"
 # What follows the quote that really ends a string. Valid JSON always fits.
 _ENDS: dict[Place, re.Pattern[str]] = {
     "key": re.compile(""),
     "member": re.compile(
-        rf"\s*+(?:[}}｝]|\Z|[,，]\s*+(?:[}}｝{QUOTES}]|\Z|{COMMENT}|{BARE_KEY}))|\s++(?:{COMMENT}|{QUOTED_KEY})"
+        rf"\s*+(?:[}}｝]|\Z|[,，]\s*+(?:[}}｝{QUOTES}]|\Z|{COMMENT}|{BARE_KEY}))"
+        rf"|\s++(?:{COMMENT}|{QUOTED_KEY})|{_TOUCHING_COMMENT}"
     ),
     "item": re.compile(
         rf"\s*+(?:[\]］]|\Z|[,，]\s*+(?:[-+.\d\[\]{{［］｛{QUOTES}]|\Z|{COMMENT}|(?i:true|false|null|none)\b))"
-        rf"|\s++{COMMENT}"
+        rf"|\s++{COMMENT}|{_TOUCHING_COMMENT}"
     ),
     "alone": re.compile(r"\s*+\Z"),
 }
 _STOPS = {
     quote: re.compile(rf"\\.|[{stops}]", re.DOTALL)
-    for quote, stops in {'"': '"', "'": "'", "“": '“”"', "‘": "‘’"}.items()
+    for quote, stops in {'"': '"', "'": "'", "＂": "＂", "“": '“”"', "‘": "‘’"}.items()
 }
 _COLON = re.compile(r"\s*+[:：]")
 _WORD_NEXT = re.compile(r" ?\w")
@@ -59,7 +62,7 @@ def _straight_end(text: str, start: int, place: Place) -> int:
 
 def _is_mark(text: str, at: int, quoting: bool) -> bool:
     before, after = text[at - 1], text[at + 1 : at + 2]
-    if text[at] == '"':
+    if text[at] != "'":
         return not quoting and before.isdigit() and after == " " and bool(_WORD_NEXT.match(text, at + 1))
     return before.isalnum() and (after.isalpha() or (not quoting and bool(_WORD_NEXT.match(text, at + 1))))
 

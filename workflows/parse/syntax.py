@@ -12,9 +12,9 @@ MAX_DEPTH = 64
 MAX_DIGITS = 1000
 
 COMMENT = r"(?://|/\*|#\s)"
-QUOTES = "\"'“‘"
+QUOTES = "\"'＂“‘"
 BARE_KEY = r"(?:[^\W\d]|\$)[\w$-]{0,200}+(?=\s*+[:：])"
-QUOTED_KEY = rf"[{QUOTES}][^\"'”’\n]{{0,200}}+[\"'”’]\s*+[:：]"
+QUOTED_KEY = rf"[{QUOTES}][^\"'＂”’\n]{{0,200}}+[\"'＂”’]\s*+[:：]"
 SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

@@ -7,6 +7,7 @@ Exit codes: 0 done, 1 some input failed, 2 misuse, 130 interrupted.
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from io import BufferedReader
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,11 +45,11 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     args = parser.parse_intermixed_args(argv)
-    if not args.inputs and (sys.stdin is None or sys.stdin.isatty()):
-        parser.error("give a text, a file or a folder")
+    if not (args.inputs or _is_piped_in()):
+        parser.error("Give a text, a file or a folder")
 
+    from workflows.cli.extracting import run_many, run_one
     from workflows.extract.inputs import Inputs, Reading
-    from workflows.extract.running import run_many, run_one
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.schemas import ExtractedLocations
 
@@ -62,6 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         workflow = recorded(StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args)), args)
         is_one = inputs.is_single and not (args.jsonl or args.out)
         return (run_one if is_one else run_many)(workflow, inputs, args)
+
+
+def _is_piped_in() -> bool:
+    if sys.stdin is None or sys.stdin.isatty():
+        return False
+    return not isinstance(sys.stdin.buffer, BufferedReader) or bool(sys.stdin.buffer.peek())
 
 
 def _path(text: str) -> Path:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_NULLABLE = {"integer": "Int64", "boolean": "boolean"}
+
 
 class BatchRow(Extraction[T], Generic[T]):
     """One text's outcome. Where there is an `error`, `value` is None."""
@@ -69,7 +71,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         frame = pandas.DataFrame(rows, columns=columns.names, index=self._index, dtype=object)
         for name in columns.names[:-3]:
             # Whole numbers with a null among them would otherwise become floats, and long ones would be rounded.
-            exact = {"integer": "Int64", "boolean": "boolean"}.get(pandas.api.types.infer_dtype(frame[name]))
+            exact: Any = _NULLABLE.get(pandas.api.types.infer_dtype(frame[name]))
             with suppress(OverflowError, TypeError):  # Past 64 bits, they stay Python's own.
                 frame[name] = pandas.array(list(frame[name]), dtype=exact) if exact else frame[name].infer_objects()
         return frame.astype({columns.names[-3]: float, columns.names[-2]: bool})

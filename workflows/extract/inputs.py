@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+import weakref
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,7 +35,7 @@ class Reading:
 
 
 class Inputs:
-    """Everything is read once, into `scratch`: mistakes show before a model loads, and a file may change later."""
+    """Tables are read through once, first, so that mistakes show before a model loads. `scratch` takes stdin."""
 
     def __init__(self, arguments: Sequence[str], reading: Reading, scratch: Path) -> None:
         self.reading, self.scratch = reading, scratch
@@ -43,18 +44,22 @@ class Inputs:
         self.count = 0
         self._several = len(arguments) > 1
         hasher = hashlib.sha256()
-        with (scratch / "items").open("wb") as spool:
-            for item in (item for number, argument in enumerate(arguments, 1) for item in self._of(argument, number)):
-                pickle.dump(item, spool)
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (It has no name, so even a kill leaves no text behind.)
+        weakref.finalize(self, self._spool.close)
+        for number, argument in enumerate(arguments, 1):
+            for item in self._of(argument, number):
+                pickle.dump(item, self._spool)
                 hasher.update(json.dumps([item.digest(), item.cells], default=str).encode())
                 self.columns.update(dict.fromkeys(item.cells))
                 self.count += 1
         self.digest = hasher.hexdigest()[:12]
 
     def __iter__(self) -> Iterator[Item]:
-        with (self.scratch / "items").open("rb") as spool:
-            for _ in range(self.count):
-                yield pickle.load(spool)
+        offset = 0
+        for _ in range(self.count):
+            self._spool.seek(offset)
+            item, offset = pickle.load(self._spool), self._spool.tell()
+            yield item
 
     def _of(self, argument: str, number: int) -> Iterator[Item]:
         path = Path(os.path.expanduser(argument))  # noqa: PTH111 (Path's raises on a text such as "~5 boxes")

@@ -74,8 +74,9 @@ async def run_item(
         )
         return _failed(item, str(error), spent), True
     except Exception as error:
-        message = str(error) if isinstance(error, TenonError) else f"{type(error).__name__}: {one_line(error)}"
-        return _failed(item, message, ExtractionRecord(text=document.text)), isinstance(error, InputError)
+        # A file that gave no text may do so once OCR is installed, and costs little to try.
+        final = isinstance(error, InputError) and bool(document.text)
+        return _failed(item, _message(error), ExtractionRecord(text=document.text)), final
     return {"id": item.id, **_placed(result, document).model_dump(mode="json"), "error": None}, True
 
 
@@ -114,6 +115,12 @@ def _placed(result: ExtractionRecord, document: Document) -> ExtractionRecord:
         changes["needs_review"] = True
         changes["review_reasons"] = [*result.review_reasons, FieldError("", unread_notice(document))]
     return result.model_copy(update=changes)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Close other programs, or choose a smaller model."
+    return str(error) if isinstance(error, TenonError) else f"{type(error).__name__}: {one_line(error)}"
 
 
 def _failed(item: Item, message: str, spent: ExtractionRecord) -> Record:

@@ -1,12 +1,12 @@
-"""Where the command's records go: stdout, or a file that is made from the checkpoint beside it."""
+"""A record as the command prints it, and the --out file, which is made from the checkpoint beside it."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, takewhile
 from pathlib import Path
 
-from workflows.cli.command import print_json, say
 from workflows.core.errors import UsageError
 from workflows.documents.tables import JSONL
 from workflows.documents.writing import MAX_SHEET_ROWS, delimited_line, write_workbook
@@ -14,6 +14,8 @@ from workflows.extract.checkpoint import ChangedError, Checkpoint
 from workflows.extract.columns import Columns
 from workflows.extract.inputs import Inputs
 from workflows.extract.item import Item, Record
+
+logger = logging.getLogger(__name__)
 
 _PRINTED = ("id", "value", "sources", "confidence", "attempts", "was_fixed", "needs_review", "error", "model", "run_id")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -40,10 +42,6 @@ def check_out(out: Path, overwrite: bool) -> None:
         raise UsageError(f"--out must end in .jsonl, .csv, .tsv or .xlsx, and {out} does not.")
     if out.exists() and not (overwrite or checkpoint_of(out).exists()):
         raise _exists(out)
-
-
-def print_record(item: Item, record: Record) -> None:
-    print_json(printed(record))
 
 
 class OutFile:
@@ -75,7 +73,7 @@ class OutFile:
         elif self.path.exists() and not self._can_stay():
             raise UsageError(
                 f"{self.path} may hold changes of yours. Move it away, and the same command will write it again "
-                "without repeating the finished rows."
+                "from the checkpoint, running only the rows that still need it."
             )
 
     @contextmanager
@@ -83,7 +81,7 @@ class OutFile:
         if self.suffix == ".xlsx":
             yield lambda item, record: None
             if self.path.exists():
-                say(f"{self.path} was already finished, and is left as it is.")
+                logger.info("%s was already finished, and is left as it is.", self.path)
             else:
                 rows = (self.columns.row(record, item.cells) for item, record in self._pairs(range(self.inputs.count)))
                 write_workbook(self.path, self.columns.names, rows)

@@ -1,4 +1,4 @@
-"""The command's work, once its arguments are understood: one input to its value, or many to their records."""
+"""The extract command's work, once its arguments are understood: one input to its value, or many to their records."""
 
 import time
 from argparse import Namespace
@@ -16,7 +16,7 @@ from workflows.extract.checkpoint import Checkpoint
 from workflows.extract.columns import Columns
 from workflows.extract.inputs import Inputs
 from workflows.extract.item import OnUnreadable, run_item
-from workflows.extract.output import OutFile, Write, checkpoint_of, print_record
+from workflows.extract.output import OutFile, Write, checkpoint_of, printed
 from workflows.extract.tally import Tally
 from workflows.extract.window import Window
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -52,7 +52,7 @@ def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace
             with out.writing() as write:
                 _fill(workflow, inputs, checkpoint, write, args)
         else:
-            _fill(workflow, inputs, checkpoint, print_record, args)
+            _fill(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
     tally = Tally.of(checkpoint.records())
     say(f"{tally}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
     if tally.first_error:

@@ -1,0 +1,68 @@
+"""An agent whose tool calls cannot loop, overreach or happen twice."""
+
+from typing import TYPE_CHECKING
+
+from workflows.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from workflows.agent.events import (
+        ApprovalRequiredEvent,
+        ApprovalResponseEvent,
+        ResponseRejectedEvent,
+        TextEvent,
+        TextWithdrawnEvent,
+        ToolCallEvent,
+        ToolResultEvent,
+    )
+    from workflows.agent.mcp import MCPTools
+    from workflows.agent.signature import IdempotencyKey
+    from workflows.agent.tools import Tool, ToolError, tool
+    from workflows.agent.turn import Action, Call, Turn
+    from workflows.agent.user import User
+    from workflows.agent.workflow import GuardedAgent
+    from workflows.runs.errors import ApprovalError
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "Action": ".turn",
+            "ApprovalError": "workflows.runs.errors",
+            "ApprovalRequiredEvent": ".events",
+            "ApprovalResponseEvent": ".events",
+            "Call": ".turn",
+            "GuardedAgent": ".workflow",
+            "IdempotencyKey": ".signature",
+            "MCPTools": ".mcp",
+            "ResponseRejectedEvent": ".events",
+            "TextEvent": ".events",
+            "TextWithdrawnEvent": ".events",
+            "Tool": ".tools",
+            "ToolCallEvent": ".events",
+            "ToolError": ".tools",
+            "ToolResultEvent": ".events",
+            "Turn": ".turn",
+            "User": ".user",
+            "tool": ".tools",
+        },
+    )
+
+__all__ = [
+    "Action",
+    "ApprovalError",
+    "ApprovalRequiredEvent",
+    "ApprovalResponseEvent",
+    "Call",
+    "GuardedAgent",
+    "IdempotencyKey",
+    "MCPTools",
+    "ResponseRejectedEvent",
+    "TextEvent",
+    "TextWithdrawnEvent",
+    "Tool",
+    "ToolCallEvent",
+    "ToolError",
+    "ToolResultEvent",
+    "Turn",
+    "User",
+    "tool",
+]

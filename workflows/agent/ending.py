@@ -1,0 +1,54 @@
+"""How a turn ends: its status and its last words, both worked out from what ran."""
+
+from workflows.agent.claims import admits_failure
+from workflows.agent.events import Ending
+from workflows.agent.state import TurnState
+from workflows.agent.transcript import last_fallback
+from workflows.agent.turn import Action, Status
+from workflows.core.prompts import Prompts
+
+
+def status_of(state: TurnState, ending: Ending) -> tuple[Status, str | None]:
+    undone = _undone(state)
+    if any(call.status == "unknown" for call in undone):
+        return "failed", "unknown"
+    if ending in ("error", "no_output"):
+        return "failed", ending
+    if ending != "answered":
+        return "stopped", ending
+    if any(call.status == "failed" for call in undone):
+        return "failed", "tool_failed"
+    return ("stopped", undone[-1].status) if undone else ("done", None)
+
+
+def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> str:
+    """What the user must be told beyond the model's own answer. It is empty where that answer is enough."""
+    undone = _undone(state)
+    submitted = any(call.risk == "submit" and call.status in ("done", "unknown") for call in state.calls)
+    if not state.answer:
+        calls = [call for call in state.calls if call.status == "done" or call in undone]
+    else:
+        # No list of phrases catches every way to say "done", so the facts follow unless the answer owns up.
+        owned_up = admits_failure(state.answer) and not submitted
+        calls = [call for call in undone if call.status == "unknown" or (call.is_effect and not owned_up)]
+        calls += [call for call in state.rounds[-1].calls if call not in calls]
+    values = {"ending": ending, "detail": detail, "steps": state.steps, "calls": calls, "submitted": submitted}
+    return prompts.render("agent_report", state.language, **values).strip()
+
+
+def _undone(state: TurnState) -> list[Action]:
+    """What was left undone and matters: submits that did not happen, and faults that nothing made up for."""
+    calls, undone = state.calls, []
+    for index, call in enumerate(calls):
+        matters = call.risk == "submit" or (call.ran and call.cause != "declined")
+        if call.status == "done" or call.cause in ("repeat", "repeat_failed") or not matters:
+            continue
+        tried_again = call.status == "blocked" or not call.is_effect
+        made_up = tried_again and any(one.name == call.name and one.status == "done" for one in calls[index + 1 :])
+        if call.status == "unknown" or not (made_up or _fell_back(call, calls)):
+            undone.append(call)
+    return undone
+
+
+def _fell_back(call: Action, calls: list[Action]) -> bool:
+    return last_fallback(call, calls).status == "done"

@@ -1,0 +1,26 @@
+"""A run's handler that knows whether anybody can see a request for approval."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Any
+
+from workflows.agent.turn import Turn
+from workflows.events import Event
+from workflows.handler import WorkflowHandler
+
+
+class TurnHandler(WorkflowHandler):
+    _is_awaited = False
+    _is_streamed = False
+
+    @property
+    def is_attended(self) -> bool:
+        """False once the caller waits for the result without having looked at the events."""
+        return self._is_streamed or not self._is_awaited
+
+    def __await__(self) -> Generator[Any, Any, Turn]:
+        self._is_awaited = True
+        return super().__await__()
+
+    def stream_events(self, expose_internal: bool = False) -> AsyncGenerator[Event, None]:
+        self._is_streamed = True
+        return super().stream_events(expose_internal)

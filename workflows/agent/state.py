@@ -1,0 +1,116 @@
+"""A turn in progress, as plain data in the workflow's Context. Writes go by position or id, so one can be redone."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from pydantic import BaseModel
+
+from workflows import Context
+from workflows.agent.turn import Action, digest
+from workflows.agent.user import User
+from workflows.core import pointer
+from workflows.core.prompts import Language
+from workflows.core.records import Usage
+
+
+class Round(BaseModel):
+    """One reply of the model, and what came of it."""
+
+    text: str = ""
+    calls: list[Action] = []
+    gathered: list[str] = []
+    """The ids of the calls that have come back."""
+    fault: str | None = None
+    """Why the reply could not be used; `detail` says more."""
+    detail: str = ""
+    usage: Usage = Usage()
+
+
+class Exchange(BaseModel):
+    """A turn, as later turns remember it."""
+
+    id: str
+    message: str
+    rounds: list[Round] = []
+    answer: str = ""
+
+    @property
+    def calls(self) -> list[Action]:
+        return [call for one in self.rounds for call in one.calls]
+
+    def said(self) -> Iterator[str]:
+        """The user's words and the tools' results. Errors are left out: they echo what the model made up."""
+        yield self.message
+        for call in self.calls:
+            if call.status == "done":
+                yield from values_in(call.result)
+
+
+class TurnState(Exchange):
+    user: User
+    language: Language
+    conversation: str | None = None
+    history: list[Exchange] = []
+    steps: int = 0
+    model: str | None = None
+    wait: bool | None = None
+    value: Any = None
+    """The typed answer. It comes after `answer`, which is the model's last word."""
+    saved: bool = False
+    """Whether the store has a copy from which another process can go on."""
+
+    @property
+    def conversation_calls(self) -> list[Action]:
+        return [call for exchange in (*self.history, self) for call in exchange.calls]
+
+    def source(self) -> str:
+        """The text that a verbatim argument must come from."""
+        return "\n".join(text for exchange in (*self.history, self) for text in exchange.said())
+
+    def key(self, call: Action) -> str:
+        """The id of a call's approval and of its effect. Two processes that race on one turn arrive at the same."""
+        return digest(self.user.id, self.id, call.fingerprints[:1])
+
+    def next_id(self, offset: int = 0) -> str:
+        """Short, because the model reads it, and new in the conversation."""
+        return f"call_{max((int(call.id[5:].partition('_')[0]) for call in self.conversation_calls), default=0) + 1 + offset}"
+
+    def put(self, call: Action) -> None:
+        calls = self.rounds[-1].calls
+        place = next((index for index, old in enumerate(calls) if old.id == call.id), len(calls))
+        calls[place : place + 1] = [call]
+
+    def exchange(self, answer: str) -> Exchange:
+        """The turn without the replies that were withdrawn, which a model would otherwise imitate."""
+        rounds = [one.model_copy(update={"fault": None}) for one in self.rounds if one.calls]
+        return Exchange(id=self.id, message=self.message, rounds=rounds, answer=answer)
+
+
+def values_in(data: Any) -> Iterator[str]:
+    """Every key and scalar, without JSON's quotes and escapes."""
+    if isinstance(data, dict):
+        yield from data
+    if isinstance(data, dict | list):
+        for _, item in pointer.children(data):
+            yield from values_in(item)
+    elif data is not None:
+        yield data if isinstance(data, str) else pointer.to_json(data)
+
+
+# The state is kept as one JSON string: the library would rebuild any dict in it that looks like one of its own
+# serialized objects, and a model's arguments can look like anything.
+async def read_state(ctx: Context[Any]) -> TurnState:
+    return TurnState.model_validate_json(await ctx.store.get("turn"))
+
+
+async def write_state(ctx: Context[Any], state: TurnState) -> None:
+    await ctx.store.set("turn", state.model_dump_json())
+
+
+@asynccontextmanager
+async def editing(ctx: Context[Any]) -> AsyncIterator[TurnState]:
+    async with ctx.store.edit_state() as stored:
+        state = TurnState.model_validate_json(stored["turn"])
+        yield state
+        stored["turn"] = state.model_dump_json()

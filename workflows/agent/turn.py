@@ -1,0 +1,120 @@
+"""What a turn gives back: its text, and each call with its verdict and result."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from workflows.agent.tools import Risk
+from workflows.agent.user import User
+from workflows.core.pointer import to_json
+from workflows.core.records import Usage
+
+Verdict = Literal["pending", "waiting", "blocked", "refused", "expired", "done", "failed", "unknown"]
+Status = Literal["done", "stopped", "failed"]
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def describe(name: str, arguments: Any) -> str:
+    """A call on one line. Values are quoted, so that none can pass for another argument or move a cursor."""
+    pairs = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
+    return printable(f"{name}({', '.join(f'{key}={to_json(value)}' for key, value in pairs)})")
+
+
+def printable(text: str, kept: str = "") -> str:
+    """`text` with control and direction characters spelled out."""
+    return "".join(one if one.isprintable() or one in f"\u3000\xa0{kept}" else ascii(one)[1:-1] for one in text)
+
+
+class Action(BaseModel):
+    """One call. It ran if its status is done, failed or unknown (a side effect that may or may not have happened)."""
+
+    id: str
+    name: str
+    arguments: Any = {}
+    """As the tool gets them: validated, with defaults, and with an approver's edits."""
+    asked: Any = Field(default={}, repr=False)
+    """As the model wrote them."""
+    edits: dict[str, Any] = Field(default={}, repr=False)
+    risk: Risk | None = None
+    status: Verdict = "pending"
+    cause: str | None = None
+    """Why it is not done, as one word for programs."""
+    reason: str = ""
+    result: Any = None
+    cut_from: int | None = Field(default=None, repr=False)
+    """The length of a result that was too long to keep; `result` is then the start of its text."""
+    approval_id: str | None = Field(default=None, repr=False)
+    answered_by: str | None = Field(default=None, repr=False)
+    by_model: bool = Field(default=True, repr=False)
+    """False for a call that the agent made itself: to a fallback, or with its typed answer."""
+    fallback_for: str | None = Field(default=None, repr=False)
+    tries: int = Field(default=0, repr=False)
+    cached: bool = Field(default=False, repr=False)
+    seconds: float = Field(default=0.0, repr=False)
+    fingerprints: list[str] = Field(default=[], repr=False)
+    """Of the call as proposed and, after an edit, as approved."""
+
+    @property
+    def ran(self) -> bool:
+        return self.status in ("done", "failed", "unknown")
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "waiting")
+
+    @property
+    def is_effect(self) -> bool:
+        return self.risk in ("draft", "submit")
+
+    def with_(self, **changes: Any) -> "Action":
+        return self.model_copy(update=changes)
+
+    def __str__(self) -> str:
+        return describe(self.name, self.arguments)
+
+
+class Call(BaseModel):
+    """What one of your guards is asked about."""
+
+    name: str
+    arguments: dict[str, Any]
+    risk: Risk
+    user: User
+    message: str
+    actions: list[Action]
+    """What has run in this conversation, oldest first."""
+
+
+class Turn(BaseModel):
+    """The end of one turn. `status` and `actions` come from what ran, never from what the model said."""
+
+    text: str
+    status: Status
+    reason: str | None = None
+    """Why the status is not done, as one word for programs."""
+    actions: list[Action] = []
+    """The calls that ran."""
+    calls: list[Action] = Field(default=[], repr=False)
+    """Every call that the model asked for, whatever came of it."""
+    value: Any = None
+    """The typed answer, for an agent that has an `output` schema."""
+    steps: int = 0
+    usage: Usage = Usage()
+    model: str | None = None
+    conversation: str | None = None
+    id: str = ""
+    """What `resume` takes. It is the id of the run that began the turn."""
+    run_id: str | None = None
+
+    @property
+    def waiting(self) -> list[Action]:
+        """The calls that still need an answer, each under its `approval_id`."""
+        return [call for call in self.calls if call.status == "waiting"]
+
+    def __str__(self) -> str:
+        return self.text

@@ -18,7 +18,7 @@ class Draft(Event):
 
 class Rejected(Event):
     invalid_text: str
-    errors: list[FieldError] = []
+    errors: list[FieldError] = []  # noqa: RUF012
 
 
 class Checked(Event):

@@ -11,6 +11,8 @@ from workflows.core.errors import UsageError
 NAMES = {
     "extract": "workflows.extract:StructuredOutputWorkflow",
     "agent": "workflows.agent:GuardedAgent",
+    "support": "workflows.agent:GuardedAgent",  # The assistant is that agent, with tools of its own.
+    "ask": "workflows.ask:AskWorkflow",
 }
 
 
@@ -44,12 +46,12 @@ def _workflow(argument: str) -> object:
 
 def _run(run_id: str) -> object:
     from workflows.runs import load_run
+    from workflows.runs.errors import NotFoundError
 
     try:
         return load_run(run_id)
-    except UsageError as error:
-        error.add_note(f"To draw a workflow, give one of {', '.join(NAMES)}, or FILE.py:Class.")
-        raise
+    except NotFoundError as error:
+        raise UsageError(f"{error} To draw a workflow, give one of {', '.join(NAMES)}, or FILE.py:Class.") from None
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def _graph(cls: type[Workflow], steps: tuple[tuple[str, Any], ...]) -> Graph:
     events: dict[type[Event], None] = {}
     for name, function in sorted(steps, key=lambda step: inspect.unwrap(step[1]).__code__.co_firstlineno):
         config = function._step_config
-        nodes.append(Node(name=name, kind="step", doc=inspect.getdoc(function) or ""))
+        nodes.append(Node(name=name, kind="step", doc=_step_doc(function)))
         events |= dict.fromkeys([*_events(config.accepted_events), *_events(config.return_types)])
         edges += [Edge(source=name, target=event.__name__) for event in _events(config.return_types)]
         for question, answer in _waits(function):
@@ -47,6 +47,14 @@ def _graph(cls: type[Workflow], steps: tuple[tuple[str, Any], ...]) -> Graph:
     nodes += map(_event_node, events)
     people, waits = _people(list(events), edges)
     return Graph(name=cls.__name__, doc=_doc(cls), nodes=nodes + people, edges=list(dict.fromkeys(edges + waits)))
+
+
+def _step_doc(function: Any) -> str:
+    """An arrow from every step to an error handler would hide the flow, so its card names them instead."""
+    config, doc = function._step_config, inspect.getdoc(function) or ""
+    if config.role != "catch_error":
+        return doc
+    return f"{doc}\n\nCatches the errors of {', '.join(config.catch_error_for_steps or ['any other step'])}.".strip()
 
 
 def _events(types: list[Any]) -> list[type[Event]]:

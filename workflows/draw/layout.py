@@ -47,7 +47,7 @@ def lay_out(graph: Graph) -> Layout:
     ids = {node.name: str(number) for number, node in enumerate(graph.nodes)}
     back = _ways_back(graph)
     with _graphviz:
-        dot = AGraph(directed=True, strict=False, nodesep=0.3, ranksep=0.42)
+        dot = AGraph(directed=True, strict=False, nodesep=0.28, ranksep=0.34, mclimit=4)
         dot.node_attr.update(shape="box", fixedsize="true", label="")
         dot.edge_attr.update(arrowhead="none")
         for node in graph.nodes:

@@ -7,6 +7,7 @@ They hold no script. A notebook that is not trusted also loses their <style>, so
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 from workflows import Workflow
@@ -22,13 +23,22 @@ _BATCH_ROWS = 10
 
 
 def result_html(record: ExtractionRecord | Mapping[str, Any]) -> str:
-    checked = record if isinstance(record, ExtractionRecord) else ExtractionRecord.model_validate(record)
-    return render("notebook/result.html", record=checked)
+    plain = record.model_dump(mode="json") if isinstance(record, ExtractionRecord) else record
+    return render("notebook/result.html", record=ExtractionRecord.model_validate(plain))
 
 
 def error_html(message: str, text: str, attempts: Sequence[Attempt | Mapping[str, Any]], best: object) -> str:
     tries = tries_of_error([Attempt.model_validate(attempt) for attempt in attempts], best)
     return render("notebook/error.html", message=message, text=text, tries=tries)
+
+
+def show_raised(error: Any) -> list[str]:
+    """For an ExtractionError's `_render_traceback_`: IPython shows its attempts in place of our own stack frames."""
+    display = import_module("IPython.display").display
+    lines = [f"Attempt {one.number}: {one.text!r}\n  {'; '.join(map(str, one.errors))}" for one in error.attempts]
+    html = error_html(str(error), error.text, error.attempts, error.best)
+    display({"text/html": html, "text/plain": "\n".join(lines)}, raw=True)
+    return [f"{type(error).__name__}: {error}"]
 
 
 def batch_html(records: Iterable[Mapping[str, Any]]) -> str:

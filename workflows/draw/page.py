@@ -36,7 +36,7 @@ def page_of(subject: Any) -> str:
     if isinstance(subject, RunRecord):
         return render("run.html", story=story_of(subject))
     if isinstance(subject, ExtractionRecord):
-        return render("result.html", record=subject)
+        return render("result.html", record=ExtractionRecord(**subject.model_dump(mode="json")))
     if isinstance(subject, TenonError):
         tries = tries_of_error(getattr(subject, "attempts", ()), getattr(subject, "best", None))
         return render("error.html", message=str(subject), text=getattr(subject, "text", ""), tries=tries)

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.draw import marks
 from workflows.draw.layout import lay_out
+from workflows.draw.story import call_in
+from workflows.draw.tries import rejection
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -66,11 +68,14 @@ def _environment() -> Environment:
     environment.filters.update(
         base64=lambda text: _base64(encodable(text).encode()),
         brief=_brief,
+        call_in=call_in,
         count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+        docstring=_docstring,
         duration=_duration,
         json=to_json,
         moment=lambda at: datetime.fromtimestamp(at).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
         percent=lambda share: "–" if share is None else f"{int(share * 100 + 1e-9)}%",  # Down: 99.6% is not 100%.
+        rejection=rejection,
         script_json=_script_json,
     )
     return environment
@@ -93,6 +98,12 @@ def _script_json(data: Any) -> Markup:
 def _brief(value: Any, limit: int = 120) -> str:
     text = " ".join((value if isinstance(value, str) else to_json(value))[: 4 * limit].split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _docstring(text: str) -> Markup:
+    """Backticks become code, and lines that were broken only to fit the source file are joined."""
+    joined = re.sub(r"(?m)^(\S.{59,})\n(?=[\w`])", r"\1 ", text)
+    return Markup(re.sub(r"`+([^`\n]+)`+", r"<code>\1</code>", str(escape(joined))))
 
 
 def _duration(seconds: float) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from workflows.core.graph import Edge, Graph, Node, NodeKind
 from workflows.core.trace import RunRecord
 
+_SMALL_GRAPH = 20
+
 
 @dataclass(frozen=True)
 class Route:
@@ -15,6 +17,15 @@ class Route:
     nodes: Counter[str]
     edges: Counter[tuple[str, str]]
     failed: set[str]
+
+    @property
+    def outline(self) -> Graph:
+        """The graph; or, of one too large to read beside the run, only the part that the run reached."""
+        nodes = [node for node in self.graph.nodes if self.nodes[node.name]]
+        if len(self.graph.nodes) <= _SMALL_GRAPH or len(nodes) in (0, len(self.graph.nodes)):
+            return self.graph
+        edges = [edge for edge in self.graph.edges if self.edges[edge.source, edge.target]]
+        return self.graph.model_copy(update={"nodes": nodes, "edges": edges})
 
 
 def route_of(run: RunRecord) -> Route:
@@ -44,8 +55,9 @@ def route_of(run: RunRecord) -> Route:
         if edge.wait and (passed := made[edge.source] or made[edge.target]):
             edges[edge.source, edge.target] = passed
             nodes[edge.target] += passed if edge.target in people else 0
-    for (source, _), count in edges.items():
-        nodes[source] = nodes[source] or count
+    for ends, count in edges.items():
+        for name in ends:
+            nodes[name] = nodes[name] or count
 
     declared = {(edge.source, edge.target) for edge in graph.edges}
     new_edges = [Edge(source=source, target=target) for source, target in edges if (source, target) not in declared]

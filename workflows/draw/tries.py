@@ -1,78 +1,75 @@
 """A run's replies as attempts: which were rejected, why, and which reply each one corrects."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter, ValidationError
 
 from workflows.core.errors import FieldError
 from workflows.core.records import Attempt
-from workflows.core.trace import ModelCall, RunRecord
+from workflows.core.trace import EventRecord, RunRecord, StepRecord
 
 _ERRORS = TypeAdapter(list[FieldError])
-_QUOTED = 200  # A correction may quote only the start of a long reply.
 
 
 @dataclass
 class Try:
-    """One reply. `before` is the rejected one that it corrects; `part` tells a long document's parts apart."""
+    """One reply. `before` is the text of the rejected one that it corrects, and `step` is the step that made it."""
 
+    number: int
     reply: str
     errors: list[FieldError] = field(default_factory=list)
-    before: "Try | None" = field(default=None, repr=False)
-    call: ModelCall | None = None
-    number: int = 1
-    part: int = 1
+    before: str | None = None
+    step: StepRecord | None = None
     best: bool = False
 
 
 def tries_of_error(attempts: Sequence[Attempt], best: object) -> list[Try]:
     """`best` is one of `attempts`, as itself or as plain data."""
-    best_number = best.get("number") if isinstance(best, dict) else getattr(best, "number", None)
-    tries: list[Try] = []
-    for attempt in attempts:
-        before = tries[-1] if tries and attempt.number > tries[-1].number else None
-        tries.append(
-            Try(attempt.text, attempt.errors, before, number=attempt.number, best=attempt.number == best_number)
-        )
-    return tries
+    texts = [None, *(attempt.text for attempt in attempts)]
+    return [
+        Try(attempt.number, attempt.text, attempt.errors, before, best=attempt.number == _number(best))
+        for attempt, before in zip(attempts, texts, strict=False)
+    ]
 
 
 def tries_of(run: RunRecord) -> list[Try]:
-    """Every reply, part by part, if any was rejected. Replies are matched by their text, as parts run together."""
-    rejections: dict[str, deque[list[FieldError]]] = defaultdict(deque)
-    for reply, errors in _rejections(run):
-        rejections[reply].append(errors)
-    if not rejections:
-        return []
+    """Each rejected reply and the one that followed. Events are known by their fields, so a user's own count too."""
     tries: list[Try] = []
-    uncorrected: list[Try] = []
-    parts = 0
-    for call in run.model_calls():
-        this = Try(call.reply, rejections[call.reply].popleft() if rejections[call.reply] else [], call=call)
-        quoted = "".join(message.content for message in call.messages[-2:])
-        index = next((i for i, earlier in enumerate(uncorrected) if earlier.reply[:_QUOTED].strip() in quoted), None)
-        if index is None:
-            this.part = parts = parts + 1
-        else:
-            this.before = uncorrected.pop(index)
-            this.number, this.part = this.before.number + 1, this.before.part
-        tries.append(this)
-        uncorrected += [this] if this.errors else []
-    if not tries and run.error:
-        return tries_of_error(run.error.attempts, run.error.best)
-    return sorted(tries, key=lambda this: this.part)
+    draft: tuple[str, StepRecord | None] | None = None
+
+    def add(reply: str, step: StepRecord | None, errors: list[FieldError]) -> None:
+        number = len(tries) + 1
+        best = run.error is not None and number == _number(run.error.best)
+        tries.append(Try(number, reply, errors, tries[-1].reply if tries else None, step, best))
+
+    for step in run.steps:
+        # After a rejection the next reply is the correction, whatever else the model is asked later.
+        if step.calls and step.status == "done" and not (tries and draft):
+            draft = step.calls[-1].reply, step
+        for event in step.outputs:
+            if rejected := rejection(event):
+                add(rejected[0], draft[1] if draft else None, rejected[1])
+                draft = None
+            elif isinstance(merged := event.data.get("generated_text"), str):
+                draft = merged, draft[1] if draft else None
+    if tries and draft:
+        add(*draft, [])
+    return tries or (tries_of_error(run.error.attempts, run.error.best) if run.error else [])
 
 
-def _rejections(run: RunRecord) -> Iterator[tuple[str, list[FieldError]]]:
-    """Events with the fields of a ValidationFailedEvent, then the attempts that the run's error holds."""
-    for event in (event for step in run.steps for event in step.outputs):
-        if isinstance(reply := event.data.get("invalid_text"), str):
-            try:
-                errors = _ERRORS.validate_python(event.data.get("errors"))
-            except ValidationError:
-                errors = []  # A user's own event, with errors of its own kind.
-            yield reply, errors or [FieldError("", str(event.data.get("error_message") or event.name))]
-    for attempt in run.error.attempts if run.error else ():
-        yield attempt.text, attempt.errors
+def rejection(event: EventRecord) -> tuple[str, list[FieldError]] | None:
+    """The reply and its errors, from the fields of a ValidationFailedEvent or an AnswerRejectedEvent."""
+    data = event.data
+    reply = data.get("invalid_text", data.get("reply") if data.get("error") else None)
+    if not isinstance(reply, str):
+        return None
+    try:
+        errors = _ERRORS.validate_python(data.get("errors"))
+    except ValidationError:
+        errors = []
+    return reply, errors or [FieldError("", str(data.get("error_message") or data.get("error") or event.name))]
+
+
+def _number(attempt: object) -> object:
+    return attempt.get("number") if isinstance(attempt, dict) else getattr(attempt, "number", None)

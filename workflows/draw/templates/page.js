@@ -8,6 +8,11 @@
     style.colorScheme = dark ? "light" : "dark";
   });
 
+  // A diagram taller than the window scrolls to its end before it stays put.
+  for (const aside of all("aside")) {
+    new ResizeObserver(() => (aside.style.top = `min(12px, 100vh - ${aside.offsetHeight + 12}px)`)).observe(aside);
+  }
+
   // A node of the diagram shows its card and marks its steps in the timeline. Choosing it again clears both.
   function choose(node) {
     const name = node.classList.contains("chosen") ? null : node.dataset.node;
@@ -20,6 +25,8 @@
   for (const node of all("[data-node]")) node.addEventListener("click", () => choose(node));
 
   document.addEventListener("keydown", (event) => {
+    const chosen = document.querySelector("[data-node].chosen");
+    if (event.key === "Escape" && chosen) choose(chosen);
     if (["Enter", " "].includes(event.key) && event.target.matches("[tabindex]")) {
       event.preventDefault();
       event.target.dispatchEvent(new MouseEvent("click", { bubbles: true }));

@@ -1,0 +1,195 @@
+"""Workflows and runs, in Chromium with no network."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.draw.runs import Ticket, agent_run, ask_run, dumps, extraction_run, recorded
+from tests.draw.samples import HOSTILE, Answer, Draft, Letter, Question
+from workflows import Workflow, step
+from workflows.core.graph import Edge, EventField, Graph, Node
+from workflows.core.sync import run_sync
+from workflows.core.trace import ActionRecord, ErrorRecord, EventRecord, ModelCall, RunRecord, StepRecord
+from workflows.draw import draw
+from workflows.events import StartEvent, StopEvent
+from workflows.extract import ExtractionError, StructuredOutputWorkflow, extract
+from workflows.llm import ScriptedLLM
+from workflows.runs import last_run, record
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    return lambda subject, scheme="light": visit(draw(subject, tmp_path / "page.html"), scheme)
+
+
+def node(page, name):
+    return page.locator(f'[data-node="{name}"]:visible')
+
+
+def background(page):
+    return page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+
+
+def test_a_click_shows_a_docstring_or_fields(show):
+    page = show(Letter)
+    card = page.locator("[data-about]:visible")
+    expect(card).to_have_count(0)
+    node(page, "write").click()
+    expect(card).to_contain_text("Write the letter, or correct it.")
+    node(page, "Answer").press("Enter")
+    expect(card).to_contain_text("approved")
+    page.keyboard.press("Escape")
+    expect(card).to_have_count(0)
+    expect(page.locator(".edge.back")).to_have_count(2)
+    expect(page.locator(".edge.wait")).to_have_count(4)
+
+
+def test_labels_fit_their_boxes(show):
+    class 流程(Workflow):
+        @step
+        async def 检查订单是否已经发货(self, ev: StartEvent) -> StopEvent: ...
+
+    for shape in show(流程).locator(".node").all():
+        assert shape.locator("text").bounding_box()["width"] < shape.locator("rect").bounding_box()["width"]
+
+
+def test_light_and_dark_follow_the_system_and_the_button(show):
+    light, dark = show(Letter), show(Letter, "dark")
+    colours = background(light), background(dark)
+    assert colours == ("rgb(245, 246, 249)", "rgb(16, 18, 24)")
+    for page in (light, dark):
+        page.locator("#theme").click()
+    assert (background(dark), background(light)) == colours
+
+
+@pytest.mark.parametrize(("words", "scheme"), [("外壳裂了", "light"), (HOSTILE, "dark")])
+def test_a_corrected_extraction(show, words, scheme):
+    page = show(extraction_run(words).id, scheme)
+    expect(page.locator(".verdict")).to_contain_text("1 rejected attempt")
+    expect(page.locator("mark")).to_have_text(["成都市", words])
+    expect(page.locator("#attempts .errors")).to_contain_text("/urgency")
+    expect(page.locator("#attempts del, #attempts ins")).to_have_text(["9", "4"])
+    expect(node(page, "generate_json").locator(".count")).to_have_text("×2")
+    page.locator("mark").first.hover()
+    expect(page.locator("tr.lit")).to_contain_text("/city")
+
+    node(page, "ValidationFailedEvent").click()
+    retry = page.locator(".timeline > .chosen").last
+    retry.locator("summary").first.click()
+    expect(retry.locator(".message", has_text="user").last).to_contain_text("/urgency")
+    expect(retry.locator(".reply .code")).to_have_text(dumps({"city": "成都市", "note": words, "urgency": 4}))
+
+
+def test_a_failed_extraction(show):
+    page = show(extraction_run(HOSTILE, urgencies=(9, 7, 7)))
+    expect(page.locator(".verdict.low")).to_contain_text("No valid result after 3 attempts")
+    expect(page.locator(".source")).to_contain_text(HOSTILE)
+    expect(page.locator(".attempt")).to_contain_text(["Closest", "changes from attempt 1", "the same as attempt 2"])
+    expect(page.locator(".node.unreached")).to_have_text("StopEvent")
+
+
+def test_a_long_documents_attempts_are_its_merged_replies(show):
+    seen = []
+
+    def once(value, text):
+        seen.append(value)
+        if len(seen) == 1:
+            raise ValueError("look again")
+
+    llm = ScriptedLLM(lambda messages: '{"city": null}', context_window=1000)
+    run = recorded(StructuredOutputWorkflow("city", llm=llm, validators=[once]), text="Nothing here. " * 600)
+    assert len(run.steps[0].calls) > 2
+    expect(show(run).locator(".attempt .pill")).to_have_text(["Rejected", "Accepted"])
+
+
+def test_a_result_or_an_error_that_was_not_recorded(show):
+    reply = {"city": "成都市", "note": "裂了", "urgency": 9}
+    with pytest.raises(ExtractionError) as raised:
+        extract("成都市 裂了", Ticket, llm=ScriptedLLM([dumps(reply)]), max_attempts=1)
+    expect(show(raised.value).locator(".attempt .errors")).to_contain_text("/urgency")
+    result = extract("成都市 裂了", Ticket, llm=ScriptedLLM([dumps(reply | {"urgency": 1})]))
+    expect(show(result).locator("mark")).to_have_text(["成都市", "裂了"])
+
+
+def test_a_run_kept_without_text_still_has_its_path_and_times(show):
+    page = show(extraction_run(keep_text=False))
+    expect(page.locator(".timeline > details")).to_have_count(4)
+    expect(page.locator("main")).to_contain_text("without its text")
+    assert "成都" not in page.content()
+
+
+def test_a_users_workflow_that_waited_for_a_person(show):
+    async def converse(workflow):
+        handler = workflow.run()
+        async for event in handler.stream_events():
+            if isinstance(event, Question):
+                handler.ctx.send_event(Answer(approved=True))
+        await handler
+
+    workflow = record(Letter())
+    run_sync(converse(workflow))
+    page = show(last_run(workflow))
+    expect(page.locator(".step .count")).to_have_text(["×2", "×2", "×1"])
+    expect(page.locator(".unreached")).to_have_count(0)
+    expect(page.locator("#attempts")).to_contain_text("too casual")
+
+
+def test_a_step_that_raised(show):
+    class Breaks(Workflow):
+        @step
+        async def first(self, ev: StartEvent) -> Draft:
+            raise KeyError("no such 订单")
+
+        @step
+        async def last(self, ev: Draft) -> StopEvent: ...
+
+    with pytest.raises(KeyError):
+        recorded(Breaks())
+    page = show(last_run())
+    expect(page.locator(".verdict")).to_have_text("Failed in first KeyError: 'no such 订单'")
+    expect(page.locator(".node.failed")).to_contain_text("first")
+
+
+def test_an_agents_calls_with_their_verdicts(show):
+    page = show(agent_run(HOSTILE))
+    calls = page.locator("#calls .attempt")
+    expect(page.locator(".verdict")).to_have_text("Waiting for approval refund")
+    expect(calls.locator(".pill")).to_have_text(["Done", "Failed", "Waiting"])
+    expect(calls.first.locator(".code")).to_have_text(
+        [dumps({"order": HOSTILE}), dumps({"order": HOSTILE, "total": 329})]
+    )
+    expect(calls.nth(1)).to_contain_text("The carrier does not know")
+    expect(node(page, "fill_output")).to_have_count(0)
+    page.get_by_label("all steps").check()
+    expect(node(page, "fill_output")).to_have_count(1)
+
+
+def test_an_answer_with_its_quote(show, tmp_path):
+    page = show(ask_run(tmp_path, HOSTILE))
+    expect(page.locator("blockquote").first).to_contain_text("住宿费每晚不得超过500元")
+    expect(page.locator("blockquote").first).to_contain_text("差旅.txt · 第二条")
+    expect(page.locator("#result")).to_contain_text(HOSTILE)
+    expect(page.locator("#attempts del, #attempts ins")).to_have_text(["800", "500"])
+
+
+def test_markup_in_every_string_of_a_run_stays_text(show):
+    x, y = HOSTILE, HOSTILE + " event"
+    error = ErrorRecord(type=x, message=x, traceback=x)
+    event = EventRecord(name=y, data={x: [{x: x}], "invalid_text": x, "errors": x, "error_message": x})
+    calls = [{"name": x, "arguments": {x: x}}]
+    messages = [{"role": x, "content": x, "calls": calls}] * 5
+    call = ModelCall(messages=messages, reply=x, logprobs=[(0, 9, -2)], tool_calls=calls, tools=[x], model=x, finish=x)
+    action = ActionRecord(name=x, arguments=x, result=x, error=error)
+    failed = StepRecord(
+        name=x, status="failed", input=event, outputs=[event], error=error, calls=[call], actions=[action]
+    )
+    fields = [EventField(name=x, type=x, description=x)]
+    nodes = [Node(name=x, kind="step", doc=f"`{x}` {x}"), Node(name=y, kind="event", fields=fields)]
+    graph = Graph(name=x, doc=x, nodes=nodes, edges=[Edge(source=y, target=x)])
+    named = dict.fromkeys(("id", "workflow", "user", "resumed_from", "result"), x)
+    events = {"input": event, "streamed": [event], "received": [event]}
+    page = show(RunRecord(status="failed", graph=graph, steps=[failed], error=error, options={x: x}, **named, **events))
+    expect(page).to_have_title(f"{x} · Tenon")
+    expect(page.locator(".node.step > text")).to_have_text(x)
+    expect(page.locator("script")).to_have_count(1)
+    page.locator(".node.step").press("Enter")
+    expect(page.locator("[data-about]:visible code").first).to_have_text(x)

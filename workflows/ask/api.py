@@ -24,7 +24,7 @@ def ask(
     on: date | None = None,
     **options: Any,
 ) -> Answer:
-    """Answer from the documents that `user` may read and that are in force `on` that day. See AskWorkflow for `options`."""
+    """Answer from what `user` may read and is in force `on` that day. `options` are AskWorkflow's."""
     return run_sync(aask(question, index=index, user=user, on=on, **options))
 
 

@@ -24,13 +24,15 @@ _REVISION = rf"({DAY})(?:(?!{DAY})[^。]){{0,150}}?(?:修正|修订)|\b(?:revise
 _VERSION = rf"(?:版本号?|版次|\bversion|\brevision){_GAP}(v?\d[\w.-]*(?<![.-])|[a-z](?:/\d+)?\b)"
 _MARK = r"(?<![a-z])v\d+(?:\.\d+)*|(?:19|20)\d\d ?年?(?:修订版?|修正|版)|第.{1,2}版"
 _NOT_THE_NAME = re.compile(
-    rf"{DAY}|{_MARK}|version ?[\d.]+|(?:19|20)\d\d(?:\d{{4}}|年度?)?|修订版?|试行|[新旧]版|\b(?:revised|edition)\b|[\W_]",
+    rf"{DAY}|{_MARK}|version ?[\d.]+|(?:19|20)\d\d(?:\d{{4}}|年度?)?|修订版?|试行|[新旧]版"
+    r"|\b(?:revised|edition)\b|[\W_]",
     re.I,
 )
 _ARCHIVE = re.compile(r"|archived?|old|current|previous|versions|history|历史(?:版本)?|归档|现行", re.I)
 _TITLE = re.compile(
     r"(?:[^，。,:《]{2,40}(?:法|法典|条例|办法|规定|制度|细则|手册|规范|守则|政策|规则)"
-    rf"|[A-Z][^.,:]{{1,60}} (?:Policy|Handbook|Guidelines|Procedure|Rules|Conduct|POLICY|HANDBOOK))(?: ?\(.*\)| ?(?:{_MARK}))?"
+    rf"|[A-Z][^.,:]{{1,60}} (?:Policy|Handbook|Guidelines|Procedure|Rules|Conduct|POLICY|HANDBOOK))"
+    rf"(?: ?\(.*\)| ?(?:{_MARK}))?"
 )
 
 

@@ -31,7 +31,9 @@ def evidence(view: View, question: str, query: Vectors, found: Sequence[tuple[in
         uses = np.array([match.counts[corpus.section_of[match.clauses] == section].sum() for match in matches])
         stop = corpus.first_passages[row + 1] if row + 1 < len(corpus.clauses) else None
         cosines = corpus.vectors[corpus.first_passages[row] : stop] @ query
-        signs.append((weights @ [row in match.clauses for match in matches], weights @ (uses / (uses + 2)), cosines.max()))
+        signs.append(
+            (weights @ [row in match.clauses for match in matches], weights @ (uses / (uses + 2)), cosines.max())
+        )
     votes = np.array([score for _, score in found[:WITNESSES]]) ** 2
     documents = corpus.document_of[[row for row, _ in found[:WITNESSES]]]
     focus = np.bincount(documents, votes).max() / max(votes.sum(), 1e-9)

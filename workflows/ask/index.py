@@ -19,6 +19,7 @@ from workflows.ask.dates import day_asked_about
 from workflows.ask.embedding import LocalEmbedding, embedding_for, unit
 from workflows.ask.evidence import WITNESSES, evidence
 from workflows.ask.question import checked_question
+from workflows.ask.rewrite import glossed
 from workflows.ask.rewrite import rewrite as rewritten
 from workflows.ask.storage import index_file, opened
 from workflows.core.errors import UsageError
@@ -94,8 +95,9 @@ class Index:
         view, embedding = corpus.view(roles, on, self._hidden), self._embedding(corpus)
         if not view.readable.any():
             return Found([], question, 0.0)
-        second = rewritten(question, view, embedding) if rewrite else question
-        query = QueryBundle(question, embedding=embedding.get_query_embedding(question))
+        meant = glossed(question, view) if rewrite else question  # A glossary is no guess, so it sets the meaning too.
+        second = rewritten(meant, view, embedding) if rewrite else question
+        query = QueryBundle(question, embedding=embedding.get_query_embedding(meant))
         nodes = retrievers.fused(view, embedding, second, max(top_k, WITNESSES)).retrieve(query)
         found = [(int(node.node_id), node.get_score()) for node in nodes]
         clauses = [corpus.clauses[row].model_copy(update={"score": score}, deep=True) for row, score in found[:top_k]]
@@ -107,7 +109,7 @@ class Index:
             return LocalEmbedding(model_name=about.embedding)
         if own is None or own.model_name != about.embedding:
             raise UsageError(
-                f"The index {self.path} was embedded with {about.embedding}. Open it as Index(..., embedding=that_model)."
+                f"The index {self.path} was embedded with {about.embedding}. Pass that model: Index(..., embedding=)."
             )
         return embedding_for(own)
 

@@ -68,7 +68,7 @@ class Labels(BaseModel, extra="forbid"):
 class FolderSettings(BaseModel, extra="forbid"):
     version: int = FORMAT_VERSION
     documents: dict[str, Annotated[Labels, BeforeValidator(_known_keys)]] = {}
-    """A file, a folder or a pattern → its labels. A later entry wins over an earlier one, and both over the file's own."""
+    """A file, a folder or a pattern → its labels. The last entry wins, and any wins over front matter."""
     glossary: dict[str, str] = {}
     """What people say → what the documents say."""
 

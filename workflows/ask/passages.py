@@ -9,8 +9,8 @@ Range = tuple[int, int]
 
 # A single line break ends nothing unless a list item or a table row follows, since text is often wrapped.
 _END = re.compile(
-    r"""[。！？]+[”’）」]*|(?<=[^\W\dA-Z]{2}|.[)%]|\d\d|[A-Z]{2})[.!?]+["”’)]*(?=\s+[^\sa-z]|\s*$)|[；：:;](?=[ \t]*\n)"""
-    r"|\n(?=[ \t]*(?:\n|[-*+•|]|\d+[.)、]|[（(]\w{1,3}[)）]))"
+    r"""[。！？]+[”’）」]*|(?<=[^\W\dA-Z]{2}|.[)%]|\d\d|[A-Z]{2})[.!?]+["”’)]*(?=\s+[^\sa-z]|\s*$)"""
+    r"|[；：:;](?=[ \t]*\n)|\n(?=[ \t]*(?:\n|[-*+•|]|\d+[.)、]|[（(]\w{1,3}[)）]))"
 )
 _PASSAGE_BYTES = 600  # About 200 Chinese characters or 100 English words: what a small embedding model was trained on.
 _LONGEST_SENTENCE = 600

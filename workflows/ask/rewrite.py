@@ -23,11 +23,17 @@ _LONGEST_TYPO = 4
 _spellings: WeakKeyDictionary[Corpus, dict[str, list[str]]] = WeakKeyDictionary()
 
 
-def rewrite(question: str, view: View, embedding: BaseEmbedding) -> str:
-    """By the folder's glossary, then by sound and spelling, then by meaning. Only readable clauses lend words."""
+def glossed(question: str, view: View) -> str:
+    """The question with the terms of the folder's glossary. Here and below, only readable clauses lend words."""
     glossary = {normal(said): meant for said, meant in view.corpus.about.glossary.items()}
-    text = _replaced(normal(question), {said: meant for said, meant in glossary.items() if _is_readable(meant, view)})
-    text = HAN.sub(lambda run: _by_sound(run[0], view), text)
+    said = normal(question)
+    text = _replaced(said, {key: meant for key, meant in glossary.items() if key in said and _is_readable(meant, view)})
+    return question if text == said else text
+
+
+def rewrite(question: str, view: View, embedding: BaseEmbedding) -> str:
+    """A guess at each word that no clause holds: by sound and spelling, then by meaning."""
+    text = HAN.sub(lambda run: _by_sound(run[0], view), normal(question))
     unknown = [word for word in dict.fromkeys(words(text)) if is_word(word) and not view.holds(stem(word))]
     found = {word: close for word in unknown[:_MOST_WORDS] if (close := _by_spelling(word, view))}
     found |= _by_meaning([word for word in unknown[:_MOST_WORDS] if word not in found], view, embedding)

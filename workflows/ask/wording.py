@@ -70,7 +70,7 @@ def checked_wording(reply: str, cut: bool, inquiry: Inquiry) -> str:
     )
     given = "\n".join([*cited, to_json(inquiry.facts), *inquiry.findings])
     used = set(terms(text))
-    if not used or used <= set(terms(inquiry.question)) and not re.match("(?i)yes|no|[是不可能否]", text):
+    if not used or (used <= set(terms(inquiry.question)) and not re.match("(?i)yes|no|[是不可能否]", text)):
         raise ReplyError("The answer says nothing that the question did not")
     if language_of(text) != inquiry.language:
         raise ReplyError("The answer is not in the language of the question")

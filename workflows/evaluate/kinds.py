@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from workflows.core.errors import UsageError
+from workflows.documents.jsonl import read_jsonl_with_errors
 from workflows.evaluate.trial import Score, Trial
 
 
@@ -37,11 +38,21 @@ def has(*names: str) -> Callable[[Path], bool]:
     return lambda folder: all((folder / name).is_file() for name in names)
 
 
+def _has_tools(folder: Path) -> bool:
+    if not has("cases.jsonl")(folder):
+        return False
+    first = next(read_jsonl_with_errors(folder / "cases.jsonl"), (0, None))[1]
+    return isinstance(first, dict) and "tools" in [key.strip().lower() for key in first]
+
+
 # The first that recognises a folder takes it.
 KINDS = [
     Kind(
         "extraction", "schema.json and cases.jsonl", has("schema.json", "cases.jsonl"), "workflows.evaluate.extraction"
     ),
+    Kind("scenarios", "scenarios.yaml", has("scenarios.yaml"), "workflows.evaluate.scenarios"),
+    Kind("tools", 'cases.jsonl whose lines have "tools"', _has_tools, "workflows.evaluate.tools"),
+    Kind("policy", "docs/ and questions.jsonl", has("questions.jsonl"), "workflows.evaluate.policy"),
 ]
 
 # Each flag is --min-FIGURE, a fraction, or --max-FIGURE, a count.
@@ -49,6 +60,11 @@ THRESHOLDS = {
     "--min-f1": "F1",
     "--min-valid": "the share of cases with a valid result",
     "--min-auroc": "the confidence's AUROC",
+    "--min-completion": "the share of scenarios or tool cases that pass",
+    "--min-recall": "recall (for a policy set, of the gold clauses in the top 5)",
+    "--min-cited": "the share of questions whose answer quotes a gold clause",
+    "--min-declined": "the share of questions that are declined without their gold documents",
+    "--max-invalid": "the number of replies with an invalid tool call",
     "--max-invented": "the number of invented values",
 }
 

@@ -1,0 +1,43 @@
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from workflows.ask.build import read_clauses
+from workflows.core.errors import InputError, MissingExtraError
+from workflows.documents import ocr
+
+needs_ocr = pytest.mark.skipif(not ocr.ocr_available(), reason="the ocr extra is not installed")
+
+
+def page(*placed, mode="RGB", background="white"):
+    image = Image.new(mode, (900, 500), background)
+    for place, text in placed:
+        ImageDraw.Draw(image).text(place, text, "black", ImageFont.load_default(36))
+    return image
+
+
+@needs_ocr
+def test_a_transparent_image_is_read_line_by_line(tmp_path):
+    placed = [((600, 92), "12.50"), ((20, 90), "Total"), ((20, 20), "Receipt")]
+    page(*placed, mode="RGBA", background=(0, 0, 0, 0)).save(tmp_path / "a.png")
+    assert ocr.read_scan(tmp_path / "a.png", [1]) == {1: "Receipt\nTotal 12.50"}
+
+
+@needs_ocr
+def test_a_scanned_pdf_becomes_clauses_with_pages(tmp_path):
+    second = page(((20, 20), "Article 2 Taxis are paid."))
+    page(((20, 20), "Article 1 Leave is ten days.")).save(tmp_path / "a.pdf", save_all=True, append_images=[second])
+    clauses = read_clauses(tmp_path / "a.pdf", "a.pdf", {})[1]
+    assert [(clause.number, clause.page) for clause in clauses] == [("Article 1", 1), ("Article 2", 2)]
+
+
+@needs_ocr
+def test_a_damaged_image_is_an_input_error(tmp_path):
+    (tmp_path / "a.png").write_bytes(b"junk")
+    with pytest.raises(InputError, match=r"a\.png"):
+        ocr.read_scan(tmp_path / "a.png", [1])
+
+
+def test_without_the_extra_it_names_the_install_command(monkeypatch):
+    monkeypatch.setattr(ocr, "find_spec", lambda name: None)
+    with pytest.raises(MissingExtraError, match=r"\[ocr\]"):
+        ocr.read_scan("a.png", [1])

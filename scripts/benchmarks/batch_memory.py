@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 WAYS = ("extract_many", "command")
 FIELDS = "city:verbatim, urgency:int"
@@ -26,6 +25,7 @@ def run(way: str, rows: int, folder: Path) -> None:
     from workflows.extract import extract_many
     from workflows.extract.__main__ import main
     from workflows.llm import ScriptedLLM
+    from workflows.llm.seam import wrapping_backends
 
     llm = ScriptedLLM(lambda messages: '{"city": "成都市", "urgency": 3}')
     if way == "extract_many":
@@ -36,7 +36,7 @@ def run(way: str, rows: int, folder: Path) -> None:
         csv.writer(file).writerow(["text"])
         csv.writer(file).writerows([text] for text in texts(rows))
     files = [f"{folder}/in.csv", f"--out={folder}/out.xlsx", f"--store={folder}/runs.db", f"--flow={folder}/out.html"]
-    with patch("workflows.llm.named.NamedBackend", lambda name: llm.backend):  # No flag names a scripted model.
+    with wrapping_backends(lambda named: llm.backend):  # No flag names a scripted model.
         assert main([*files, "--fields", FIELDS]) == 0
 
 

@@ -111,3 +111,8 @@ def test_a_workbook_keeps_text_as_text(tmp_path, caplog):
     assert [row.cells for row in rows] == [{"text": text, "n": day} for text in texts]
     assert (len(last.get("text")), last.get("n")) == (32_767, "100000000000000001")
     assert "cut at Excel's limit" in caplog.text
+
+
+def test_without_the_column_the_real_header_is_still_the_one_to_show(tmp_path):
+    assert list(rows_of(tmp_path, "Tickets\nid,body\n1,a\n")[0].cells) == ["id", "body"]
+    assert list(rows_of(tmp_path, "body\nlate, again\nfine\n")[0].cells) == ["body"]

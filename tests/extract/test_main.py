@@ -29,7 +29,7 @@ JOB = ["--fields", "code:verbatim", "--model", "clerk"]
 class Clerk(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        code = re.findall(r"X(?:\d+|bad)", json.dumps(request["messages"]))[-1]
+        code = [None, *re.findall(r"X(?:\d+|bad)", json.dumps(request["messages"]))][-1]
         if code in self.server.held:
             self.server.released.wait(120)
             return
@@ -84,6 +84,19 @@ def test_a_text_prints_its_value_and_writes_nothing_here(tenon):
     assert not list(Path().iterdir())
 
 
+def test_doubts_about_one_text_go_to_stderr(tenon):
+    Path("long.txt").write_text("Order X1 is late.\n\n" + "Nothing of note happened today.\n\n" * 1500 + "Order X2.")
+    code, (value,), err = tenon("long.txt", *JOB, "--min-confidence", "0.5")
+    assert (code, value["code"] in ("X1", "X2")) == (0, True)
+    assert re.search(r'^conflict: /code is "X[12]", but the text also gives "X[12]"$', err, re.M)
+    assert re.search(r"^review: .*no probabilities", err, re.M)
+
+
+def test_half_an_emoji_stops_nothing(tenon):
+    Path("in.jsonl").write_text('{"id": "\\ud83d", "text": "X1"}\n')
+    assert tenon("in.jsonl", *JOB)[1][0]["id"] == "\ud83d"
+
+
 def test_a_table_prints_records_and_a_summary(tenon):
     Path("in.jsonl").write_text('{"id": "a", "body": "订单 X1"}\n{"body": ""}\n{oops\n{"body": "Xbad"}\n')
     code, records, err = tenon("in.jsonl", "--column", "body", *JOB)
@@ -96,7 +109,7 @@ def test_a_table_prints_records_and_a_summary(tenon):
         (3, True),
         (4, True),
     ]
-    assert "4 rows: 1 done, 0 for review, 3 failed" in err
+    assert "4 rows: 1 ok, 0 for review, 3 failed" in err
 
 
 def test_a_folder_with_pages_scans_and_a_report(tenon, monkeypatch):

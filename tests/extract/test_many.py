@@ -45,7 +45,7 @@ def test_rows_are_typed_grounded_and_in_order():
     assert [row.value.code for row in batch] == [f"X{number}" for number in range(70)]
     assert (batch[-1].id, batch[-1].sources["/code"].start, json.loads(str(batch[3]))["code"]) == (69, 6, "X3")
     assert [row.id for row in batch[1:3]] == [1, 2]
-    assert repr(batch) == "<Batch of 70 rows: 70 done, 0 for review, 0 failed>"
+    assert repr(batch) == "<Batch of 70 rows: 70 ok, 0 for review, 0 failed>"
 
 
 def test_a_failed_or_empty_row_stops_nothing(capsys):
@@ -55,7 +55,7 @@ def test_a_failed_or_empty_row_stops_nothing(capsys):
     assert batch[0].attempts == 5
     for row, error in zip(batch, ["No valid result", "empty", "empty", "boom", "not a dict"], strict=False):
         assert error in row.error
-    assert "6 rows: 1 done, 0 for review, 5 failed." in capsys.readouterr().err
+    assert "6 rows: 1 ok, 0 for review, 5 failed." in capsys.readouterr().err
     assert "boom" in batch._repr_html_()
     assert "boom" in batch[3]._repr_html_()
 

@@ -53,7 +53,8 @@ def say(message: str) -> None:
 
 def print_json(data: Any, *, indent: int | None = None) -> None:
     """Print data on stdout at once, with Chinese as it stands."""
-    tqdm.write(json.dumps(data, ensure_ascii=False, indent=indent), file=sys.stdout)
+    text = json.dumps(data, ensure_ascii=False, indent=indent)
+    tqdm.write(text.encode(errors="backslashreplace").decode(), file=sys.stdout)  # Half an emoji has no UTF-8.
     sys.stdout.flush()
 
 

@@ -65,9 +65,7 @@ def read_rows(
     lines = (line for line in lines if _width(line[1]) or line[1] == [""])
     if not (top := list(islice(lines, _ROWS_ABOVE_HEADER))):
         return
-    candidates = [line for line in top if is_header(line[1])]
-    # A title has one cell, even where it happens to be the column's name.
-    header = next((line for line in candidates or top if _width(line[1]) > 1), (candidates or top)[0])
+    header = _header([line for line in top if is_header(line[1])], top)
     names = _names(header[1])
     for number, cells, problem in chain(top[top.index(header) + 1 :], lines):
         if cells == header[1] and len(names) > 1:
@@ -88,6 +86,14 @@ def _json_rows(path: Path, column: str, encoding: str | None) -> Iterator[Row]:
             yield Row(number, {}, str(value))
         else:
             yield Row(number, {}, f"{path}, line {number}, is not a JSON object. Write one object a line.")
+
+
+def _header(named: list[_Cells], top: list[_Cells]) -> _Cells:
+    """A title has one cell, even where it is the column's name. But so has the header above one column of prose."""
+    if named:
+        return next((line for line in named if _width(line[1]) > 1), named[0])
+    wide = next((line for line in top if _width(line[1]) > 1), top[0])
+    return wide if all(len(line[1]) == len(wide[1]) for line in top[top.index(wide) :]) else top[0]
 
 
 def _folded(name: str) -> str:

@@ -27,6 +27,6 @@ class Tally:
 
     def __str__(self) -> str:
         return (
-            f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} done, "
+            f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} ok, "
             f"{self.for_review:,} for review, {self.failed:,} failed"
         )

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.llm.local.tiny import make_model, make_tokenizer
+from workflows.llm.backend import Sampling
+from workflows.llm.local.engine import Engine
+from workflows.llm.local.loading import Loaded, lend
+from workflows.llm.local.runner import PagedRunner, twin_of
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return make_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def qwen(tokenizer):
+    return make_model("qwen2", tokenizer)
+
+
+@pytest.fixture
+def start(tokenizer, qwen):
+    """A backend on an engine of its own."""
+
+    def start(model=qwen, pages=8192):
+        loaded = Loaded(Engine(PagedRunner(twin_of(model), pages)), lend(qwen, tokenizer).vocabulary, 2048)
+        return loaded.backend("tiny", None, 512, Sampling())
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, tokenizer, qwen):
+    folder = tmp_path_factory.mktemp("tiny-qwen")
+    qwen.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -95,7 +95,7 @@ class RunRecord(BaseModel):
 
     id: str
     workflow: str
-    """The name of the workflow's class."""
+    """The workflow's `workflow_name` if it was given one, or else the name of its class."""
     module: str = ""
     user: str | None = None
     status: RunStatus = "running"

@@ -31,7 +31,7 @@ def parser() -> Parser:
     one = add("list", help="the latest runs, newest first")
     one.add_argument("--limit", metavar="N", type=positive_int, default=20, help="how many (default: 20)")
     one.add_argument("--status", choices=get_args(RunStatus))
-    one.add_argument("--workflow", metavar="NAME", help="part of the workflow's class name")
+    one.add_argument("--workflow", metavar="NAME", help="part of the workflow's name")
     one.add_argument("--user", metavar="ID")
     one.add_argument("--json", action="store_true", help="one JSON object a line")
     one.set_defaults(act=_list)

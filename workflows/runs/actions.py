@@ -11,7 +11,7 @@ from workflows.runs.scope import announce, places, setting
 
 T = TypeVar("T")
 
-stand_in: ContextVar[Callable[[str, Any], Any] | None] = ContextVar("action_stand_in", default=None)
+stand_in: ContextVar[Callable[[str, Any], Awaitable[Any]] | None] = ContextVar("action_stand_in", default=None)
 """In a replay: gives the recorded result of an action, or raises its recorded error."""
 
 
@@ -33,7 +33,7 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -
         place.step.actions.append(record)
     try:
         with setting(places, ()):
-            result = await work() if answer is None else cast(T, answer(name, arguments))
+            result = await work() if answer is None else cast(T, await answer(name, arguments))
     except BaseException as error:
         for text, record in records:
             record.error = error_record(error, text)

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from workflows.core.records import Attempt
 from workflows.core.trace import ErrorRecord, EventRecord
 from workflows.events import Event, StopEvent
+from workflows.shape.kinds import shape_of
 
 _MAX_DEPTH = 100
 
@@ -38,6 +39,8 @@ def plain(value: Any, depth: int = 0, above: tuple[int, ...] = ()) -> Any:
 
 
 def _converted(value: Any, depth: int, above: tuple[int, ...]) -> Any:
+    if isinstance(value, type) and issubclass(value, BaseModel):
+        return shape_of(value).json_schema
     # An iterator would be used up, and LlamaIndex's models carry their API keys in fields.
     if hasattr(value, "__next__") or isinstance(value, bytes | type) or hasattr(type(value), "astream_chat"):
         return _named(value)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from workflows.runs.store import Store
 
 MAX_STREAMED = 10_000
-_PREVIEW = re.compile(r"(Token|Delta|Partial[A-Za-z]*)Event$|^AgentStream$")
+_PREVIEW = re.compile(r"(Token|Delta|Partial[A-Za-z]*)Event$")
 
 
 class Recorder:
@@ -149,7 +149,7 @@ class Recorder:
         if self._text_store is None or not self._reviews or (referral := referral_for(outcome)) is None:
             return
         run = self.run
-        given = {name: value for name, value in (run.input.data if run.input else {}).items() if value is not None}
+        given = run.input.data if run.input else {}
         options = {name: given.get(name, value) for name, value in run.options.items()}
         run_id = getattr(outcome, "run_id", None) or run.id
         try:
@@ -166,7 +166,8 @@ class Recorder:
 
 
 def _is_noise(event: Event) -> bool:
-    return isinstance(event, events.InternalDispatchEvent) or bool(_PREVIEW.search(type(event).__name__))
+    is_preview = _PREVIEW.search(type(event).__name__) or "delta" in type(event).model_fields or "delta" in event
+    return bool(is_preview) or isinstance(event, events.InternalDispatchEvent)
 
 
 def _user_of(event: Event) -> str | None:

@@ -22,14 +22,16 @@ class Referral(NamedTuple):
 def referral_for(outcome: object) -> Referral | None:
     """What a person has to see of a run's result or error, if anything."""
     if isinstance(outcome, ExtractionRecord) and outcome.needs_review:
-        result = plain(outcome)
-        reason = "; ".join(map(str, outcome.review_reasons)) or "marked for review"
-        return Referral(NEEDS_REVIEW, reason, {"text": result.pop("text"), **result})
+        return result_referral(outcome)
     if isinstance(outcome, TenonError) and hasattr(outcome, "attempts"):
         error = error_record(outcome)
         payload = {"text": error.text, "attempts": plain(error.attempts), "best": error.best}
         return Referral(OUT_OF_ATTEMPTS, error.message, payload | {"model": plain(getattr(outcome, "model", None))})
     return None
+
+
+def result_referral(result: ExtractionRecord) -> Referral:
+    return Referral(NEEDS_REVIEW, "; ".join(map(str, result.review_reasons)) or "marked for review", plain(result))
 
 
 def refer(store: "Store", referral: Referral, run_id: str, user: str | None, options: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from workflows.core.errors import one_line
 from workflows.core.trace import RunRecord
 from workflows.draw.graph import graph_of
 from workflows.events import Event, StartEvent, WorkflowFailedEvent
+from workflows.runs.actions import replaying
 from workflows.runs.calls import watch_direct_calls
 from workflows.runs.errors import StoreError
 from workflows.runs.plain import plain
@@ -85,14 +86,15 @@ class RecordingRuntime(BaseRuntimeDecorator):
     async def begin(self, run_id: str, workflow: Workflow) -> None:
         """Called in the run's own task."""
         kind, policy = type(workflow), self.policy
-        run = RunRecord(id=run_id, workflow=kind.__name__, module=kind.__module__, user=policy.user)
+        name = workflow._workflow_name or kind.__name__
+        run = RunRecord(id=run_id, workflow=name, module=kind.__module__, user=policy.user)
         run.has_text, run.started_at = policy.text, time.time()
         try:
             run.graph = graph_of(workflow)
             run.options = self._options_of(workflow) if policy.text else {}
         except Exception as error:
             logger.warning("The graph or options of %s cannot be recorded: %s", run.workflow, one_line(error))
-        recorder = Recorder(run, policy.store, policy.reviews)
+        recorder = Recorder(run, None if replaying() else policy.store, policy.reviews)
         self.live[run_id], self.last[workflow] = recorder, run
         if task := asyncio.current_task():
             task.add_done_callback(recorder.note_exit)

@@ -66,6 +66,17 @@ class ReviewQueue:
             connection.execute(query.on_conflict_do_nothing())
         return id
 
+    def renew(
+        self, id: str, kind: str, payload: dict[str, Any], *, reason: str, run_id: str | None, options: dict[str, Any]
+    ) -> None:
+        """Put the outcome of another try in an open item's place."""
+        saved = pages.cut(options)
+        change = {"kind": kind, "payload": payload, "reason": reason, "run_id": run_id, "options": saved[-1]["digest"]}
+        with self._database.writing() as connection:
+            require_open(_one(connection, id, None, lock=True))
+            pages.save(connection, f"review:{id}", [saved])
+            connection.execute(update(review_items).where(review_items.c.id == id).values(change))
+
     def get(self, id: str, *, roles: Collection[str] | None = None) -> ReviewItem:
         if not self._database.exists:
             raise _missing(id)
@@ -78,12 +89,14 @@ class ReviewQueue:
         *,
         kind: str | None = None,
         user: str | None = None,
+        run_id: str | None = None,
         roles: Collection[str] | None = None,
     ) -> Iterator[ReviewItem]:
         """Oldest first, read a few at a time."""
         order = (review_items.c.created_at, review_items.c.id)
         query = select(review_items).order_by(*order).limit(_PER_QUERY)
-        query = query.filter_by(**{name: value for name, value in {"kind": kind, "user": user}.items() if value})
+        wanted = {"kind": kind, "user": user, "run_id": run_id}
+        query = query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
         query = rest = query if statuses is None else query.where(review_items.c.status.in_(statuses))
         while self._database.exists:
             with self._database.reading() as connection:
@@ -106,11 +119,16 @@ class ReviewQueue:
         """The first to settle an item wins, unless a later one means to settle it `again`."""
         with self._database.writing() as connection:
             item = _one(connection, id, roles, lock=True)
-            if item.status != "open" and not again:
-                raise InputError(f"Item {id} has already been {item.status}.")
+            if not again:
+                require_open(item)
             change = {"status": status, "resolution": resolution, "settled_by": by, "settled_at": time.time()}
             connection.execute(update(review_items).where(review_items.c.id == id).values(change))
         return item.model_copy(update=change)
+
+
+def require_open(item: ReviewItem) -> None:
+    if item.status != "open":
+        raise InputError(f"Item {item.id} has already been {item.status}.")
 
 
 def _one(connection: Connection, id: str, roles: Collection[str] | None, lock: bool = False) -> ReviewItem:

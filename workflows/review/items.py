@@ -1,0 +1,65 @@
+"""An extraction's review item: its text, its value, and whether a person's value may take that one's place."""
+
+import copy
+import os
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from workflows.core import pointer
+from workflows.core.errors import FieldError, InputError, ReplyError
+from workflows.documents.reading import read_document, unread_notice
+from workflows.review.rebuilding import schema_in
+from workflows.runs.referral import NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE
+from workflows.runs.store.review import ReviewItem
+from workflows.shape.kinds import shape_of
+from workflows.shape.outline import types_of
+from workflows.shape.shape import Shape
+
+
+def is_extraction(item: ReviewItem) -> bool:
+    """An unreadable file may instead have been meant for an index."""
+    return item.kind in (NEEDS_REVIEW, OUT_OF_ATTEMPTS) or (item.kind == UNREADABLE and "schema" in item.options)
+
+
+def value_in(item: ReviewItem) -> Any:
+    """The value that was settled on, or else the result's, or else that of the attempt that came closest."""
+    if isinstance(item.resolution, dict) and "value" in item.resolution:
+        return copy.deepcopy(item.resolution["value"])
+    return copy.deepcopy(item.payload.get("value", (item.payload.get("best") or {}).get("data")))
+
+
+def checked_value(item: ReviewItem, value: Any, text: str, schema: Any) -> Any:
+    """`value` as plain data, if the workflow would have taken it from the model."""
+    shape, on = shape_of(schema_in(item.options) if schema is None else schema), item.options.get("on")
+    data = shape.outline.as_written(to_jsonable_python(value, by_alias=True))
+    # Validation passes over a key that it does not know, so a slip of the finger would be lost in silence.
+    tolerated = {key for place, _ in pointer.leaves(value_in(item)) for key in pointer.split(place)}
+    if strays := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
+        raise ReplyError(FieldError(place, "is not a field of the schema") for place in strays)
+    shape.validate(data, text, {"on": on and date.fromisoformat(on)})
+    return data
+
+
+def _undeclared(shape: Shape[Any], data: Any, place: str = "") -> Iterator[str]:
+    objects = [node for node in shape.outline.at(place) if "object" in (types_of(node) or ["object"])]
+    is_closed = objects and all(
+        "properties" in node and not (node.get("additionalProperties") or node.get("patternProperties"))
+        for node in objects
+    )
+    for key, item in pointer.children(data):
+        if is_closed and isinstance(key, str) and not any(key in node["properties"] for node in objects):
+            yield pointer.child(place, key)
+        else:
+            yield from _undeclared(shape, item, pointer.child(place, key))
+
+
+def text_of(item: ReviewItem, file: str | os.PathLike[str] | None, encoding: str | None) -> str:
+    if item.kind != UNREADABLE and file is None:
+        return str(item.payload["text"])
+    document = read_document(file or item.payload["path"], encoding)
+    if document.unread_pages:
+        raise InputError(f"{file or item.payload['path']}: {unread_notice(document)}")
+    return document.text

@@ -1,0 +1,81 @@
+"""From what was recorded, the workflow that ran and the event that began it."""
+
+import inspect
+from importlib import import_module
+from typing import Any
+
+from workflows import Workflow
+from workflows.core.errors import InputError, UsageError, one_line
+from workflows.core.trace import RunRecord
+from workflows.extract.examples import read_examples
+from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.shape.kinds import ready_made, shape_of
+
+NAMES = {
+    "extract": "workflows.extract.workflow:StructuredOutputWorkflow",
+    "ask": "workflows.ask.workflow:AskWorkflow",
+    "support": "workflows.support.assistant:support_agent",
+}
+_BY_MODULE = {NAMES[name].partition(":")[0]: name for name in ("extract", "ask")}
+
+
+def schema_in(options: dict[str, Any]) -> Any:
+    """The recorded schema, or the ready-made class that it came from, whose validators it lacks."""
+    if "schema" not in options:
+        raise InputError("The item was queued by a workflow that records no schema. Give one with --schema.")
+    recorded = options["schema"]
+    return next((model for model in ready_made().values() if shape_of(model).json_schema == recorded), recorded)
+
+
+def extraction_workflow(options: dict[str, Any], changes: dict[str, Any]) -> Any:
+    arguments = options | changes if "schema" in changes else options | changes | {"schema": schema_in(options)}
+    if "schema" in changes and "examples" not in changes:
+        arguments["examples"] = _that_fit(arguments.get("examples"), changes["schema"])
+    return StructuredOutputWorkflow(**arguments)
+
+
+def _that_fit(examples: Any, schema: Any) -> Any:
+    """Examples of the old schema would be refused with the new one."""
+
+    def fits(example: Any) -> bool:
+        try:
+            return bool(read_examples([example], shape_of(schema)))
+        except UsageError:
+            return False
+
+    return list(filter(fits, examples)) if isinstance(examples, list) else examples
+
+
+def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workflow, dict[str, Any]]:
+    """The workflow, and its start event's fields. `given` is a workflow, its class, a function for one, or None."""
+    kind, start = given or _ours(run), dict(run.input.data if run.input else {})
+    if issubclass(kind if isinstance(kind, type) else type(kind), StructuredOutputWorkflow):
+        for code in ("llm", "validators"):
+            start.pop(code, None)  # The record has only their names.
+        if kind is StructuredOutputWorkflow:
+            options = {name: start.pop(name, value) for name, value in run.options.items()}
+            return extraction_workflow(options, changes), start
+    if changes and isinstance(kind, Workflow):
+        raise UsageError(f"{min(changes)} cannot be changed in a workflow that has already been made.")
+    return (kind if isinstance(kind, Workflow) else _made(kind, run.options, changes)), start
+
+
+def _ours(run: RunRecord) -> Any:
+    """Only Tenon's own code is imported on a record's word."""
+    name = "support" if run.workflow == "support" else _BY_MODULE.get(run.module)
+    if name is None:
+        raise UsageError(f"A record does not hold the code of {run.workflow}. Name it, as --workflow FILE.py:name.")
+    module, _, attribute = NAMES[name].partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def _made(factory: Any, options: dict[str, Any], changes: dict[str, Any]) -> Workflow:
+    name = getattr(factory, "__name__", type(factory).__name__)
+    try:
+        takes = inspect.signature(factory).parameters
+        workflow = factory(**{key: value for key, value in options.items() if key in takes} | changes)
+    except TypeError as error:
+        raise UsageError(f"Cannot make a workflow from {name}: {one_line(error)}. Give an instance.") from error
+    if not isinstance(workflow, Workflow):
+        raise UsageError(f"{name} is not a LlamaIndex Workflow, nor does it make one.")
+    return workflow

@@ -1,0 +1,125 @@
+"""Run a recorded run again on its recorded replies, actions and answers, with no model and no side effect."""
+
+import asyncio
+import copy
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from workflows import Workflow
+from workflows.core import pointer
+from workflows.core.errors import UsageError, one_line
+from workflows.core.sync import run_sync
+from workflows.core.trace import EventRecord, RunRecord
+from workflows.events import Event, WorkflowIdleEvent
+from workflows.handler import WorkflowHandler
+from workflows.llm.seam import wrapping_backends
+from workflows.plugins import BasicRuntime
+from workflows.review.departures import Departure, departures
+from workflows.review.rebuilding import rebuild
+from workflows.review.tape import Tape
+from workflows.runs.actions import stand_in
+from workflows.runs.api import last_run, load_run
+from workflows.runs.runtime import Policy, RecordingRuntime
+from workflows.runs.scope import chosen_store, setting
+from workflows.runs.store import memory_store
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`run` is the replay's own record, which can be drawn. With no `departures`, it went as `recorded` did."""
+
+    recorded: RunRecord = field(repr=False)
+    run: RunRecord = field(repr=False)
+    departures: list[Departure]
+
+    def __str__(self) -> str:
+        if self.departures:
+            return "\n".join([f"The replay departs from run {self.recorded.id}.", *map(str, self.departures)])
+        steps, calls = len(self.run.steps), len(list(self.run.model_calls()))
+        reach = "" if self.recorded.status in ("done", "failed") else f", as far as it went ({self.recorded.status})"
+        return f"The replay matches run {self.recorded.id}{reach}. Steps: {steps}; model calls: {calls}."
+
+
+def replay(run: RunRecord | str, workflow: Any = None, **changes: Any) -> Replay:
+    """Replay a run, or the run with this id, through today's code.
+
+    Tenon's own extraction and policy workflows are rebuilt from the record, with `changes` (such as `schema=`) to
+    their arguments. For any other, give the `workflow`, its class, or a function that makes it.
+    """
+    return run_sync(areplay(run, workflow, **changes))
+
+
+async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) -> Replay:
+    """`replay`, for async code."""
+    recorded = run if isinstance(run, RunRecord) else await asyncio.to_thread(load_run, run)
+    _check(recorded)
+    tape = Tape(recorded)
+    with wrapping_backends(lambda _: tape), setting(stand_in, tape.answer), setting(chosen_store, memory_store()):
+        original, start = rebuild(recorded, workflow, changes)
+        twin = copy.copy(original)  # The caller's own keeps its runtime and its recording.
+        twin._runtime = RecordingRuntime(BasicRuntime(), Policy(None))
+        handler = twin.run(start_event=_event(twin.start_event_class, start))
+    try:
+        await _attend(handler, twin, recorded)
+    finally:
+        await handler.cancel_run()
+    replayed = last_run(twin)
+    return Replay(recorded, replayed, departures(recorded, replayed, tape))
+
+
+def _check(run: RunRecord) -> None:
+    if not run.has_text:
+        raise UsageError(f"Run {run.id} was recorded with timings only, so it holds no replies to replay.")
+    if run.input is None:
+        raise UsageError(f"Run {run.id} went on from a saved context whose beginning was not recorded.")
+    if step := next((step for step in run.steps if any(call.direct for call in step.calls)), None):
+        raise UsageError(
+            f"The step {step.name} calls its LLM itself, so a replay would call it too. Use workflows.llm.generate."
+        )
+
+
+async def _attend(handler: WorkflowHandler, workflow: Workflow, recorded: RunRecord) -> None:
+    """Each time that the replay waits, send what was sent to the recorded run next."""
+    answers = iter(recorded.received)
+    async for event in handler.stream_events(expose_internal=True):
+        if isinstance(event, WorkflowIdleEvent):
+            if (answer := next(answers, None)) is None:
+                return
+            fields = _renamed(answer.data, _new_names(recorded, last_run(workflow)))
+            await handler.send_event(_event(_class_of(answer, workflow), fields))
+    with suppress(Exception):  # It is in the replay's record, to be compared.
+        await handler
+
+
+def _new_names(recorded: RunRecord, replayed: RunRecord) -> dict[str, str]:
+    """An answer quotes its question's id, which is made afresh in each run."""
+    names = {}
+    for old, new in zip(recorded.streamed, replayed.streamed, strict=False):
+        before = dict(pointer.leaves(old.data)) if old.name == new.name else {}
+        for place, leaf in pointer.leaves(new.data):
+            if isinstance(leaf, str) and isinstance(before.get(place), str):
+                names[before[place]] = leaf
+    return names
+
+
+def _renamed(data: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {key: names.get(value, value) if isinstance(value, str) else value for key, value in data.items()}
+
+
+def _class_of(event: EventRecord, workflow: Workflow) -> type[Event]:
+    homes = [sys.modules.get(event.module), sys.modules.get(type(workflow).__module__)]
+    for kind in [*workflow.events, *(getattr(module, event.name, None) for module in homes)]:
+        if isinstance(kind, type) and issubclass(kind, Event) and kind.__name__ == event.name:
+            return kind
+    raise UsageError(f"The recorded run was sent a {event.name}, which {type(workflow).__name__} does not know.")
+
+
+def _event(kind: Any, fields: dict[str, Any]) -> Any:
+    try:
+        return kind(**copy.deepcopy(fields))
+    except ValidationError as error:
+        raise UsageError(f"The recorded fields no longer make a {kind.__name__}: {one_line(error)}") from None

@@ -1,0 +1,133 @@
+"""What a person does with the review queue."""
+
+import asyncio
+import os
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from workflows.core.errors import InputError, ReplyError, TenonError
+from workflows.core.sync import run_sync
+from workflows.review.export import examples_of
+from workflows.review.items import checked_value, is_extraction, text_of, value_in
+from workflows.review.rebuilding import extraction_workflow
+from workflows.runs.api import policy_for
+from workflows.runs.errors import NotFoundError
+from workflows.runs.referral import NEEDS_REVIEW, UNREADABLE, referral_for, result_referral
+from workflows.runs.runtime import Policy, attach
+from workflows.runs.store import Store, open_store
+from workflows.runs.store.review import ReviewItem, Settled, require_open
+
+
+class Reviewer:
+    """A person at the queue. With `roles`, they see only the items that wait for one of those."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        roles: Collection[str] | None = None,
+        store: str | os.PathLike[str] | Store | None = None,
+    ) -> None:
+        self._name, self._roles, self._store = name, roles, open_store(store)
+
+    def items(self, *, settled: bool = False, kind: str | None = None, user: str | None = None) -> Iterator[ReviewItem]:
+        """The open items, oldest first, and with `settled` the others too."""
+        return self._store.review.items(None if settled else ["open"], kind=kind, user=user, roles=self._roles)
+
+    def get(self, id: str) -> ReviewItem:
+        """An item by its own id, or by its run's if that left only one."""
+        try:
+            return self._store.review.get(id, roles=self._roles)
+        except NotFoundError:
+            if len(found := list(self._store.review.items(None, run_id=id, roles=self._roles))) != 1:
+                raise
+            return self._store.review.get(found[0].id)
+
+    def accept(self, id: str, *, schema: Any = None) -> ReviewItem:
+        """Take an extraction's value as it stands. For another kind of item: it has been seen to."""
+        item = self.get(id)
+        if item.status != "retried":
+            require_open(item)
+        if not is_extraction(item):
+            return self._settle(item, "accepted")
+        if item.kind == UNREADABLE:
+            raise InputError(f"Item {item.id} is a file that could not be read. Retry, correct or dismiss it.")
+        value = value_in(item)
+        if item.kind != NEEDS_REVIEW or schema is not None:
+            try:
+                value = checked_value(item, value, item.payload["text"], schema)
+            except ReplyError as error:
+                raise InputError(
+                    f"Item {item.id} has no valid value ({error}). Correct, retry or dismiss it."
+                ) from None
+        return self._settle(item, "accepted", {"value": value}, again=item.status == "retried")
+
+    def correct(self, id: str, value: Any, *, schema: Any = None, text: str | None = None) -> ReviewItem:
+        """Settle on `value`, also in place of an earlier decision. Raises ReplyError unless it is valid.
+
+        The record has only a JSON Schema: give the Pydantic class as `schema` for its validators to run too.
+        `text` is the text of a file that could not be read.
+        """
+        item = self.get(id)
+        if not is_extraction(item):
+            raise InputError(f"Item {item.id} ({item.kind}) has no value to correct. Accept or dismiss it.")
+        if (text is None) == (item.kind == UNREADABLE):
+            need = "could not be read: give its text too" if text is None else "has its own text"
+            raise InputError(f"Item {item.id} {need}.")
+        resolution = {"value": checked_value(item, value, item.payload["text"] if text is None else text, schema)}
+        resolution |= {} if text is None else {"text": text}
+        return self._settle(item, "corrected", resolution, again=item.status != "open")
+
+    def dismiss(self, id: str) -> ReviewItem:
+        """Close an item with no value, also in place of an earlier decision."""
+        item = self.get(id)
+        return self._settle(item, "dismissed", again=item.status != "open")
+
+    def retry(self, id: str, **changes: Any) -> ReviewItem:
+        """Extract again, with `changes` to the recorded options, such as `llm=` or `instructions=`.
+
+        A result that needs no review settles the item. Any other outcome takes its place, and it stays open.
+        `file=` and `encoding=` say where and how to read a file that could not be read.
+        """
+        return run_sync(self.aretry(id, **changes))
+
+    async def aretry(self, id: str, **changes: Any) -> ReviewItem:
+        item = await asyncio.to_thread(self.get, id)
+        require_open(item)
+        if not is_extraction(item):
+            raise InputError(
+                f"Item {item.id} ({item.kind}) is not an extraction. See to it, then accept or dismiss it."
+            )
+        text = await asyncio.to_thread(text_of, item, changes.pop("file", None), changes.pop("encoding", None))
+        workflow = extraction_workflow(item.options if "schema" in item.options else {}, changes)
+        policy = policy_for(self._store)
+        attach(workflow, Policy(policy.store, policy.text, item.user, reviews=False))
+        try:
+            outcome = await workflow.run(text=text)
+        except TenonError as error:
+            if referral_for(error) is None:
+                raise
+            outcome = error
+        return await asyncio.to_thread(self._renew, item, outcome, workflow.options())
+
+    def examples(self, schema: Any = None) -> list[dict[str, Any]]:
+        """What people accepted or corrected, as `{"text", "expected"}`: all of it, or what fits `schema`.
+
+        Of several decisions on one text under one schema, the last stands.
+        """
+        return examples_of(self._store, self._roles, schema).lines
+
+    def _renew(self, item: ReviewItem, outcome: Any, options: dict[str, Any]) -> ReviewItem:
+        trouble = referral_for(outcome)
+        kind, reason, payload = trouble or result_referral(outcome)
+        reason = reason if trouble else item.reason
+        self._store.review.renew(item.id, kind, payload, reason=reason, run_id=outcome.run_id, options=options)
+        if trouble is None:
+            self._settle(item, "retried", {"value": payload["value"]})
+        return self.get(item.id)
+
+    def _settle(self, item: ReviewItem, status: Settled, resolution: Any = None, again: bool = False) -> ReviewItem:
+        settled = self._store.review.settle(item.id, status, resolution, by=self._name, roles=self._roles, again=again)
+        if item.kind == "effect" and isinstance(key := item.payload.get("key"), str):
+            self._store.effects.finish(key, {"review": status})
+        return settled

@@ -1,0 +1,52 @@
+"""Review items as text for a terminal."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from workflows.runs.referral import NEEDS_REVIEW, OUT_OF_ATTEMPTS
+from workflows.runs.text import brief, field_error, harmless, local_time, table
+
+if TYPE_CHECKING:
+    from workflows.runs.store.review import ReviewItem
+
+
+def item_table(items: Iterable["ReviewItem"]) -> str | None:
+    rows = []
+    for item in items:
+        about = next((item.payload[key] for key in ("text", "path", "question", "tool") if key in item.payload), "")
+        facts = [brief(item.id), local_time(item.created_at), item.kind, item.status]
+        rows.append([*facts, brief(about, 32), brief(item.reason, 90)])
+    return table([["ID", "QUEUED", "KIND", "STATUS", "ABOUT", "REASON"], *rows]) if rows else None
+
+
+def item_lines(item: "ReviewItem") -> Iterator[str]:
+    payload = item.payload
+    yield f"{brief(item.id)}  {item.kind}  {item.status}  {local_time(item.created_at)}"
+    facts = {"reason": item.reason, "run": item.run_id, "user": item.user, "settled by": item.settled_by}
+    yield from (f"{name}: {brief(value, 2000)}" for name, value in facts.items() if value)
+    if item.kind in (NEEDS_REVIEW, OUT_OF_ATTEMPTS):
+        yield from _block("text", payload["text"])
+        if "value" in payload:
+            yield from _block("value", payload["value"])
+            known = {place: score for place, score in payload["confidence"].items() if score is not None}
+            if known:
+                yield from _block(
+                    "confidence", "\n".join(f"{known[at]:.2f}  {at}" for at in sorted(known, key=known.__getitem__))
+                )
+        else:
+            for attempt in payload["attempts"]:
+                errors = [f"invalid: {field_error(error)}" for error in attempt["errors"]]
+                yield from _block(f"attempt {attempt['number']}", "\n".join([attempt["text"], *errors]))
+    else:
+        yield from _block("payload", {name: value for name, value in payload.items() if value is not None})
+    if item.resolution is not None:
+        yield from _block(
+            "settled on", item.resolution.get("value") if isinstance(item.resolution, dict) else item.resolution
+        )
+
+
+def _block(title: str, value: Any) -> Iterator[str]:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    yield f"{title}:"
+    yield from (f"  {line}" for line in harmless(text).splitlines())

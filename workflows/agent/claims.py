@@ -24,10 +24,10 @@ _DEEDS = [
     ("paid|transferred|charged|purchased", "支付|付款|转账|扣款|购买", "pay|paid|transfer|charg|purchas|buy|refund"),
 ]
 _GENERAL = 2
-_FILLER = r"(?:(?:have|has|had|just|now|already|also|successfully|then|all|both|\w+ly|gone ahead and|went ahead and) )*"
+_FILLER = r"(?:(?:have|has|had|just|now|already|also|then|all|both|\w+ly|(?:gone|went) ahead and) ){0,5}"
 _RECORD = "(?:ticket|case|order|request|application|claim)s?"
 _FOR_YOU = "(?:[为帮替给][您你])"
-_NOT = "[^，。！？；,;不没未无需将会可能要想请再]"
+_NOT = "(?:申请|[^，。！？；,;不没未无需将会可能要想请再])"
 _SENTENCE = re.compile(r".*?(?:[。！？；\n]|[.!?;](?=\s)|$)")
 _CLAUSE = re.compile("[,，:：—]| - | (?:but|so) ")
 _UNREAL = re.compile(
@@ -40,7 +40,8 @@ _EARLIER = re.compile(r"\b(?:earlier|previously|already|before)\b|之前|此前|
 _OUR_REPORT = re.compile(r"^\W*(?:Done: |已执行：)[\w.-]+\(")
 _ADMISSION = re.compile(
     r"\b(?:not|cannot|unable|sorry|unfortunately|refused|rejected|declined|denied|blocked|failed|expired|nothing)\b"
-    r"|n['’]t\b|\b(?:which|what)\b.*\?|\bplease (?:give|provide|tell)|无法|不能|未|没有|拒绝|失败|过期|抱歉|请(?:提供|告诉|问)",
+    r"|n['’]t\b|\b(?:which|what)\b.{0,200}\?|\bplease (?:give|provide|tell)"
+    r"|无法|不能|未|没有|拒绝|失败|过期|抱歉|请(?:提供|告诉|问)",
     re.IGNORECASE,
 )
 
@@ -63,7 +64,7 @@ def _deed(english: str, chinese: str, stems: str) -> _Deed:
     )
     passive = (
         rf"(?:\b(?:has|have)|['’]s) {_FILLER}been {_FILLER}(?:{english})\b"
-        rf"|(?:\b(?:was|were|is now|are now|successfully)|^\W*(?:done\W+)?(?:\w+ )?{_RECORD}(?: is)?|^\W*(?:it['’]s|it is))"
+        rf"|(?:\b(?:was|were|is now|are now|successfully)|^\W*(?:\w+ )?{_RECORD}(?: is)?|^\W*it(?:['’]s| is))"
         rf" {_FILLER}(?:{english})\b|^\W*(?:{english})(?: successfully| it)?\W*$"
         rf"|已经?(?:[把将]{_NOT}{{1,12}}?|{_NOT}{{0,4}}?)(?:{chinese})|(?:{chinese})(?:成功|完成|完毕|好了|已完成)"
         rf"|成功(?:{chinese})"
@@ -76,7 +77,7 @@ def _deed(english: str, chinese: str, stems: str) -> _Deed:
 _PATTERNS = [_deed(*deed) for deed in _DEEDS]
 # "Your ticket has been created" puts the record first.
 _RECORD_MADE = re.compile(
-    rf"{_RECORD} (?:\S+ ){{0,4}}?(?:(?:has|have) {_FILLER}been |was |were )?{_FILLER}(?<!be )(?:created|opened|raised)\b"
+    rf"{_RECORD} (?:(?:\S+ ){{0,4}}?(?:been|was|were|is now) )?{_FILLER}(?:created|opened|raised)\b"
     rf"|(?:工单|申请单?){_NOT}{{0,12}}?(?:已经?(?:成功)?(?:创建|建立|生成)|创建成功)",
     re.IGNORECASE,
 )
@@ -129,4 +130,4 @@ def admits_failure(text: str) -> bool:
 
 
 def mentions_deed(text: str) -> bool:
-    return any(deed.word.search(text) for deed in _PATTERNS)
+    return bool(_OUR_REPORT.match(text)) or any(deed.word.search(text) for deed in _PATTERNS)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from workflows.agent.turn import Action, describe
 from workflows.agent.user import ANONYMOUS, User
@@ -55,7 +55,7 @@ class ApprovalResponseEvent(HumanResponseEvent):
     approval_id: str
     approved: StrictBool
     by: User
-    edits: dict[str, Any] = {}
+    edits: dict[str, Any] = Field(default_factory=dict)
     reason: str = ""
 
 

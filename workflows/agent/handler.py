@@ -9,18 +9,19 @@ from workflows.handler import WorkflowHandler
 
 
 class TurnHandler(WorkflowHandler):
+    is_watched = False
+    """Whether the caller has looked at the events, or has other ways to know what waits."""
     _is_awaited = False
-    _is_streamed = False
 
     @property
     def is_attended(self) -> bool:
         """False once the caller waits for the result without having looked at the events."""
-        return self._is_streamed or not self._is_awaited
+        return self.is_watched or not self._is_awaited
 
     def __await__(self) -> Generator[Any, Any, Turn]:
         self._is_awaited = True
         return super().__await__()
 
     def stream_events(self, expose_internal: bool = False) -> AsyncGenerator[Event, None]:
-        self._is_streamed = True
+        self.is_watched = True
         return super().stream_events(expose_internal)

@@ -8,6 +8,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, NewType, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from workflows.agent.user import User
@@ -110,7 +111,10 @@ def signature_from(
     for numbered, key in keyword_of.items():
         hint, default = parameters[key]
         _refuse_nested_user(hint, name)
-        fields[numbered] = (Annotated[hint, Field(alias=key)], default)
+        if isinstance(default, FieldInfo):
+            fields[numbered] = Annotated[hint, default, Field(alias=key)]
+        else:
+            fields[numbered] = (Annotated[hint, Field(alias=key)], default)
     try:
         model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
     except PydanticUserError as error:

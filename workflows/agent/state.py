@@ -74,7 +74,8 @@ class TurnState(Exchange):
 
     def next_id(self, offset: int = 0) -> str:
         """Short, because the model reads it, and new in the conversation."""
-        return f"call_{max((int(call.id[5:].partition('_')[0]) for call in self.conversation_calls), default=0) + 1 + offset}"
+        taken = [int(call.id.split("_")[1]) for call in self.conversation_calls]
+        return f"call_{max(taken, default=0) + 1 + offset}"
 
     def put(self, call: Action) -> None:
         calls = self.rounds[-1].calls

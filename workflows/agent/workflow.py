@@ -109,8 +109,10 @@ class GuardedAgent(Workflow):
             del kwargs["user"]
         if not isinstance(kwargs.get("user", ANONYMOUS), User | dict):
             raise UsageError("user must be a User, such as User(id='ana', roles=['agent']).")
+        is_restored = ctx is not None and ctx.is_running
         handler = cast(TurnHandler, super().run(ctx, start_event, **kwargs))
         handler.__class__ = TurnHandler  # The library has no hook for a handler's class.
+        handler.is_watched = is_restored
         self._handlers[handler.run_id] = handler
         return handler
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from datetime import date
-from hashlib import file_digest
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -157,9 +157,10 @@ def _model(asked: str | BaseEmbedding | None, before: About | None) -> BaseEmbed
 
 
 def _digest(file: Path, labels: dict[str, Any], encoding: str | None) -> str:
+    digest = sha256(ascii((_READING, sorted(labels.items()), encoding)).encode())
     with opened(file) as stream:
-        digest = file_digest(stream, "sha256")  # type: ignore[arg-type]
-    digest.update(repr((_READING, sorted(labels.items()), encoding)).encode())
+        while block := stream.read(1 << 20):
+            digest.update(block)
     return digest.hexdigest()
 
 

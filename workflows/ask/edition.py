@@ -48,7 +48,7 @@ def edition_of(name: str, parts: list[Part], labels: dict[str, Any]) -> Edition:
     stated = re.search(_VERSION, head, re.I)
     marked = re.search(_MARK, _plain(f"{title} {path.stem}"), re.I)
     folders = [folder for folder in path.parts[:-1] if not _ARCHIVE.fullmatch(_NOT_THE_NAME.sub("", folder))]
-    found = {
+    found: dict[str, Any] = {
         "title": title,
         "policy": "/".join([*folders, _NOT_THE_NAME.sub("", _plain(title)) or title]).casefold(),
         "domain": folders[0] if folders else title,

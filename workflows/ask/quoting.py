@@ -8,6 +8,7 @@ import asyncio
 import math
 import re
 from bisect import bisect_right
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +94,7 @@ def correction(reply: str, error: str, inquiry: Inquiry, prompts: Prompts) -> li
     return [Message(role="assistant", content=reply[:300]), Message(role="user", content=told)]
 
 
-async def _all(work: list[Any]) -> list[Reading]:
+async def _all(work: list[Coroutine[Any, Any, Reading]]) -> list[Reading]:
     """As `gather`, but the first error stops the others."""
     tasks = [asyncio.ensure_future(one) for one in work]
     try:

@@ -23,7 +23,8 @@ def graph_of(workflow: Workflow | type[Workflow]) -> Graph:
     cls = workflow if isinstance(workflow, type) else type(workflow)
     if not issubclass(cls, Workflow):
         raise UsageError(f"{cls.__name__} is not a LlamaIndex Workflow.")
-    return _graph(cls, tuple(cls._get_steps_from_class().items()))
+    steps: dict[str, Any] = cls._get_steps_from_class()
+    return _graph(cls, tuple(steps.items()))  # The steps are part of the key, since a class can gain more.
 
 
 @lru_cache(maxsize=64)  # A recorder asks once for every run.

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 from tests.draw.runs import Ticket, dumps, extraction_run
 from tests.draw.samples import HOSTILE
-from workflows.draw.notebook import show_raised
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, extract, extract_many
 from workflows.llm import ScriptedLLM
 
@@ -68,7 +67,7 @@ def test_a_raised_error_shows_its_attempts():
     InteractiveShell.instance()
     try:
         with capture_output() as captured:
-            lines = show_raised(failure())
+            lines = failure()._render_traceback_()
     finally:
         InteractiveShell.clear_instance()
     assert lines[0].startswith("ExtractionError: No valid result after 2 attempts")

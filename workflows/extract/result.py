@@ -82,6 +82,11 @@ class ExtractionError(TenonError):
 
         return error_html(str(self), self.text, self.attempts, self.best)
 
+    def _render_traceback_(self) -> list[str]:
+        from workflows.draw.notebook import show_raised
+
+        return show_raised(self)
+
 
 def _distance(attempt: Attempt) -> tuple[bool, int]:
     return attempt.data is None, len(attempt.errors)

@@ -30,7 +30,8 @@ def validator_for(outline: Outline) -> Validator:
         if fitting := next((one for one in older if one(one.META_SCHEMA).is_valid(schema)), None):
             draft, problem = fitting, None
     if problem is not None:
-        raise SchemaError(f"The schema is broken at {pointer.join(problem.absolute_path) or '/'}: {one_line(problem)}")
+        place, cause = pointer.join(problem.absolute_path) or "/", (problem.context or [problem])[0]
+        raise SchemaError(f"The schema is broken at {place}: {one_line(ValueError(cause.message))}.")
     for node in subschemas(schema):
         _check_node(outline, node)
     # A validator that meets "$schema" again, through {"$ref": "#"}, would fall back to the stock class.

@@ -1,11 +1,13 @@
 import logging
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from workflows.cli.command import Parser, command
+from workflows.cli import progress
+from workflows.cli.command import Parser, command, print_json
 from workflows.cli.flags import add_extraction_flags, add_schema_flags, extraction_options, schema_from
 from workflows.cli.objects import load_object, load_schema
 from workflows.core.errors import InputError, SchemaError, UsageError
@@ -54,8 +56,24 @@ def test_the_log_is_plain_lines_on_stderr(capsys):
     assert capsys.readouterr() == ("", "Loading.\nwarning: Weak.\n" * 2)
 
 
+def test_progress_in_a_log_is_whole_lines_that_printing_does_not_repeat(capsys, monkeypatch):
+    with progress.progress_bar(3, unit="row") as bar:
+        bar.update()
+        print_json(1)
+    assert capsys.readouterr() == ("1\n", "")
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOG_LINES", 1e-9)
+    with progress.progress_bar(3, unit="row") as bar:
+        bar.update()
+        print_json(1)
+    assert re.fullmatch(r"1 of 3 rows after \S+, \S+ to go\n", capsys.readouterr().err)
+
+
 def spawn(body):
-    source = "import threading, time\nfrom workflows.cli.command import *\n@command\ndef main(argv):\n"
+    source = (
+        "import signal, threading, time\nfrom workflows.cli.command import *\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # A shell's background job ignores Ctrl-C.
+        "@command\ndef main(argv):\n"
+    )
     arguments = [sys.executable, "-c", f"{source}    {body}\nrun(main)"]
     return subprocess.Popen(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env={"PYTHONIOENCODING": "ascii"}

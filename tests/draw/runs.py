@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+from llama_index.core.embeddings import MockEmbedding
 from pydantic import BaseModel, Field
 
 from workflows.agent import GuardedAgent, ToolError, User, tool
@@ -74,7 +75,7 @@ def ask_run(folder, words="凭发票"):
             return dumps({"answers": found, "quote": "住宿费每晚不得" if found else None})
         return dumps({"text": next(wordings)})
 
-    index = build_index(folder / "policies", out=folder / "index")
+    index = build_index(folder / "policies", out=folder / "index", embedding=MockEmbedding(embed_dim=4))
     return recorded(
         AskWorkflow(index, llm=ScriptedLLM(reply), min_evidence=0), question=f"出差的住宿费每晚多少？{words}"
     )

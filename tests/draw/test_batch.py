@@ -2,6 +2,8 @@ from playwright.sync_api import expect
 
 from tests.draw.samples import HOSTILE, extraction
 from workflows.draw.batch import draw_batch
+from workflows.extract import extract_many
+from workflows.llm import ScriptedLLM
 
 
 def tickets(count):
@@ -51,6 +53,15 @@ def test_markup_in_any_string_stays_text(visit, tmp_path):
         row.click()
     expect(page.locator("mark")).to_have_text(HOSTILE)
     expect(page.locator(".errors").first).to_have_text(HOSTILE)
+
+
+def test_a_failed_row_shows_its_attempts(visit, tmp_path):
+    batch = extract_many([HOSTILE], "age:int", llm=ScriptedLLM([HOSTILE, '{"age": "old"}']), max_attempts=2)
+    page = visit(draw_batch(batch.records(), tmp_path / "batch.html"))
+    page.locator("#rows > tr").click()
+    expect(page.locator(".attempt .code").first).to_have_text(HOSTILE)
+    expect(page.locator(".attempt .errors").last).to_contain_text("/age")
+    assert [attempt.text for attempt in batch[0].rejected] == [HOSTILE, '{"age": "old"}']
 
 
 def test_an_empty_batch(visit, tmp_path):

@@ -92,6 +92,17 @@ def test_doubts_about_one_text_go_to_stderr(tenon):
     assert re.search(r"^review: .*no probabilities", err, re.M)
 
 
+def test_a_row_that_is_run_again_waits_for_review_once(tenon):
+    Path("in.csv").write_text("id,text\na,Xbad\nb,Xbad\n")
+    queue = open_store().review
+    tenon("in.csv", *JOB)
+    runs = {record["run_id"] for record in tenon("in.csv", *JOB)[1]}
+    assert {item.run_id for item in queue.items()} == runs and len(runs) == 2
+    queue.settle(next(queue.items()).id, "dismissed")
+    runs = {record["run_id"] for record in tenon("in.csv", *JOB)[1]}
+    assert {item.run_id for item in queue.items()} == runs
+
+
 def test_half_an_emoji_stops_nothing(tenon):
     Path("in.jsonl").write_text('{"id": "\\ud83d", "text": "X1"}\n')
     assert tenon("in.jsonl", *JOB)[1][0]["id"] == "\ud83d"
@@ -175,6 +186,7 @@ def test_bad_input_gets_one_line(tenon, argv, code, message):
 def test_flow_draws_the_run_whatever_its_end(tenon, tenon_home, text, flags):
     tenon(text, *JOB, "--flow", "run.html", *flags)
     assert "validate_json" in Path("run.html").read_text()
+    open_store().flush()
     assert (tenon_home / "tenon.db").exists() == (not flags)
 
 
@@ -229,7 +241,10 @@ def test_the_same_command_goes_on_after_a_kill(tenon, server, out, stop, flags):
     server.held = {"X5", "X30"}
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     with subprocess.Popen(
-        [sys.executable, "-m", "workflows.extract", *argv], env=environment, stderr=subprocess.PIPE
+        [sys.executable, "-m", "workflows.extract", *argv],
+        env=environment,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
     ) as child:
         try:
             while not (checkpoint.exists() and checkpoint.read_bytes().count(b"\n") == 38):

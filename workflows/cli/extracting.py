@@ -56,7 +56,7 @@ def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace
     tally = Tally.of(checkpoint.records())
     say(f"{tally}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
     if tally.first_error:
-        say(f"The first to fail was {tally.first_error}")
+        say(f"First failure: {tally.first_error}")
     if args.flow:
         from workflows.draw.batch import draw_batch
 

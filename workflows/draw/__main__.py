@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from workflows import Workflow
 from workflows.cli.command import Parser, command, run, say
 from workflows.cli.objects import load_object
+from workflows.cli.recording import add_store_flag
 from workflows.core.errors import UsageError
 
 NAMES = {
@@ -21,13 +22,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("draw", "Draw a workflow, or a recorded run, as one HTML page that needs no network.")
     parser.add_argument("subject", metavar="NAME|FILE.py:Class|RUN_ID", help=f"NAME is one of {', '.join(NAMES)}")
     parser.add_argument("--out", metavar="FILE.html", help="where to write the page (default: stdout)")
+    add_store_flag(parser)
     args = parser.parse_args(argv)
 
     from workflows.draw.page import page_of
     from workflows.draw.render import write_page
 
     is_workflow = args.subject in NAMES or args.subject.endswith(".py") or ":" in args.subject
-    page = page_of(_workflow(args.subject) if is_workflow else _run(args.subject))
+    page = page_of(_workflow(args.subject) if is_workflow else _run(args.subject, args.store))
     if args.out in (None, "-"):
         sys.stdout.write(page)
         if sys.stdout.isatty():
@@ -44,12 +46,12 @@ def _workflow(argument: str) -> object:
     return found
 
 
-def _run(run_id: str) -> object:
+def _run(run_id: str, store: str | None) -> object:
     from workflows.runs import load_run
     from workflows.runs.errors import NotFoundError
 
     try:
-        return load_run(run_id)
+        return load_run(run_id, store=store)
     except NotFoundError as error:
         raise UsageError(f"{error} To draw a workflow, give one of {', '.join(NAMES)}, or FILE.py:Class.") from None
 

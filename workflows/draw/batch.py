@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workflows.core.records import ExtractionRecord
+from workflows.core.records import Attempt, ExtractionRecord
 from workflows.draw.marks import lowest_confidence
 from workflows.draw.render import stream, write_page
+from workflows.draw.tries import Try, tries_of_error
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Row:
     id: str
     record: ExtractionRecord
     error: str | None
+    tries: list[Try]
 
     @property
     def confidence(self) -> float | None:
@@ -38,4 +40,5 @@ def rows_of(records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
         # A failed row has null for what it lacks.
         record = ExtractionRecord.model_validate({name: value for name, value in fields.items() if value is not None})
         error = fields.get("error")
-        yield Row(str(fields.get("id", number)), record, None if error is None else str(error))
+        tries = tries_of_error([Attempt.model_validate(attempt) for attempt in fields.get("rejected", ())], None)
+        yield Row(str(fields.get("id", number)), record, None if error is None else str(error), tries)

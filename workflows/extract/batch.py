@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
+from pydantic import Field
+
 from workflows.core.errors import MissingExtraError
+from workflows.core.records import Attempt
 from workflows.extract.checkpoint import Checkpoint
 from workflows.extract.columns import Columns
 from workflows.extract.item import Record
@@ -25,6 +28,8 @@ class BatchRow(Extraction[T], Generic[T]):
 
     id: Any = None
     error: str | None = None
+    rejected: list[Attempt] = Field(default=[], repr=False)
+    """Every reply of a row that ran out of attempts, with its errors."""
 
     @staticmethod
     def restored(record: Record, shape: Shape[Any]) -> "BatchRow[Any]":
@@ -36,7 +41,7 @@ class BatchRow(Extraction[T], Generic[T]):
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import error_html
 
-        return super()._repr_html_() if self.error is None else error_html(self.error, self.text, [], None)
+        return super()._repr_html_() if self.error is None else error_html(self.error, self.text, self.rejected, None)
 
 
 class Batch(Sequence[BatchRow[T | None]], Generic[T]):

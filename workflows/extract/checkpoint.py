@@ -28,6 +28,7 @@ FORMAT_VERSION = 1
 MAX_ROWS = 100_000_000
 _OPENING = b'{"tenon": '
 _SECONDS_BETWEEN_SYNCS = 5.0
+_PARTS = {"prompt": "prompt or an option (instructions, examples, attempts, confidence or date)"}
 
 
 class ChangedError(UsageError):
@@ -133,7 +134,7 @@ class Checkpoint:
                 f"{self.path} has format version {entry['version']}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
             )
         if differing := [part for part in {**self.job, **entry["job"]} if entry["job"].get(part) != self.job.get(part)]:
-            raise self.changed(differing[0])
+            raise self.changed(_PARTS.get(differing[0], differing[0]))
         if not 0 <= (row := entry["row"]) < MAX_ROWS:
             raise ValueError(row)
         self._index(row, offset, int(entry["digest"], 16))

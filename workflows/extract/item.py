@@ -14,9 +14,11 @@ from workflows.documents.document import Document
 from workflows.documents.reading import read_document, unread_notice
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.handler import WorkflowHandler
+from workflows.runs.scope import setting, subject
 
 Record = dict[str, Any]
-"""An ExtractionRecord as JSON data, with "id" and "error"."""
+"""An ExtractionRecord as JSON data, with "id" and "error", and the "rejected" attempts of a row that ran out."""
 OnUnreadable = Callable[[Path, str], None]
 """Told, off the event loop, of a file that could not be read whole, and why."""
 
@@ -61,22 +63,26 @@ async def run_item(
     """The item's record, and whether it is final: a failure of the model or the machine may pass on another try."""
     if item.error is not None:
         return _failed(item, item.error, ExtractionRecord()), True
-    document = Document(item.text)
+    document, run_id = Document(item.text), None
     try:
         if item.file is not None:
             document = await asyncio.to_thread(_read, item.file, item.encoding, on_unreadable or (lambda *_: None))
-        result = await _run(workflow, document.text)
+        with setting(subject, str(item.id)):
+            handler = workflow.run(text=document.text)
+        run_id = handler.run_id
+        result = await _outcome(handler)
     except UsageError:
         raise
     except ExtractionError as error:
         spent = ExtractionRecord(
             text=document.text, attempts=len(error.attempts), usage=error.usage, model=error.model, run_id=error.run_id
         )
-        return _failed(item, str(error), spent), True
+        rejected = [attempt.model_dump(mode="json", exclude={"data"}) for attempt in error.attempts]
+        return _failed(item, str(error), spent) | {"rejected": rejected}, True
     except Exception as error:
         # A file that gave no text may do so once OCR is installed, and costs little to try.
         final = isinstance(error, InputError) and bool(document.text)
-        return _failed(item, _message(error), ExtractionRecord(text=document.text)), final
+        return _failed(item, _message(error), ExtractionRecord(text=document.text, run_id=run_id)), final
     return {"id": item.id, **_placed(result, document).model_dump(mode="json"), "error": None}, True
 
 
@@ -91,8 +97,7 @@ def _read(file: Path, encoding: str | None, on_unreadable: OnUnreadable) -> Docu
     return document
 
 
-async def _run(workflow: StructuredOutputWorkflow, text: str) -> ExtractionRecord:
-    handler = workflow.run(text=text)
+async def _outcome(handler: WorkflowHandler) -> ExtractionRecord:
     outcome = asyncio.ensure_future(handler)
     try:
         result: ExtractionRecord = await asyncio.shield(outcome)

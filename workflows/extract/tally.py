@@ -20,7 +20,7 @@ class Tally:
             tally.rows += 1
             if record["error"] is not None:
                 tally.failed += 1
-                tally.first_error = tally.first_error or f"{record['id']}: {record['error']}"
+                tally.first_error = tally.first_error or _named(record["id"], record["error"])
             elif record["needs_review"]:
                 tally.for_review += 1
         return tally
@@ -30,3 +30,8 @@ class Tally:
             f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} ok, "
             f"{self.for_review:,} for review, {self.failed:,} failed"
         )
+
+
+def _named(id: object, error: str) -> str:
+    """A file's error begins with its name already."""
+    return error if error.startswith(f"{id} ") else f"{id}: {error}"

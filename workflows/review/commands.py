@@ -120,8 +120,11 @@ def replay(args: Namespace) -> int:
         print_json({"departures": departures, "status": replayed.run.status, "result": replayed.run.result})
     else:
         print(replayed)
-    if replayed.departures and not args.workflow:
-        say("A record holds no code. If the run had validators, tools or rules of yours, give --schema or --workflow.")
+    if replayed.departures and not (args.workflow or args.schema):
+        say(
+            "A record holds no code, so this alone may be the difference. If the run had a Pydantic class, give "
+            "--schema FILE.py:Class; if it had validators, tools or rules of yours, give --workflow FILE.py:name."
+        )
     if args.flow:
         from workflows.draw import draw
 

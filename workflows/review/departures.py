@@ -46,7 +46,8 @@ def _prompts(tape: Tape) -> Iterator[Departure]:
         lines = difflib.unified_diff(_prompt_lines(recorded), _prompt_lines(asked), n=0, lineterm="")
         changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
         if new := [line for line in changed if line not in seen]:  # A changed instruction is in every prompt.
-            yield Departure("prompt", f"The prompt of model call {number} differs:", _some(list(map(brief, new))))
+            shown = [f"{'was' if line[0] == '-' else 'now'}: {brief(line[1:])}" for line in new]
+            yield Departure("prompt", f"The prompt of model call {number} differs:", _some(shown))
             seen.update(new)
 
 
@@ -58,6 +59,7 @@ def _prompt_lines(call: ModelCall) -> list[str]:
 def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator[Departure]:
     """Parallel steps begin in any order, so they are paired by name and, if possible, by input."""
     left = {number: step for number, step in enumerate(recorded.steps, 1) if _counts(step, recorded)}
+    seen = set()  # In a loop, the same difference comes round again.
     for number, step in enumerate(replayed.steps, 1):
         if not _counts(step, replayed):
             continue
@@ -65,18 +67,24 @@ def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator
         key = next((key for key in named if left[key].input.data == step.input.data), named[0] if named else None)
         if key is None:
             if is_whole:
-                yield Departure("step", f"Step {number}, {step.name}, did not run in the record.", _given(step))
+                why = () if _is_off_tape(step) else _given(step)
+                yield Departure("step", f"Step {number}, {step.name}, did not run in the record.", why)
             continue
         before = left.pop(key)
         if _events(before) != _events(step):
-            if is_whole or not (step.error and step.error.type == OffTapeError.__name__):
+            if is_whole or not _is_off_tape(step):
                 where = f"Step {number}, {step.name}, gives {_events(step)}; in the record it gave {_events(before)}."
                 yield Departure("step", where, _given(step))
-        elif details := _changes(_data(before), _data(step), {replayed.id: recorded.id}):
+        elif (details := _changes(_data(before), _data(step), {replayed.id: recorded.id})) and details not in seen:
+            seen.add(details)
             yield Departure("step", f"Step {number}, {step.name}, gives other data:", details)
     if left:
         names = _some([f"{number}. {step.name}" for number, step in left.items()])
         yield Departure("step", "Recorded steps that the replay does not reach:", names)
+
+
+def _is_off_tape(step: StepRecord) -> bool:
+    return step.error is not None and step.error.type == OffTapeError.__name__
 
 
 def _counts(step: StepRecord, run: RunRecord) -> bool:

@@ -3,9 +3,11 @@
 import hashlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workflows.core.errors import TenonError
+from workflows.core.errors import InputError, TenonError
 from workflows.core.records import ExtractionRecord
+from workflows.runs.errors import NotFoundError
 from workflows.runs.plain import error_record, plain
+from workflows.runs.scope import subject
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -38,6 +40,15 @@ def refer(store: "Store", referral: Referral, run_id: str, user: str | None, opt
     """Commit the item. The same outcome makes one item, however many enclosing runs pass it on."""
     kind, reason, payload = referral
     id = item_id(run_id, payload["text"])
+    if (row := subject.get()) is not None:
+        same = item_id(row, user, options, payload["model"], payload["text"])
+        try:
+            store.review.renew(same, kind, payload, reason=reason, run_id=run_id, options=options)
+            return
+        except NotFoundError:
+            id = same
+        except InputError:
+            pass  # A person has settled that one, and their decision stays.
     store.review.add(kind, payload, reason=reason, user=user, run_id=run_id, options=options, id=id)
 
 

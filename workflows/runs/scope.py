@@ -26,6 +26,9 @@ places: ContextVar[tuple[Place, ...]] = ContextVar("recorded_steps", default=())
 
 chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
 
+subject: ContextVar[str | None] = ContextVar("subject", default=None)
+"""The id of the batch's row that a run is about. A row that is run again renews its open review item."""
+
 NO_TEXT_TAG = "tenon.no_text"
 """The instrumentation tag on every span of a run that is recorded without its text."""
 

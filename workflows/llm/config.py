@@ -27,7 +27,7 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
 
     # For weights on this machine.
     device: str = "auto"
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     cache_gb: float | None = Field(default=None, gt=0)
     billions: float | None = Field(default=None, gt=0)
     """The number of parameters, from which `auto` tells whether the model fits."""

@@ -1,10 +1,13 @@
+import copy
+
 import pytest
 
 from tests.llm.local.tiny import make_model, make_tokenizer
 from workflows.llm.backend import Sampling
 from workflows.llm.local.engine import Engine
 from workflows.llm.local.loading import Loaded, lend
-from workflows.llm.local.runner import PagedRunner, twin_of
+from workflows.llm.local.network import FusedNetwork, StockNetwork
+from workflows.llm.local.runner import PagedRunner
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +24,9 @@ def qwen(tokenizer):
 def start(tokenizer, qwen):
     """A backend on an engine of its own."""
 
-    def start(model=qwen, pages=8192):
-        loaded = Loaded(Engine(PagedRunner(twin_of(model), pages)), lend(qwen, tokenizer).vocabulary, 2048)
+    def start(model=qwen, pages=8192, fused=True):
+        network = FusedNetwork(copy.deepcopy(model)) if fused else StockNetwork(model)
+        loaded = Loaded(Engine(PagedRunner(network, pages)), lend(qwen, tokenizer).vocabulary, 2048)
         return loaded.backend("tiny", None, 512, Sampling())
 
     return start

@@ -12,7 +12,7 @@ from workflows.llm.config import ModelConfig
 from workflows.llm.local.loading import lend, load
 from workflows.llm.local.plain_runner import PlainRunner
 
-SHARED = "the quick brown fox lives in the old city " * 5
+SHARED = "the quick brown fox lives in the old city " * 17
 TEXTS = ["a", "成都市 and the fox", SHARED + "one", SHARED + "two, and more", SHARED + "one"]
 MODELS = {
     "llama": ("llama", {}),
@@ -28,16 +28,17 @@ def assert_same(reply, expected):
     assert [score for _, _, score in reply.logprobs] == pytest.approx(expected[1], abs=2e-3)
 
 
+@pytest.mark.parametrize("fused", [True, False], ids=["fused", "stock"])
 @pytest.mark.parametrize("name", MODELS)
-async def test_alone_batched_and_from_the_prefix_cache(name, tokenizer, start):
+async def test_alone_batched_and_from_the_prefix_cache(name, fused, tokenizer, start):
     model = make_model(MODELS[name][0], tokenizer, **MODELS[name][1])
     expected = [stock_reply(model, tokenizer, text) for text in TEXTS]
     assert len({text for text, _ in expected}) == 4
 
     for text, stock in zip(TEXTS, expected, strict=True):
-        assert_same(await complete(start(model), asking(text)), stock)
+        assert_same(await complete(start(model, fused=fused), asking(text)), stock)
 
-    backend = start(model)
+    backend = start(model, fused=fused)
     for reply, stock in zip(
         await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), expected, strict=True
     ):

@@ -1,18 +1,27 @@
 """Attention over pages, for a flat sequence that holds the new tokens of many requests."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
-
-NAME = "tenon_paged"
 
 Index = NDArray[np.int64]
+
+_WORTH_SHARING = 128  # Pages.
+
+
+class Attention(Protocol):
+    """One pass's attention. It is one opaque object, because accelerate copies tensors and lists at every layer."""
+
+    def __call__(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
+        """Store the new keys and values, and attend. Every tensor is (token, head, size)."""
+        ...
 
 
 @dataclass
@@ -23,23 +32,8 @@ class Segment:
     new: int
 
 
-@dataclass
-class Group:
-    """Neighbouring segments that attend in one call, so that the pages they share are read once."""
-
-    start: int
-    end: int
-    pages: Tensor
-    distance: Tensor
-    """From each new token back to each page; negative where the token may not see it."""
-    masks: dict[tuple[torch.device, int | None], Tensor] = field(default_factory=dict)
-
-    def mask(self, like: Tensor, repeats: int, window: int | None) -> Tensor:
-        if (like.device, window) not in self.masks:
-            hidden = (self.distance < 0) | (self.distance >= window) if window else self.distance < 0
-            mask = torch.zeros(hidden.shape, dtype=like.dtype).masked_fill_(hidden, -torch.inf)
-            self.masks[like.device, window] = mask.to(like.device).repeat(repeats, 1)
-        return self.masks[like.device, window]
+def new_pages(segments: list[Segment]) -> Index:
+    return np.concatenate([one.pages[-one.new :] for one in segments])
 
 
 class KeyValues:
@@ -49,88 +43,128 @@ class KeyValues:
         self.capacity = capacity
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def layer(self, index: int, key: Tensor) -> tuple[Tensor, Tensor]:
-        if index not in self._layers:
-            size = (self.capacity, key.shape[1], key.shape[3])
-            self._layers[index] = key.new_empty(size), key.new_empty(size)
-        return self._layers[index]
+    def write(self, layer: int, pages: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns all the layer's keys and values."""
+        if layer not in self._layers:
+            size = (self.capacity, *key.shape[1:])
+            self._layers[layer] = key.new_empty(size), key.new_empty(size)
+        keys, values = self._layers[layer]
+        return keys.index_copy_(0, pages, key), values.index_copy_(0, pages, value)
 
 
-class Batch:
-    """One pass. An opaque object, because accelerate would copy tensors, lists and dicts at every layer."""
+class _Group:
+    """Neighbouring segments that attend in one call, so that the pages they share are read once."""
 
-    def __init__(self, segments: list[Segment], depth: Index, store: KeyValues, call_cost: int) -> None:
+    def __init__(self, start: int, members: list[Segment], pages: Index, depth: Index) -> None:
+        self.pages = torch.from_numpy(pages)
+        self.distance = torch.from_numpy(np.concatenate([distances(one, pages, depth) for one in members]))
+        self.start, self.end = start, start + len(self.distance)
+        self._masks: dict[tuple[torch.device, int | None], Tensor] = {}
+
+    def mask(self, like: Tensor, repeats: int, window: int | None) -> Tensor:
+        if (like.device, window) not in self._masks:
+            self._masks[like.device, window] = mask_of(self.distance.to(like.device), like.dtype, repeats, window)
+        return self._masks[like.device, window]
+
+
+class GroupedAttention:
+    """A masked call for each group of requests. On the CPU, a start that all share is attended to once, apart."""
+
+    def __init__(self, segments: list[Segment], depth: Index, store: KeyValues, call_cost: int, share: bool) -> None:
         self.store = store
-        self.written = torch.from_numpy(np.concatenate([one.pages[-one.new :] for one in segments]))
-        self.groups: list[Group] = []
-        for members, pages in _cluster(segments, call_cost):
-            start = self.groups[-1].end if self.groups else 0
-            distance = np.concatenate([_distances(one, pages, depth) for one in members])
-            self.groups.append(Group(start, start + len(distance), torch.from_numpy(pages), torch.from_numpy(distance)))
+        self.written = torch.from_numpy(new_pages(segments))
+        shared = _common_start(segments) if share else 0
+        self.shared: slice | Tensor | None = _as_slice(segments[0].pages[:shared]) if shared else None
+        self.groups: list[_Group] = []
+        for members, pages in _cluster([Segment(one.pages[shared:], one.new) for one in segments], call_cost):
+            self.groups.append(_Group(self.groups[-1].end if self.groups else 0, members, pages, depth))
 
-    def move_to(self, device: torch.device) -> None:
+    def __call__(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
+    ) -> Tensor:
+        self._move_to(key.device)
+        keys, values = self.store.write(layer, self.written, key, value)
+        repeats = query.shape[1] // key.shape[1]
+        query = stacked(query, repeats)
+        calls = (
+            (
+                query[:, :, group.start * repeats : group.end * repeats],
+                by_head(keys.index_select(0, group.pages)),
+                by_head(values.index_select(0, group.pages)),
+                group.mask(query, repeats, window),
+            )
+            for group in self.groups
+        )
+        if self.shared is None:
+            parts = [scaled_dot_product_attention(*call, scale=scale) for call in calls]
+            return unstacked(torch.cat(parts, 2), repeats)
+        # This form of the kernel also gives each softmax's total, by which the two parts are weighed.
+        attend = torch._scaled_dot_product_flash_attention_for_cpu
+        own, totals = zip(*(attend(*call[:3], attn_mask=call[3], scale=scale) for call in calls), strict=True)
+        start, total = attend(query, by_head(keys[self.shared]), by_head(values[self.shared]), scale=scale)
+        weight = (torch.cat(totals, 2) - total).sigmoid_().to(start.dtype)
+        return unstacked(start.lerp_(torch.cat(own, 2), weight[..., None]), repeats)
+
+    def _move_to(self, device: torch.device) -> None:
         if self.written.device != device:
             self.written = self.written.to(device)
             for group in self.groups:
                 group.pages = group.pages.to(device)
 
 
+def by_head(rows: Tensor) -> Tensor:
+    return rows.transpose(0, 1)[None]
+
+
+def stacked(query: Tensor, repeats: int) -> Tensor:
+    """Heads that share keys become more queries of one head, so that the keys are not repeated."""
+    return query.unflatten(1, (-1, repeats)).transpose(0, 1).flatten(1, 2)[None]
+
+
+def unstacked(attended: Tensor, repeats: int) -> Tensor:
+    return attended[0].unflatten(1, (-1, repeats)).transpose(0, 1).flatten(1, 2)
+
+
+def distances(segment: Segment, pages: Index, depth: Index) -> NDArray[np.int32]:
+    """From each new token back to each of the sorted `pages`; negative where the token may not see it."""
+    positions = np.full(len(pages), np.iinfo(np.int32).max, np.int32)  # Others' pages count as lying in the future.
+    positions[np.searchsorted(pages, segment.pages)] = depth[segment.pages]
+    return depth[segment.pages[-segment.new :]].astype(np.int32)[:, None] - positions
+
+
+def mask_of(distance: Tensor, dtype: torch.dtype, repeats: int, window: int | None) -> Tensor:
+    hidden = (distance < 0) | (distance >= window) if window else distance < 0
+    mask = torch.zeros_like(distance, dtype=dtype).masked_fill_(hidden, -torch.inf)
+    return mask[:, None].expand(-1, repeats, -1).flatten(0, 1)
+
+
+def _common_start(segments: list[Segment]) -> int:
+    length = min(len(one.pages) - one.new for one in segments)
+    starts = np.stack([one.pages[:length] for one in segments])
+    length = int((starts == starts[0]).all(0).sum())  # Paths in a tree never meet again.
+    if len(segments) == 1:  # Alone, a request gains only where its pages lie in a row and need no copying.
+        length = int(np.argmin(np.append(starts[0] - np.arange(length) == starts[0, :1], False)))
+    return length if length >= _WORTH_SHARING else 0
+
+
+def _as_slice(pages: Index) -> slice | Tensor:
+    low, high = int(pages.min()), int(pages.max()) + 1
+    return slice(low, high) if high - low == len(pages) else torch.from_numpy(pages)
+
+
 def _cluster(segments: list[Segment], call_cost: int) -> list[tuple[list[Segment], Index]]:
     """Join neighbours while one call over all their pages is cheaper than a call each."""
 
-    def cost(tokens: int, pages: int) -> int:
-        return call_cost + pages * (tokens + 10)  # Fetching a page costs about as much as ten tokens attending to it.
+    def cost(tokens: int, pages: Index) -> int:
+        return call_cost + len(pages) * (tokens + 10)  # Fetching a page costs as much as ten tokens attending to it.
 
     clusters: list[tuple[list[Segment], Index]] = []
     for segment in segments:
         if clusters:
             members, pages = clusters[-1]
             tokens, both = sum(one.new for one in members), np.union1d(pages, segment.pages)
-            if cost(tokens + segment.new, len(both)) <= cost(tokens, len(pages)) + cost(
-                segment.new, len(segment.pages)
-            ):
+            if cost(tokens + segment.new, both) <= cost(tokens, pages) + cost(segment.new, segment.pages):
                 clusters[-1] = [*members, segment], both
                 continue
         clusters.append(([segment], np.sort(segment.pages)))
     return clusters
-
-
-def _distances(segment: Segment, pages: Index, depth: Index) -> NDArray[np.int32]:
-    positions = np.full(len(pages), len(segment.pages), np.int32)  # Others' pages count as lying in the future.
-    positions[np.searchsorted(pages, segment.pages)] = depth[segment.pages]
-    return np.arange(len(segment.pages) - segment.new, len(segment.pages), dtype=np.int32)[:, None] - positions
-
-
-def paged_attention(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    tenon_batch: Batch,
-    scaling: float | None = None,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    batch = tenon_batch
-    batch.move_to(key.device)
-    keys, values = batch.store.layer(module.layer_idx, key)
-    keys[batch.written] = key[0].transpose(0, 1)
-    values[batch.written] = value[0].transpose(0, 1)
-    heads, shared, size = query.shape[1], key.shape[1], query.shape[3]
-    output = query.new_empty(query.shape[2], heads, size)
-    for group in batch.groups:
-        # Heads that share keys are stacked as more queries, so that the keys are not repeated.
-        attended = scaled_dot_product_attention(
-            query[:, :, group.start : group.end].reshape(1, shared, -1, size),
-            keys.index_select(0, group.pages).transpose(0, 1)[None],
-            values.index_select(0, group.pages).transpose(0, 1)[None],
-            attn_mask=group.mask(query, heads // shared, sliding_window),
-            scale=scaling,
-        )
-        output[group.start : group.end] = attended.reshape(heads, -1, size).transpose(0, 1)
-    return output[None], None
-
-
-AttentionInterface.register(NAME, paged_attention)

@@ -9,8 +9,8 @@ import numpy as np
 from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Reply
 from workflows.llm.local.drafts import draft
-from workflows.llm.local.lookahead import Lookahead, Want
-from workflows.llm.local.query import Asking, Prompt
+from workflows.llm.local.lookahead import Lookahead, Want, scoring
+from workflows.llm.local.query import Asking, Probe, Prompt
 from workflows.llm.local.repeats import is_looping
 from workflows.llm.local.sampler import Sampler
 from workflows.llm.local.writing import Writing
@@ -52,14 +52,15 @@ class Decoder:
 
     def _step(self) -> Asking[None]:
         writing = self.writing
-        row = yield from self._ahead.row(writing.tokens, self._drafts)
-        allowed = writing.allowed()
-        token = int(allowed[self.sampler.pick(row[allowed])])
-        writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, float(row[token]))
+        probe = Probe(len(writing.tokens), best=self.sampler.width, mask=writing.mask)
+        row = yield from self._ahead.row(writing.tokens, probe, self._drafts)
+        token = self.sampler.pick(row)
+        self._ahead.forget_before(len(writing.tokens))
+        writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
     def _drafts(self) -> list[Want]:
         room = self.max_tokens - len(self.writing.tokens)
-        return draft(self.writing, self.source, min(self.draft_budget(), room))
+        return draft(self.writing, self.source, min(self.draft_budget(), room), self.sampler.width)
 
     def _stream(self, send: Callable[[Delta], None], final: bool = False) -> None:
         if len(self.writing.text) > self._sent:
@@ -79,9 +80,9 @@ class Decoder:
             for at, score in enumerate(writing.scores)
             if score is None and in_value[starts[at] : max(starts[at + 1], starts[at] + 1)].any()
         ]
-        (scores,) = yield from self._ahead.scores([(writing.tokens, unscored)])
-        for at, score in zip(unscored, scores, strict=True):
-            writing.scores[at] = score
+        yield from self._ahead.fetch([scoring(writing.tokens, unscored)])
+        for at in unscored:
+            writing.scores[at] = self._ahead.score(writing.tokens, at)
 
     def _reply(self, finish: Literal["stop", "length", "repetition"]) -> Reply:
         writing, size = self.writing, len(self.prompt.tokens)

@@ -2,23 +2,42 @@
 
 from workflows.llm.local.choices import spellings
 from workflows.llm.local.lookahead import Want
+from workflows.llm.local.query import Probe
 from workflows.llm.local.writing import Writing
 
-_COPIED = 6  # Tokens of the input to guess at once.
+_COPIED = 6  # Tokens of the input to guess at once, inside a value.
 _CONTEXT = 24  # Characters of the reply to look for in the input.
 
 
-def draft(writing: Writing, source: str, budget: int) -> list[Want]:
+def draft(writing: Writing, source: str, budget: int, width: int) -> list[Want]:
     """Continuations of `writing` that hold about `budget` tokens in all."""
     if budget <= 0:
         return []
-    wants = [_copying(writing, source, min(budget, _COPIED if writing.is_json else budget))]
+    wants = [_copying(writing, source, min(budget, _COPIED if writing.is_json else budget), width)]
     if writing.is_json:
-        wants.append(_leaving_empty(writing, budget - len(wants[0][1])))
+        wants.append(_leaving_empty(writing, budget - len(wants[0][1]), width))
     return wants
 
 
-def _copying(writing: Writing, source: str, budget: int) -> Want:
+def _probe(guess: Writing, width: int) -> Probe:
+    mask = guess.mask()
+    return Probe(len(guess.tokens), best=width, mask=lambda: mask)
+
+
+def _copying(writing: Writing, source: str, budget: int, width: int) -> Want:
+    guess, probes = writing.fork(), []
+    for token in writing.vocabulary.guide.tokenize_str(_following(writing, source, 8 * budget))[:budget]:
+        if not guess.accepts([token]):
+            break
+        guess.push(token)
+        if guess.is_complete:
+            break
+        probes.append(_probe(guess, width))
+    return guess.tokens, probes
+
+
+def _following(writing: Writing, source: str, length: int) -> str:
+    """What the input says after the reply's last words."""
     if writing.is_json:
         written = writing.text[writing.cursor.starts[-1] + 1 :] if writing.cursor.state == "string" else ""
         endings = [written[-_CONTEXT:], written[-8:]]
@@ -26,19 +45,18 @@ def _copying(writing: Writing, source: str, budget: int) -> Want:
         endings = [ending for size in (_CONTEXT, 8) if len(ending := writing.text[-size:]) == size]
     for ending in filter(None, endings):
         if (found := source.find(ending)) >= 0:
-            following = source[found + len(ending) :][: 8 * budget]
-            tokens = writing.tokens + writing.vocabulary.guide.tokenize_str(following)[:budget]
-            return tokens, range(len(writing.tokens) + 1, len(tokens) + 1)
-    return writing.tokens, []
+            return source[found + len(ending) :][:length]
+    return ""
 
 
-def _leaving_empty(writing: Writing, budget: int) -> Want:
+def _leaving_empty(writing: Writing, budget: int, width: int) -> Want:
     """The reply if the value being written ends here, and the next ones are empty."""
-    guess, free, limit = writing.fork(), [], len(writing.tokens) + budget
+    guess, probes, limit = writing.fork(), [], len(writing.tokens) + budget
     while not guess.is_complete and len(guess.tokens) <= limit:
         if guess.push_forced():
             continue
-        free.append(len(guess.tokens))
+        if len(guess.tokens) > len(writing.tokens):
+            probes.append(_probe(guess, width))
         text, cursor = guess.ahead()
         endings = ['"'] if cursor.state == "string" else ["null", "]"]
         options = next(filter(None, (spellings(guess, text, ending) for ending in endings)), None)
@@ -46,4 +64,4 @@ def _leaving_empty(writing: Writing, budget: int) -> Want:
             break
         for token in options[-1].tokens:
             guess.push(token)
-    return guess.tokens, free
+    return guess.tokens, probes

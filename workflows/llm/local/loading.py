@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workflows.core.errors import ModelLoadError
 from workflows.llm.backend import Backend, Sampling
 from workflows.llm.config import ModelConfig
-from workflows.llm.local import packing, weights
+from workflows.llm.local import weights
 from workflows.llm.local.backend import LocalBackend
 from workflows.llm.local.engine import Engine
+from workflows.llm.local.network import PAGED_ARCHITECTURES, FusedNetwork, Network, StockNetwork, can_fuse, twin_of
 from workflows.llm.local.plain_runner import PlainRunner
-from workflows.llm.local.runner import PAGED_ARCHITECTURES, PagedRunner, Runner, bytes_per_page, twin_of
+from workflows.llm.local.runner import PagedRunner, Runner, bytes_per_page
 from workflows.llm.local.vocabulary import Vocabulary
 from workflows.llm.named import DeferredBackend
 
@@ -39,11 +41,11 @@ _borrowed: "weakref.WeakKeyDictionary[Any, Loaded]" = weakref.WeakKeyDictionary(
 def load(config: ModelConfig) -> tuple[Any, Loaded]:
     """The transformers model, which now runs only through the engine, and that engine."""
     folder = Path(config.source).expanduser()
-    key = (folder.resolve() if folder.is_dir() else config.source, config.device, weights.dtype_for(config))
+    key = (folder.resolve() if folder.is_dir() else config.source, config.device, weights.precision_of(config))
     with _lock:
         if key not in _loaded:
             model, tokenizer = weights.read_weights(config)
-            _loaded[key] = model, _start(model, tokenizer, config.cache_gb, own=True)
+            _loaded[key] = model, start(model, tokenizer, config)
             _borrowed[model] = _loaded[key][1]
         return _loaded[key]
 
@@ -52,7 +54,7 @@ def lend(model: Any, tokenizer: Any) -> Loaded:
     """An engine on the weights of someone else's model, which goes on working as before."""
     with _lock:
         if model not in _borrowed:
-            _borrowed[model] = _start(twin_of(model), tokenizer, None, own=False)
+            _borrowed[model] = start(model, tokenizer, None)
         return _borrowed[model]
 
 
@@ -64,7 +66,8 @@ def borrow(llm: Any) -> Backend:
     )
 
 
-def _start(model: Any, tokenizer: Any, cache_gb: float | None, own: bool) -> Loaded:
+def start(model: Any, tokenizer: Any, own: ModelConfig | None) -> Loaded:
+    """An engine on `model`. With `own`, its settings, the model is taken over."""
     config = model.config.get_text_config()
     window = getattr(config, "max_position_embeddings", None) or _UNSTATED_WINDOW
     ends = model.generation_config.eos_token_id
@@ -72,11 +75,17 @@ def _start(model: Any, tokenizer: Any, cache_gb: float | None, own: bool) -> Loa
         one for one in (tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
     ]
     vocabulary = Vocabulary(tokenizer, config.vocab_size, stop_tokens)
-    runner: Runner
-    if model.config.model_type in PAGED_ARCHITECTURES:
-        runner = PagedRunner(model, min(weights.cache_bytes(model, cache_gb) // bytes_per_page(model), _MAX_PAGES))
-        if own and packing.can_pack(model):
-            packing.pack(model)
-    else:
-        runner = PlainRunner(model, 2 * window)
-    return Loaded(Engine(runner), vocabulary, window)
+    return Loaded(Engine(_runner(model, own, window)), vocabulary, window)
+
+
+def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
+    paged = model.config.model_type in PAGED_ARCHITECTURES
+    fused, int8 = paged and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
+    if int8 and not fused:
+        raise ModelLoadError(f"dtype int8 is for these architectures only: {', '.join(PAGED_ARCHITECTURES)}.")
+    if not paged:
+        return PlainRunner(model if own else twin_of(model), 2 * window)
+    cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
+    network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)
+    pages = min(weights.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
+    return PagedRunner(network, pages)

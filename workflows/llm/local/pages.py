@@ -75,5 +75,5 @@ class PageTree:
         for page in pages:
             del self._children[self._keys.pop(page)]
         self._used[pages] = 0
-        self._free += pages
+        self._free = sorted(self._free + pages, reverse=True)  # Pages that lie in a row are read without copying.
         self.epoch += 1

@@ -1,14 +1,14 @@
 """For architectures that paged attention does not fit: the model's own forward and cache, one request at a time."""
 
 import inspect
-from os.path import commonprefix
 from typing import Any
 
 import torch
 from transformers.cache_utils import DynamicLayer
 
 from workflows.llm.local.query import Query, Row
-from workflows.llm.local.runner import Answers, log_probabilities
+from workflows.llm.local.readout import read_out
+from workflows.llm.local.runner import Answers
 
 
 class PlainRunner:
@@ -34,8 +34,9 @@ class PlainRunner:
 
     def _answer(self, query: Query) -> list[Row]:
         tokens = query.prompt.tokens + query.tail
-        first = len(query.prompt.tokens) + min(query.rows) - 1
-        kept = self._rewind(min(len(commonprefix([self._tokens, tokens])), first))
+        first = len(query.prompt.tokens) + query.probes[0].at - 1
+        same = (at for at, (old, new) in enumerate(zip(self._tokens, tokens[:first], strict=False)) if old != new)
+        kept = self._rewind(next(same, min(len(self._tokens), first)))
         query.prompt.computed += max(len(query.prompt.tokens) - kept, 0)
         options: dict[str, Any] = {self._cache_name: self._cache, "use_cache": True} if self._cache_name else {}
         if "logits_to_keep" in self._accepted:
@@ -43,7 +44,8 @@ class PlainRunner:
         output = self.model(input_ids=torch.tensor([tokens[kept:]], device=self.model.device), **options)
         self._cache = getattr(output, self._cache_name, None) if self._cache_name else None
         self._tokens = tokens if self._cache is not None else []
-        return list(log_probabilities(output.logits[0, [row - len(query.tail) - 1 for row in query.rows]]))
+        logits = output.logits[0, [probe.at - len(query.tail) - 1 for probe in query.probes]]
+        return read_out(logits, list(enumerate(query.probes)))
 
     def _rewind(self, length: int) -> int:
         """Cut the cache back to `length` tokens. One that holds a window or a running state starts over."""

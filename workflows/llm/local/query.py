@@ -1,16 +1,10 @@
 """What a request's decoder and the engine say to each other."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 T = TypeVar("T")
-
-Row: TypeAlias = NDArray[np.float32]
-"""The log-probability of every token of the vocabulary."""
 
 
 @dataclass(eq=False)
@@ -23,14 +17,34 @@ class Prompt:
     epoch: int = -1
 
 
+@dataclass(eq=False, slots=True)
+class Probe:
+    """Asks what follows the first `at` tokens of a reply: how likely `tokens` are, and the `best` that `mask` allows."""
+
+    at: int
+    tokens: list[int] = field(default_factory=list)
+    best: int = 0
+    mask: Callable[[], bytes] | None = None
+    """A bit for each token. It is called while the device is busy with the pass."""
+
+
+@dataclass(slots=True)
+class Row:
+    """A probe's answer. Scores are log-probabilities over the whole vocabulary, before any mask."""
+
+    scores: dict[int, float] = field(default_factory=dict)
+    best: list[int] = field(default_factory=list)
+    """Likeliest first."""
+
+
 @dataclass(eq=False)
 class Query:
-    """Asks, for each `n` in `rows`, what follows the prompt and the first `n` tokens of `tail`."""
+    """A reply, or a guess at one, and what is wanted along it."""
 
     prompt: Prompt
     tail: list[int]
-    rows: list[int]
+    probes: list[Probe]
 
 
 Asking: TypeAlias = Generator[list[Query], list[list[Row]], T]
-"""Code that needs the model: it yields queries, and is sent their rows."""
+"""Code that needs the model: it yields queries, and is sent a row for each probe."""

@@ -1,22 +1,24 @@
-"""One pass of the model for many requests: find room, compute what is not cached, return the rows asked for."""
+"""One pass of the model for many requests: find room, compute what is not cached, answer the probes."""
 
-import copy
 import itertools
-from typing import Any, Protocol
+import time
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from workflows.llm.local import attention
-from workflows.llm.local.attention import Batch, KeyValues, Segment
+from workflows.llm.local.attention import GroupedAttention, Index, KeyValues, Segment, new_pages
+from workflows.llm.local.network import Network
+from workflows.llm.local.pace import Pace
 from workflows.llm.local.pages import ROOT, PageTree
-from workflows.llm.local.query import Prompt, Query, Row
-
-# Models whose every layer attends through the registered function, and whose logits are a plain projection.
-PAGED_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
+from workflows.llm.local.query import Probe, Prompt, Query, Row
+from workflows.llm.local.readout import read_out, upload
 
 Answers = list[list[Row]]
+
+_LOGITS_AT_ONCE = {"cpu": 2**23}
+_LOGITS_ON_A_GPU = 2**27
 
 
 class Runner(Protocol):
@@ -24,8 +26,11 @@ class Runner(Protocol):
     """The most tokens that one request may hold."""
     pass_tokens: int
     max_requests: int
-    free_tokens: int
-    """How many tokens a pass can hold before they cost much more than one."""
+
+    @property
+    def free_tokens(self) -> int:
+        """How many tokens a pass can hold before they cost much more than one."""
+        ...
 
     def admit(self, requests: list[list[Query]]) -> int:
         """How many of the requests, oldest first, there is room for in the next pass; at least one."""
@@ -40,40 +45,27 @@ class Runner(Protocol):
         ...
 
 
-def bytes_per_page(model: Any) -> int:
-    config = model.config
+def bytes_per_page(network: Network) -> int:
+    config = network.config
     head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     numbers = 2 * config.num_hidden_layers * config.num_key_value_heads * head + config.hidden_size
-    return int(numbers * model.dtype.itemsize)
-
-
-def twin_of(model: Any) -> Any:
-    """A second set of modules around the same weights, so that a borrowed model stays as its owner left it."""
-    return copy.deepcopy(model, {id(one): one for one in itertools.chain(model.parameters(), model.buffers())})
-
-
-def log_probabilities(logits: Tensor) -> Row:
-    rows: Row = torch.log_softmax(logits, -1, dtype=torch.float32).cpu().numpy()
-    if np.isnan(rows[:, 0]).any():
-        raise FloatingPointError("the model's output is not a number; try dtype float32")
-    return rows
+    return int(numbers * network.dtype.itemsize)
 
 
 class PagedRunner:
-    def __init__(self, model: Any, capacity: int) -> None:
-        """Takes `model` over: its attention is replaced."""
-        model.config._attn_implementation = attention.NAME
-        self.model = model.eval()
-        self.device = model.get_input_embeddings().weight.device
-        self.capacity = capacity
-        on_cpu = self.device.type == "cpu"
-        self.pass_tokens, self.max_requests = (512, 64) if on_cpu else (4096, 256)
-        self.free_tokens = 24 if on_cpu else 128
-        self._call_cost = 2_000 if on_cpu else 2_000_000
+    def __init__(self, network: Network, capacity: int) -> None:
+        self.network, self.capacity = network, capacity
+        self._on_cpu = network.device.type == "cpu"
+        self.pass_tokens, self.max_requests = (512, 64) if self._on_cpu else (4096, 256)
+        self.pace = Pace(16 if self._on_cpu else 128)
         self.tree = PageTree(capacity)
-        self._store = KeyValues(capacity)
+        self.store = KeyValues(capacity + 1)  # Padding is written to the last page.
         self._states: Tensor | None = None  # Each page's last hidden state, so that a cached token can be scored.
         self.passes = self.tokens = 0
+
+    @property
+    def free_tokens(self) -> int:
+        return self.pace.free_tokens
 
     def reset(self) -> None:
         self.tree.clear()
@@ -90,8 +82,8 @@ class PagedRunner:
                 self.tree.pin(tail)
                 promised += len(query.tail) - len(tail)
             # A request that has not begun leaves those that have some room to grow.
-            limit = self.capacity if any(query.tail for query in queries) else self.capacity * 0.8
-            if count and self.tree.pinned + promised > limit:
+            begun = any(query.prompt.computed for query in queries)
+            if count and self.tree.pinned + promised > self.capacity * (1 if begun else 0.8):
                 return self.admit(requests[:count])  # Again, to let go of this request's pages.
         return len(requests)
 
@@ -108,27 +100,30 @@ class PagedRunner:
 
     @torch.inference_mode()
     def run(self, requests: list[list[Query]]) -> list[Answers | None]:
+        began = time.perf_counter()
         tokens: list[int] = []
         segments: list[Segment] = []
-        wanted: dict[int, list[list[int]]] = {}
+        probes: list[tuple[int, Probe]] = []
+        whole = []
         # Requests that are already writing go first, so that a long prompt does not hold up their streams.
         for index in sorted(range(len(requests)), key=lambda index: self._is_reading(requests[index])):
-            tables = [self._extend(query, tokens, segments) for query in requests[index]]
-            if all(table is not None for table in tables):
-                wanted[index] = [table or [] for table in tables]
+            found = [self._extend(query, tokens, segments) for query in requests[index]]
+            if None not in found:
+                whole.append(index)
+                probes += [probe for some in found for probe in some or ()]
         if segments:
             self._forward(tokens, segments)
-        rows = self._rows(list({page for tables in wanted.values() for table in tables for page in table}))
-        return [
-            [[rows[page] for page in table] for table in wanted[index]] if index in wanted else None
-            for index in range(len(requests))
-        ]
+        rows = iter(self._rows(probes))
+        answers = {index: [[next(rows) for _ in query.probes] for query in requests[index]] for index in whole}
+        if segments and probes:
+            self.pace.note(len(tokens), time.perf_counter() - began)
+        return [answers.get(index) for index in range(len(requests))]
 
     def _is_reading(self, queries: list[Query]) -> bool:
         return any(len(query.prompt.pages) < len(query.prompt.tokens) for query in queries)
 
-    def _extend(self, query: Query, tokens: list[int], segments: list[Segment]) -> list[int] | None:
-        """Add what `query` lacks to the pass, as far as it fits. Returns the pages of its rows once it is whole."""
+    def _extend(self, query: Query, tokens: list[int], segments: list[Segment]) -> list[tuple[int, Probe]] | None:
+        """Add what `query` lacks to the pass, as far as it fits. Once it is whole, returns each probe with its page."""
         prompt = query.prompt
         pages = self._tail_pages(query)
         pages = prompt.pages + pages
@@ -138,25 +133,33 @@ class PagedRunner:
             pages += self.tree.grow(new, pages[-1] if pages else ROOT)
             tokens += new
             segments.append(Segment(np.asarray(pages, np.int64), len(new)))
-        return [pages[len(prompt.tokens) + row - 1] for row in query.rows] if len(new) == len(missing) else None
+        if len(new) < len(missing):
+            return None
+        return [(pages[len(prompt.tokens) + probe.at - 1], probe) for probe in query.probes]
 
     def _forward(self, tokens: list[int], segments: list[Segment]) -> None:
-        batch = Batch(segments, self.tree.depth, self._store, self._call_cost)
-        positions = torch.from_numpy(self.tree.depth[batch.written.numpy()])
-        states = self.model.base_model(
-            input_ids=torch.tensor([tokens], device=self.device),
-            position_ids=positions.to(self.device)[None],
-            use_cache=False,
-            tenon_batch=batch,
-        ).last_hidden_state[0]
+        written = new_pages(segments)
+        states = self._compute(tokens, self.tree.depth[written], segments)
         if self._states is None:
             self._states = states.new_empty(self.capacity, states.shape[-1])
-        self._states[batch.written.to(states.device)] = states
+        self._states.index_copy_(0, upload(written, states.device), states)
         self.passes += 1
         self.tokens += len(tokens)
 
-    def _rows(self, pages: list[int]) -> dict[int, Row]:
-        if self._states is None or not pages:
-            return {}
-        logits = self.model.get_output_embeddings()(self._states[pages])
-        return dict(zip(pages, log_probabilities(logits), strict=True))
+    def _compute(self, tokens: list[int], positions: Index, segments: list[Segment]) -> Tensor:
+        device = self.network.device
+        share = self._on_cpu and not getattr(self.network.config, "sliding_window", None)
+        call_cost = 1_000 if self._on_cpu else 2_000_000
+        attention = GroupedAttention(segments, self.tree.depth, self.store, call_cost, share)
+        return self.network.states(upload(tokens, device), upload(positions, device), attention)
+
+    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+        step = _LOGITS_AT_ONCE.get(self.network.device.type, _LOGITS_ON_A_GPU) // self.network.config.vocab_size
+        parts = (probes[start : start + step] for start in range(0, len(probes), step))
+        return list(itertools.chain.from_iterable(map(self._read, parts)))
+
+    def _read(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+        assert self._states is not None
+        rows = {page: row for row, page in enumerate({page for page, _ in probes})}
+        logits = self.network.logits(self._states.index_select(0, upload(list(rows), self._states.device)))
+        return read_out(logits, [(rows[page], probe) for page, probe in probes])

@@ -5,21 +5,22 @@ import numpy as np
 from workflows.llm.backend import Sampling
 from workflows.llm.local.query import Row
 
+_WIDEST = 1000  # Tokens to sample among, where top_k sets no limit.
+
 
 class Sampler:
     def __init__(self, sampling: Sampling) -> None:
         self.sampling = sampling
         self.is_greedy = sampling.temperature == 0
+        self.width = 1 if self.is_greedy else min(sampling.top_k or _WIDEST, _WIDEST)
+        """How many of the likeliest tokens a row has to name."""
         self._random = np.random.default_rng(None if sampling.seed is None else sampling.seed % 2**64)
 
-    def pick(self, scores: Row) -> int:
-        """The index of one of `scores`, which are log-probabilities."""
+    def pick(self, row: Row) -> int:
         if self.is_greedy:
-            return int(scores.argmax())
-        count = min(self.sampling.top_k or len(scores), len(scores))
-        best = np.argpartition(-scores, count - 1)[:count]
-        best = best[np.argsort(-scores[best], kind="stable")]
-        weights = np.exp((scores[best].astype(np.float64) - scores[best[0]]) / self.sampling.temperature)
+            return row.best[0]
+        scores = np.array([row.scores[token] for token in row.best])
+        weights = np.exp((scores - scores[0]) / self.sampling.temperature)
         weights /= weights.sum()
         weights[np.cumsum(weights) - weights >= self.sampling.top_p] = 0
-        return int(self._random.choice(best, p=weights / weights.sum()))
+        return int(self._random.choice(row.best, p=weights / weights.sum()))

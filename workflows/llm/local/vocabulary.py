@@ -29,7 +29,8 @@ class Vocabulary:
             raise ModelLoadError(f"The tokenizer {tokenizer.name_or_path} does not belong to this model.")
         # Qwen pads its logits past the vocabulary.
         self.guide = from_tokenizer(tokenizer, n_vocab=logits, eos_token=self.stop_tokens)
-        self.real_tokens = np.arange(len(tokenizer))
+        self.real_tokens = np.packbits(np.arange(-(-logits // 32) * 32) < len(tokenizer), bitorder="little").tobytes()
+        """The mask of a reply with no grammar, in llguidance's form."""
         added = tokenizer.get_added_vocab()
         self.special = {text: token for text, token in added.items() if self.guide.is_special_token(token)}
         self._spelt = {token: text.encode() for text, token in self.special.items()}

@@ -1,6 +1,7 @@
 """Fetching weights, and choosing their device, precision and cache size."""
 
 import logging
+import platform
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ def device_type(config: ModelConfig) -> str:
 
 def dtype_for(config: ModelConfig) -> torch.dtype:
     """16 bits where the hardware multiplies them itself. Emulated, they are slower than 32."""
+    if config.dtype == "int8":
+        if device_type(config) != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+            raise ModelLoadError("dtype int8 runs on x86 CPUs only. Remove it, or add device: cpu, in models.yaml.")
+        return torch.bfloat16  # As weights are read, to be made smaller layer by layer.
     if config.dtype != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[config.dtype]
     device = device_type(config)
@@ -39,6 +44,10 @@ def dtype_for(config: ModelConfig) -> torch.dtype:
         return torch.bfloat16 if native else torch.float32
     emulated = device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.float16 if emulated else torch.bfloat16
+
+
+def precision_of(config: ModelConfig) -> str:
+    return "int8" if config.dtype == "int8" else str(dtype_for(config)).removeprefix("torch.")
 
 
 def free_bytes(device: str) -> int:
@@ -56,11 +65,12 @@ def why_unfit(config: ModelConfig) -> str | None:
     return f"needs {needed / GB:.1f} GB, {free / GB:.1f} GB free" if config.billions and needed > free else None
 
 
-def cache_bytes(model: Any, cache_gb: float | None) -> int:
+def cache_bytes(cards: set[int], cache_gb: float | None) -> int:
     """On a GPU, most of what the weights leave free. In main memory, pages cost nothing until they are used."""
     if cache_gb is not None:
         return int(cache_gb * GB)
-    if cards := {one.device.index for one in model.parameters() if one.device.type == "cuda"}:
+    if cards:
+        torch.cuda.empty_cache()
         return int(0.6 * min(torch.cuda.mem_get_info(card)[0] for card in cards) * len(cards))
     return int(min(DEFAULT_CPU_CACHE_GB * GB, free_bytes("cpu") / 2))
 

@@ -4,9 +4,7 @@ import codecs
 import copy
 from typing import Any
 
-import numpy as np
 from llguidance import LLMatcher
-from numpy.typing import NDArray
 
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError, one_line
@@ -41,6 +39,7 @@ class Writing:
 
     def push(self, token: int, score: float | None = None) -> None:
         if token in self.vocabulary.stop_tokens:
+            self._checked(None)
             self.stopped = True
             self.values += self.cursor.close()
             return
@@ -81,11 +80,9 @@ class Writing:
     def accepts(self, tokens: list[int]) -> bool:
         return self.matcher is None or self.matcher.validate_tokens(tokens) == len(tokens)
 
-    def allowed(self) -> NDArray[np.intp]:
-        """The tokens that may come next."""
-        if self.matcher is None:
-            return self.vocabulary.real_tokens
-        return np.flatnonzero(np.frombuffer(self._checked(self.matcher.compute_logit_bias()), np.uint8))
+    def mask(self) -> bytes:
+        """A bit for each token that may come next. A grammar that fails here is reported by `push`."""
+        return self.vocabulary.real_tokens if self.matcher is None else self.matcher.compute_bitmask()
 
     def _checked(self, result: Any) -> Any:
         if self.matcher is not None and self.matcher.is_error():

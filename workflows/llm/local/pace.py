@@ -1,0 +1,26 @@
+"""What a pass costs on this device, as measured: a fixed time, mostly for reading the weights, and a time a token."""
+
+import statistics
+from collections import defaultdict, deque
+
+_SAMPLES = 9
+_FEWEST, _MOST = 4, 256
+
+
+class Pace:
+    def __init__(self, guess: int) -> None:
+        self.free_tokens = guess
+        """The tokens that together cost as much as the fixed time."""
+        self._recent: dict[int, deque[tuple[int, float]]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+
+    def note(self, tokens: int, seconds: float) -> None:
+        """Passes are sorted by size. The line through the medians of the smallest and the largest gives both costs."""
+        self._recent[tokens.bit_length()].append((tokens, seconds))
+        sizes = sorted(size for size, passes in self._recent.items() if len(passes) >= 3)
+        if not sizes or sizes[-1] - sizes[0] < 2 or sizes[0] > self.free_tokens.bit_length():
+            return
+        (few, short), (many, long) = (
+            map(statistics.median, zip(*self._recent[size], strict=True)) for size in (sizes[0], sizes[-1])
+        )
+        each = max((long - short) / (many - few), 1e-9)
+        self.free_tokens = int(min(max(short / each - few, _FEWEST), _MOST))

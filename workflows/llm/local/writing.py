@@ -82,7 +82,9 @@ class Writing:
 
     def mask(self) -> bytes:
         """A bit for each token that may come next. A grammar that fails here is reported by `push`."""
-        return self.vocabulary.real_tokens if self.matcher is None else self.matcher.compute_bitmask()
+        everything = self.vocabulary.real_tokens
+        # llguidance adds a spare bit, and with it four bytes where the vocabulary is a multiple of 32.
+        return everything if self.matcher is None else self.matcher.compute_bitmask()[: len(everything)]
 
     def _checked(self, result: Any) -> Any:
         if self.matcher is not None and self.matcher.is_error():

@@ -34,12 +34,15 @@ def default_pipeline(folder: Path, index: Index, cases: list[Question]) -> dict[
     documents = [Document(text=text, id_=name) for name, text in sorted(texts.items())]
     embedding = LocalEmbedding(model_name=index.embedding_model)
     retriever = VectorStoreIndex.from_documents(documents, embed_model=embedding).as_retriever(similarity_top_k=20)
-    results: dict[str, list[float]] = {"last chunk cut": [], "last chunk whole": []}
+    results: dict[str, list[float]] = {"last chunk cut": [], "last chunk whole": [], "five whole chunks": []}
+    sizes: list[tuple[int, int]] = []
     for case in cases:
         budget = sum(len(clause.text) for clause in index.search(case.question))
         nodes = [found.node for found in retriever.retrieve(case.question)]
+        five = sum(len(node.get_content()) for node in nodes[:5])
+        sizes.append((budget, five))
         for way, scores in results.items():
-            seen, left = set[tuple[str | None, int]](), budget
+            seen, left = set[tuple[str | None, int]](), five if way == "five whole chunks" else budget
             for node in nodes:
                 if left > 0:
                     chunk = node.get_content()
@@ -49,6 +52,8 @@ def default_pipeline(folder: Path, index: Index, cases: list[Question]) -> dict[
                     left -= size
             shares = [fmean((gold.doc, at) in seen for at in places[gold.doc, gold.article]) for gold in case.gold]
             scores.append(fmean(share >= 0.5 for share in shares))
+    ours, theirs = map(fmean, zip(*sizes, strict=True))
+    print(f"\nFive clauses have {ours:,.0f} characters, and five chunks {theirs:,.0f}.")
     return {way: fmean(scores) for way, scores in results.items()}
 
 

@@ -2,7 +2,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
@@ -78,6 +78,7 @@ def test_unreadable_files_are_queued_once_and_the_rest_is_indexed(make_index):
 def test_the_version_in_force_wins(index):
     assert "十天" in index.search("每年有几天带薪假期")[0].text
     assert "五天" in index.search("每年有几天带薪假期", on=date(2023, 12, 31))[0].text
+    assert "五天" in index.search("每年有几天带薪假期", on=datetime(2023, 12, 31, 18))[0].text
     assert "五天" in index.search("2022年的时候每年有几天带薪假期")[0].text
     assert documents(index, on=date(2019, 1, 1)) == {"finance/travel.md"}
 
@@ -161,6 +162,8 @@ def test_mistakes(index, tmp_path):
         Index("missing").search("假期")
     with pytest.raises(InputError, match="limit"):
         index.search("假" * 2001)
+    with pytest.raises(UsageError, match="user"):
+        index.search("假期", user="u1")
     with pytest.raises(ModelLoadError, match="embedding model"):
         build_index(tmp_path / "docs", tmp_path / "other", embedding=str(tmp_path / "docs"))
     (index.path / "index.sqlite").write_text("damaged" * 100)

@@ -16,12 +16,19 @@ from workflows.runs import last_run, open_store, record
 
 QUESTION = "试用期可以请年假吗？"
 SENTENCE = "第一条 员工在试用期内不得请年假。"
+LOOSE = "试用期可以请年假去外地看望父母吗？"  # Its evidence is between 0.5 and STRICT.
+STRICT = 0.7
 USER = User(id="u1")
 
 
-def verdicts(answers, chance):
-    text = json.dumps({"answers": answers, "quote": None})
-    return ScriptedLLM(lambda _: Reply(text=text, logprobs=[(12, 16, math.log(chance))]))
+def verdicts(answers, chance, about="假"):
+    """Gives that verdict on a clause that holds `about`, and says no to any other."""
+
+    def reply(messages):
+        said = answers and about in messages[1].content.partition("<clause")[2].partition("\n")[2]
+        return Reply(text=json.dumps({"answers": said, "quote": None}), logprobs=[(12, 16, math.log(chance))])
+
+    return ScriptedLLM(reply)
 
 
 async def test_an_answer_quotes_whole_sentences_and_keeps_an_audit(index):
@@ -52,6 +59,12 @@ def test_a_list_item_is_quoted_with_the_words_that_govern_it(make_index):
     assert ask("招待费报销吗", index=index, llm=reader("招待费"), quotes_only=True).text == rule
 
 
+def test_a_quote_keeps_the_look_alike_radicals_of_its_document(make_index):
+    index = make_index({"a.txt": "第一条 先填表。然后审批。⽤⼈单位应当支付⼯资。"})
+    llm = ScriptedLLM(['{"answers": true, "quote": "用人单位"}'])
+    assert ask("用人单位支付工资吗", index=index, llm=llm, quotes_only=True).text == "⽤⼈单位应当支付⼯资。"
+
+
 def test_an_invented_quote_is_corrected_and_never_shown(make_index):
     index = make_index({"a.txt": SENTENCE})
     invented = '{"answers": true, "quote": "试用期可以请年假"}'
@@ -62,7 +75,15 @@ def test_an_invented_quote_is_corrected_and_never_shown(make_index):
 
 @pytest.mark.parametrize(
     "bad",
-    ["试用期内不得请年假，满3个月可以。", "试用期内不得请七天年假。", "No leave.", "今天天气晴朗适合爬山。", QUESTION],
+    [
+        "试用期内不得请年假，满3个月可以。",
+        "试用期内不得请七天年假。",
+        "No leave.",
+        "今天天气晴朗适合爬山。",
+        QUESTION,
+        "第一条",
+        "可以请年假吗？",
+    ],
 )
 def test_bad_wording_is_corrected_or_else_dropped(index, bad):
     assert ask(QUESTION, index=index, llm=reader("请年假", wordings=[bad, "不得请年假。"])).text == "不得请年假。"
@@ -77,19 +98,27 @@ def test_figures_may_be_spelled_another_way(index):
 
 def test_the_model_overrules_the_search_only_when_sure(index):
     def answered(llm, **options):
-        return ask(QUESTION, index=index, llm=llm, quotes_only=True, **options).answered
+        return ask(LOOSE, index=index, llm=llm, quotes_only=True, **options).answered
 
     assert answered(verdicts(False, 0.6)) and not answered(verdicts(False, 0.99))
-    assert answered(verdicts(True, 0.99), min_evidence=1) and not answered(verdicts(True, 0.6), min_evidence=1)
+    assert answered(verdicts(True, 0.99), min_evidence=STRICT) and not answered(
+        verdicts(True, 0.6), min_evidence=STRICT
+    )
+
+
+def test_a_model_that_is_sure_of_every_clause_overrules_nothing(index):
+    answer = ask(LOOSE, index=index, llm=verdicts(True, 0.99, about=""), quotes_only=True, min_evidence=STRICT)
+    assert not answer.answered
+    assert [entry.details["answers"] for entry in answer.audit if entry.what == "a control clause"] == [True]
 
 
 async def test_with_no_clause_it_declines_without_the_model_and_offers_the_question(index):
     workflow = AskWorkflow(index, llm=ScriptedLLM([]))
     answer = await workflow.run(question="Can I bring a parrot?")
     assert (answer.answered, answer.needs_review, answer.quotes, answer.review_id) == (False, True, [], None)
-    answer = await record(workflow).run(question="可以带鹦鹉吗", user=USER)
+    answer = await record(workflow).run(question="可以养鹦鹉吗", user=USER)
     item = open_store().review.get(answer.review_id)
-    assert (item.payload["question"], item.user) == ("可以带鹦鹉吗", "u1")
+    assert (item.payload["question"], item.user) == ("可以养鹦鹉吗", "u1")
     assert "没有找到" in answer.text and item.id in answer.text
 
 

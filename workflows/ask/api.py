@@ -4,15 +4,12 @@ import os
 from datetime import date
 from typing import Any
 
-from pydantic import ValidationError
-
 from workflows.agent.user import User
 from workflows.ask.answer import Answer
 from workflows.ask.events import QuestionEvent
 from workflows.ask.index import Index
-from workflows.ask.question import checked_question
+from workflows.ask.question import checked_asker, checked_question
 from workflows.ask.workflow import AskWorkflow
-from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 
 
@@ -41,11 +38,8 @@ async def aask(
 
 async def finished(workflow: AskWorkflow, question: str, user: User | None, on: date | None = None) -> Answer:
     """One run, which ends if its caller is cancelled."""
-    try:
-        asked = QuestionEvent(question=checked_question(question), user=user, on=on)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UsageError(f"{first['loc'][0]}: {first['msg']}.") from None
+    asker = checked_asker(user, on)
+    asked = QuestionEvent(question=checked_question(question), user=asker.user, on=asker.on)
     handler = workflow.run(start_event=asked)
     try:
         answer: Answer = await handler

@@ -27,7 +27,9 @@ class Corpus:
         postings["clause"] += np.repeat(firsts, [len(entry.postings) for entry in entries])
         self.bm25 = Bm25(postings, len(self.clauses))
 
-        self.vectors = np.concatenate([entry.vectors for entry in entries] or [np.zeros((0, 0), np.float16)], dtype=np.float32)
+        self.vectors = np.concatenate(
+            [entry.vectors for entry in entries] or [np.zeros((0, 0), np.float16)], dtype=np.float32
+        )
         owners = [entry.passages["clause"] + first for entry, first in zip(entries, firsts, strict=True)]
         self.first_passages = np.searchsorted(np.concatenate([[], *owners]), np.arange(len(self.clauses)))
 

@@ -12,7 +12,7 @@ MIN_EVIDENCE = 0.5
 WITNESSES = 10
 _BEST = 3
 # The more clauses there are, the better the best match to a question that none of them answers.
-_CHANCE, _CHANCE_PER_TENFOLD = 0.22, 0.07
+_CHANCE = {10: 0.22, 6300: 0.5}  # By the number of clauses, rising evenly with each tenfold between these.
 
 
 def evidence(view: View, question: str, query: Vectors, found: Sequence[tuple[int, float]]) -> float:
@@ -37,5 +37,5 @@ def evidence(view: View, question: str, query: Vectors, found: Sequence[tuple[in
     votes = np.array([score for _, score in found[:WITNESSES]]) ** 2
     documents = corpus.document_of[[row for row, _ in found[:WITNESSES]]]
     focus = np.bincount(documents, votes).max() / max(votes.sum(), 1e-9)
-    chance = _CHANCE + _CHANCE_PER_TENFOLD * math.log10(view.readable.sum())
+    chance = np.interp(np.log(view.readable.sum()), np.log(list(_CHANCE)), list(_CHANCE.values()))
     return float(np.clip(MIN_EVIDENCE + np.max(signs, axis=0).mean() * math.sqrt(focus) - chance, 0, 1))

@@ -18,7 +18,7 @@ from workflows.ask.corpus import Corpus
 from workflows.ask.dates import day_asked_about
 from workflows.ask.embedding import LocalEmbedding, embedding_for, unit
 from workflows.ask.evidence import WITNESSES, evidence
-from workflows.ask.question import checked_question
+from workflows.ask.question import checked_asker, checked_question
 from workflows.ask.rewrite import glossed
 from workflows.ask.rewrite import rewrite as rewritten
 from workflows.ask.storage import index_file, opened
@@ -68,7 +68,8 @@ class Index:
 
     def clauses(self, *, user: User | None = None, on: date | None = None) -> list[Clause]:
         """All that `user` may read and that are in force on that day, in the documents' order."""
-        view = self._corpus().view(user.roles if user else (), on or date.today())
+        asker = checked_asker(user, on)
+        view = self._corpus().view(asker.roles, asker.on or date.today())
         return [
             one.model_copy(deep=True) for one, shown in zip(view.corpus.clauses, view.readable, strict=True) if shown
         ]
@@ -77,8 +78,9 @@ class Index:
         self, question: str, top_k: int = 5, *, user: User | None = None, on: date | None = None, rewrite: bool = True
     ) -> list[Clause]:
         """The best clauses, best first. With no `user`, only documents that are open to everyone are searched."""
-        day = on or day_asked_about(checked_question(question)) or date.today()
-        return self._find(question, top_k, user.roles if user else (), day, rewrite=rewrite).clauses
+        asker = checked_asker(user, on)
+        day = asker.on or day_asked_about(checked_question(question)) or date.today()
+        return self._find(question, top_k, asker.roles, day, rewrite=rewrite).clauses
 
     def _without(self, documents: Collection[str]) -> "Index":
         """This index as if those documents were not in it."""

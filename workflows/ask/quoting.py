@@ -9,7 +9,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workflows.ask.answer import Quote
@@ -26,7 +26,7 @@ from workflows.shape.shape import Shape
 MAX_CLAUSES = 3
 SURE = 0.9
 _WORTH_READING = 0.75  # Of the least evidence: below it, the model is not asked.
-_RUNNER_UP = 0.5  # Of the best clause's score: below it, a clause needs the model's word.
+_RUNNER_UP = 0.75  # Of the best clause's score: below it, a clause needs the model's word.
 _CLAUSE_TOKENS = 1200
 _POINTER = {"zh": 16, "en": 60}  # Characters. The quote is widened to whole sentences, so its opening is enough.
 
@@ -34,9 +34,15 @@ _POINTER = {"zh": 16, "en": 60}  # Characters. The quote is widened to whole sen
 @dataclass(frozen=True)
 class Reading:
     clause: Clause
-    answers: bool | None
-    """None unless the model is sure."""
-    span: Range | None
+    said: bool | None = None
+    chance: float | None = None
+    """The probability of what it said. A model that gives none is taken at its word."""
+    span: Range | None = None
+
+    @property
+    def answers(self) -> bool | None:
+        """None unless the model is sure."""
+        return self.said if self.chance is None or self.chance >= SURE else None
 
 
 @dataclass(frozen=True)
@@ -55,10 +61,18 @@ class Quoter:
             readings = await _all([self._read(clause, inquiry, info) for clause in waiting[:wanted]])
             kept += [reading for reading in readings if reading.answers is not False]
             del waiting[:wanted]
+        if any(one.answers and one.chance for one in kept) and await self._agrees_to_anything(inquiry, info):
+            kept = [replace(reading, said=None) for reading in kept]
         least = _RUNNER_UP * inquiry.clauses[0].score if inquiry.evidence >= self.min_evidence else math.inf
         kept = [reading for reading in kept if reading.answers or reading.clause.score >= least]
         kept.sort(key=lambda reading: not reading.answers)
         return [quote for reading in kept for quote in _quotes(reading, inquiry.searched)]
+
+    async def _agrees_to_anything(self, inquiry: Inquiry, info: ModelInfo) -> bool:
+        """A small model can be sure that any clause answers, so its yes counts only if it can also say no."""
+        text = self.prompts.render("ask_control", inquiry.language).strip()
+        control = Clause(document="a control clause", title=inquiry.clauses[0].title, text=text)
+        return (await self._read(control, inquiry, info)).said is not False
 
     async def _read(self, clause: Clause, inquiry: Inquiry, info: ModelInfo) -> Reading:
         start, end = excerpt(clause.text, inquiry.searched, _room(clause.text, inquiry.question, info))
@@ -82,11 +96,12 @@ class Quoter:
                 messages = [*messages[:2], *correction(reply.text, str(error), inquiry, self.prompts)]
                 continue
             chance = _chance(reply)
-            inquiry.note("quote", "consulted", clause.reference, answers=value["answers"], probability=round(chance, 3))
+            probability = chance and round(chance, 3)
+            inquiry.note("quote", "consulted", clause.reference, answers=value["answers"], probability=probability)
             at = start + source.find(value["quote"]) if value["quote"] else None
             span = None if at is None else (at, at + len(value["quote"]))
-            return Reading(clause, value["answers"] if chance >= SURE else None, span)
-        return Reading(clause, None, None)
+            return Reading(clause, value["answers"], chance, span)
+        return Reading(clause)
 
 
 def correction(reply: str, error: str, inquiry: Inquiry, prompts: Prompts) -> list[Message]:
@@ -118,11 +133,11 @@ def _room(text: str, question: str, info: ModelInfo) -> int:
     return len(text) * tokens // max(info.count(text), 1)
 
 
-def _chance(reply: Reply) -> float:
-    """The probability of the verdict. A model that gives none is taken at its word."""
+def _chance(reply: Reply) -> float | None:
+    """The probability of the verdict."""
     verdict = re.search(r'"answers"\s*:\s*(true|false)', reply.text)
     if reply.logprobs is None or verdict is None:
-        return 1.0
+        return None
     return math.exp(sum(one for start, end, one in reply.logprobs if start < verdict.end(1) and end > verdict.start(1)))
 
 

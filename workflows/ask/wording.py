@@ -18,6 +18,7 @@ from workflows.shape.kinds import shape_of
 
 _GROUNDED = 0.5
 _FACT_CHARACTERS = 2000
+_YES_OR_NO = re.compile(r"(?:yes|no)\b|[是不可能否][^？?]*$", re.I)
 
 
 class Wording(BaseModel, extra="forbid"):
@@ -70,8 +71,9 @@ def checked_wording(reply: str, cut: bool, inquiry: Inquiry) -> str:
     )
     given = "\n".join([*cited, to_json(inquiry.facts), *inquiry.findings])
     used = set(terms(text))
-    if not used or (used <= set(terms(inquiry.question)) and not re.match("(?i)yes|no|[是不可能否]", text)):
-        raise ReplyError("The answer says nothing that the question did not")
+    names = " ".join([inquiry.question, *(f"{quote.title} {quote.reference}" for quote in inquiry.quotes)])
+    if used <= set(terms(names)) and not _YES_OR_NO.match(text):
+        raise ReplyError("The answer only repeats the question or names a clause; say what the clause says")
     if language_of(text) != inquiry.language:
         raise ReplyError("The answer is not in the language of the question")
     if invented := figures(text) - figures(f"{given}\n{inquiry.question}", loosely=True):

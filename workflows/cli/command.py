@@ -98,6 +98,7 @@ def run(main: Main) -> NoReturn:
             os._exit(code)
 
     code = main()
+    logging.getLogger("workflows").addHandler(_PlainLines())  # The store's last writes may still warn.
     if code in (INTERRUPTED, PIPE_CLOSED):
         # A thread that is downloading or loading a model cannot be cancelled, and Python would wait for it.
         deadline = threading.Timer(_SECONDS_TO_STOP, leave)

@@ -7,7 +7,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 _SECONDS_BETWEEN_LOG_LINES = 30.0
-_LOG_LINE = "{n_fmt} of {total_fmt} {unit}s after {elapsed}, {remaining} to go"
+_LOG_LINE = "{n:,} of {total:,} {unit}s after {elapsed}, {remaining} to go"
 
 
 class _LogLines(io.TextIOBase):
@@ -19,7 +19,7 @@ class _LogLines(io.TextIOBase):
         return len(text)
 
 
-def progress_bar(total: int | None = None, *, unit: str = "text", initial: int = 0) -> "tqdm[NoReturn]":
+def progress_bar(total: int, *, unit: str = "text", initial: int = 0) -> "tqdm[NoReturn]":
     """Use it in a `with` block and call `update()`. Where stderr is a log, it is one line every half minute."""
     is_log = not sys.stderr.isatty()
     pause = _SECONDS_BETWEEN_LOG_LINES if is_log else 0.0
@@ -33,6 +33,6 @@ def progress_bar(total: int | None = None, *, unit: str = "text", initial: int =
         dynamic_ncols=not is_log,
         smoothing=0.02,  # Results come in bursts, as a pass of the model ends many texts at once.
         delay=pause,
+        miniters=1,
         mininterval=pause or 0.1,
-        maxinterval=pause or 10.0,
     )

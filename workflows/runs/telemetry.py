@@ -15,7 +15,10 @@ from workflows.runs import scope
 from workflows.runs.settings import recording_mode
 
 try:
-    from llama_index.observability.otel.base import OTelCompatibleEventHandler, OTelCompatibleSpanHandler
+    from llama_index.observability.otel.base import (  # type: ignore[import-untyped]
+        OTelCompatibleEventHandler,
+        OTelCompatibleSpanHandler,
+    )
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import ReadableSpan, TracerProvider

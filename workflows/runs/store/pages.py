@@ -9,13 +9,14 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import CTE, ColumnElement, Connection, delete, select
+from sqlalchemy import CTE, ColumnElement, Connection, bindparam, delete, select
 
 from workflows.runs.store.database import insert
 from workflows.runs.store.tables import encode, page_uses, pages
 
 PAGE_CHARACTERS = 1024
 _PER_QUERY = 500
+_KNOWN = select(pages.c.digest).where(pages.c.digest.in_(bindparam("names", expanding=True)))
 
 Pages = list[dict[str, Any]]
 
@@ -39,7 +40,7 @@ def save(connection: Connection, owner: str, values: Iterable[Pages]) -> None:
     new: dict[str, dict[str, Any]] = {}
     for start in range(0, len(names), _PER_QUERY):
         some = set(names[start : start + _PER_QUERY])
-        some -= set(connection.scalars(select(pages.c.digest).where(pages.c.digest.in_(some))))
+        some -= set(connection.scalars(_KNOWN, {"names": list(some)}))
         new |= {row["digest"]: row for name in some for row in by_name[name]}
     if new:
         connection.execute(insert(connection, pages).on_conflict_do_nothing(), list(new.values()))

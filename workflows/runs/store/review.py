@@ -62,8 +62,8 @@ class ReviewQueue:
         row |= {"options": saved[-1]["digest"], "run_id": run_id}
         with self._database.writing() as connection:
             pages.save(connection, f"review:{id}", [saved])
-            query = insert(connection, review_items).values(roles=list(roles), created_at=time.time(), **row)
-            connection.execute(query.on_conflict_do_nothing())
+            query = insert(connection, review_items).on_conflict_do_nothing()
+            connection.execute(query, {"roles": list(roles), "created_at": time.time(), **row})
         return id
 
     def renew(

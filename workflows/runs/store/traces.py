@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, delete, select, update
 
 from workflows.core import pointer
 from workflows.core.trace import RunRecord, RunStatus, StepRecord
@@ -19,6 +19,9 @@ from workflows.runs.store.writer import Writer
 _RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
 _STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
 _SHARED = ("options", "graph")
+# The process that was left may say its last word after another has gone on.
+_IS_CURRENT = runs.c.status != "resumed"
+_STORED_STEPS = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == bindparam("id"))
 
 
 class RunSummary(BaseModel):
@@ -39,6 +42,7 @@ class Traces:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database, self._writer = database, writer
         self._last_cut: dict[str, tuple[Any, pages.Pages]] = {}
+        self._run_upsert: Executable | None = None
 
     def save_later(self, run: RunRecord) -> None:
         """Write `run` soon, as it is by then."""
@@ -91,17 +95,21 @@ class Traces:
         body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, saved, strict=True)}
         usage = run.usage
         row |= {"body": body, "preview": _preview(run), "tokens": usage.prompt_tokens + usage.completion_tokens}
-        query = insert(connection, runs)
-        changes = {name: query.excluded[name] for name in row}
-        # The process that was left may say its last word after another has gone on.
-        is_current = runs.c.status != "resumed"
-        connection.execute(query.on_conflict_do_update(index_elements=["id"], set_=changes, where=is_current), row)
+        connection.execute(self._upsert(connection), row)
         if run.resumed_from is not None:
-            ended = update(runs).where(runs.c.id == run.resumed_from, is_current)
+            ended = update(runs).where(runs.c.id == run.resumed_from, _IS_CURRENT)
             connection.execute(ended.values(status="resumed", ended_at=time.time()))
         if new := [_step_row(run.id, *step, saved) for step in _unwritten(connection, run)]:
             connection.execute(insert(connection, steps).on_conflict_do_nothing(), new)
         pages.save(connection, f"run:{run.id}", saved)
+
+    def _upsert(self, connection: Connection) -> Executable:
+        """Made once: building it takes longer than running it."""
+        if self._run_upsert is None:
+            query = insert(connection, runs)
+            changes = dict(query.excluded.items())
+            self._run_upsert = query.on_conflict_do_update(index_elements=["id"], set_=changes, where=_IS_CURRENT)
+        return self._run_upsert
 
     def _cut(self, name: str, value: Any) -> pages.Pages:
         """The runs of a batch share one object, which is cut once."""
@@ -120,8 +128,7 @@ def _is_saved(connection: Connection, id: str) -> bool:
 
 def _unwritten(connection: Connection, run: RunRecord) -> list[tuple[int, StepRecord]]:
     """The steps that the store lacks, after deleting those that it holds in an earlier state."""
-    query = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == run.id)
-    stored = {tuple(row) for row in connection.execute(query)}
+    stored = {tuple(row) for row in connection.execute(_STORED_STEPS, {"id": run.id})}
     present = dict(enumerate(list(run.steps)))
     final = {(number, step.started_at, step.status) for number, step in present.items() if step.status != "running"}
     if stale := [number for number, *_ in stored - final]:

@@ -1,6 +1,7 @@
 """JSON Pointers (RFC 6901), which name the fields of a value."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -61,3 +62,8 @@ def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
 def to_json(data: Any) -> str:
     """JSON as models write it: one line, a space after each separator, Chinese as it stands."""
     return json.dumps(data, ensure_ascii=False)
+
+
+def field_of(place: str) -> str:
+    """The pointer with `*` for each position in a list, which the same field of every item shares."""
+    return re.sub(r"/\d+(?=/|$)", "/*", place)

@@ -41,9 +41,14 @@ class Source:
         """Where `value` stands, in order. Places that cut a word or a number count only if there are no others."""
         if value not in self._found:
             places = (_occurrences(self.text, value) or self._find_folded(value)) if value.strip() else []
-            whole = [(start, end) for start, end in places if self._is_edge(start) and self._is_edge(end)]
-            self._found[value] = whole or places
+            self._found[value] = self._whole(places) or places
         return self._found[value]
+
+    def find_whole(self, value: str) -> list[tuple[int, int]]:
+        return self._whole(self.find(value))
+
+    def _whole(self, places: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        return [(start, end) for start, end in places if self._is_edge(start) and self._is_edge(end)]
 
     def _is_edge(self, offset: int) -> bool:
         pair = self.text[max(offset - 1, 0) : offset + 1]

@@ -29,7 +29,7 @@ def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
 
 def _ranges(text: str, data: Any) -> dict[str, tuple[int, int]]:
     """Where each value stands in the reply; nowhere, if the reply had to be repaired beyond recognition."""
-    opening = {dict: "{", list: "["}.get(type(data), "")
+    opening = "{" if isinstance(data, dict) else "[" if isinstance(data, list) else ""
     answer = text.rfind("</think>") if text.lstrip().startswith("<think>") else 0
     offset = max(text.find(opening, max(answer, 0)), 0)
     cursor = Cursor()

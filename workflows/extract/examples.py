@@ -1,11 +1,11 @@
 """Labelled examples: reading and checking them, and choosing which go into a prompt."""
 
-import heapq
+import itertools
 import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,6 +16,8 @@ from workflows.shape.shape import Shape
 
 ExamplesLike: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | None
 
+COVERED = 0.4
+"""What is left of a term's worth once a chosen example holds it."""
 _FORM = 'An example is {"text": …, "expected": …}.'
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+")
 
@@ -61,7 +63,7 @@ class ExampleSearch:
     """Cosine similarity over words, Han characters and their pairs, weighted by rarity. Chinese needs no segmenting."""
 
     def __init__(self, texts: list[str]) -> None:
-        bags = [_terms(text) for text in texts]
+        self._bags = bags = [_terms(text) for text in texts]
         holding = Counter(term for bag in bags for term in bag)
         self._rarity = {term: math.log((len(texts) + 1) / count) for term, count in holding.items()}
         self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
@@ -70,15 +72,22 @@ class ExampleSearch:
             for term in bag:
                 self._postings[term].append((index, self._rarity[term] / length))
 
-    def nearest(self, text: str, count: int) -> list[int]:
-        """Indexes, nearest first."""
-        scores: dict[int, float] = defaultdict(float)
-        for term in _terms(text):
-            for index, weight in self._postings.get(term, ()):
-                scores[index] += weight * self._rarity[term]
-        return heapq.nlargest(count, scores, key=lambda index: (scores[index], -index))
+    def nearest(self, text: str, count: int, shown: Collection[int] = ()) -> list[int]:
+        """Indexes, nearest first, but none that is `shown`. Each is chosen for what the earlier ones lack."""
+        wanted = {term: self._rarity[term] for term in _terms(text) if term in self._rarity}
+        chosen: list[int] = []
+        for _ in range(count):
+            scores: dict[int, float] = defaultdict(float)
+            for term, worth in wanted.items():
+                for index, weight in self._postings[term]:
+                    scores[index] += weight * worth
+            if not (left := scores.keys() - {*shown, *chosen}):
+                break
+            chosen.append(max(left, key=lambda index: (scores[index], -index)))
+            wanted |= {term: wanted[term] * COVERED for term in self._bags[chosen[-1]] if term in wanted}
+        return chosen
 
 
 def _terms(text: str) -> list[str]:
     words = _WORD.findall(text.lower())
-    return sorted({*words, *map(" ".join, zip(words, words[1:], strict=False))})
+    return sorted({*words, *map(" ".join, itertools.pairwise(words))})

@@ -1,8 +1,10 @@
 """A job: the schema, model and options that a workflow's runs share."""
 
+import asyncio
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -21,6 +23,8 @@ from workflows.shape.shape import Shape
 
 Validator: TypeAlias = Callable[[Any, str], Any]
 """`(value, text)`, sync or async. It raises ValueError or FieldError to send the value back for correction."""
+
+_making = threading.Lock()
 
 
 @dataclass
@@ -70,14 +74,20 @@ class Job:
         """What Pydantic's validators find in `info.context`."""
         return {"on": self.on}
 
-    def conversation(self, language: Language, model: ModelInfo, in_parts: bool = False) -> Conversation:
+    async def conversation(self, language: Language, model: ModelInfo, in_parts: bool = False) -> Conversation:
+        """Made once, off the event loop: learning from the examples takes a moment."""
         key = (language, model, in_parts)
-        if key not in self._conversations:
-            shape = self.part_shape if in_parts else self.shape
-            self._conversations[key] = Conversation(
-                shape, self.prompts, language, model, self.instructions, self.examples, self.on
-            )
-        return self._conversations[key]
+
+        def make() -> Conversation:
+            with _making:
+                if key not in self._conversations:
+                    shape = self.part_shape if in_parts else self.shape
+                    self._conversations[key] = Conversation(
+                        shape, self.prompts, language, model, self.instructions, self.examples, self.on
+                    )
+                return self._conversations[key]
+
+        return self._conversations.get(key) or await asyncio.to_thread(make)
 
     def options(self) -> dict[str, Any]:
         return {

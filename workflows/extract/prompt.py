@@ -8,6 +8,7 @@ from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
 from workflows.core.span import fold_radicals
 from workflows.extract.examples import Example, ExampleSearch
+from workflows.extract.tagger import Guesses, labelled, tagger_for
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
 from workflows.shape.description import describe
@@ -43,7 +44,8 @@ class Conversation:
                 f"The schema and instructions take about {self._tokens(self.prefix):,} tokens, which leaves no room "
                 f"in the {model.window:,} of {model.name}. Shorten them, or use a model with a longer window."
             )
-        self._shown = [self._turns(example) for example in examples]
+        self._tagger = tagger_for(tuple(labelled(example.text, example.expected) for example in examples))
+        self._shown = [self._turns(example, index) for index, example in enumerate(examples)]
         self._costs = [self._tokens(turns) for turns in self._shown]
         self._fixed = self._within(range(len(examples)), min(FIXED_TOKENS, free // 4))
         self.prefix += [message for index in self._fixed for message in self._shown[index]]
@@ -54,19 +56,16 @@ class Conversation:
         """The longest text that fits, with room for a correction."""
 
     def messages(self, text: str, part: Part) -> list[Message]:
-        nearest = [
-            index for index in self._search.nearest(text, NEAREST + len(self._fixed)) if index not in self._fixed
-        ]
-        chosen = self._within(nearest[:NEAREST], self._nearest_tokens)
+        chosen = self._within(self._search.nearest(text, NEAREST, self._fixed), self._nearest_tokens)
         messages = [
             *self.prefix,
             *(turn for index in reversed(chosen) for turn in self._shown[index]),
-            self._input(text),
+            self._input(text, self._tagger.guess(text)),
         ]
         return messages + self._correction(messages, part) if part.errors else messages
 
     def baseline(self) -> list[Message]:
-        return [*self.prefix, self._input("")]
+        return [*self.prefix, self._input("", {})]
 
     def _correction(self, messages: list[Message], part: Part) -> list[Message]:
         request = Message(role="user", content=self._render("extract_correction", errors=part.errors[:_MAX_ERRORS]))
@@ -85,11 +84,12 @@ class Conversation:
                 budget -= self._costs[index]
         return chosen
 
-    def _turns(self, example: Example) -> list[Message]:
-        return [self._input(example.text), Message(role="assistant", content=fold_radicals(to_json(example.expected)))]
+    def _turns(self, example: Example, index: int) -> list[Message]:
+        answer = Message(role="assistant", content=fold_radicals(to_json(example.expected)))
+        return [self._input(example.text, self._tagger.guess_example(index)), answer]
 
-    def _input(self, text: str) -> Message:
-        return Message(role="user", content=self._render("extract_input", text=fold_radicals(text)))
+    def _input(self, text: str, guesses: Guesses) -> Message:
+        return Message(role="user", content=fold_radicals(self._render("extract_input", text=text, guesses=guesses)))
 
     def _render(self, name: str, **values: Any) -> str:
         return self.prompts.render(name, self.language, **values)

@@ -15,6 +15,7 @@ from workflows.extract import correction
 from workflows.extract.confidence import confidences
 from workflows.extract.job import Job
 from workflows.extract.merging import Merger
+from workflows.extract.overlaps import without_echoes
 from workflows.extract.prompt import Conversation
 from workflows.extract.splitting import split
 from workflows.extract.state import Evidence, Part, Progress
@@ -45,8 +46,8 @@ async def read(job: Job, text: str, progress: Progress, preview: Preview) -> str
     model, language = await backend.info(), language_of(text[:20_000])
     progress.model = model.name
     if not progress.parts:
-        progress.parts = split(text, job.conversation(language, model).text_tokens, model.count)
-    conversation = job.conversation(language, model, in_parts=len(progress.parts) > 1)
+        progress.parts = split(text, (await job.conversation(language, model)).text_tokens, model.count)
+    conversation = await job.conversation(language, model, in_parts=len(progress.parts) > 1)
     due = iter([index for index, part in enumerate(progress.parts) if part.reply is None or part.errors])
 
     async def work() -> None:
@@ -97,9 +98,9 @@ def _note(part: Part, request: Request, reply: Reply, constrained: bool, report:
     if part.cut:
         part.errors = [FieldError("", reply.why_cut)]
         return
+    # Only the JSON Schema, where the step will validate again: users' validators run once an attempt.
+    shape = request.shape and (request.shape if report else request.shape.plain)
     try:
-        # Only the JSON Schema, where the step will validate again: users' validators run once an attempt.
-        shape = request.shape and (request.shape if report else request.shape.plain)
         part.data = parse_reply(reply.text, shape, source=request.source).data
     except ReplyError as error:
         part.data, part.errors = error.data, error.errors if report else []
@@ -107,6 +108,10 @@ def _note(part: Part, request: Request, reply: Reply, constrained: bool, report:
         return
     before, scores = part.evidence, confidences(reply, part.data)
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
+    if shape is not None and constrained and not part.earlier:  # What a correction asks for is not taken away.
+        written = part.data
+        part.data, scores = without_echoes(shape, written, scores, request.source or "")
+        part.reply = reply.text if part.data is written else pointer.to_json(part.data)
     part.evidence = {}
     for place, value in pointer.leaves(part.data):
         # With the last reply in its prompt, a model is sure of whatever it copies from there.

@@ -1,6 +1,5 @@
 """Judging a reply, and making a valid one into a result."""
 
-import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -80,18 +79,14 @@ def finish(job: Job, parsed: ParsedReply[Any], text: str, progress: Progress, ru
 def _matched(leaves: dict[str, Any], written: dict[str, Any], known: dict[str, Evidence]) -> dict[str, Evidence]:
     """The evidence for each leaf of the result. Validators may have moved or converted what the model wrote."""
     known = {place: one for place, one in known.items() if place in written and one.value == written[place]}
-    by_value = {(_field(place), pointer.to_json(written[place])): place for place in reversed(written)}
+    by_value = {(pointer.field_of(place), pointer.to_json(written[place])): place for place in reversed(written)}
     found = {}
     for place, leaf in leaves.items():
         unmoved = place in written and written[place] == leaf
-        origin = place if unmoved else by_value.get((_field(place), pointer.to_json(leaf)), place)
+        origin = place if unmoved else by_value.get((pointer.field_of(place), pointer.to_json(leaf)), place)
         if origin in written:
             found[place] = known.get(origin) or Evidence(value=leaf)
     return found
-
-
-def _field(place: str) -> str:
-    return re.sub(r"/\d+(?=/|$)", "/*", place)
 
 
 def _doubts(evidence: dict[str, Evidence], threshold: float | None) -> list[FieldError]:

@@ -32,6 +32,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     billions: float | None = Field(default=None, gt=0)
     """The number of parameters, from which `auto` tells whether the model fits."""
     needs_gpu: bool = False
+    fast_gpu: bool = False
+    """Variable-length attention and CUDA graphs."""
 
     # For a server.
     model: str | None = None

@@ -108,3 +108,9 @@ def test_real_schemas(shared):
     accepted = [accepts(case["schema"], value) for case in cases for value in case["valid"]]
     assert sum(rejected) >= 0.8 * len(rejected)
     assert sum(accepted) >= 0.8 * len(accepted)  # A grammar takes only the schema's order of keys.
+
+
+def test_a_refused_quote_may_be_lengthened_once():
+    assert accepts(Verbatim, "A-1042", TEXT, reject={"": ["A"]})
+    assert not accepts(Verbatim, "A-1042", TEXT, reject={"": ["A", "A-"]})
+    assert accepts(Verbatim, "1042", TEXT, reject={"": ["A", "A-"]})

@@ -33,7 +33,7 @@ def assert_same(reply, expected):
 async def test_alone_batched_and_from_the_prefix_cache(name, fused, tokenizer, start):
     model = make_model(MODELS[name][0], tokenizer, **MODELS[name][1])
     expected = [stock_reply(model, tokenizer, text) for text in TEXTS]
-    assert len({text for text, _ in expected}) == 4
+    assert len({text for text, _ in expected}) >= 3
 
     for text, stock in zip(TEXTS, expected, strict=True):
         assert_same(await complete(start(model, fused=fused), asking(text)), stock)

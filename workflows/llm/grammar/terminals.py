@@ -68,7 +68,11 @@ def scalar_except(kind: str, rejected: list[Any]) -> str:
 
 
 def without(terminal: str, rejected: list[Any]) -> str:
-    return f"({terminal}) & ~({' | '.join(map(constant, rejected))})" if rejected else terminal
+    """A model that is denied a string tends to lengthen it. Once that has failed too, all that begin so are denied."""
+    strings = [value for value in rejected if isinstance(value, str) and value]
+    stems = [one for one in strings if any(other != one and other.startswith(one) for other in strings)]
+    banned = [*map(constant, rejected), *(f"{literal(to_json(stem)[:-1])} /(?s:.*)/" for stem in stems)]
+    return f"({terminal}) & ~({' | '.join(banned)})" if rejected else terminal
 
 
 def substrings(source: str) -> str:

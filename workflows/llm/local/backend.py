@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from workflows.core.errors import TooLongError
@@ -10,6 +11,9 @@ from workflows.core.span import fold_radicals
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request, Sampling
 from workflows.llm.grammar.tools import tool_grammar
 from workflows.llm.grammar.values import value_grammar
+from workflows.llm.local.bias import Biases, has_named_values
+from workflows.llm.local.calls import CallDecoder
+from workflows.llm.local.choices import Chooser, Scores
 from workflows.llm.local.decoder import Decoder
 from workflows.llm.local.engine import Engine
 from workflows.llm.local.query import Prompt
@@ -19,6 +23,7 @@ from workflows.llm.local.writing import Writing
 
 _HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
 _MAX_CHARACTERS_A_TOKEN = 50
+_SURVEY_TOKENS = 400
 
 
 class LocalBackend:
@@ -28,6 +33,7 @@ class LocalBackend:
         self, engine: Engine, vocabulary: Vocabulary, name: str, window: int, max_tokens: int, sampling: Sampling
     ) -> None:
         self.engine, self.vocabulary = engine, vocabulary
+        self._biases = Biases()
         self.stop_tokens: list[int] = []
         """Tokens that end a plain reply, beside the model's own."""
         window = min(window, engine.runner.capacity * 3 // 4)  # The rest is for alternatives and drafts.
@@ -45,9 +51,23 @@ class LocalBackend:
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         decoder = await asyncio.to_thread(self._decoder, request)
+        if decoder.chooser and request.baseline and has_named_values(decoder.chooser.outline):
+            prompt = tuple(message.content for message in request.baseline)
+            decoder.chooser.bonuses = await self._biases.bonuses(prompt, lambda: self._survey(request))
         async with aclosing(self.engine.run(decoder.run)) as items:
             async for item in items:
                 yield item
+
+    async def _survey(self, request: Request) -> Scores:
+        """How likely each field's values are with no input."""
+        empty = Request(request.baseline or [], request.shape, sampling=Sampling(max_tokens=_SURVEY_TOKENS))
+        decoder = await asyncio.to_thread(self._decoder, empty)
+        assert decoder.chooser is not None
+        scores = decoder.chooser.survey = {}
+        async with aclosing(self.engine.run(decoder.run)) as items:
+            async for _ in items:
+                pass
+        return scores
 
     def _decoder(self, request: Request) -> Decoder:
         """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
@@ -55,13 +75,14 @@ class LocalBackend:
         source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
         grammar = self._grammar(request, source)
         shape = None if request.tools else request.shape
-        return Decoder(
+        follows_user = [message.role for message in request.messages[-1:]] == ["user"]
+        return (partial(CallDecoder, follows_user=follows_user) if request.tools else Decoder)(
             prompt=Prompt(tokens),
             writing=Writing(self.vocabulary, self.vocabulary.matcher(grammar) if grammar else None, shape is not None),
             sampler=Sampler(request.sampling),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
-            outline=shape and shape.outline,
+            chooser=Chooser(shape.outline) if shape and request.sampling.temperature == 0 else None,
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
             draft_budget=self.engine.draft_budget,

@@ -11,9 +11,8 @@ from workflows.llm.local.lookahead import scoring
 from workflows.llm.local.query import Asking
 from workflows.llm.local.writing import Writing
 
-# How likely the whole opening tag must be, for a model that knows the tags only from the prompt.
-FIRST_CALL = 0.1
-NEXT_CALL = 0.5
+LIKELY_ENOUGH = 0.1
+"""A model that knows the tags only from the prompt begins a call where the whole tag has this probability."""
 
 
 @dataclass
@@ -33,7 +32,7 @@ class CallDecoder(Decoder):
 
     def _step(self) -> Asking[None]:
         writing = self.writing
-        if not writing.tokens and self._weighs_tags and self.follows_user and (yield from self._open(OPEN, FIRST_CALL)):
+        if not writing.tokens and self._weighs_tags and self.follows_user and (yield from self._open(OPEN)):
             return
         if not self._ends_call():
             yield from super()._step()
@@ -44,7 +43,7 @@ class CallDecoder(Decoder):
             self._settled = writing.fork()
             if not self._weighs_tags:
                 yield from super()._step()
-            elif not (yield from self._open(f"\n{OPEN}", NEXT_CALL)):
+            elif not (yield from self._open(f"\n{OPEN}")):
                 self._stop()
 
     def _ends_call(self) -> bool:
@@ -55,7 +54,7 @@ class CallDecoder(Decoder):
                 writing.push(token)
         return writing.text.endswith(CLOSE) and writing.matcher is not None and writing.matcher.is_accepting()
 
-    def _open(self, tag: str, least: float) -> Asking[bool]:
+    def _open(self, tag: str) -> Asking[bool]:
         writing = self.writing
         # With the newline after it, so that the tag is split into tokens as the model would write it.
         opening = writing.vocabulary.encode(f"{tag}\n")
@@ -65,7 +64,7 @@ class CallDecoder(Decoder):
         places = range(len(writing.tokens), len(tokens))
         yield from self._ahead.fetch([scoring(tokens, places)])
         scores = [self._ahead.score(tokens, at) or 0.0 for at in places]
-        if sum(scores[:-1]) < math.log(least):  # The newline is left out: some models put none there.
+        if sum(scores[:-1]) < math.log(LIKELY_ENOUGH):  # The newline is left out: some models put none there.
             return False
         for token, score in zip(opening, scores, strict=True):
             writing.push(token, score)

@@ -1,24 +1,94 @@
 """Fields with a few possible values are decided on the probability of whole values, not of their first tokens."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from workflows.core.pointer import to_json
+from workflows.core import pointer
+from workflows.llm.local.lookahead import Lookahead, Want, scoring
+from workflows.llm.local.query import Asking
+from workflows.llm.local.spelling import spellings
 from workflows.llm.local.writing import Writing
-from workflows.shape.outline import Node, types_of, values_of
+from workflows.shape.outline import Node, Outline, types_of, values_of
 
 MAX_OPTIONS = 40
+_CLOSE = 1.0  # Options this near the leader are scored in the same pass.
+
+Scores = dict[str, dict[str, float]]
+"""A field → the JSON of each of its values → a log-probability."""
 
 
 @dataclass
-class Option:
-    """One way to write `value`, as the tokens that follow the reply so far."""
-
+class _Option:
     value: str
     tokens: list[int]
+    """The whole reply, up to the end of the value."""
+    bonus: float
+    score: float = 0.0
+    """Of the tokens that have been scored, so the value's own can only be lower."""
+    whole: bool = False
+
+    @property
+    def merit(self) -> float:
+        return self.score + self.bonus
 
 
-def closed_values(branches: list[Node]) -> list[str] | None:
+@dataclass
+class Chooser:
+    outline: Outline
+    bonuses: Scores = field(default_factory=dict)
+    survey: Scores | None = None
+    """If given, every value is scored, and noted here."""
+
+    def choose(self, writing: Writing, ahead: Lookahead, drafts: Callable[[Writing], list[Want]]) -> Asking[bool]:
+        """Write the best value, if the reply has come to a field with a few."""
+        name, options = self._options(writing)
+        if len({option.value for option in options}) < 2:
+            return False
+        start = len(writing.tokens)
+        parting = start
+        while len({tuple(option.tokens[parting : parting + 1]) for option in options}) == 1:
+            parting += 1
+        wants = [scoring(one.tokens, range(start, min(parting + 1, len(one.tokens)))) for one in options]
+        yield from ahead.fetch(wants, partial(drafts, writing))
+        while rivals := self._rivals(options, ahead, start):
+            yield from ahead.fetch([scoring(one.tokens, range(start, len(one.tokens))) for one in rivals])
+        if self.survey is not None:
+            self.survey[name] = {one.value: one.score for one in sorted(options, key=lambda one: one.score)}
+        best = max(options, key=lambda one: one.merit).tokens
+        for at in range(start, len(best)):
+            writing.push(best[at], ahead.score(best, at))
+        return True
+
+    def _options(self, writing: Writing) -> tuple[str, list[_Option]]:
+        text, cursor = writing.ahead()
+        # Before a list's item has begun, the list may as well end.
+        opening = cursor.state == "value" and not (cursor.path and isinstance(cursor.path[-1], int))
+        if not (opening or cursor.in_scalar):
+            return "", []
+        name, before = pointer.field_of(cursor.pointer), text if opening else text[: cursor.starts[-1]]
+        bonuses = self.bonuses.get(name, {})
+        return name, [
+            _Option(value, writing.tokens + tokens, bonuses.get(value, 0.0))
+            for value in closed_values(self.outline.at(cursor.pointer))
+            for tokens in spellings(writing, before, value)
+        ]
+
+    def _rivals(self, options: list[_Option], ahead: Lookahead, start: int) -> list[_Option]:
+        """The options to score next. None, once the leader is scored to its end."""
+        for option in options:
+            scores = [ahead.score(option.tokens, at) for at in range(start, len(option.tokens))]
+            option.score, option.whole = sum(filter(None, scores)), None not in scores
+        leader = max(options, key=lambda one: one.merit)
+        if self.survey is None and leader.whole:
+            return []
+        floor = leader.merit - _CLOSE if self.survey is None else -math.inf
+        return [one for one in options if not one.whole and one.merit >= floor]
+
+
+def closed_values(branches: list[Node]) -> list[str]:
     """The JSON of every value that can stand here, if they are few."""
     found: list[Any] = []
     for branch in branches:
@@ -32,31 +102,5 @@ def closed_values(branches: list[Node]) -> list[str] | None:
             elif kind in ("null", "boolean"):
                 found += [None] if kind == "null" else [True, False]
             else:
-                return None
-    texts = list(dict.fromkeys(map(to_json, found)))
-    return texts if 1 < len(texts) <= MAX_OPTIONS else None
-
-
-def spellings(writing: Writing, before: str, value: str) -> list[Option]:
-    """How the reply can go on to read `before + value`. What follows a value often shares its last token."""
-    split = writing.vocabulary.guide.tokenize_bytes
-    body = writing.remainder(before + value)
-    if not body or writing.matcher is None:
-        return []
-    after = writing.matcher.deep_copy()
-    if after.try_consume_tokens(plain := split(body)) < len(plain):
-        return []
-    forced = after.compute_ff_bytes()[:4]
-    followers = [forced] if forced else [one for one in (b", ", b"]", b"}") if after.validate_tokens(split(one[:1]))]
-    options = []
-    for follower in followers or [b""]:
-        tokens, length = [], 0
-        # A number ends only with the token after it: 1 is also how 10 begins.
-        needed = len(body) + (bool(follower) and value[-1].isdigit())
-        for token in split(body + follower):
-            if length < needed:
-                tokens.append(token)
-                length += len(writing.vocabulary.bytes_of(token))
-        if writing.accepts(tokens) and (option := Option(value, tokens)) not in options:
-            options.append(option)
-    return options
+                return []
+    return list(dict.fromkeys(map(pointer.to_json, found))) if len(found) <= MAX_OPTIONS else []

@@ -8,13 +8,15 @@ import numpy as np
 
 from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Reply
+from workflows.llm.local.choices import Chooser
 from workflows.llm.local.drafts import draft
 from workflows.llm.local.lookahead import Lookahead, Want, scoring
 from workflows.llm.local.query import Asking, Probe, Prompt
-from workflows.llm.local.repeats import is_looping
+from workflows.llm.local.repeats import Lists, is_looping
 from workflows.llm.local.sampler import Sampler
 from workflows.llm.local.writing import Writing
-from workflows.shape.outline import Outline
+
+Finish = Literal["stop", "length", "repetition"]
 
 
 @dataclass
@@ -24,26 +26,27 @@ class Decoder:
     sampler: Sampler
     max_tokens: int
     model: str
-    outline: Outline | None = None
+    chooser: Chooser | None = None
     source: str = ""
     stop_tokens: list[int] = field(default_factory=list)
     draft_budget: Callable[[], int] = int
 
-    _items: dict[str, Writing] = field(default_factory=dict)
-    """For each open list, the reply just before the token that ended its last item."""
-    _sent: int = 0
+    def __post_init__(self) -> None:
+        self._ahead = Lookahead(self.prompt)
+        self._lists = Lists(self.writing, self.source)
+        self._sent = 0
 
     def run(self, send: Callable[[Delta], None]) -> Asking[Reply]:
-        self._ahead = Lookahead(self.prompt)
         while (finish := self._finish()) is None:
             if not self.writing.push_forced():
-                self._stream(send)
+                self._stream(send, self._lists.settled(self.writing))
                 yield from self._step()
+                self.writing = self._lists.without_surplus(self.writing)
         yield from self._score_forced()
-        self._stream(send, final=True)
+        self._stream(send, len(self.writing.text))
         return self._reply(finish)
 
-    def _finish(self) -> Literal["stop", "length", "repetition"] | None:
+    def _finish(self) -> Finish | None:
         if len(self.writing.tokens) + (not self.writing.is_complete) > self.max_tokens:
             return "length"
         if self.writing.is_complete:
@@ -52,20 +55,22 @@ class Decoder:
 
     def _step(self) -> Asking[None]:
         writing = self.writing
-        probe = Probe(len(writing.tokens), best=self.sampler.width, mask=writing.mask)
-        row = yield from self._ahead.row(writing.tokens, probe, self._drafts)
-        token = self.sampler.pick(row)
         self._ahead.forget_before(len(writing.tokens))
+        if self.chooser is not None and (yield from self.chooser.choose(writing, self._ahead, self._drafts)):
+            return
+        probe = Probe(len(writing.tokens), best=self.sampler.width, mask=writing.mask)
+        row = yield from self._ahead.row(writing.tokens, probe, lambda: self._drafts(writing))
+        token = self.sampler.pick(row)
         writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
-    def _drafts(self) -> list[Want]:
-        room = self.max_tokens - len(self.writing.tokens)
-        return draft(self.writing, self.source, min(self.draft_budget(), room), self.sampler.width)
+    def _drafts(self, writing: Writing) -> list[Want]:
+        room = self.max_tokens - len(writing.tokens)
+        return draft(writing, self.source, min(self.draft_budget(), room), self.sampler.width)
 
-    def _stream(self, send: Callable[[Delta], None], final: bool = False) -> None:
-        if len(self.writing.text) > self._sent:
-            send(Delta(text=self.writing.text[self._sent :]))
-            self._sent = len(self.writing.text)
+    def _stream(self, send: Callable[[Delta], None], end: int) -> None:
+        if end > self._sent:
+            send(Delta(text=self.writing.text[self._sent : end]))
+            self._sent = end
 
     def _score_forced(self) -> Asking[None]:
         """Tokens of a value are scored even where the grammar left no choice. Structure is not."""
@@ -84,7 +89,7 @@ class Decoder:
         for at in unscored:
             writing.scores[at] = self._ahead.score(writing.tokens, at)
 
-    def _reply(self, finish: Literal["stop", "length", "repetition"]) -> Reply:
+    def _reply(self, finish: Finish) -> Reply:
         writing, size = self.writing, len(self.prompt.tokens)
         ranges = zip([0, *writing.ends], writing.ends, writing.scores, strict=False)
         return Reply(

@@ -1,8 +1,8 @@
 """Guesses at how a reply goes on: the input's next words, the end of the value, null and the next key."""
 
-from workflows.llm.local.choices import spellings
 from workflows.llm.local.lookahead import Want
 from workflows.llm.local.query import Probe
+from workflows.llm.local.spelling import spellings
 from workflows.llm.local.writing import Writing
 
 _COPIED = 6  # Tokens of the input to guess at once, inside a value.
@@ -62,6 +62,6 @@ def _leaving_empty(writing: Writing, budget: int, width: int) -> Want:
         options = next(filter(None, (spellings(guess, text, ending) for ending in endings)), None)
         if not options:
             break
-        for token in options[-1].tokens:
+        for token in options[-1]:
             guess.push(token)
     return guess.tokens, probes

@@ -9,7 +9,7 @@ from typing import Any
 from workflows.core.errors import ModelLoadError
 from workflows.llm.backend import Backend, Sampling
 from workflows.llm.config import ModelConfig
-from workflows.llm.local import weights
+from workflows.llm.local import gpu, weights
 from workflows.llm.local.backend import LocalBackend
 from workflows.llm.local.engine import Engine
 from workflows.llm.local.network import PAGED_ARCHITECTURES, FusedNetwork, Network, StockNetwork, can_fuse, twin_of
@@ -41,7 +41,8 @@ _borrowed: "weakref.WeakKeyDictionary[Any, Loaded]" = weakref.WeakKeyDictionary(
 def load(config: ModelConfig) -> tuple[Any, Loaded]:
     """The transformers model, which now runs only through the engine, and that engine."""
     folder = Path(config.source).expanduser()
-    key = (folder.resolve() if folder.is_dir() else config.source, config.device, weights.precision_of(config))
+    source = folder.resolve() if folder.is_dir() else config.source
+    key = (source, config.device, weights.precision_of(config), config.fast_gpu)
     with _lock:
         if key not in _loaded:
             model, tokenizer = weights.read_weights(config)
@@ -88,4 +89,8 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
     network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)
     pages = min(weights.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
-    return PagedRunner(network, pages)
+    if own is None or not own.fast_gpu:
+        return PagedRunner(network, pages)
+    if lacking := gpu.why_not(network) if fused else "a model that fits on one device":
+        raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
+    return gpu.GpuRunner(network, pages, gpu.CudaGraphs(network.device))

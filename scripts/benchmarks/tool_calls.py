@@ -1,8 +1,8 @@
-"""Tool calls with the grammar and without it, on the same prompt and through the same parser.
+"""Tool calls with the constraints and without them, on the same prompt and through the same parser.
 
 python scripts/benchmarks/tool_calls.py FOLDER --model smollm2-360m --out results.jsonl [--limit N]
 
-Each reply is added to --out as it comes, and a second run does only the cases that are missing there.
+Each case is added to --out as it comes, and a second run does only those that are missing there.
 """
 
 import argparse
@@ -16,6 +16,8 @@ from workflows.evaluate.trial import Trial
 from workflows.llm.seam import backend_for
 from workflows.llm.tool_prompt import inline_tools
 
+MODES = ("constrained", "unconstrained")
+
 
 class Unconstrained:
     def __init__(self, model):
@@ -26,37 +28,43 @@ class Unconstrained:
         return self.backend.stream(replace(request, messages=inline_tools(request.messages, request.tools), tools=[]))
 
 
-async def main():
+def report(pairs):
+    errors = {}
+    for mode in MODES:
+        records = [pair[mode] for pair in pairs]
+        score = tools.score(records, [])
+        errors[mode] = sum(not record["right"] for record in records if record["needs_call"])
+        print(mode, json.dumps({"errors_where_a_call_is_needed": errors[mode]} | score.figures))
+        for kind, figures in score.parts.items():
+            print(" ", kind, json.dumps(figures))
+    if errors["unconstrained"]:
+        print(f"{1 - errors['constrained'] / errors['unconstrained']:.1%} fewer errors where a call is needed")
+
+
+async def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--limit", type=int)
-    parser.add_argument("--only", choices=["constrained", "unconstrained"])
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     cases = tools.read(args.folder, Trial())[: args.limit]
-    ids = {case.id for case in cases}
+    models = dict(zip(MODES, (args.model, Unconstrained(args.model)), strict=True))
     with args.out.open("a+", encoding="utf-8", buffering=1) as out:
         out.seek(0)
-        saved = [json.loads(line) for line in out]
-        for mode, model in {"constrained": args.model, "unconstrained": Unconstrained(args.model)}.items():
-            if args.only not in (None, mode):
-                continue
-            run = {"mode": mode, "asked": args.model}
-            records = [record for record in saved if run.items() <= record.items() and record["id"] in ids]
+        saved = {pair["id"]: pair for pair in map(json.loads, out) if pair["asked"] == args.model}
 
-            def save(record, run=run, records=records):
-                records.append(record)
-                out.write(json.dumps(run | record, ensure_ascii=False) + "\n")
+        async def both(case):
+            """One after the other, so that the second finds the prompt in the cache."""
+            if case.id in saved:
+                return saved[case.id]
+            pair = {"id": case.id, "asked": args.model}
+            for mode, model in models.items():
+                pair[mode] = await tools.attempt(case, Trial(model))
+            out.write(json.dumps(pair, ensure_ascii=False) + "\n")
+            return pair
 
-            done = {record["id"] for record in records}
-            if missing := [case for case in cases if case.id not in done]:
-                await tools.run(args.folder, missing, Trial(model, on_case=save))
-            score = tools.score(records, [])
-            errors = sum(not record["right"] for record in records if record["needs_call"])
-            print(json.dumps(run | {"errors_where_a_call_is_needed": errors} | score.figures))
-            for kind, figures in score.parts.items():
-                print(" ", kind, json.dumps(figures))
+        report(await Trial().each(cases, both))
 
 
 if __name__ == "__main__":

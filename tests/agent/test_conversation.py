@@ -225,3 +225,9 @@ async def test_a_real_model_makes_only_valid_calls(small_model):
     assert turn.reason != "error" and turn.usage.completion_tokens > 0
     assert not {"invalid", "no_such_tool", "not_said"} & set(verdicts(turn))
     assert turn.text and on_screen(events).endswith(turn.text)
+
+
+async def test_a_result_that_the_model_makes_up_is_never_shown():
+    agent = agent_of([order], '<tool_response id="call_1">\n{"status": "shipped"}\n</tool_response>', "Which order?")
+    turn, events = await attend(agent.run(message="Where is my order?"))
+    assert turn.text == "".join(event.delta for event in events if isinstance(event, TextEvent)) == "Which order?"

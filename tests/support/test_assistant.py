@@ -5,9 +5,12 @@ from contextlib import closing
 import pytest
 
 from tests.agent.script import BOSS, attend, call, told, verdicts
+from tests.ask.library import FILES, WordEmbedding, reader, write
 from workflows.agent import ApprovalRequiredEvent, TextEvent, User
+from workflows.ask import build_index
 from workflows.core.errors import UsageError
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Request, complete
 from workflows.runs.errors import NewerStoreError, StoreError
 from workflows.schemas import TicketInfo
 from workflows.support import Tickets, support_agent
@@ -94,3 +97,28 @@ def test_the_tickets_file(tmp_path):
         Tickets(database(tickets.file, "PRAGMA user_version = 2")).list()
     with pytest.raises(StoreError, match="not a tickets file"):
         Tickets(database(tmp_path / "mine.db", "CREATE TABLE notes (text)")).list()
+
+
+@pytest.mark.parametrize(("roles", "quoted"), [(["manager"], True), ([], False)])
+async def test_with_an_index_it_answers_from_the_policies_that_the_caller_may_read(tmp_path, roles, quoted):
+    write(tmp_path / "docs", FILES)
+    index = build_index(tmp_path / "docs", tmp_path / "index", embedding=WordEmbedding())
+    policy, replies = reader("奖金上限"), iter([call("ask_policy", question="高管奖金上限"), "好的。", "null"])
+
+    async def model(messages):
+        if "query_order" in messages[0].content:
+            assert "ask_policy" in messages[0].content
+            return next(replies)
+        return await complete(policy.backend, Request(messages))
+
+    agent = support_agent(index=index, llm=ScriptedLLM(model))
+    turn = await agent.run(message="高管奖金上限？", user=User(id="u", roles=roles))
+    assert (turn.status, turn.value, "八十万元" in told(agent)["call_1"]) == ("done", None, quoted)
+    assert "ask_policy" not in support_agent().tools
+
+
+async def test_a_ticket_that_is_stored_is_not_proposed_again():
+    agent = support_agent(llm=ScriptedLLM(["Sorry.", TICKET, "Bye.", TICKET]), approver=lambda request: True)
+    turns = [await agent.run(message=text, conversation="c") for text in ("My lamp is late", "Thanks, bye")]
+    assert [verdicts(turn) for turn in turns] == [["done"], []] and len(Tickets().list()) == 1
+    assert (turns[1].status, turns[1].text) == ("done", "Bye.")

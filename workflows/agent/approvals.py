@@ -16,7 +16,7 @@ from workflows.agent.guards import BlockedError, checked_arguments
 from workflows.agent.memory import Memory
 from workflows.agent.state import TurnState
 from workflows.agent.tools import Toolbox
-from workflows.agent.turn import Action
+from workflows.agent.turn import Action, why_blocked
 from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.runs.actions import perform
@@ -118,8 +118,7 @@ class Approvals:
         try:
             checked_arguments(tool, call.with_(edits=edits), state.source())
         except BlockedError as block:
-            lead = {"not_said": "neither the user nor a tool gave ", "not_allowed": "the allowed values of "}
-            raise ApprovalError(f"That edit cannot be used: {lead.get(block.cause, '')}{block.detail}") from None
+            raise ApprovalError(f"That edit cannot be used. {why_blocked(block.cause, block.detail)}") from None
 
     async def _call_back(self, approver: Approver, approval: "Approval", caller: User) -> None:
         request = _request(approval.model_copy(deep=True))

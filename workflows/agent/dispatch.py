@@ -40,7 +40,7 @@ class Dispatch:
         if isinstance(cleared, Action):
             return cleared
         if cleared.call.is_effect and await self._is_in_doubt(state, cleared.call):
-            return cleared.call.with_(status="blocked", cause="in_doubt")
+            return cleared.call.blocked("in_doubt")
         return cleared.call
 
     def fallback(self, call: Action) -> Action | None:
@@ -58,7 +58,7 @@ class Dispatch:
     async def read(self, state: TurnState, call: Action) -> Action:
         tool = self._guards.toolbox.find(call.name, unlisted=True)
         if tool is None or tool.risk != "read":
-            return call.with_(status="blocked", cause="changed")
+            return call.blocked("changed")
         given, _ = checked_arguments(tool, call, state.source())
         return await _recorded(call, lambda: self._read(state, Cleared(call, tool, given)))
 
@@ -76,9 +76,9 @@ class Dispatch:
         if isinstance(cleared, Action):
             return cleared
         if cleared.tool.risk == "submit" and not _is_covered(state, cleared, known):
-            return cleared.call.with_(status="blocked", cause="changed")
+            return cleared.call.blocked("changed")
         if await self._is_in_doubt(state, cleared.call):
-            return cleared.call.with_(status="blocked", cause="in_doubt")
+            return cleared.call.blocked("in_doubt")
         return await _recorded(cleared.call, lambda: self._act(state, cleared, key))
 
     async def _is_in_doubt(self, state: TurnState, call: Action) -> bool:

@@ -62,7 +62,7 @@ class Guards:
             for guard in self.own:
                 await _ask(guard, state, call, tool)
         except BlockedError as block:
-            return call.with_(status="blocked", cause=block.cause, reason=block.detail)
+            return call.blocked(block.cause, block.detail)
         return Cleared(call, tool, given)
 
 

@@ -8,9 +8,9 @@ from workflows.agent.events import TextEvent, TextWithdrawnEvent
 from workflows.events import Event
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_MARKUP = re.compile(r"</?(?:tool_call|think)|\A(?:[{\[]|```)")
+_MARKUP = re.compile(r"</?(?:tool_call|tool_response|think)|\A(?:[{\[]|```)")
 # What may yet turn out to be a tag or a word of a claim.
-_UNFINISHED = re.compile(r"(?:</?[a-z_]{0,9}|[A-Za-z]{1,20}|[\u3400-\u9fff]|`{1,2}|\s{1,20})\Z")
+_UNFINISHED = re.compile(r"(?:</?[a-z_]{0,13}|[A-Za-z]{1,20}|[\u3400-\u9fff]|`{1,2}|\s{1,20})\Z")
 
 
 class Speech:

@@ -108,8 +108,9 @@ class Terminal:
         try:
             async for event in handler.stream_events():
                 if isinstance(event, TextEvent):
-                    print(printable(event.delta, "\n\t"), end="", flush=True)
-                    self._mid_line = True
+                    delta = event.delta if self._mid_line else event.delta.lstrip("\n")
+                    print(printable(delta, "\n\t"), end="", flush=True)
+                    self._mid_line = self._mid_line or bool(delta)
                 elif isinstance(event, TextWithdrawnEvent):
                     print(" [withdrawn]", flush=True)
                     self._mid_line = False
@@ -117,8 +118,8 @@ class Terminal:
                     self._note(f"  → {event.call}")
                 elif isinstance(event, ToolResultEvent):
                     call = event.call
-                    outcome = to_json(call.result) if call.status == "done" else f"{call.cause} {call.reason}"
-                    self._note(f"  ← {call.name} {call.status}: {outcome[:_SHOWN_CHARACTERS]}")
+                    outcome = to_json(call.result) if call.status == "done" else call.reason
+                    self._note(f"  ← {call.name} {call.status}{outcome and ': '}{outcome[:_SHOWN_CHARACTERS]}")
             return await handler
         finally:
             self._end_line()

@@ -17,6 +17,7 @@ from workflows.events import Event
 from workflows.llm.backend import Backend, Message, Reply, Request, ToolSpec, complete
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_reply import read_calls
+from workflows.shape.description import describe
 from workflows.shape.shape import Shape
 
 Instructions = str | Callable[[Language], str] | None
@@ -55,7 +56,7 @@ class Thinker:
     async def output(self, backend: Backend, state: TurnState, shape: Shape[Any]) -> Round:
         """Set `state.value` to the typed answer, as plain data. The round has a fault if there is none."""
         move = Round()
-        question = self.prompts.render("agent_output", state.language, schema=shape.json_schema)
+        question = self.prompts.render("agent_output", state.language, schema=describe(shape), message=state.message)
         asked = [Message(role="user", content=question)]
         for _ in range(OUTPUT_ATTEMPTS):
             reply = await complete(backend, await self._request(backend, state, [], asked, shape))
@@ -137,6 +138,8 @@ def _read(reply: Reply, state: TurnState) -> Round:
         read = read_calls(reply.text)
     except ReplyError as error:
         return unusable("invalid", one_line(error)) if reply.text.strip() else unusable("empty")
+    if "<tool_response" in read.text:
+        return unusable("forged")
     asked = [(call.name, call.arguments) for call in reply.calls or read.calls]
     if len(asked) > MAX_CALLS:
         return unusable("too_many", str(MAX_CALLS))

@@ -14,6 +14,21 @@ from workflows.core.records import Usage
 Verdict = Literal["pending", "waiting", "blocked", "refused", "expired", "done", "failed", "unknown"]
 Status = Literal["done", "stopped", "failed"]
 
+_WHY_BLOCKED = {
+    "no_such_tool": "There is no such tool. There are: {}",
+    "forbidden": "This user has no role that may use the tool",
+    "not_allowed": "A value is not allowed. The allowed values of {}",
+    "not_said": "Neither the user nor a tool gave {}",
+    "repeat": "It repeats {}",
+    "repeat_failed": "It repeats {}, which did not succeed",
+    "in_doubt": "The same call was begun before and may have taken effect",
+    "changed": "The call or its tool has changed since it was cleared",
+}
+
+
+def why_blocked(cause: str, detail: str) -> str:
+    return _WHY_BLOCKED.get(cause, "{}").format(detail)
+
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
@@ -45,6 +60,9 @@ class Action(BaseModel):
     cause: str | None = None
     """Why it is not done, as one word for programs."""
     reason: str = ""
+    """The same, for people."""
+    detail: str = Field(default="", repr=False)
+    """What a block is about, such as an argument, for the prompts to word in the turn's language."""
     result: Any = None
     cut_from: int | None = Field(default=None, repr=False)
     """The length of a result that was too long to keep; `result` is then the start of its text."""
@@ -73,6 +91,9 @@ class Action(BaseModel):
 
     def with_(self, **changes: Any) -> "Action":
         return self.model_copy(update=changes)
+
+    def blocked(self, cause: str, detail: str = "") -> "Action":
+        return self.with_(status="blocked", cause=cause, detail=detail, reason=why_blocked(cause, detail))
 
     def __str__(self) -> str:
         return describe(self.name, self.arguments)

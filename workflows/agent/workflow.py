@@ -32,7 +32,7 @@ from workflows.agent.events import (
 from workflows.agent.guards import Guard, Guards
 from workflows.agent.handler import TurnHandler
 from workflows.agent.memory import Memory, StoreLike
-from workflows.agent.state import editing, read_state, write_state
+from workflows.agent.state import TurnState, editing, read_state, write_state
 from workflows.agent.thinking import MAX_CALLS, Instructions, Thinker
 from workflows.agent.tools import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
@@ -257,13 +257,7 @@ class GuardedAgent(Workflow):
         state.rounds = state.rounds[: state.steps]
         async with working(ctx, self._time_limit):
             move = await self._thinker.output(backend_for(self.llm), state, self._output)
-        if self._output_to is not None and isinstance(state.value, dict):
-            given = {
-                key: item for key, item in state.value.items() if key in self._output_to.spec.parameters["properties"]
-            }
-            move.calls = [
-                Action(id=state.next_id(), name=self._output_to.name, arguments=given, asked=given, by_model=False)
-            ]
+        move.calls = _handing_over(state, self._output_to)
         state.rounds.append(move)
         await write_state(ctx, state)
         if move.calls:
@@ -332,6 +326,16 @@ def _announce(ctx: Context[Any], calls: list[Action]) -> None:
     for call in calls:
         ctx.write_event_to_stream(ToolCallEvent(call=call))
         ctx.send_event(ToolCallEvent(call=call))
+
+
+def _handing_over(state: TurnState, to: Tool | None) -> list[Action]:
+    """The call that gives the typed answer to its tool, unless an earlier turn has given it the same."""
+    if to is None or not isinstance(state.value, dict):
+        return []
+    given = {key: item for key, item in state.value.items() if key in to.spec.parameters["properties"]}
+    if any((call.name, call.asked, call.status) == (to.name, given, "done") for call in state.conversation_calls):
+        return []
+    return [Action(id=state.next_id(), name=to.name, arguments=given, asked=given, by_model=False)]
 
 
 async def _note(ctx: Context[Any], call: Action) -> None:

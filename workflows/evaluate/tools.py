@@ -53,22 +53,23 @@ def read(folder: Path, trial: Trial) -> list[Case]:
 
 
 async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
-    backend, faults = backend_for(trial.model), []
+    records = await trial.each(cases, lambda case: attempt(case, trial))
+    return score(records, [record["error"] for record in records if record.get("model_failed")])
+
+
+async def attempt(case: Case, trial: Trial) -> Record:
+    backend = backend_for(trial.model)
     sampling = (await backend.info()).sampling.model_copy(update={"max_tokens": MAX_TOKENS})
-
-    async def attempt(case: Case) -> Record:
-        messages = with_system(case.messages, trial.instructions) if trial.instructions else case.messages
-        request = Request(messages, tools=case.tools, sampling=sampling)
-        if trial.prompts is not None:
-            # The tool prompt is chosen inside a backend, so another can only be written into the messages.
-            request = Request(inline_tools(messages, case.tools, Prompts(trial.prompts)), sampling=sampling)
-        try:
-            return judge(case, await complete(backend, request))
-        except (InputError, ModelError) as error:
-            faults.extend([str(error)] if isinstance(error, ModelError) else [])
-            return judge(case, Reply(text="")) | {"right": False, "error": str(error)}
-
-    return score(await trial.each(cases, attempt), faults)
+    messages = with_system(case.messages, trial.instructions) if trial.instructions else case.messages
+    request = Request(messages, tools=case.tools, sampling=sampling)
+    if trial.prompts is not None:
+        # The tool prompt is chosen inside a backend, so another can only be written into the messages.
+        request = Request(inline_tools(messages, case.tools, Prompts(trial.prompts)), sampling=sampling)
+    try:
+        return judge(case, await complete(backend, request))
+    except (InputError, ModelError) as error:
+        failure = {"right": False, "error": str(error), "model_failed": isinstance(error, ModelError)}
+        return judge(case, Reply(text="")) | failure
 
 
 def judge(case: Case, reply: Reply) -> Record:

@@ -12,16 +12,19 @@ def inline_tools(
     messages: Sequence[Message], tools: Sequence[ToolSpec], prompts: Prompts | None = None
 ) -> list[Message]:
     """`messages` with only system, user and assistant turns, in Qwen2.5's form for tools, calls and results."""
+    prompts, language = prompts or Prompts(), conversation_language(messages)
     plain: list[Message] = []
     for are_results, turns in groupby(messages, lambda message: message.role == "tool"):
         if are_results:
-            plain.append(Message(role="user", content="\n".join(map(_result, turns))))
+            # With no word on what to do next, a small model writes a result of its own.
+            parts = [*map(_result, turns), prompts.render("tools_results", language).strip()]
+            plain.append(Message(role="user", content="\n".join(parts)))
         else:
             plain += map(_with_calls, turns)
     if not tools:
         return plain
     listed = [tool.as_openai() for tool in tools]
-    return with_system(plain, (prompts or Prompts()).render("tools", conversation_language(messages), tools=listed))
+    return with_system(plain, prompts.render("tools", language, tools=listed))
 
 
 def conversation_language(messages: Sequence[Message]) -> Language:

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from workflows.agent.signature import IdempotencyKey, signature_from
 from workflows.agent.tools import Tool, ToolError, tool
@@ -13,6 +15,9 @@ from workflows.runs.errors import StoreError
 from workflows.schemas import TicketInfo, Verbatim
 from workflows.support.orders import Orders
 from workflows.support.tickets import Tickets
+
+_MAX_TOKENS = 600
+_OrderId = Annotated[Verbatim | None, Field(description="The order number")]
 
 
 def support_agent(
@@ -32,8 +37,8 @@ def support_agent(
     order_book, ticket_book, prompts = Orders(orders), Tickets(tickets), Prompts(options.get("prompts"))
 
     @tool(risk="read")
-    def query_order(user: User, order_id: Verbatim | None = None) -> list[dict[str, Any]]:
-        """Look up one of the customer's orders by its order number. With no number, list their orders."""
+    def query_order(user: User, order_id: _OrderId = None) -> list[dict[str, Any]]:
+        """Get the status, item and price of an order. With no order_id, list all of the customer's orders."""
         found = order_book.of(user.id, order_id)
         if not found and order_id is not None:
             # Another customer's order gets the same answer as one that does not exist.
@@ -54,14 +59,14 @@ def support_agent(
         tools = [policy_tool(index, llm=options.get("llm")), *tools]
 
     def instructions(language: Language) -> str:
-        return prompts.render("support", language).strip()
+        return prompts.render("support", language, has_policies=index is not None).strip()
 
     fields = {name: (info.annotation, info) for name, info in TicketInfo.model_fields.items() if name != "customer_id"}
     signature = signature_from("create_ticket", fields | {"user": (User, ...), "key": (IdempotencyKey, ...)})
     bare = Tool(create_ticket, signature, "create_ticket", create_ticket.__doc__ or "")
     return GuardedAgent(
         [query_order, *tools],
-        **{"instructions": instructions, "workflow_name": "support", **options},
+        **{"instructions": instructions, "workflow_name": "support", "max_tokens": _MAX_TOKENS, **options},
         output=TicketInfo | None,
         output_to=tool(bare, risk="submit", approvers=approvers, idempotent=True),
     )

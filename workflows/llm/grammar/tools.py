@@ -10,6 +10,12 @@ from workflows.shape.kinds import shape_of
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
 
+# Text must not hold what the parser takes for a call: a tag, or JSON with the tags left out.
+_TAG = r"/(?s:.*)<\/?tool_call>(?s:.*)/"
+_JSON = r"/([\s,\[]|```(json)?)*\{(?s:.*)/"
+_ARGUMENTS = r"/(?s:.*)(arguments|parameters)['\"]?\s*:(?s:.*)/"
+_CUT_TAG = r"/(?s:.*)<tool[_cal]*\s*/"
+
 
 def tool_grammar(tools: Sequence[ToolSpec], source: str | None, special: Mapping[str, int]) -> str:
     """`special` holds the tokenizer's special tokens: Qwen's tags are among them, and other models spell them out."""
@@ -22,8 +28,11 @@ def tool_grammar(tools: Sequence[ToolSpec], source: str | None, special: Mapping
     opening, closing = (f"<[{special[tag]}]>" if tag in special else literal(tag) for tag in (OPEN, CLOSE))
     call = lark.rule(f'({" | ".join(calls)}) "}}\\n" {closing}')
     more = f'("\\n" {opening} {call})*'
+    # A model that was trained on the tags may mean its JSON as an answer. Any other is turned away at the brace.
+    untagged = f"({_JSON} & {_ARGUMENTS})" if OPEN in special else _JSON
+    text = lark.terminal(f"/(?s:.*)/ & ~{_TAG} & ~{untagged}")
+    answer = lark.terminal(f"{text} & /(?s:.+)/ & ~{_CUT_TAG}")
     if OPEN in special:
-        text = lark.terminal(f"/(?s:.+)/ & ~/(?s:.*){OPEN}(?s:.*)/")
-        return lark.finish(f"{text} | {text}? {opening} {call} {more}")
-    lark.lines += ["TEXT: /(?s:.*)/", f"head[lazy]: TEXT {opening}"]
-    return lark.finish(f"TEXT | head {call} {more}")
+        return lark.finish(f"{answer} | {answer}? {opening} {call} {more}")
+    lark.lines.append(f"head[lazy]: {text} {opening}")
+    return lark.finish(f"{answer} | head {call} {more}")

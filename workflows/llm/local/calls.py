@@ -8,11 +8,13 @@ from workflows.llm.backend import Delta
 from workflows.llm.grammar.tools import CLOSE, OPEN
 from workflows.llm.local.decoder import Decoder
 from workflows.llm.local.lookahead import scoring
-from workflows.llm.local.query import Asking
+from workflows.llm.local.query import Asking, Probe
 from workflows.llm.local.writing import Writing
 
 LIKELY_ENOUGH = 0.1
 """A model that knows the tags only from the prompt begins a call where the whole tag has this probability."""
+
+_FIRST_TOKENS = 8
 
 
 @dataclass
@@ -22,7 +24,7 @@ class CallDecoder(Decoder):
     After a call the mask leaves only a newline or the end, so a newline that would have led to words forces a call.
     """
 
-    follows_user: bool = False
+    follows_result: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,7 +34,7 @@ class CallDecoder(Decoder):
 
     def _step(self) -> Asking[None]:
         writing = self.writing
-        if not writing.tokens and self._weighs_tags and self.follows_user and (yield from self._open(OPEN)):
+        if not writing.tokens and self._weighs_tags and (yield from self._begin()):
             return
         if not self._ends_call():
             yield from super()._step()
@@ -43,8 +45,19 @@ class CallDecoder(Decoder):
             self._settled = writing.fork()
             if not self._weighs_tags:
                 yield from super()._step()
-            elif not (yield from self._open(f"\n{OPEN}")):
+            elif not (yield from self._open(f"\n{OPEN}", math.log(LIKELY_ENOUGH))):
                 self._stop()
+
+    def _begin(self) -> Asking[bool]:
+        """After a result, the tag has to beat the likeliest word: a "<" alone may begin a made-up result."""
+        if not self.follows_result:
+            return (yield from self._open(OPEN, math.log(LIKELY_ENOUGH)))
+        writing = self.writing
+        row = yield from self._ahead.row([], Probe(0, best=_FIRST_TOKENS, mask=writing.mask))
+        word = next((token for token in row.best if b"<" not in writing.vocabulary.bytes_of(token)), None)
+        if word is not None and not (yield from self._open(OPEN, row.scores[word])):
+            writing.push(word, row.scores[word])
+        return word is not None
 
     def _ends_call(self) -> bool:
         """The tag's last bytes are written now, or they could share a token with a newline."""
@@ -54,17 +67,17 @@ class CallDecoder(Decoder):
                 writing.push(token)
         return writing.text.endswith(CLOSE) and writing.matcher is not None and writing.matcher.is_accepting()
 
-    def _open(self, tag: str) -> Asking[bool]:
+    def _open(self, tag: str, least: float) -> Asking[bool]:
         writing = self.writing
         # With the newline after it, so that the tag is split into tokens as the model would write it.
         opening = writing.vocabulary.encode(f"{tag}\n")
-        if not writing.accepts(opening):
+        if writing.matcher is None or not writing.accepts(opening):
             return False
         tokens = writing.tokens + opening
         places = range(len(writing.tokens), len(tokens))
         yield from self._ahead.fetch([scoring(tokens, places)])
         scores = [self._ahead.score(tokens, at) or 0.0 for at in places]
-        if sum(scores[:-1]) < math.log(LIKELY_ENOUGH):  # The newline is left out: some models put none there.
+        if sum(scores[:-1]) < least:  # The newline is left out: some models put none there.
             return False
         for token, score in zip(opening, scores, strict=True):
             writing.push(token, score)

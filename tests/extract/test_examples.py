@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from tests.extract.scripts import scored
 from workflows.extract import UsageError, extract
 from workflows.extract.examples import ExampleSearch
 from workflows.extract.tagger import Tagger, labelled
@@ -41,14 +42,21 @@ def test_many_examples_share_a_prefix_and_end_with_the_nearest():
 
 def test_guesses_are_shown_but_only_the_model_answers():
     messages, _ = prompt_for("请寄到西安市雁塔路7号", EXAMPLES)
-    assert messages[-1].content.endswith('{"city": ["西安市"], "road": ["雁塔路"]}')
+    assert messages[-1].content.endswith('{"city": "西安市", "road": "雁塔路"}')
+
+
+def test_a_quote_unlike_the_examples_is_less_sure():
+    reply = scored({"city": "西安市", "road": "寄到"}, city=0.8, road=0.8)
+    result = extract("请寄到西安市雁塔路7号", SCHEMA, llm=ScriptedLLM([reply]), examples=EXAMPLES)
+    assert result.confidence["/road"] == 0.2
+    assert result.confidence["/city"] > 0.7
 
 
 def test_an_example_is_guessed_by_a_tagger_that_has_not_seen_it():
     plain = [labelled(f"a note about item {index}", {"number": str(index)}) for index in range(20)]
     tagger = Tagger([labelled("ping zork pong", {"secret": "zork"}), *plain])
-    assert tagger.guess("ping zork pong") == {"secret": ["zork"]}
-    assert "secret" not in tagger.guess_example(0)
+    assert tagger.guess("ping zork pong") == {"/secret": "zork"}
+    assert "/secret" not in tagger.guess_example(0)
 
 
 def test_the_search_covers_all_of_a_text_before_it_repeats_itself():

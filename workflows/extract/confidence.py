@@ -2,11 +2,14 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Mapping
 from typing import Any
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
 from workflows.llm.backend import Reply
+
+_LEAST_SUPPORT = 0.05
 
 
 def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
@@ -25,6 +28,15 @@ def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
                 index += 1
         found[place] = round(math.exp(min(sum(scores), 0.0)), 6) if scores else None
     return found
+
+
+def with_support(scores: dict[str, float | None], support: Mapping[str, float]) -> dict[str, float | None]:
+    """The geometric mean with the examples' opinion, where they have one. A value unlike them all may still be right."""
+    return scores | {
+        place: round(math.sqrt(score * max(support[place], _LEAST_SUPPORT)), 6)
+        for place, score in scores.items()
+        if score is not None and place in support
+    }
 
 
 def _ranges(text: str, data: Any) -> dict[str, tuple[int, int]]:

@@ -1,8 +1,10 @@
 """The conversation for one attempt. What every text shares comes first, so that the engine computes it once."""
 
+import logging
 from datetime import date
 from typing import Any
 
+from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
@@ -14,9 +16,12 @@ from workflows.llm.backend import Message, ModelInfo
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape
 
-FIXED_TOKENS = 1400
-NEAREST_TOKENS = 900
-NEAREST = 4
+log = logging.getLogger(__name__)
+
+FIXED_TOKENS = 1000
+NEAREST_TOKENS = 450
+NEAREST = 8
+_LEAST_FIXED = 3  # Long examples stretch the budget to this many, as far as the window allows.
 _TURN_TOKENS = 6  # What a chat template adds to a message.
 _MAX_ERRORS = 12
 _LEAST_TEXT_TOKENS = 32
@@ -44,10 +49,13 @@ class Conversation:
                 f"The schema and instructions take about {self._tokens(self.prefix):,} tokens, which leaves no room "
                 f"in the {model.window:,} of {model.name}. Shorten them, or use a model with a longer window."
             )
-        self._tagger = tagger_for(tuple(labelled(example.text, example.expected) for example in examples))
+        self.tagger = tagger_for(tuple(labelled(example.text, example.expected) for example in examples))
         self._shown = [self._turns(example, index) for index, example in enumerate(examples)]
         self._costs = [self._tokens(turns) for turns in self._shown]
-        self._fixed = self._within(range(len(examples)), min(FIXED_TOKENS, free // 4))
+        wanted = max(FIXED_TOKENS, sum(sorted(self._costs)[:_LEAST_FIXED]))
+        self._fixed = self._within(range(len(examples)), min(wanted, free // 3))
+        if examples and not self._fixed:
+            log.warning("No example is shown to %s: each takes over %d tokens. Shorten them.", model.name, free // 3)
         self.prefix += [message for index in self._fixed for message in self._shown[index]]
         self._nearest_tokens = min(NEAREST_TOKENS, free // 4) if len(self._fixed) < len(examples) else 0
         self._search = ExampleSearch([example.text for example in examples])
@@ -55,12 +63,12 @@ class Conversation:
         self.text_tokens = int((free - spent) * 0.8)
         """The longest text that fits, with room for a correction."""
 
-    def messages(self, text: str, part: Part) -> list[Message]:
+    def messages(self, text: str, guesses: Guesses, part: Part) -> list[Message]:
         chosen = self._within(self._search.nearest(text, NEAREST, self._fixed), self._nearest_tokens)
         messages = [
             *self.prefix,
             *(turn for index in reversed(chosen) for turn in self._shown[index]),
-            self._input(text, self._tagger.guess(text)),
+            self._input(text, guesses),
         ]
         return messages + self._correction(messages, part) if part.errors else messages
 
@@ -86,10 +94,11 @@ class Conversation:
 
     def _turns(self, example: Example, index: int) -> list[Message]:
         answer = Message(role="assistant", content=fold_radicals(to_json(example.expected)))
-        return [self._input(example.text, self._tagger.guess_example(index)), answer]
+        return [self._input(example.text, self.tagger.guess_example(index)), answer]
 
     def _input(self, text: str, guesses: Guesses) -> Message:
-        return Message(role="user", content=fold_radicals(self._render("extract_input", text=text, guesses=guesses)))
+        named = {".".join(part for part in pointer.split(place) if part != "*"): one for place, one in guesses.items()}
+        return Message(role="user", content=fold_radicals(self._render("extract_input", text=text, guesses=named)))
 
     def _render(self, name: str, **values: Any) -> str:
         return self.prompts.render(name, self.language, **values)

@@ -12,7 +12,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.core.prompts import language_of
 from workflows.extract import correction
-from workflows.extract.confidence import confidences
+from workflows.extract.confidence import confidences, with_support
 from workflows.extract.job import Job
 from workflows.extract.merging import Merger
 from workflows.extract.overlaps import without_echoes
@@ -77,21 +77,23 @@ async def _read_part(
     source = text[part.start : part.end]
     for place, value in correction.newly_rejected(part).items():
         part.rejected.setdefault(place, []).append(value)
+    guesses = conversation.tagger.guess(source)
     request = Request(
-        conversation.messages(source, part),
+        conversation.messages(source, guesses, part),
         shape=job.shape if whole else job.part_shape,
         source=source,
         keep=correction.kept(part),
         reject={place: values.copy() for place, values in part.rejected.items()},
         sampling=correction.sampling_for(part, conversation.model),
+        hints=guesses,
         baseline=conversation.baseline(),
     )
     reply = await complete(backend, request, _previewer(lambda value: preview(value, index)))
     progress.usage += reply.usage
-    _note(part, request, reply, conversation.model.constrained, report=not whole)
+    _note(part, request, reply, conversation, report=not whole)
 
 
-def _note(part: Part, request: Request, reply: Reply, constrained: bool, report: bool) -> None:
+def _note(part: Part, request: Request, reply: Reply, conversation: Conversation, report: bool) -> None:
     """Take in a reply. A whole text's is judged by the next step; a part's must be valid before it is merged."""
     part.earlier += [] if part.reply is None else [part.reply]
     part.reply, part.cut, part.errors, part.data = reply.text, reply.finish != "stop", [], None
@@ -106,12 +108,14 @@ def _note(part: Part, request: Request, reply: Reply, constrained: bool, report:
         part.data, part.errors = error.data, error.errors if report else []
     if part.data is None:
         return
+    source, constrained = request.source or "", conversation.model.constrained
     before, scores = part.evidence, confidences(reply, part.data)
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
     if shape is not None and constrained and not part.earlier:  # What a correction asks for is not taken away.
         written = part.data
-        part.data, scores = without_echoes(shape, written, scores, request.source or "")
+        part.data, scores = without_echoes(shape, written, scores, source)
         part.reply = reply.text if part.data is written else pointer.to_json(part.data)
+    scores = with_support(scores, conversation.tagger.support(source, dict(pointer.leaves(part.data))))
     part.evidence = {}
     for place, value in pointer.leaves(part.data):
         # With the last reply in its prompt, a model is sure of whatever it copies from there.

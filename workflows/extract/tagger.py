@@ -1,37 +1,38 @@
 """Where in a new text the examples suggest that each field's words stand.
 
 A prompt has room for a few examples. A conditional random field learns from all of them, in about a second, what
-values look like and what stands around them. Its guesses are only shown to the model, which decides.
+values look like and what stands around them. Its guesses are hints to the model, which decides.
 """
 
 import re
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pycrfsuite
 
 from workflows.core import pointer
-from workflows.core.span import Source
 
 LEAST_EXAMPLES = 15
-_MAX_WORDS = 15_000  # Of examples to learn from, so that starting stays quick.
+_MAX_WORDS = 20_000  # Of examples to learn from, so that starting stays quick.
 _MAX_GUESSES = 30
 _FOLDS = 4
-_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]+|[0-9]+|\n|\S")
+_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]+|[0-9]+|\S")
 _OUTSIDE = "O"
 
 Labelled = tuple[str, tuple[tuple[str, str], ...]]
 """A text, and each field and value that quotes it."""
-Guesses = dict[str, list[str]]
+Guesses = dict[str, Any]
+"""A field's pointer → its value, or its items. For a field of a list's objects, the pointer has `*` in it."""
 
 
-def labelled(text: str, expected: object) -> Labelled:
-    quotes = ((place, leaf) for place, leaf in pointer.leaves(expected) if isinstance(leaf, str) and leaf in text)
-    named = (([part for part in pointer.split(place) if not part.isdecimal()], leaf) for place, leaf in quotes)
-    return text, tuple((".".join(parts), leaf) for parts, leaf in named if leaf.strip())
+def labelled(text: str, expected: Any) -> Labelled:
+    flat = " ".join(text.split())
+    strings = ((place, leaf) for place, leaf in pointer.leaves(expected) if isinstance(leaf, str) and leaf.strip())
+    return text, tuple((pointer.field_of(place), leaf) for place, leaf in strings if leaf in text or leaf in flat)
 
 
 @lru_cache(maxsize=8)
@@ -43,14 +44,18 @@ class Tagger:
     def __init__(self, examples: Sequence[Labelled]) -> None:
         self._texts = [text for text, _ in examples]
         self._fields = sorted({name for _, quotes in examples for name, _ in quotes})
+        self._joined = {name for text, quotes in examples for name, quote in quotes if quote not in text}
+        """Fields whose values run over several lines, written as one."""
         self._lessons: list[tuple[list[list[str]], list[str]]] = []
         words = 0
         for text, quotes in examples if sum(bool(quotes) for _, quotes in examples) >= LEAST_EXAMPLES else ():
             if words < _MAX_WORDS:
-                self._lessons.append((_features(_WORD.findall(text)), self._labels(text, quotes)))
+                self._lessons.append((_features(text), self._labels(text, quotes)))
                 words += len(self._lessons[-1][1])
         self._models: dict[int | None, tuple[pycrfsuite.Tagger, bytes]] = {}
         self._lock = threading.Lock()
+        if len(self._lessons) >= _FOLDS:
+            self._model(None)
 
     def guess(self, text: str) -> Guesses:
         return self._guess(text, None)
@@ -59,26 +64,52 @@ class Tagger:
         """By a tagger that has not seen it, so that the model sees how far guesses can be trusted."""
         return self._guess(self._texts[index], index % _FOLDS if index < len(self._lessons) else None)
 
+    def support(self, text: str, quotes: Mapping[str, Any]) -> dict[str, float]:
+        """For each pointer of a field that the examples quote, the probability that its value has that field."""
+        known = {place: _WORD.findall(one) for place, one in quotes.items() if isinstance(one, str) and one.strip()}
+        known = {place: wanted for place, wanted in known.items() if pointer.field_of(place) in self._fields}
+        if not (self._models and known):
+            return {}
+        words = _WORD.findall(text)
+        with self._lock:
+            tagger = self._model(None)
+            tagger.set(_features(text))
+            labels = set(tagger.labels())
+
+            def odds(path: list[str], start: int) -> float:
+                return min(tagger.marginal(one, at) if one in labels else 0.0 for at, one in enumerate(path, start))
+
+            return {
+                place: max(odds(self._path(pointer.field_of(place), len(wanted)), start) for start in starts)
+                for place, wanted in known.items()
+                if (starts := _starts(words, wanted))
+            }
+
     def _guess(self, text: str, fold: int | None) -> Guesses:
-        words = list(_WORD.finditer(text))
-        if len(self._lessons) < _FOLDS or not words:
+        if not self._models or not (words := list(_WORD.finditer(text))):
             return {}
         with self._lock:
-            labels = self._model(fold).tag(_features([word[0] for word in words]))
-        spans: list[tuple[str, int, int]] = []
-        for word, label, before in zip(words, labels, [_OUTSIDE, *labels], strict=False):
+            tagger = self._model(fold)
+            labels = tagger.tag(_features(text))
+            odds = [tagger.marginal(label, at) for at, label in enumerate(labels)]
+        spans: list[tuple[str, int, int, float]] = []
+        for word, label, before, sure in zip(words, labels, [_OUTSIDE, *labels], odds, strict=False):
             if label[0] in "ME" and before[0] in "BM" and before[1:] == label[1:]:
-                spans[-1] = (*spans[-1][:2], word.end())
+                spans[-1] = (*spans[-1][:2], word.end(), min(sure, spans[-1][3]))
             elif label != _OUTSIDE:
-                spans.append((self._fields[int(label[1:])], word.start(), word.end()))
-        guesses: Guesses = {}
-        for name, quote in list(dict.fromkeys((name, text[start:end]) for name, start, end in spans))[:_MAX_GUESSES]:
-            guesses.setdefault(name, []).append(quote)
-        return guesses
+                spans.append((self._fields[int(label[1:])], word.start(), word.end(), sure))
+        found: dict[str, dict[str, float]] = {}
+        for name, start, end, sure in spans[:_MAX_GUESSES]:
+            quote = " ".join(text[start:end].split()) if name in self._joined else text[start:end]
+            found.setdefault(name, {})[quote] = found.get(name, {}).get(quote, 0.0) + sure
+        return {
+            name.removesuffix("/*"): list(quotes) if "*" in name else max(quotes, key=quotes.__getitem__)
+            for name, quotes in found.items()
+        }
 
     def _model(self, fold: int | None) -> pycrfsuite.Tagger:
         if fold not in self._models:
-            trainer = pycrfsuite.Trainer("lbfgs", {"max_iterations": 30, "c2": 0.03}, verbose=False)
+            trainer = pycrfsuite.Trainer("lbfgs", {"max_iterations": 40, "c2": 0.03}, verbose=False)
             for index, lesson in enumerate(self._lessons):
                 if index % _FOLDS != fold:
                     trainer.append(*lesson)
@@ -91,22 +122,30 @@ class Tagger:
         return self._models[fold][0]
 
     def _labels(self, text: str, quotes: Sequence[tuple[str, str]]) -> list[str]:
-        """Each word is the Beginning, Middle or End of a field's value, or a Single one, or Outside them all."""
-        words, source = list(_WORD.finditer(text)), Source(text)
+        words = _WORD.findall(text)
         labels = [_OUTSIDE] * len(words)
-        starts, ends = ({word.span()[side]: index for index, word in enumerate(words)} for side in (0, 1))
         for name, quote in sorted(quotes, key=lambda one: -len(one[1])):
-            for start, end in source.find(quote):
-                if start in starts and end in ends and set(labels[starts[start] : ends[end] + 1]) == {_OUTSIDE}:
-                    size = ends[end] + 1 - starts[start]
-                    marks = "S" if size == 1 else f"B{'M' * (size - 2)}E"
-                    labels[starts[start] : ends[end] + 1] = [f"{mark}{self._fields.index(name)}" for mark in marks]
+            size = len(wanted := _WORD.findall(quote))
+            for at in _starts(words, wanted):
+                if set(labels[at : at + size]) == {_OUTSIDE}:
+                    labels[at : at + size] = self._path(name, size)
         return labels
 
+    def _path(self, name: str, size: int) -> list[str]:
+        """Each word of a value is its Beginning, Middle or End, or a Single one."""
+        return [f"{mark}{self._fields.index(name)}" for mark in ("S" if size == 1 else f"B{'M' * (size - 2)}E")]
 
-def _features(words: list[str]) -> list[list[str]]:
-    low = ["^", "^", *(word.lower().encode(errors="replace").decode() for word in words), "$", "$"]
-    looks = ["^", "^", *map(_look, words), "$", "$"]
+
+def _starts(words: list[str], wanted: list[str]) -> list[int]:
+    return [at for at, word in enumerate(words) if word == wanted[0] and words[at : at + len(wanted)] == wanted]
+
+
+def _features(text: str) -> list[list[str]]:
+    """For each word: itself, its neighbours, how they look, and its place among the lines."""
+    lines = [words for line in text.encode(errors="replace").decode().splitlines() if (words := _WORD.findall(line))]
+    words = [word for line in lines for word in line]
+    low, looks = (["^", "^", *map(view, words), "$", "$"] for view in (str.lower, _look))
+    places = [_place(lines, row, column) for row, line in enumerate(lines) for column in range(len(line))]
     return [
         [
             "bias",
@@ -116,8 +155,20 @@ def _features(words: list[str]) -> list[list[str]]:
             *(f"pair{step}={low[at + step]} {low[at + step + 1]}" for step in range(-2, 2)),
             *(f"look{step}={looks[at + step]}" for step in range(-1, 2)),
             f"looks={' '.join(looks[at - 1 : at + 2])}",
+            *place,
         ]
-        for at in range(2, len(words) + 2)
+        for at, place in enumerate(places, 2)
+    ]
+
+
+def _place(lines: list[list[str]], row: int, column: int) -> list[str]:
+    if len(lines) == 1:
+        return []
+    heads = [lines[at][0].lower() if 0 <= at < len(lines) else "" for at in (row - 1, row, row + 1)]
+    return [
+        f"line={row.bit_length()}",
+        f"edges={column == 0} {column == len(lines[row]) - 1}",
+        *(f"head{step}={head}" for step, head in enumerate(heads)),
     ]
 
 

@@ -66,6 +66,8 @@ class Request:
     reject: dict[str, list[Any]] = field(default_factory=dict)
     """JSON Pointer → the values that must not."""
     sampling: Sampling = field(default_factory=Sampling)
+    hints: dict[str, Any] = field(default_factory=dict)
+    """JSON Pointer → a value that is likely to stand there."""
     baseline: list[Message] | None = None
     """The same prompt with no input in it. What the model prefers there is bias, and is discounted."""
 

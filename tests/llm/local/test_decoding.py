@@ -92,6 +92,15 @@ async def test_kept_values_stay_and_rejected_ones_do_not_return(start):
     assert sum(score for start, _, score in reply.logprobs if start < reply.text.index(", ")) < math.log(0.01)
 
 
+@pytest.mark.parametrize(("weight", "followed"), [(100, True), (0, False)])
+async def test_a_hint_is_followed_only_as_far_as_its_weight_goes(weight, followed, start, monkeypatch):
+    monkeypatch.setattr("workflows.llm.local.hints.WEIGHT", weight)
+    hints = {"/name": "quick brown", "/tags": ["fox", "the"], "/city": "not in the text"}
+    value = json.loads((await complete(start(), extracting(TEXTS[4], hints=hints))).text)
+    SHAPE.validate(value, TEXTS[4])
+    assert (value["name"] == "quick brown", value["tags"] == ["fox", "the"]) == (followed, followed)
+
+
 async def test_bias_is_surveyed_once_a_prompt(start):
     backend, baseline = start(), [Message(role="user", content="")]
     await complete(backend, extracting("a", baseline=baseline))

@@ -16,6 +16,7 @@ from workflows.llm.local.calls import CallDecoder
 from workflows.llm.local.choices import Chooser, Scores
 from workflows.llm.local.decoder import Decoder
 from workflows.llm.local.engine import Engine
+from workflows.llm.local.hints import Hints
 from workflows.llm.local.query import Prompt
 from workflows.llm.local.sampler import Sampler
 from workflows.llm.local.vocabulary import Vocabulary
@@ -75,14 +76,16 @@ class LocalBackend:
         source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
         grammar = self._grammar(request, source)
         shape = None if request.tools else request.shape
-        follows_user = [message.role for message in request.messages[-1:]] == ["user"]
-        return (partial(CallDecoder, follows_user=follows_user) if request.tools else Decoder)(
+        follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
+        is_agents = request.tools or (follows_result and shape is None)
+        return (partial(CallDecoder, follows_result=follows_result) if is_agents else Decoder)(
             prompt=Prompt(tokens),
             writing=Writing(self.vocabulary, self.vocabulary.matcher(grammar) if grammar else None, shape is not None),
             sampler=Sampler(request.sampling),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
             chooser=Chooser(shape.outline) if shape and request.sampling.temperature == 0 else None,
+            hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}),
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
             draft_budget=self.engine.draft_budget,

@@ -10,6 +10,8 @@ from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Reply
 from workflows.llm.local.choices import Chooser
 from workflows.llm.local.drafts import draft
+from workflows.llm.local import hints
+from workflows.llm.local.hints import Hints
 from workflows.llm.local.lookahead import Lookahead, Want, scoring
 from workflows.llm.local.query import Asking, Probe, Prompt
 from workflows.llm.local.repeats import Lists, is_looping
@@ -27,6 +29,7 @@ class Decoder:
     max_tokens: int
     model: str
     chooser: Chooser | None = None
+    hints: Hints = field(default_factory=lambda: Hints({}))
     source: str = ""
     stop_tokens: list[int] = field(default_factory=list)
     draft_budget: Callable[[], int] = int
@@ -61,11 +64,14 @@ class Decoder:
         probe = Probe(len(writing.tokens), best=self.sampler.width, mask=writing.mask)
         row = yield from self._ahead.row(writing.tokens, probe, lambda: self._drafts(writing))
         token = self.sampler.pick(row)
+        if (hinted := self.hints.ahead(writing)) and hinted[0] != token:
+            row = yield from self._ahead.row(writing.tokens, Probe(len(writing.tokens), hinted[:1]))
+            token = hinted[0] if row.scores[hinted[0]] + hints.WEIGHT > row.scores[token] else token
         writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
     def _drafts(self, writing: Writing) -> list[Want]:
         room = self.max_tokens - len(writing.tokens)
-        return draft(writing, self.source, min(self.draft_budget(), room), self.sampler.width)
+        return draft(writing, self.source, self.hints, min(self.draft_budget(), room), self.sampler.width)
 
     def _stream(self, send: Callable[[Delta], None], end: int) -> None:
         if end > self._sent:

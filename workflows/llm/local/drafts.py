@@ -1,5 +1,6 @@
 """Guesses at how a reply goes on: the input's next words, the end of the value, null and the next key."""
 
+from workflows.llm.local.hints import Hints
 from workflows.llm.local.lookahead import Want
 from workflows.llm.local.query import Probe
 from workflows.llm.local.spelling import spellings
@@ -9,13 +10,13 @@ _COPIED = 6  # Tokens of the input to guess at once, inside a value.
 _CONTEXT = 24  # Characters of the reply to look for in the input.
 
 
-def draft(writing: Writing, source: str, budget: int, width: int) -> list[Want]:
+def draft(writing: Writing, source: str, hints: Hints, budget: int, width: int) -> list[Want]:
     """Continuations of `writing` that hold about `budget` tokens in all."""
     if budget <= 0:
         return []
     wants = [_copying(writing, source, min(budget, _COPIED if writing.is_json else budget), width)]
     if writing.is_json:
-        wants.append(_leaving_empty(writing, budget - len(wants[0][1]), width))
+        wants.append(_expected(writing, hints, budget - len(wants[0][1]), width))
     return wants
 
 
@@ -49,14 +50,17 @@ def _following(writing: Writing, source: str, length: int) -> str:
     return ""
 
 
-def _leaving_empty(writing: Writing, budget: int, width: int) -> Want:
-    """The reply if the value being written ends here, and the next ones are empty."""
+def _expected(writing: Writing, hints: Hints, budget: int, width: int) -> Want:
+    """The reply if it follows its hints; where it has none, the value ends here and the next ones are empty."""
     guess, probes, limit = writing.fork(), [], len(writing.tokens) + budget
     while not guess.is_complete and len(guess.tokens) <= limit:
         if guess.push_forced():
             continue
         if len(guess.tokens) > len(writing.tokens):
             probes.append(_probe(guess, width))
+        if hinted := hints.ahead(guess):
+            guess.push(hinted[0])
+            continue
         text, cursor = guess.ahead()
         endings = ['"'] if cursor.state == "string" else ["null", "]"]
         options = next(filter(None, (spellings(guess, text, ending) for ending in endings)), None)

@@ -1,0 +1,3 @@
+from speed.run import main
+
+main()

@@ -1,0 +1,27 @@
+"""A request may suggest values. Where the model nearly prefers a suggestion's next token, it is taken."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from workflows.core import pointer
+from workflows.llm.local.spelling import spellings
+from workflows.llm.local.writing import Writing
+
+WEIGHT = 2.0
+"""In log-probability, so a model that is sure of something else has its way."""
+
+
+class Hints:
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._json = {place: pointer.to_json(value) for place, value in values.items()}
+
+    def ahead(self, writing: Writing) -> list[int]:
+        """The rest of the suggestion for the field being written, unless the reply has already left it."""
+        if not self._json:
+            return []
+        text, cursor = writing.ahead()
+        starts = [*cursor.starts, *([len(text)] if cursor.state == "value" else [])]
+        for depth, start in enumerate(starts):
+            if (value := self._json.get(pointer.join(cursor.path[:depth]))) is not None:
+                return next(iter(spellings(writing, text[:start], value)), [])
+        return []

@@ -61,5 +61,9 @@ def test_it_runs_in_another_folder_once_installed(way, tmp_path):
     python = environment / "bin/python"
     run(python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", target, cwd=tmp_path)
 
-    assert run(python, "-c", USE, cwd=elsewhere).split() == ["3", "qwen2.5-7b", f"{packages}/workflows/extract/__init__.py"]
+    assert run(python, "-c", USE, cwd=elsewhere).split() == [
+        "3",
+        "qwen2.5-7b",
+        f"{packages}/workflows/extract/__init__.py",
+    ]
     assert "--schema" in run(python, "-m", "workflows.extract", "--help", cwd=elsewhere)

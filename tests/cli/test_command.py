@@ -9,8 +9,9 @@ import pytest
 from workflows.cli import progress
 from workflows.cli.command import Parser, command, print_json
 from workflows.cli.flags import add_extraction_flags, add_schema_flags, extraction_options, schema_from
-from workflows.cli.objects import load_object, load_schema
+from workflows.cli.schema import load_schema
 from workflows.core.errors import InputError, SchemaError, UsageError
+from workflows.core.objects import load_object
 from workflows.schemas import TicketInfo
 
 

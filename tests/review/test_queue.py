@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from workflows import Workflow, step
-from workflows.cli.objects import load_schema
+from workflows.cli.schema import load_schema
 from workflows.core.errors import ReplyError
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, aextract, extract

@@ -13,7 +13,7 @@ from workflows.agent import GuardedAgent, User, tool
 from workflows.agent.events import ApprovalRequiredEvent
 from workflows.ask import build_index
 from workflows.ask.workflow import AskWorkflow
-from workflows.cli.objects import load_schema
+from workflows.cli.schema import load_schema
 from workflows.core.errors import UsageError
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import ExtractionError, extract

@@ -7,9 +7,9 @@ from typing import Any
 
 from workflows.cli.command import FAILED, Parser, command, print_json, run, say
 from workflows.cli.flags import add_encoding_flag, add_model_flag, fraction, iso_date, positive_int
-from workflows.cli.objects import load_object
 from workflows.cli.progress import progress_bar
 from workflows.cli.recording import add_recording_flags, add_store_flag, recorded, store_for
+from workflows.core.objects import load_object
 from workflows.core.sync import run_sync
 
 _INDEX = "a name, kept in TENON_HOME, or a folder (default: the name default)"

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from typing import Any
 
-from workflows.cli.objects import load_schema
+from workflows.cli.schema import load_schema
 
 _OPTIONS = ("instructions", "examples", "prompts", "max_attempts", "min_confidence", "on")
 

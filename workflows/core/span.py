@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -34,13 +35,13 @@ class Source:
     """A text in which values are looked up: exactly, or else up to Unicode compatibility forms."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self._exact = text, _Searched(text)
         self._found: dict[str, list[tuple[int, int]]] = {}
 
     def find(self, value: str) -> list[tuple[int, int]]:
         """Where `value` stands, in order. Places that cut a word or a number count only if there are no others."""
         if value not in self._found:
-            places = (_occurrences(self.text, value) or self._find_folded(value)) if value.strip() else []
+            places = (self._exact.places(value) or self._find_folded(value)) if value.strip() else []
             self._found[value] = self._whole(places) or places
         return self._found[value]
 
@@ -55,7 +56,7 @@ class Source:
         return len(pair) < 2 or not (pair.isascii() and (pair.isalpha() or pair.isdigit()))
 
     @cached_property
-    def _folded(self) -> tuple[str, dict[int, int]]:
+    def _folded(self) -> tuple["_Searched", dict[int, int]]:
         """The folded text, and the original offset of each folded offset that lies between two characters."""
         pieces = [_fold(character) for character in self.text]
         offsets, length = {}, 0
@@ -64,17 +65,38 @@ class Source:
                 offsets[length] = index
             length += len(piece)
         offsets[length] = len(pieces)
-        return "".join(pieces), offsets
+        return _Searched("".join(pieces)), offsets
 
     def _find_folded(self, value: str) -> list[tuple[int, int]]:
         folded, offsets = self._folded
-        places = _occurrences(folded, "".join(map(_fold, value)))
+        places = folded.places("".join(map(_fold, value)))
         return [(offsets[start], offsets[end]) for start, end in places if start in offsets and end in offsets]
 
 
-def _occurrences(text: str, value: str) -> list[tuple[int, int]]:
-    places, start = [], text.find(value)
-    while start >= 0:
-        places.append((start, start + len(value)))
-        start = text.find(value, start + len(value))
-    return places
+class _Searched:
+    """A long text is indexed once it has been searched so often that an index would have been cheaper."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self._searches = text, 0
+
+    def places(self, value: str) -> list[tuple[int, int]]:
+        """In order, and not overlapping."""
+        self._searches += 1
+        indexed = self._searches > 100 and len(self.text) > 50_000
+        places: list[tuple[int, int]] = []
+        for start in self._index(value) if indexed else self._scan(value):
+            if not places or start >= places[-1][1]:
+                places.append((start, start + len(value)))
+        return places
+
+    def _scan(self, value: str) -> Iterator[int]:
+        start = self.text.find(value)
+        while start >= 0:
+            yield start
+            start = self.text.find(value, start + len(value))
+
+    @cached_property
+    def _index(self) -> Callable[[str], list[int]]:
+        from workflows.core.trigrams import Trigrams
+
+        return Trigrams(self.text).starts

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from workflows import Workflow
 from workflows.cli.command import Parser, command, run, say
-from workflows.cli.objects import load_object
 from workflows.cli.recording import add_store_flag
 from workflows.core.errors import UsageError
+from workflows.core.objects import load_object
 
 NAMES = {
     "extract": "workflows.extract:StructuredOutputWorkflow",

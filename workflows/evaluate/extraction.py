@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workflows.cli.objects import load_schema
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.core.records import ExtractionRecord, Usage
 from workflows.documents.jsonl import read_jsonl
+from workflows.documents.schema_file import read_schema
 from workflows.evaluate.scores import Counts, auroc, by_field, judge
 from workflows.evaluate.trial import Figures, Record, Score, Trial
 from workflows.extract.result import ExtractionError
@@ -42,7 +42,7 @@ def _workflow(folder: Path, trial: Trial) -> StructuredOutputWorkflow:
     if examples is not None and not Path(examples).is_file():
         raise UsageError(f"There is no examples file {examples}.")
     return StructuredOutputWorkflow(
-        load_schema(str(folder / "schema.json")),
+        read_schema(folder / "schema.json"),
         llm=trial.model,
         prompts=trial.prompts,
         examples=examples,

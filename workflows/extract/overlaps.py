@@ -14,9 +14,7 @@ SURE = 0.9
 Confidences = dict[str, float | None]
 
 
-def without_echoes(
-    shape: Shape[Any], data: Any, confidence: Confidences, text: str
-) -> tuple[Any, Confidences]:
+def without_echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: str) -> tuple[Any, Confidences]:
     """The value and its confidences. An emptied field is as sure as its quote was doubtful."""
     if not (dropped := set(_echoes(shape, data, confidence, text))):
         return data, confidence

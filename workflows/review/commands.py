@@ -13,9 +13,9 @@ from typing import Any
 
 from workflows.cli.command import FAILED, print_json, say
 from workflows.cli.flags import extraction_options, schema_from
-from workflows.cli.objects import load_object
 from workflows.core import pointer
 from workflows.core.errors import InputError, ReplyError, TenonError, UsageError, one_line
+from workflows.core.objects import load_object
 from workflows.documents.encoding import decode
 from workflows.llm.config import load_catalog
 from workflows.review.export import examples_of

@@ -26,7 +26,9 @@ from workflows.llm.local.writing import Writing
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 SHAPES = {"qwen2.5-7b": ((3584, 18944, 28, 28, 4), 152_064), "tiny": ((64, 96, 2, 4, 2), 2048)}
-_TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+_TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+)
 _STATED = {
     "party_size": ("for {}", ["two", "four", "seven", "ten"]),
     "venue_type": ("at a {}", ["wine bar", "pub", "tea house", "food truck"]),
@@ -60,7 +62,9 @@ def random_model(shape: str) -> tuple[Any, Any]:
     ends = {"eos_token": "<|im_end|>", "pad_token": "<|im_end|>", "padding_side": "left"}
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, chat_template=_TEMPLATE, **ends)
     sizes, logits = SHAPES[shape]
-    config = Qwen2Config(vocab_size=logits, eos_token_id=tokenizer.eos_token_id, **dict(zip(_SIZES, sizes, strict=True)))
+    config = Qwen2Config(
+        vocab_size=logits, eos_token_id=tokenizer.eos_token_id, **dict(zip(_SIZES, sizes, strict=True))
+    )
     settings = ModelConfig(source=shape)
     with torch.device(device_type(settings)):
         return AutoModelForCausalLM.from_config(config, dtype=dtype_for(settings)).eval(), tokenizer

@@ -84,7 +84,9 @@ def figures(contender: Contender, rounds: Rounds) -> dict[str, Any]:
     before, began = contender.product_seconds, time.perf_counter()
     solved = [pair for tasks in rounds for pair in zip(tasks, contender.solve(tasks), strict=True)]
     seconds = time.perf_counter() - began
-    checked = [(one, value if jsonschema.Draft202012Validator(one.schema).is_valid(value) else None) for one, value in solved]
+    checked = [
+        (one, value if jsonschema.Draft202012Validator(one.schema).is_valid(value) else None) for one, value in solved
+    ]
     valid = sum(value is not None for _, value in checked)
     counts = sum(by_field(judge(value, task.expected)[1] for task, value in checked).values(), Counts())
     return {
@@ -94,7 +96,8 @@ def figures(contender: Contender, rounds: Rounds) -> dict[str, Any]:
         "seconds_each": seconds / len(solved),
         "valid_a_second": valid / seconds,
         "in_products": None if before is None else (contender.product_seconds - before) / seconds,
-        "peak_gb": (torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else contender.peak_bytes()) / 2**30,
+        "peak_gb": (torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else contender.peak_bytes())
+        / 2**30,
     }
 
 

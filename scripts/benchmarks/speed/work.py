@@ -48,7 +48,12 @@ TOOLS = {
     "cancel_order": "Cancel an order that has not been sent.",
     "request_refund": "Ask for the money of an order back.",
 }
-_ASKED = ["What is in order {}?", "Where is the parcel of order {}?", "Cancel order {}.", "I want a refund for order {}."]
+_ASKED = [
+    "What is in order {}?",
+    "Where is the parcel of order {}?",
+    "Cancel order {}.",
+    "I want a refund for order {}.",
+]
 _CALL = {
     "type": "object",
     "properties": {"tool": {"type": "string", "enum": list(TOOLS)}, "order_id": {"type": "string"}},

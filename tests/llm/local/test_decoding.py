@@ -47,7 +47,7 @@ def extracting(text, shape=SHAPE, **fields):
 
 async def test_drafts_and_batching_change_neither_replies_nor_scores(start):
     plain, drafting, batched = start(), start(), start()
-    plain.engine.draft_budget, drafting.engine.draft_budget = (lambda: 0), (lambda: 30)
+    plain.engine.pass_cost, drafting.engine.pass_cost = (lambda: 0), (lambda: 30)
     together = await asyncio.gather(*(complete(batched, extracting(text)) for text in TEXTS))
     for text, other in zip(TEXTS, together, strict=True):
         expected = await complete(plain, extracting(text))

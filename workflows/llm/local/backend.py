@@ -88,7 +88,7 @@ class LocalBackend:
             hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}),
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
-            draft_budget=self.engine.draft_budget,
+            pass_cost=self.engine.pass_cost,
         )
 
     def _prompt(self, request: Request) -> list[int]:

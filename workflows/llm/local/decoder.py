@@ -9,9 +9,8 @@ import numpy as np
 from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Reply
 from workflows.llm.local.choices import Chooser
-from workflows.llm.local.drafts import draft
-from workflows.llm.local import hints
-from workflows.llm.local.hints import Hints
+from workflows.llm.local.drafts import Drafter
+from workflows.llm.local.hints import Hints, is_near
 from workflows.llm.local.lookahead import Lookahead, Want, scoring
 from workflows.llm.local.query import Asking, Probe, Prompt
 from workflows.llm.local.repeats import Lists, is_looping
@@ -32,7 +31,7 @@ class Decoder:
     hints: Hints = field(default_factory=lambda: Hints({}))
     source: str = ""
     stop_tokens: list[int] = field(default_factory=list)
-    draft_budget: Callable[[], int] = int
+    pass_cost: Callable[[], float] = float
 
     def __post_init__(self) -> None:
         self._ahead = Lookahead(self.prompt)
@@ -66,12 +65,12 @@ class Decoder:
         token = self.sampler.pick(row)
         if (hinted := self.hints.ahead(writing)) and hinted[0] != token:
             row = yield from self._ahead.row(writing.tokens, Probe(len(writing.tokens), hinted[:1]))
-            token = hinted[0] if row.scores[hinted[0]] + hints.WEIGHT > row.scores[token] else token
+            token = hinted[0] if is_near(row.scores[hinted[0]], row.scores[token]) else token
         writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
     def _drafts(self, writing: Writing) -> list[Want]:
-        room = self.max_tokens - len(writing.tokens)
-        return draft(writing, self.source, self.hints, min(self.draft_budget(), room), self.sampler.width)
+        wants = Drafter(self.source, self.hints, self.sampler.width).draft(writing, self.pass_cost())
+        return [(tokens, probes) for tokens, probes in wants if len(tokens) <= self.max_tokens]
 
     def _stream(self, send: Callable[[Delta], None], end: int) -> None:
         if end > self._sent:

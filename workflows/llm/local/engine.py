@@ -95,9 +95,9 @@ class Engine:
         finally:
             job.over = True
 
-    def draft_budget(self) -> int:
-        """Guessed tokens that one request may add: those of a pass that cost next to nothing, shared by all."""
-        return self.runner.free_tokens // max(len(self._jobs), 1) - 1
+    def pass_cost(self) -> float:
+        """One request's share of what a pass costs however small it is, counted in tokens."""
+        return self.runner.free_tokens / max(len(self._jobs), 1)
 
     async def _receive(self, job: _Job) -> Any:
         while True:

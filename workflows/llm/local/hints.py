@@ -11,6 +11,10 @@ WEIGHT = 2.0
 """In log-probability, so a model that is sure of something else has its way."""
 
 
+def is_near(hinted: float, own: float) -> bool:
+    return hinted + WEIGHT > own
+
+
 class Hints:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._json = {place: pointer.to_json(value) for place, value in values.items()}

@@ -12,7 +12,8 @@ from workflows.llm.local.runner import Answers
 
 
 class PlainRunner:
-    pass_tokens = max_requests = free_tokens = 1
+    pass_tokens = max_requests = 1
+    free_tokens = 0
 
     def __init__(self, model: Any, capacity: int) -> None:
         self.model = model.eval()

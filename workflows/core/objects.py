@@ -1,6 +1,5 @@
-"""An argument that names something, as `NAME`, `FILE.json` or `FILE.py:object`, → the thing."""
+"""A name, or `FILE.py:object`, → the object."""
 
-import json
 import sys
 import traceback
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from workflows.core.errors import SchemaError, UsageError, one_line
+from workflows.core.errors import UsageError, one_line
 
 
 def load_object(argument: str, names: Mapping[str, str] | None = None, *, what: str = "object") -> Any:
@@ -30,52 +29,6 @@ def load_object(argument: str, names: Mapping[str, str] | None = None, *, what: 
         own = [key for key, value in vars(module).items() if key[0] != "_" and not _is_imported(value, module)]
         problem = f'has no "{name}"' if name else f"is a file: name the {what} in it, as {file}:name"
         raise UsageError(f"{file} {problem} (it has: {', '.join(own[:20]) or 'nothing'}).") from None
-
-
-def load_schema(argument: str) -> Any:
-    """The schema that `--schema` names, already checked."""
-    from workflows.shape.kinds import ready_made, shape_of
-
-    by_name = {name.lower(): model for name, model in ready_made().items()}
-    if argument.lower() in by_name:
-        return by_name[argument.lower()]
-    if argument.lstrip().startswith("{"):
-        return shape_of(argument).json_schema
-    if argument.endswith(".py") or argument.rpartition(":")[0].endswith(".py"):
-        schema = load_object(argument, what="schema")
-    elif argument.lower().endswith(".json") or _is_readable_path(argument):
-        schema = _read_schema(Path(argument).expanduser())
-    else:
-        raise SchemaError(
-            f'There is no schema "{argument}". Give one of {", ".join(ready_made())}, FILE.json or FILE.py:Class; '
-            "for a list of fields, use --fields."
-        )
-    try:
-        shape_of(schema)
-    except SchemaError as error:
-        raise SchemaError(f"{argument}: {error}") from None
-    return schema
-
-
-def _is_readable_path(argument: str) -> bool:
-    try:
-        return Path(argument).exists() and not Path(argument).is_dir()
-    except OSError:
-        return False
-
-
-def _read_schema(file: Path) -> dict[str, Any]:
-    from workflows.documents.encoding import decode
-
-    try:
-        schema = json.loads(decode(file.read_bytes(), str(file)))
-    except OSError as error:
-        raise SchemaError(f"Cannot read the schema {file}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise SchemaError(f"The schema {file} is not JSON: {one_line(error)}") from None
-    if not isinstance(schema, dict):
-        raise SchemaError(f"{file} must hold a JSON Schema, which is a JSON object.")
-    return schema
 
 
 def _is_imported(value: Any, module: ModuleType) -> bool:

@@ -4,6 +4,7 @@ from PIL import Image, ImageDraw, ImageFont
 from workflows.ask.build import read_clauses
 from workflows.core.errors import InputError, MissingExtraError
 from workflows.documents import ocr
+from workflows.documents.pdf import read_image
 
 needs_ocr = pytest.mark.skipif(not ocr.ocr_available(), reason="the ocr extra is not installed")
 
@@ -28,6 +29,12 @@ def test_a_scanned_pdf_becomes_clauses_with_pages(tmp_path):
     page(((20, 20), "Article 1 Leave is ten days.")).save(tmp_path / "a.pdf", save_all=True, append_images=[second])
     clauses = read_clauses(tmp_path / "a.pdf", "a.pdf", {})[1]
     assert [(clause.number, clause.page) for clause in clauses] == [("Article 1", 1), ("Article 2", 2)]
+
+
+@needs_ocr
+def test_every_page_of_a_tiff_is_read(tmp_path):
+    page(((20, 20), "First")).save(tmp_path / "a.tif", save_all=True, append_images=[page(((20, 20), "Second"))])
+    assert read_image(tmp_path / "a.tif").text == "First\nSecond"
 
 
 @needs_ocr

@@ -39,7 +39,17 @@ def read_pdf(path: Path) -> Document:
 
 
 def read_image(path: Path) -> Document:
-    return _assemble(path, [""], [1], [])
+    """A TIFF, as fax machines and scanners write it, can hold many pages."""
+    from PIL import Image
+
+    try:
+        with Image.open(path) as image:
+            pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    except (OSError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read {path} as a scan: {one_line(error)}") from error
+    if pages > MAX_PAGES:
+        raise InputError(f"{path} has {pages:,} pages; the limit is {MAX_PAGES:,}.")
+    return _assemble(path, [""] * pages, list(range(1, pages + 1)), [])
 
 
 def advice_on_scans() -> str:

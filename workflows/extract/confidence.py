@@ -31,7 +31,7 @@ def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
 
 
 def with_support(scores: dict[str, float | None], support: Mapping[str, float]) -> dict[str, float | None]:
-    """The geometric mean with the examples' opinion, where they have one. A value unlike them all may still be right."""
+    """The geometric mean with the examples' opinion, where they have one. A value unlike them may be right."""
     return scores | {
         place: round(math.sqrt(score * max(support[place], _LEAST_SUPPORT)), 6)
         for place, score in scores.items()

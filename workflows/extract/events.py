@@ -32,7 +32,7 @@ class ValidationFailedEvent(Event):
 
 
 class PartialValueEvent(Event):
-    """Streamed while the model writes: a preview, neither validated nor final. `part` counts a long document's parts."""
+    """Streamed while the model writes: a preview, neither validated nor final. `part` is for long documents."""
 
     value: Any
     attempt: int

@@ -7,7 +7,7 @@ from workflows.core.span import Source, Span
 
 
 def locate(strings: Iterable[tuple[str, str]], text: str, starts: Mapping[str, int]) -> dict[str, Span]:
-    """A Span for each (pointer, string) that the text holds. Of several places, it takes the first after its neighbour's.
+    """A Span for each (pointer, string) that the text holds. Of several places, the first after its neighbour's.
 
     `starts` gives, for a long document, where the part that each came from begins.
     """

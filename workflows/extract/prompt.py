@@ -10,8 +10,8 @@ from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
 from workflows.core.span import fold_radicals
 from workflows.extract.examples import Example, ExampleSearch
-from workflows.extract.tagger import Guesses, labelled, tagger_for
 from workflows.extract.state import Part
+from workflows.extract.tagger import Guesses, labelled, tagger_for
 from workflows.llm.backend import Message, ModelInfo
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape

@@ -127,7 +127,7 @@ class StructuredOutputWorkflow(Workflow):
         return self._job.shape
 
     def options(self) -> dict[str, Any]:
-        """The arguments that are plain data, to save with a run. Validators, prompts and the model are not among them."""
+        """The arguments that are plain data, to save with a run: not validators, prompts or the model."""
         return self._job.options()
 
     async def fingerprint(self) -> dict[str, str]:

@@ -90,7 +90,8 @@ class _Describer:
                 kind = self._object(branch, line, about)
             elif kind == "array":
                 leading, rest = items_of(branch)
-                kind = f"[{', '.join(self._type(item, line, about) for item in leading or [rest])}{'' if leading else ', ...'}]"
+                items = ", ".join(self._type(item, line, about) for item in leading or [rest])
+                kind = f"[{items}]" if leading else f"[{items}, ...]"
             elif kind == "string" and branch.get(VERBATIM):
                 kind = "quote"
             kinds.append(f"{kind} ({limits})" if limits and kind != "null" else kind)

@@ -26,7 +26,7 @@ class Contender:
         """Stop whatever was started."""
 
     def timed(self, product: Any) -> Any:
-        """`product`, with its time counted. On a GPU, a call returns before its work is done, so this is for the CPU."""
+        """`product`, with its time counted. For the CPU only: on a GPU, a call returns before its work is done."""
         self.product_seconds = self.product_seconds or 0.0
 
         def call(states: Any) -> Any:

@@ -1,6 +1,6 @@
 """The mode that needs no download: a model's shape with random weights, and every reply pinned to a fixed answer.
 
-Pinning only narrows the mask of the next token. Both sides do all of their usual work, and drafts do not know the answer.
+Pinning only narrows the mask of the next token. Both sides do all their usual work, and drafts do not know the answer.
 """
 
 import json
@@ -35,7 +35,18 @@ _STATED = {
     "city_name": ("in {}", ["Port Allen", "New Haven", "Lake Mills", "Dover"]),
     "booking_time": ("{}", ["next Friday at noon", "tonight", "in two weeks", "on the first of May"]),
 }
-_UNSTATED = "venue_name cuisine served_dish guest_names state country landmark distance facility sort_order".split()
+_UNSTATED = [
+    "venue_name",
+    "cuisine",
+    "served_dish",
+    "guest_names",
+    "state",
+    "country",
+    "landmark",
+    "distance",
+    "facility",
+    "sort_order",
+]
 
 
 def bookings(count: int) -> list[Task]:

@@ -1,4 +1,4 @@
-"""Tenon beside its peers, on the same weights, texts and threads. Each contender runs alone, in a process of its own."""
+"""Tenon beside its peers, on the same weights, texts and threads. Each contender runs alone, in its own process."""
 
 import argparse
 import json

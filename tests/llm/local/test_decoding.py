@@ -10,6 +10,7 @@ import torch
 
 from tests.llm.local.tiny import asking
 from workflows.llm.backend import Delta, Message, Sampling, complete
+from workflows.llm.grammar.values import value_grammar
 from workflows.llm.local import products
 from workflows.llm.local.bias import _bonuses
 from workflows.llm.local.engine import Engine
@@ -19,7 +20,6 @@ from workflows.llm.local.pace import Pace
 from workflows.llm.local.repeats import Lists
 from workflows.llm.local.runner import PagedRunner
 from workflows.llm.local.writing import Writing
-from workflows.llm.grammar.values import value_grammar
 from workflows.shape.kinds import shape_of
 
 QUOTE = {"type": ["string", "null"], "x-verbatim": True}

@@ -19,7 +19,7 @@ class Prompt:
 
 @dataclass(eq=False, slots=True)
 class Probe:
-    """Asks what follows the first `at` tokens of a reply: how likely `tokens` are, and the `best` that `mask` allows."""
+    """Asks what follows a reply's first `at` tokens: how likely `tokens` are, and the `best` that `mask` allows."""
 
     at: int
     tokens: list[int] = field(default_factory=list)

@@ -8,11 +8,14 @@ Each case is added to --out as it comes, and a second run does only those that a
 import argparse
 import asyncio
 import json
+import re
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
 from workflows.evaluate import tools
 from workflows.evaluate.trial import Trial
+from workflows.llm.backend import Reply
 from workflows.llm.seam import backend_for
 from workflows.llm.tool_prompt import inline_tools
 
@@ -20,12 +23,21 @@ MODES = ("constrained", "unconstrained")
 
 
 class Unconstrained:
-    def __init__(self, model):
-        self.backend = backend_for(model)
+    """A reply that begins more calls than are expected is wrong however it goes on, so it is cut there to save time."""
+
+    def __init__(self, model, expected):
+        self.backend, self.expected = backend_for(model), expected
         self.info = self.backend.info
 
-    def stream(self, request):
-        return self.backend.stream(replace(request, messages=inline_tools(request.messages, request.tools), tools=[]))
+    async def stream(self, request):
+        text, plain = "", replace(request, messages=inline_tools(request.messages, request.tools), tools=[])
+        async with aclosing(self.backend.stream(plain)) as items:
+            async for item in items:
+                yield item
+                text += "" if isinstance(item, Reply) else item.text
+                if len(re.findall(r"<tool_call>\s*\{", text)) > self.expected:
+                    yield Reply(text=text, finish="length")
+                    return
 
 
 def report(pairs):
@@ -49,7 +61,7 @@ async def main(argv=None):
     parser.add_argument("--limit", type=int)
     args = parser.parse_args(argv)
     cases = tools.read(args.folder, Trial())[: args.limit]
-    models = dict(zip(MODES, (args.model, Unconstrained(args.model)), strict=True))
+    cases.sort(key=lambda case: not case.expected)  # The cases that need a call come first.
     with args.out.open("a+", encoding="utf-8", buffering=1) as out:
         out.seek(0)
         saved = {pair["id"]: pair for pair in map(json.loads, out) if pair["asked"] == args.model}
@@ -59,7 +71,7 @@ async def main(argv=None):
             if case.id in saved:
                 return saved[case.id]
             pair = {"id": case.id, "asked": args.model}
-            for mode, model in models.items():
+            for mode, model in zip(MODES, (args.model, Unconstrained(args.model, len(case.expected))), strict=True):
                 pair[mode] = await tools.attempt(case, Trial(model))
             out.write(json.dumps(pair, ensure_ascii=False) + "\n")
             return pair

@@ -9,7 +9,7 @@ import pytest
 from tests.agent.script import call
 from workflows.agent import GuardedAgent, User
 from workflows.agent.__main__ import main
-from workflows.cli.objects import load_object
+from workflows.core.objects import load_object
 from workflows.llm import ScriptedLLM
 
 FRANCHISE = Path(__file__).parents[2] / "examples" / "franchise.py"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from workflows.cli.command import FAILED, Parser, command, run, say
 from workflows.cli.flags import add_model_flag
-from workflows.cli.objects import load_object
 from workflows.core.errors import InputError, UsageError
+from workflows.core.objects import load_object
 
 if TYPE_CHECKING:
     from workflows.agent.turn import Turn

@@ -17,9 +17,10 @@ from llama_index.core.base.llms.types import (
 )
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
 from llama_index.core.llms.function_calling import FunctionCallingLLM
-from llama_index.core.llms.llm import Model, ToolSelection
+from llama_index.core.llms.llm import ToolSelection
 from llama_index.core.prompts import PromptTemplate
 from llama_index.core.tools import BaseTool
+from llama_index.core.types import Model
 
 from workflows.core.sync import iterate_sync, run_sync
 from workflows.llm import chat_turn

@@ -36,7 +36,8 @@ def validator_for(outline: Outline) -> Validator:
         _check_node(outline, node)
     # A validator that meets "$schema" again, through {"$ref": "#"}, would fall back to the stock class.
     plain = {key: value for key, value in schema.items() if key != "$schema"}
-    return _with_timed_patterns(draft)(plain, registry=Registry(), format_checker=_FORMATS)
+    validator: Validator = _with_timed_patterns(draft)(plain, registry=Registry(), format_checker=_FORMATS)
+    return validator
 
 
 def _check_node(outline: Outline, node: Node) -> None:
@@ -98,7 +99,7 @@ def _explain(error: ValidationError) -> Iterator[FieldError]:
             for inner in min(by_branch.values(), key=len):
                 yield from _explain(inner)
             return
-    if error.validator == "required" and isinstance(error.validator_value, list):
+    if error.validator == "required" and isinstance(error.validator_value, list) and isinstance(error.instance, dict):
         for name in error.validator_value:
             if name not in error.instance:
                 yield FieldError(pointer.child(place, name), "is missing")

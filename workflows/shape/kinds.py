@@ -21,7 +21,7 @@ _KINDS = "Give a Pydantic model or another type, a JSON Schema, a field list, or
 
 
 def ready_made() -> dict[str, type[BaseModel]]:
-    found = {name: getattr(schemas, name) for name in schemas.__all__}
+    found = {name: getattr(schemas, name) for name in vars(schemas)["__all__"]}
     return {name: model for name, model in found.items() if isinstance(model, type) and issubclass(model, BaseModel)}
 
 

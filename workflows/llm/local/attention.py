@@ -118,11 +118,11 @@ def by_head(rows: Tensor) -> Tensor:
 
 def stacked(query: Tensor, repeats: int) -> Tensor:
     """Heads that share keys become more queries of one head, so that the keys are not repeated."""
-    return query.unflatten(1, (-1, repeats)).transpose(0, 1).flatten(1, 2)[None]
+    return torch.unflatten(query, 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)[None]
 
 
 def unstacked(attended: Tensor, repeats: int) -> Tensor:
-    return attended[0].unflatten(1, (-1, repeats)).transpose(0, 1).flatten(1, 2)
+    return torch.unflatten(attended[0], 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)
 
 
 def distances(segment: Segment, pages: Index, depth: Index) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from workflows.agent.attempts import Outcome, run_tool
 from workflows.agent.guards import BlockedError, Cleared, Guards, checked_arguments
@@ -20,6 +20,8 @@ from workflows.runs.errors import NotFoundError, StoreError
 if TYPE_CHECKING:
     from workflows.runs.store import Store
     from workflows.runs.store.effects import Effect
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 _POLL = 0.1
@@ -187,7 +189,7 @@ class Dispatch:
         kind = "effect" if in_doubt else "tool"
         await self._ask(lambda store: store.review.add(kind, payload, reason=reason, user=user, run_id=turn, id=key))
 
-    async def _ask(self, question: Callable[["Store"], Any]) -> Any:
+    async def _ask(self, question: Callable[["Store"], T]) -> T:
         return await asyncio.to_thread(lambda: question(self._memory.store))
 
 

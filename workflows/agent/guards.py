@@ -100,7 +100,7 @@ def _undeclared(tool: Tool, given: dict[str, Any]) -> Iterator[FieldError]:
 
 def _quote(tool: Tool, given: dict[str, Any], text: str) -> list[str]:
     """Put each verbatim value into the source's own characters, and name those that are not in it."""
-    marked = dict(tool.shown.verbatim_values(given))
+    marked: dict[str, Any] = dict(tool.shown.verbatim_values(given))
     for name in tool.verbatim:
         below = pointer.leaves(given.get(name), pointer.child("", name))
         marked |= {place: value for place, value in below if isinstance(value, str | int | float)}

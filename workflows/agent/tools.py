@@ -81,7 +81,7 @@ class Tool:
     @cached_property
     def shown(self) -> Shape[Any]:
         """The arguments as the model sees them, with `allowed` and `verbatim` written in."""
-        schema = {"type": "object", "properties": {}} | copy.deepcopy(self.signature.shape.json_schema)
+        schema: dict[str, Any] = {"type": "object", "properties": {}, **copy.deepcopy(self.signature.shape.json_schema)}
         for node in list(subschemas(schema)):
             node.pop("title", None)
         for name in self.verbatim:

@@ -138,7 +138,8 @@ class GuardedAgent(Workflow):
         await write_state(ctx, state)
         if ev.resume is None:
             return ThinkEvent(step=1)
-        return _announce(ctx, [call for call in state.rounds[-1].calls if call.id not in state.rounds[-1].gathered])
+        _announce(ctx, [call for call in state.rounds[-1].calls if call.id not in state.rounds[-1].gathered])
+        return None
 
     @step
     async def think(
@@ -155,7 +156,8 @@ class GuardedAgent(Workflow):
         state.answer, state.steps = "" if move.calls or move.fault else move.text, ev.step
         await write_state(ctx, state)
         if move.calls:
-            return _announce(ctx, move.calls)
+            _announce(ctx, move.calls)
+            return None
         if sum(one.fault == "false_claim" for one in state.rounds) > 1:
             return TurnEndedEvent(ending="false_claim")
         if move.fault:
@@ -242,7 +244,8 @@ class GuardedAgent(Workflow):
         if not ev.call.is_open:
             ctx.write_event_to_stream(ev)
         if fallback or len(last.gathered) < len(last.calls):
-            return _announce(ctx, [fallback] if fallback else [])
+            _announce(ctx, [fallback] if fallback else [])
+            return None
         if any(call.is_open for call in last.calls):
             return TurnEndedEvent(ending="waiting")
         if broken := [call.reason for call in last.calls if call.cause == "error"]:
@@ -261,7 +264,8 @@ class GuardedAgent(Workflow):
         state.rounds.append(move)
         await write_state(ctx, state)
         if move.calls:
-            return _announce(ctx, move.calls)
+            _announce(ctx, move.calls)
+            return None
         return TurnEndedEvent(ending="no_output" if move.fault else "answered", detail=move.detail)
 
     @step

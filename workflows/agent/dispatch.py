@@ -162,7 +162,8 @@ class Dispatch:
     async def _outcome_of(self, key: str) -> Outcome:
         """What came of an intent that another run committed. That run may still be at it, so it gets its time."""
         while (effect := await self._ask(lambda store: store.effects.get(key))) and effect.finished_at is None:
-            if time.time() > self._deadline(effect) or await self._ask(lambda store: _review_status(store, key)):
+            in_review = await self._ask(lambda store: _review_status(store, key))
+            if in_review or time.time() > self._deadline(effect):
                 outcome = Outcome(status="unknown", cause="interrupted", detail="its process ended")
                 await self._ask(lambda store: store.cache.clear(user=_TOKEN_OWNER))
                 await self._review(key, effect.tool, effect.arguments, effect.user, effect.run_id, outcome)

@@ -80,6 +80,16 @@ async def test_an_enum_is_its_likeliest_whole_value(text, start, qwen, tokenizer
     assert sum(score for _, _, score in reply.logprobs) == pytest.approx(max(map(likelihood, KINDS)), abs=2e-3)
 
 
+async def test_plain_and_constrained_requests_share_a_pass(qwen, tokenizer):
+    # With a whole number of words, llguidance's mask has one more.
+    model = copy.deepcopy(qwen)
+    model.resize_token_embeddings(416, mean_resizing=False)
+    backend = lend(model, tokenizer).backend("tiny", None, 512, Sampling())
+    requests = [asking("the fox"), extracting(TEXTS[1]), asking("a"), extracting(TEXTS[4])]
+    together = await asyncio.gather(*(complete(backend, one) for one in requests))
+    assert [reply.text for reply in together] == [(await complete(backend, one)).text for one in requests]
+
+
 async def test_kept_values_stay_and_rejected_ones_do_not_return(start):
     backend, text = start(), TEXTS[1]
     first = json.loads((await complete(backend, extracting(text))).text)

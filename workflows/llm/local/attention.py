@@ -44,12 +44,12 @@ class KeyValues:
         self._layers: dict[int, tuple[Tensor, Tensor]] = {}
 
     def write(self, layer: int, pages: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns all the layer's keys and values."""
+        """Returns all the layer's keys and values, as (head, page, size): a head reads its pages in one sweep."""
         if layer not in self._layers:
-            size = (self.capacity, *key.shape[1:])
+            size = (key.shape[1], self.capacity, key.shape[2])
             self._layers[layer] = key.new_empty(size), key.new_empty(size)
         keys, values = self._layers[layer]
-        return keys.index_copy_(0, pages, key), values.index_copy_(0, pages, value)
+        return keys.index_copy_(1, pages, key.transpose(0, 1)), values.index_copy_(1, pages, value.transpose(0, 1))
 
 
 class _Group:
@@ -89,8 +89,8 @@ class GroupedAttention:
         calls = (
             (
                 query[:, :, group.start * repeats : group.end * repeats],
-                by_head(keys.index_select(0, group.pages)),
-                by_head(values.index_select(0, group.pages)),
+                keys.index_select(1, group.pages)[None],
+                values.index_select(1, group.pages)[None],
                 group.mask(query, repeats, window),
             )
             for group in self.groups
@@ -101,7 +101,7 @@ class GroupedAttention:
         # This form of the kernel also gives each softmax's total, by which the two parts are weighed.
         attend = torch._scaled_dot_product_flash_attention_for_cpu
         own, totals = zip(*(attend(*call[:3], attn_mask=call[3], scale=scale) for call in calls), strict=True)
-        start, total = attend(query, by_head(keys[self.shared]), by_head(values[self.shared]), scale=scale)
+        start, total = attend(query, _taken(keys, self.shared), _taken(values, self.shared), scale=scale)
         weight = (torch.cat(totals, 2) - total).sigmoid_().to(start.dtype)
         return unstacked(start.lerp_(torch.cat(own, 2), weight[..., None]), repeats)
 
@@ -112,8 +112,8 @@ class GroupedAttention:
                 group.pages = group.pages.to(device)
 
 
-def by_head(rows: Tensor) -> Tensor:
-    return rows.transpose(0, 1)[None]
+def _taken(stored: Tensor, pages: slice | Tensor) -> Tensor:
+    return (stored[:, pages] if isinstance(pages, slice) else stored.index_select(1, pages))[None]
 
 
 def stacked(query: Tensor, repeats: int) -> Tensor:

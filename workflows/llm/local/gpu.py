@@ -14,7 +14,6 @@ from workflows.llm.local.attention import (
     Index,
     KeyValues,
     Segment,
-    by_head,
     distances,
     mask_of,
     new_pages,
@@ -45,7 +44,8 @@ class RaggedAttention:
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        keys, values = (one.index_select(0, self.pages) for one in self.store.write(layer, self.written, key, value))
+        stored = self.store.write(layer, self.written, key, value)
+        keys, values = (one.transpose(0, 1).index_select(0, self.pages) for one in stored)
         limits = {"window_size_left": window - 1, "window_size_right": 0} if window else {}
         # The kernel aligns its causal mask with the last key, which is where a request's new tokens stand.
         attended: Tensor = torch.ops.aten._flash_attention_forward(
@@ -90,7 +90,7 @@ class FixedPass:
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
         stored = self.store.write(layer, self.written, key, value)
-        keys, values = (by_head(one.index_select(0, self.pages)) for one in stored)
+        keys, values = (one.index_select(1, self.pages)[None] for one in stored)
         repeats = query.shape[1] // key.shape[1]
         if window not in self._masks:
             self._masks[window] = mask_of(self.distance, query.dtype, repeats, window)

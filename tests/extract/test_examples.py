@@ -69,6 +69,7 @@ def test_the_search_covers_all_of_a_text_before_it_repeats_itself():
     ("line", "message"),
     [
         ({"text": "成都市"}, "line 2, is not an example"),
+        ({"text": "成都市", "expected": {"citty": "成都市"}}, "line 2, .*citty"),
         ({"text": "成都市", "expected": {"city": "西安市"}}, "line 2, does not fit.*not in the text"),
     ],
 )

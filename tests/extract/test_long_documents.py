@@ -91,3 +91,10 @@ def test_parts_cover_any_text_within_the_limit(seed):
     assert all(not text[one.end : other.start].strip() for one, other in itertools.pairwise(parts))
     assert (text[: parts[0].start].strip(), parts[-1].end) == ("", len(text))
     assert sum(part.end - part.start for part in parts) < 1.2 * len(text)
+
+
+def test_a_label_that_no_part_gave_must_be_chosen_on_the_retry():
+    schema = {"type": "object", "properties": {"kind": {"enum": ["sale", "lease"]}}, "required": ["kind"]}
+    llm = ScriptedLLM(lambda asked: json.dumps({"kind": "sale" if len(asked) > 2 else None}), context_window=1200)
+    assert extract(document(40), schema, llm=llm).value == {"kind": "sale"}
+    assert llm.requests[-1].reject == {"/kind": [None]}

@@ -1,9 +1,12 @@
 import asyncio
 import json
 import runpy
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
@@ -222,8 +225,6 @@ async def test_cancelling_stops_the_generation():
 
 
 async def test_the_timeout_counts_work_but_not_loading():
-    import time
-
     slow_to_load = DeferredBackend(lambda: (time.sleep(1.5), ScriptedLLM([GOOD]).backend)[1])
     assert str(await aextract(TEXT, llm=slow_to_load, timeout=1)) == GOOD
     with pytest.raises(WorkflowTimeoutError, match="working time"):
@@ -258,3 +259,34 @@ def test_the_real_model(small_model):
     assert stated.value.order_id == "77123"
     assert forced.value.order_id in "它下雨了"
     assert forced.confidence["/order_id"] < stated.confidence["/order_id"] / 2
+
+
+def test_an_alias_does_not_hide_a_doubt():
+    class Order(BaseModel):
+        code: Verbatim = Field(serialization_alias="out")
+        day: date = Field(validation_alias="when")
+
+    reply = scored({"code": "77", "when": "2024-03-05T00:00:00"}, code=0.2, when=0.3)
+    result = extract("id 77", Order, llm=ScriptedLLM([reply]), min_confidence=0.5)
+    assert result.confidence["/out"] == 0.2
+    assert {reason.pointer for reason in result.review_reasons} == {"/out", "/when"}
+
+
+def refuses_by_assert(value, text):
+    assert not value, "too many"
+
+
+@pytest.mark.parametrize("validator", [refuses_by_assert, lambda *_: "too many", lambda *_: np.False_])
+def test_other_ways_to_refuse_a_value(validator):
+    with pytest.raises(ExtractionError, match=r"too many|refused by"):
+        extract(TEXT, llm=ScriptedLLM([GOOD]), validators=[validator], max_attempts=1)
+
+
+async def test_unknown_keywords_are_refused_and_run_takes_a_timeout():
+    with pytest.raises(UsageError, match=r"no keyword model=.*llm"):
+        extract(TEXT, model="x")
+    workflow = StructuredOutputWorkflow(llm=ScriptedLLM([GOOD], delay=60))
+    with pytest.raises(UsageError, match="no keyword shema="):
+        await workflow.run(text=TEXT, shema="a")
+    with pytest.raises(WorkflowTimeoutError):
+        await workflow.run(text=TEXT, timeout=0.05)

@@ -14,8 +14,8 @@ from workflows.agent.events import ApprovalRequiredEvent, ApprovalResponseEvent
 from workflows.agent.turn import Action, Status, Turn
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
-from workflows.cli.objects import load_object
 from workflows.core.errors import InputError, ModelError, ReplyError, UsageError, one_line
+from workflows.core.objects import load_object
 from workflows.core.prompts import Prompts, language_of
 from workflows.core.sync import call
 from workflows.documents.encoding import decode

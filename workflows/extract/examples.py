@@ -7,6 +7,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
+from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 from pydantic_core import to_jsonable_python
@@ -28,7 +30,7 @@ class Example:
     expected: Any
 
 
-def read_examples(examples: ExamplesLike, shape: Shape[Any]) -> list[Example]:
+def read_examples(examples: ExamplesLike, shape: Shape[Any], on: date | None = None) -> list[Example]:
     """Raises UsageError, naming the line, for one that breaks the schema or quotes what its text does not hold."""
     found = []
     for where, line in _lines(examples):
@@ -37,16 +39,21 @@ def read_examples(examples: ExamplesLike, shape: Shape[Any]) -> list[Example]:
             raise UsageError(f"{where} is not an example. {_FORM}")
         expected = shape.outline.as_written(to_jsonable_python(fields["expected"], by_alias=True))
         try:
-            shape.validate(expected, text)
+            shape.validate(expected, text, {"on": on})
         except ReplyError as error:
             raise UsageError(f"{where} does not fit the schema: {error}") from None
+        declared = shape.json_schema.get("properties", {})
+        for key in expected.keys() - declared.keys() if isinstance(expected, dict) else ():
+            if meant := get_close_matches(key, [name for name in declared if not expected.get(name)], 1, 0.75):
+                raise UsageError(f'{where} has the key "{key}", which the schema lacks. Is it "{meant[0]}"?')
         found.append(Example(text, expected))
     return found
 
 
 def _lines(examples: ExamplesLike) -> Iterator[tuple[str, Any]]:
     if not isinstance(examples, str | os.PathLike):
-        yield from ((f"Example {number}", line) for number, line in enumerate(examples or (), 1))
+        rows = examples.to_dict("records") if examples is not None and hasattr(examples, "to_dict") else examples
+        yield from ((f"Example {number}", line) for number, line in enumerate(rows or (), 1))
         return
     from workflows.documents.jsonl import read_jsonl
 

@@ -62,7 +62,7 @@ class Job:
             raise UsageError(f"max_attempts must be a whole number from 1 up, not {max_attempts!r}.")
         if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
             raise UsageError(f"min_confidence must lie between 0 and 1, not {min_confidence!r}.")
-        shown = read_examples(examples, shape)
+        shown = read_examples(examples, shape, _date(on))
         return cls(shape, llm, instructions, shown, checks, max_attempts, min_confidence, Prompts(prompts), _date(on))
 
     @cached_property

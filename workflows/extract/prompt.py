@@ -81,7 +81,7 @@ class Conversation:
         reply = part.reply or ""
         # The new reply needs room too, and a long stretch of a loop would only invite the model to go on with it.
         while len(reply) > 80 and self.model.count(reply) > (min(room // 2, 120) if part.cut else room // 2):
-            reply = reply[: len(reply) * 3 // 4] + "…"
+            reply = reply[: len(reply) * 3 // 4]
         return [Message(role="assistant", content=reply), request]
 
     def _within(self, indexes: range | list[int], budget: int) -> list[int]:

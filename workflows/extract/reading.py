@@ -22,6 +22,7 @@ from workflows.extract.state import Evidence, Part, Progress
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.seam import backend_for
 from workflows.parse import parse_reply
+from workflows.shape.outline import types_of, values_of
 
 MAX_CHARACTERS = 5_000_000
 _PARTS_AT_ONCE = 16
@@ -141,7 +142,7 @@ def _previewer(show: Callable[[Any], None]) -> Callable[[str], None]:
     return on_delta
 
 
-def blame(progress: Progress, reply: str, errors: list[FieldError]) -> None:
+def blame(job: Job, progress: Progress, reply: str, errors: list[FieldError]) -> None:
     """Hand the errors of the whole value to the parts that have to answer again."""
     if len(progress.parts) == 1:
         part = progress.parts[0]
@@ -160,9 +161,11 @@ def blame(progress: Progress, reply: str, errors: list[FieldError]) -> None:
         found = {index: place for index, place in sources.items() if _holds(progress.parts[index], place)}
         for index, place in found.items():
             progress.parts[index].errors.append(FieldError(place, error.message))
-        # No part gave the value. Each may look again, but none is made to invent it.
+        # No part gave the value. Each may look again, and must choose a label, but none is made to invent a fact.
+        branches = job.shape.outline.at(error.pointer)
+        is_label = bool(branches) and all(values_of(one) or types_of(one) == ["boolean"] for one in branches)
         for part in [] if found else progress.parts:
-            part.errors.append(FieldError("", str(error)))
+            part.errors.append(error if is_label else FieldError("", str(error)))
 
 
 def data_in(progress: Progress, reply: str) -> Any:

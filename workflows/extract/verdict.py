@@ -40,10 +40,12 @@ async def _objections(validator: Validator, value: Any, text: str) -> list[Field
         return [error]
     except ValidationError as error:
         return [FieldError("", details["msg"]) for details in error.errors()]
-    except ValueError as error:
+    except (ValueError, AssertionError) as error:
         return [FieldError("", str(error) or f"refused by {name}")]
-    # A validator written as a predicate must not pass in silence.
-    return [FieldError("", f"refused by {name}")] if verdict is False else []
+    # A validator that returns its objection must not pass in silence. NumPy has a bool of its own.
+    if isinstance(verdict, str) and verdict and not isinstance(value, str):
+        return [FieldError("", verdict)]
+    return [FieldError("", f"refused by {name}")] if type(verdict).__name__ in ("bool", "bool_") and not verdict else []
 
 
 def finish(job: Job, parsed: ParsedReply[Any], text: str, progress: Progress, run_id: str | None) -> Extraction[Any]:
@@ -77,16 +79,21 @@ def finish(job: Job, parsed: ParsedReply[Any], text: str, progress: Progress, ru
 
 
 def _matched(leaves: dict[str, Any], written: dict[str, Any], known: dict[str, Evidence]) -> dict[str, Evidence]:
-    """The evidence for each leaf of the result. Validators may have moved or converted what the model wrote."""
+    """The evidence for each leaf of the result. Validators and aliases may have moved or converted it.
+
+    What the model wrote and the result does not show keeps its own pointer, so that it is still judged.
+    """
     known = {place: one for place, one in known.items() if place in written and one.value == written[place]}
     by_value = {(pointer.field_of(place), pointer.to_json(written[place])): place for place in reversed(written)}
-    found = {}
+    renamed = {pointer.to_json(written[place]): place for place in reversed(written) if place not in leaves}
+    found, used = {}, set()
     for place, leaf in leaves.items():
-        unmoved = place in written and written[place] == leaf
-        origin = place if unmoved else by_value.get((pointer.field_of(place), pointer.to_json(leaf)), place)
+        unmoved, shown = place in written and written[place] == leaf, pointer.to_json(leaf)
+        otherwise = place if place in written or leaf is None else renamed.get(shown, place)
+        used.add(origin := place if unmoved else by_value.get((pointer.field_of(place), shown), otherwise))
         if origin in written:
             found[place] = known.get(origin) or Evidence(value=leaf)
-    return found
+    return {place: one for place, one in known.items() if place not in used and place not in leaves} | found
 
 
 def _doubts(evidence: dict[str, Evidence], threshold: float | None) -> list[FieldError]:

@@ -1,7 +1,8 @@
 """StructuredOutputWorkflow: generate, validate, and correct until the value is valid."""
 
+import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date
 from typing import Any
 
@@ -46,8 +47,9 @@ class StructuredOutputWorkflow(Workflow):
         timeout: float | None = None,
         **workflow_options: Any,
     ) -> None:
+        _check_keywords(workflow_options, inspect.signature(Workflow.__init__).parameters)
         super().__init__(timeout=None, **workflow_options)
-        self.time_limit, self.llm = timeout, llm
+        self.time_limit, self.llm = _seconds(timeout), llm
         self.max_attempts = self.max_attempts if max_attempts is None else max_attempts
         self._defaults: dict[str, Any] = {
             "schema": schema,
@@ -73,7 +75,7 @@ class StructuredOutputWorkflow(Workflow):
         def preview(value: Any, part: int) -> None:
             ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
 
-        async with working(ctx, self.time_limit):
+        async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
             reply = await reading.read(job, text, progress, preview)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return GenerationCompleteEvent(generated_text=reply, source_text=text)
@@ -82,7 +84,7 @@ class StructuredOutputWorkflow(Workflow):
     async def validate_json(self, ctx: Context, ev: GenerationCompleteEvent) -> StopEvent | ValidationFailedEvent:
         """Parse the reply, and check it against the schema, the text and the caller's validators."""
         job, progress = await self._state(ctx)
-        async with working(ctx, self.time_limit):
+        async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
             try:
                 parsed = await verdict.check(job, ev.generated_text, ev.source_text, progress)
             except ReplyError as error:
@@ -95,6 +97,9 @@ class StructuredOutputWorkflow(Workflow):
         if len(texts) > 1:
             raise UsageError("Give run() the input as text= or as context=, not both.")
         text = reading.checked_text(texts[0] if texts else None)
+        if type(self) is StructuredOutputWorkflow:  # A subclass's steps may read keywords of their own.
+            _check_keywords(given, {*self._defaults, "timeout"})
+        await ctx.store.set("time_limit", _seconds(given.get("timeout", self.time_limit)))
         await ctx.store.set("options", {name: given[name] for name in given if name in self._defaults})
         await ctx.store.set("progress", {})
         await ctx.store.set("seconds_worked", 0.0)
@@ -104,7 +109,7 @@ class StructuredOutputWorkflow(Workflow):
         """Note the failure. If it was the last attempt, give up."""
         job, progress = await self._state(ctx)
         errors = ev.errors or [FieldError("", ev.error_message)]
-        reading.blame(progress, ev.invalid_text, errors)
+        reading.blame(job, progress, ev.invalid_text, errors)
         data = reading.data_in(progress, ev.invalid_text)
         progress.failures.append(
             Attempt(number=len(progress.failures) + 1, text=ev.invalid_text, errors=errors, data=data)
@@ -138,6 +143,18 @@ class StructuredOutputWorkflow(Workflow):
         from workflows.draw.notebook import workflow_html
 
         return workflow_html(self)
+
+
+def _check_keywords(given: Iterable[str], known: Container[str]) -> None:
+    if unknown := [name for name in given if name not in known]:
+        own = list(inspect.signature(StructuredOutputWorkflow.__init__).parameters)[1:-1]
+        raise UsageError(f"There is no keyword {unknown[0]}=. There are: {', '.join(own)}.")
+
+
+def _seconds(timeout: Any) -> float | None:
+    if timeout is None or (isinstance(timeout, int | float) and timeout > 0):
+        return timeout
+    raise UsageError(f"timeout must be a number of seconds above 0, or None, not {timeout!r}.")
 
 
 def _run_id() -> str | None:

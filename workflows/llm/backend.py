@@ -9,9 +9,12 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field
 
+from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError
 from workflows.core.records import Usage
 from workflows.shape.shape import Shape
+
+Finish = Literal["stop", "length", "repetition", "dead_end"]
 
 
 class ToolCall(BaseModel):
@@ -84,7 +87,7 @@ class Reply(BaseModel):
     text: str
     calls: list[ToolCall] = []
     """Calls that a server returned apart from the text. Any in the text are still to be parsed."""
-    finish: Literal["stop", "length", "repetition"] = "stop"
+    finish: Finish = "stop"
     logprobs: list[tuple[int, int, float]] | None = None
     """(start, end, log-probability) over `text`, before any mask. Structure may be left out."""
     usage: Usage = Usage()
@@ -95,6 +98,11 @@ class Reply(BaseModel):
 
     @property
     def why_cut(self) -> str:
+        if self.finish == "dead_end":
+            cursor = Cursor()
+            cursor.feed(self.text)
+            field = cursor.pointer.rstrip("/") if cursor.state in ("value", "string", "word") else ""
+            return f"the text holds nothing that {field or 'the next field'} allows; allow null, or loosen its rules"
         if self.finish == "repetition":
             return "the reply repeated itself without end"
         return "the reply was cut off at the token limit"

@@ -12,6 +12,7 @@ from workflows import schemas
 from workflows.core.errors import SchemaError, one_line
 from workflows.shape.field_list import field_list_schema
 from workflows.shape.outline import VERBATIM
+from workflows.shape.pydantic_schema import SchemaForModels
 from workflows.shape.shape import Shape
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
@@ -92,7 +93,7 @@ def _check_depth(schema: Any) -> None:
 def _type_shape(kind: Any) -> Shape[Any]:
     try:
         adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        return Shape(adapter.json_schema(), adapter)
+        return Shape(adapter.json_schema(schema_generator=SchemaForModels), adapter)
     except (PydanticUserError, PydanticUndefinedAnnotation, TypeError) as error:
         reason = one_line(error).partition(" For further information")[0]
         raise SchemaError(f"{kind!r} cannot be used as a schema: {reason} {_KINDS}") from error

@@ -60,7 +60,7 @@ CASES = [
     (Annotated[list[int], Field(min_length=2, max_length=3)], [[1, 2], [1, 2, 3]], [[1], [1, 2, 3, 4]]),
     (set[int], [[1, 2]], [["a"]]),
     (datetime.date, ["2024-02-28"], ["soon"]),
-    (Decimal, [1.5, "1.5"], [None]),
+    (Decimal, ["1.5"], [None]),
     (LOOKAHEAD, ["abc"], ["abcd"]),
     ({"type": "array", "items": {"type": "string"}, "x-verbatim": True}, [["Ada"]], [["Bob"]]),
     (
@@ -114,3 +114,28 @@ def test_a_refused_quote_may_be_lengthened_once():
     assert accepts(Verbatim, "A-1042", TEXT, reject={"": ["A"]})
     assert not accepts(Verbatim, "A-1042", TEXT, reject={"": ["A", "A-"]})
     assert accepts(Verbatim, "1042", TEXT, reject={"": ["A", "A-"]})
+
+
+def test_a_retry_keeps_bounds_and_lengths():
+    age = Annotated[int, Field(ge=0, le=300)]
+    assert [one for one in (-1, 0, 33, 34, 35, 300, 340) if accepts(age, one, reject={"": [34, 999]})] == [
+        0,
+        33,
+        35,
+        300,
+    ]
+    assert [one for one in (1.4, 1.5, 1.55) if accepts(float, one, reject={"": [1.5]})] == [1.4, 1.55]
+    code = Annotated[str, Field(max_length=2, pattern="^a")]
+    assert [one for one in ("a", "ab", "ac", "acc", "b") if accepts(code, one, reject={"": ["ab"]})] == ["a", "ac"]
+
+
+def test_a_time_has_a_zone_only_if_the_text_names_one():
+    assert accepts(datetime.datetime, "2024-03-05T10:30:00", "at 10:30")
+    assert not accepts(datetime.datetime, "2024-03-05T10:30:00Z", "at 10:30")
+    assert accepts(datetime.datetime, "2024-03-05T10:30:00Z", "at 10:30 UTC")
+
+
+def test_a_decimal_is_digits_alone_and_keeps_them():
+    assert not accepts(Decimal, "$1,250.00")
+    assert accepts(Decimal, "12345678901234567.80")
+    assert str(shape_of(Decimal).validate("12345678901234567.80")) == "12345678901234567.80"

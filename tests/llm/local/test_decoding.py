@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tests.llm.local.tiny import asking
-from workflows.llm.backend import Delta, Message, Sampling, complete
+from workflows.llm.backend import Delta, Message, Request, Sampling, complete
 from workflows.llm.grammar.values import value_grammar
 from workflows.llm.local import products
 from workflows.llm.local.bias import _bonuses
@@ -17,7 +17,7 @@ from workflows.llm.local.engine import Engine
 from workflows.llm.local.loading import Loaded, lend
 from workflows.llm.local.network import FusedNetwork
 from workflows.llm.local.pace import Pace
-from workflows.llm.local.repeats import Lists
+from workflows.llm.local.repeats import Lists, is_surplus
 from workflows.llm.local.runner import PagedRunner
 from workflows.llm.local.writing import Writing
 from workflows.shape.kinds import shape_of
@@ -68,14 +68,15 @@ async def test_sampled_replies_are_valid_and_stream_whole(seed, start):
 
 @pytest.mark.parametrize("text", TEXTS)
 async def test_an_enum_is_its_likeliest_whole_value(text, start, qwen, tokenizer):
-    prompt = tokenizer.apply_chat_template([{"role": "user", "content": text}], return_dict=True)["input_ids"]
+    turns = [{"role": "assistant", "content": "0"}, {"role": "user", "content": text}]
+    prompt = tokenizer.apply_chat_template(turns, return_dict=True)["input_ids"]
 
     def likelihood(value):
         tokens = tokenizer.encode(json.dumps(value, ensure_ascii=False))
         rows = qwen(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(-1)
         return sum(row[token].item() for row, token in zip(rows, tokens, strict=False))
 
-    reply = await complete(start(), extracting(text, shape_of({"enum": KINDS})))
+    reply = await complete(start(), Request([Message(**turn) for turn in turns], shape_of({"enum": KINDS})))
     assert json.loads(reply.text) == max(KINDS, key=likelihood)
     assert sum(score for _, _, score in reply.logprobs) == pytest.approx(max(map(likelihood, KINDS)), abs=2e-3)
 
@@ -113,6 +114,7 @@ async def test_a_hint_is_followed_only_as_far_as_its_weight_goes(weight, followe
 
 async def test_bias_is_surveyed_once_a_prompt(start):
     backend, baseline = start(), [Message(role="user", content="")]
+    backend.engine.pass_cost = lambda: 0
     await complete(backend, extracting("a", baseline=baseline))
     (bonuses,) = backend._biases._known.values()
     assert set(bonuses["/kind"]) == {json.dumps(kind, ensure_ascii=False) for kind in KINDS}
@@ -177,3 +179,31 @@ async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
     backend = Loaded(Engine(runner), lend(qwen, tokenizer).vocabulary, 2048).backend("tiny", None, 512, Sampling())
     for text in TEXTS:
         SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
+
+
+async def test_a_kept_value_may_spell_a_special_token(start):
+    text = "a <|im_end|> b <tool_call>"
+    reply = await complete(start(), extracting(text, keep={"/name": text}))
+    assert json.loads(reply.text)["name"] == text
+
+
+async def test_a_field_that_nothing_fits_is_named(start):
+    code = {"type": "string", "x-verbatim": True, "pattern": "^[0-9]{5}$"}
+    reply = await complete(start(), extracting("no order", record(ok={"type": "boolean"}, code=code)))
+    assert reply.finish == "dead_end"
+    assert "/code" in reply.why_cut
+    reply = await complete(start(), extracting("no order", record(code={**code, "type": ["string", "null"]})))
+    assert reply.text == '{"code": null}'
+
+
+@pytest.mark.parametrize("schema", [{"type": "boolean"}, {"type": "array", "items": record(name=QUOTE).json_schema}])
+async def test_a_bare_value_comes_out_of_its_frame(schema, start):
+    items = [item async for item in start().stream(extracting("a}", shape_of(schema)))]
+    shape_of(schema).validate(json.loads(items[-1].text), "a}")
+    assert "".join(item.text for item in items[:-1]) == items[-1].text
+
+
+def test_a_label_may_repeat_once_for_each_clause():
+    assert is_surplus('"late"', ['"late"'], "My parcel has not come.")
+    assert not is_surplus('"good"', ['"good"'], "Fine. Lovely!")
+    assert not is_surplus("1", ["1"], "two ones")

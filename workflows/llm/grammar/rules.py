@@ -121,8 +121,12 @@ class ValueRules:
         banned = [value for value in banned if type_of(value) in ("string", "integer", "number")]
         if kind == "string" and verbatim:
             return [self.lark.terminal(terminals.without(terminals.span(self.lark.substrings(), branch), banned))]
-        if banned and not {"pattern", "format"} & set(branch):
-            return [self.lark.terminal(terminals.scalar_except(kind, banned))]
+        if kind == "string" and (formatted := terminals.own_format(branch, self.lark.source)):
+            return [self.lark.terminal(terminals.without(formatted, banned))]
+        if banned and kind != "string":
+            return [self.lark.rule(one) for one in terminals.numbers_except(kind, branch, banned)]
+        if banned and "format" not in branch:
+            return [self.lark.terminal(terminals.without(terminals.string(branch), banned))]
         return [self.lark.rule(terminals.scalar(kind, branch))]
 
     def _member(self, branch: Node, part: str | int, place: str | None, marked: bool = False) -> str:

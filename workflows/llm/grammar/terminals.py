@@ -1,5 +1,6 @@
 """The grammar's leaves: literals, scalars and spans of the source text."""
 
+import itertools
 import json
 import re
 from functools import lru_cache
@@ -21,11 +22,15 @@ _KEYWORDS = {
 }
 _CHARACTER = r'([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])'
 _VISIBLE = r'([^"\\\x00-\x1f\s]|\\["\\])'
-_PATTERNS = {
-    "string": f'/"{_CHARACTER}*"/',
-    "integer": "/-?(0|[1-9][0-9]*)/",
-    "number": r"/-?(0|[1-9][0-9]*)(\.[0-9]+)?/",
+_TAG = re.compile(r"<(?=[|/｜]?[\w▁]+[|｜]?>)")
+_TIME = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?"
+_FORMATS = {
+    "decimal": r"-?[0-9]{1,30}(\.[0-9]{1,30})?",
+    "date-time-local": f"[0-9]{{4}}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])[T ]{_TIME}",
+    "time-local": _TIME,
+    "duration": "P([0-9]{1,6}[YMWD]){1,3}|P([0-9]{1,6}[YMWD]){0,3}T([0-9]{1,6}[HMS]){1,3}",
 }
+_STATED_ZONE = re.compile(r"\b(UTC|GMT|[A-Z]{1,3}[SD]T|CET)\b|:\d\d(\.\d+)? ?(Z\b|[+-]\d\d:?\d\d)|北京时间|时区")
 _CHUNK = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]+|[0-9]+|.", re.DOTALL)
 
 
@@ -34,7 +39,8 @@ def literal(text: str) -> str:
 
 
 def constant(value: Any) -> str:
-    return literal(to_json(value))
+    """What looks like a special token is escaped: llguidance would force the token itself."""
+    return literal(_TAG.sub(r"\\u003c", to_json(value)))
 
 
 def any_json(types: list[str] | None = None) -> str:
@@ -61,10 +67,29 @@ def _scalar(kind: str, constraints: str) -> str:
         del kept[next(iter(kept))]
 
 
-def scalar_except(kind: str, rejected: list[Any]) -> str:
-    """A terminal for any value of the type but these."""
-    whole = [int(value) for value in rejected if isinstance(value, float) and value.is_integer()]
-    return without(_PATTERNS[kind], [*rejected, *whole])
+def numbers_except(kind: str, branch: Node, rejected: list[Any]) -> list[str]:
+    """The stretches of a number's range that lie between the rejected values."""
+    cuts = [None, *sorted(set(rejected)), None]
+    stretches = []
+    for low, high in itertools.pairwise(cuts):
+        bounds = {key: branch[key] for key in _KEYWORDS[kind] if not isinstance(branch.get(key, False), bool)}
+        if low is not None:
+            bounds["exclusiveMinimum"] = max(low, bounds.get("exclusiveMinimum", low))
+        if high is not None:
+            bounds["exclusiveMaximum"] = min(high, bounds.get("exclusiveMaximum", high))
+        text = "%json " + json.dumps({"x-guidance": _OPTIONS, "type": kind, **bounds})
+        if not LLMatcher.validate_grammar_with_warnings(f"start: {text}")[0]:  # An empty stretch does not compile.
+            stretches.append(text)
+    return stretches
+
+
+def own_format(branch: Node, source: str | None) -> str | None:
+    """A terminal for a format that llguidance lacks or leaves endless. A time has a zone only if the text has one."""
+    name = branch.get("format")
+    if not isinstance(name, str) or name not in _FORMATS:
+        return None
+    zoned = name.endswith("-local") and (source is None or _STATED_ZONE.search(source))
+    return f'/"({_FORMATS[name]}){"(Z|[+-][0-9]{2}:[0-9]{2})?" if zoned else ""}"/'
 
 
 def without(terminal: str, rejected: list[Any]) -> str:
@@ -83,7 +108,12 @@ def substrings(source: str) -> str:
 
 def span(substrings_name: str, branch: Node) -> str:
     """A terminal for a quoted span that is not empty and has no space at either end."""
-    parts = [substrings_name, f"/{_VISIBLE}({_CHARACTER}*{_VISIBLE})?/"]
+    return string(branch, substrings_name, f"/{_VISIBLE}({_CHARACTER}*{_VISIBLE})?/")
+
+
+def string(branch: Node, *contents: str) -> str:
+    """A terminal for a quoted string that matches each of `contents`, and its length and pattern."""
+    parts = [*contents] or [f"/{_CHARACTER}*/"]
     if "minLength" in branch or branch.get("maxLength", 1000) < 1000:
         parts.append(f"/{_CHARACTER}{{{branch.get('minLength', 0)},{branch.get('maxLength', '')}}}/")
     if "pattern" in branch and (pattern := _searching(branch["pattern"])):

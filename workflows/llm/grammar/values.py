@@ -12,6 +12,9 @@ def value_grammar(
     source: str | None = None,
     keep: Mapping[str, Any] | None = None,
     reject: Mapping[str, list[Any]] | None = None,
+    framed: bool = False,
 ) -> str:
+    """A `framed` value is the last of an object, so it stands between a space and a brace."""
     lark = Lark(source)
-    return lark.finish(ValueRules(lark, shape.outline, keep, reject).root())
+    root = ValueRules(lark, shape.outline, keep, reject).root()
+    return lark.finish(f'" " {root} "}}"' if framed else root)

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from workflows.core.errors import TooLongError
+from workflows.core.errors import TooLongError, UsageError
 from workflows.core.span import fold_radicals
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request, Sampling
 from workflows.llm.grammar.tools import tool_grammar
@@ -16,6 +16,7 @@ from workflows.llm.local.calls import CallDecoder
 from workflows.llm.local.choices import Chooser, Scores
 from workflows.llm.local.decoder import Decoder
 from workflows.llm.local.engine import Engine
+from workflows.llm.local.frame import Unframer, opening_for
 from workflows.llm.local.hints import Hints
 from workflows.llm.local.query import Prompt
 from workflows.llm.local.sampler import Sampler
@@ -56,8 +57,9 @@ class LocalBackend:
             prompt = tuple(message.content for message in request.baseline)
             decoder.chooser.bonuses = await self._biases.bonuses(prompt, lambda: self._survey(request))
         async with aclosing(self.engine.run(decoder.run)) as items:
+            unframed = Unframer() if opening_for(request) else None
             async for item in items:
-                yield item
+                yield unframed(item) if unframed else item
 
     async def _survey(self, request: Request) -> Scores:
         """How likely each field's values are with no input."""
@@ -72,7 +74,7 @@ class LocalBackend:
 
     def _decoder(self, request: Request) -> Decoder:
         """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
-        tokens = self._prompt(request)
+        tokens = self._prompt(request) + self.vocabulary.encode(opening_for(request))
         source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
         grammar = self._grammar(request, source)
         shape = None if request.tools else request.shape
@@ -92,6 +94,8 @@ class LocalBackend:
         )
 
     def _prompt(self, request: Request) -> list[int]:
+        if not request.messages:
+            raise UsageError("There are no messages to answer.")
         window = self.model.window
         characters = sum(len(message.content) for message in request.messages)
         if characters > window * _MAX_CHARACTERS_A_TOKEN:
@@ -108,4 +112,5 @@ class LocalBackend:
     def _grammar(self, request: Request, source: str | None) -> Any:
         if request.tools:
             return tool_grammar(request.tools, source, self.vocabulary.special)
-        return request.shape and value_grammar(request.shape, source, request.keep, request.reject)
+        framed = bool(opening_for(request))
+        return request.shape and value_grammar(request.shape, source, request.keep, request.reject, framed)

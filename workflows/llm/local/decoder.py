@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from workflows.core.records import Usage
-from workflows.llm.backend import Delta, Reply
+from workflows.llm.backend import Delta, Finish, Reply
 from workflows.llm.local.choices import Chooser
 from workflows.llm.local.drafts import Drafter
 from workflows.llm.local.hints import Hints, is_near
@@ -15,9 +14,7 @@ from workflows.llm.local.lookahead import Lookahead, Want, scoring
 from workflows.llm.local.query import Asking, Probe, Prompt
 from workflows.llm.local.repeats import Lists, is_looping
 from workflows.llm.local.sampler import Sampler
-from workflows.llm.local.writing import Writing
-
-Finish = Literal["stop", "length", "repetition"]
+from workflows.llm.local.writing import DeadEndError, Writing
 
 
 @dataclass
@@ -39,11 +36,14 @@ class Decoder:
         self._sent = 0
 
     def run(self, send: Callable[[Delta], None]) -> Asking[Reply]:
-        while (finish := self._finish()) is None:
-            if not self.writing.push_forced():
-                self._stream(send, self._lists.settled(self.writing))
-                yield from self._step()
-                self.writing = self._lists.without_surplus(self.writing)
+        try:
+            while (finish := self._finish()) is None:
+                if not self.writing.push_forced():
+                    self._stream(send, self._lists.settled(self.writing))
+                    yield from self._step()
+                    self.writing = self._lists.without_surplus(self.writing)
+        except DeadEndError:
+            finish = "dead_end"
         yield from self._score_forced()
         self._stream(send, len(self.writing.text))
         return self._reply(finish)

@@ -3,13 +3,14 @@
 import heapq
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from workflows.llm.local.hints import Hints
 from workflows.llm.local.lookahead import Want
 from workflows.llm.local.query import Probe
 from workflows.llm.local.spelling import spellings
-from workflows.llm.local.writing import Writing
+from workflows.llm.local.writing import DeadEndError, Writing
 
 _CONTEXT = 24  # Characters of the reply to look for in the input.
 _RECENT = 24  # Values of the reply that later ones are guessed from.
@@ -27,9 +28,14 @@ class Drafter:
 
     def draft(self, writing: Writing, pass_cost: float) -> list[Want]:
         """A tree of continuations, likeliest first, for as long as they pay. `pass_cost` is counted in tokens."""
-        if pass_cost < 1:
-            return []
-        order, wants = itertools.count(), list[Want]()
+        wants: list[Want] = []
+        if pass_cost >= 1:
+            with suppress(DeadEndError):  # The reply itself may never go that way.
+                self._grow(wants, writing, pass_cost)
+        return _chained(wants)
+
+    def _grow(self, wants: list[Want], writing: Writing, pass_cost: float) -> None:
+        order = itertools.count()
         queue = [(-chance, next(order), writing, token) for token, chance in self._guesses(writing)]
         heapq.heapify(queue)
         while queue and len(wants) < _MOST_GUESSES:
@@ -46,7 +52,6 @@ class Drafter:
             wants.append((guess.tokens, [self._probe(guess)]))
             for following, chance in self._guesses(guess):
                 heapq.heappush(queue, (key * chance, next(order), guess, following))
-        return _chained(wants)
 
     def _probe(self, guess: Writing) -> Probe:
         return Probe(len(guess.tokens), best=self.width, mask=guess.mask)

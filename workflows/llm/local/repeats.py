@@ -1,6 +1,7 @@
 """Noticing that a model is going round in circles."""
 
 import json
+import re
 from bisect import bisect_left
 from collections import defaultdict
 
@@ -11,6 +12,7 @@ from workflows.llm.local.writing import Writing
 _LOOP_TOKENS = 120
 _LOOP_TURNS = 6
 _MAX_PERIOD = 60
+_CLAUSE = re.compile(r"\w[^.,;!?。，、；！？\n]*")
 
 
 def is_looping(writing: Writing, source: str) -> bool:
@@ -76,10 +78,12 @@ class Lists:
 
 
 def is_surplus(item: str, earlier: list[str], source: str) -> bool:
-    """Whether a list item, as JSON, now stands in its list more often than the input holds its words."""
+    """Whether a list item, as JSON, now stands in its list more often than the input holds its words.
+
+    A label, which the input does not hold, may stand once for each of its clauses.
+    """
     times = earlier.count(item) + 1
     if times == 1:
         return False
     counts = [source.count(leaf) for _, leaf in pointer.leaves(json.loads(item)) if isinstance(leaf, str) and leaf]
-    found = [count for count in counts if count]
-    return bool(found) and min(found) < times
+    return bool(counts) and min(filter(None, counts), default=len(_CLAUSE.findall(source))) < times

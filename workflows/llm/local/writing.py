@@ -11,6 +11,10 @@ from workflows.core.errors import ModelError, one_line
 from workflows.llm.local.vocabulary import Vocabulary
 
 
+class DeadEndError(ModelError):
+    """As when a field must quote five digits, and the text has none."""
+
+
 class Writing:
     def __init__(self, vocabulary: Vocabulary, matcher: LLMatcher | None, is_json: bool) -> None:
         self.vocabulary, self.matcher, self.is_json = vocabulary, matcher, is_json
@@ -88,5 +92,7 @@ class Writing:
 
     def _checked(self, result: Any) -> Any:
         if self.matcher is not None and self.matcher.is_error():
+            if "NoExtension" in self.matcher.get_error():
+                raise DeadEndError("Nothing that the schema allows can be written next.")
             raise ModelError(f"The grammar cannot go on: {one_line(ValueError(self.matcher.get_error()))}")
         return result

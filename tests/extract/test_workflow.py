@@ -177,6 +177,14 @@ def test_a_doubtful_quote_of_another_fields_words_is_left_out():
     assert result.confidence == {"/city": 0.8, "/country": 0.75, "/start": 0.1, "/stops/0": 0.4}
 
 
+def test_without_examples_hopeless_quotes_and_copied_items_are_left_out_too():
+    schema, text = "a:list[verbatim], b:list[verbatim], c:list[verbatim], d:verbatim", "Lyon or Nice"
+    value = {"a": ["Lyon"], "b": ["Lyon"], "c": ["Lyon"], "d": "Nice"}
+    llm = constrained(lambda _: scored(value, a_0=0.5, b_0=0.95, d=0.01))
+    assert extract(text, schema, llm=llm).value == {"a": ["Lyon"], "b": [], "c": [], "d": None}
+    assert extract(text, schema, llm=llm, examples=[{"text": text, "expected": value}]).value == {**value, "a": []}
+
+
 def test_sure_quotes_and_items_of_one_field_may_share_words():
     both = {"regions": [{"province": "北京市", "city": "北京市"}]}
     assert str(extract("北京市", llm=constrained([scored(both, regions_0_city=0.95)]))) == scored(both).text

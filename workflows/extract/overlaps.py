@@ -1,6 +1,8 @@
 """A small model fills the fields that the text says nothing about with words that belong to another field."""
 
+from collections import defaultdict
 from collections.abc import Collection
+from itertools import accumulate
 from typing import Any
 
 from workflows.core import pointer
@@ -11,12 +13,22 @@ from workflows.shape.shape import Shape
 SURE = 0.9
 """A quote this confident stays, whoever else has its words: one name can be a city's and its province's."""
 
+HOPELESS = 0.02
+_SHORT = 40  # Characters. A longer quote is unlikely even where it is right.
+_CROWD = 3  # Lists.
+
 Confidences = dict[str, float | None]
 
 
-def without_echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: str) -> tuple[Any, Confidences]:
-    """The value and its confidences. An emptied field is as sure as its quote was doubtful."""
-    if not (dropped := set(_echoes(shape, data, confidence, text))):
+def without_echoes(
+    shape: Shape[Any], data: Any, confidence: Confidences, text: str, has_examples: bool
+) -> tuple[Any, Confidences]:
+    """The value and its confidences. An emptied field is as sure as its quote was doubtful.
+
+    With no examples to show it an empty field, a model does worse still, and is trusted less.
+    """
+    confidence = confidence if has_examples else _deflated(shape, data, confidence)
+    if not (dropped := set(_echoes(shape, data, confidence, text, 0.0 if has_examples else HOPELESS))):
         return data, confidence
     data, origins = _without(data, dropped)
     return data, {
@@ -25,17 +37,30 @@ def without_echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: 
     }
 
 
-def _echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: str) -> list[str]:
-    """The doubtful quotes whose words, for the most part, a more confident field has too, and which can be left out."""
+def _deflated(shape: Shape[Any], data: Any, confidence: Confidences) -> Confidences:
+    """A model grows sure of an item that it copies from list to list. Such an item counts as when first written."""
+    places: dict[str, list[str]] = defaultdict(list)
+    for place, quote in shape.verbatim_values(data):
+        places[quote] += [place] if pointer.field_of(place).endswith("*") else []
+    deflated = dict(confidence)
+    for copies in (some for some in places.values() if len(set(map(pointer.field_of, some))) >= _CROWD):
+        deflated |= zip(copies, accumulate((confidence.get(place) or 0.0 for place in copies), min), strict=True)
+    return deflated
+
+
+def _echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: str, floor: float) -> list[str]:
+    """The quotes to leave out: doubtful ones whose words a more confident field mostly has too, and hopeless ones."""
     source = Source(text)
-    quotes = [(sure, place, quote) for place, quote in shape.verbatim_values(data) if (sure := confidence.get(place))]
+    scored = ((confidence.get(place), place, quote) for place, quote in shape.verbatim_values(data))
+    quotes = [(sure, place, quote) for sure, place, quote in scored if sure is not None]
     taken: dict[tuple[str, str], list[tuple[int, int]]] = {}
     found = []
     for sure, place, quote in sorted(quotes, key=lambda one: -one[0]):
         name, places = pointer.field_of(place), source.find(quote)
         others = [one for (other, _), some in taken.items() if other != name for one in some]
         covered = bool(places) and all(any(_covers(other, one) for other in others) for one in places)
-        if covered and sure < SURE and _is_optional(shape, data, place):
+        hopeless = sure < floor and len(quote) <= _SHORT
+        if (hopeless or (covered and sure < SURE)) and _is_optional(shape, data, place):
             found.append(place)
         else:
             taken[name, quote] = places

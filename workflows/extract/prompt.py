@@ -41,6 +41,7 @@ class Conversation:
         on: date | None,
     ) -> None:
         self.prompts, self.language, self.model = prompts, language, model
+        self.has_examples = bool(examples)
         system = self._render("extract", schema=describe(shape), instructions=instructions, on=on)
         self.prefix = [Message(role="system", content=system.strip())]
         free = model.window - self._tokens(self.prefix) - min(model.max_tokens, model.window // 3)

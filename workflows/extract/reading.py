@@ -114,7 +114,7 @@ def _note(part: Part, request: Request, reply: Reply, conversation: Conversation
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
     if shape is not None and constrained and not part.earlier:  # What a correction asks for is not taken away.
         written = part.data
-        part.data, scores = without_echoes(shape, written, scores, source)
+        part.data, scores = without_echoes(shape, written, scores, source, conversation.has_examples)
         part.reply = reply.text if part.data is written else pointer.to_json(part.data)
     scores = with_support(scores, conversation.tagger.support(source, dict(pointer.leaves(part.data))))
     part.evidence = {}

@@ -18,7 +18,7 @@ from speed.contender import Contender
 from speed.llama_cpp import LlamaCpp
 from speed.on_transformers import Outlines, PlainLoop
 from speed.tenon import Tenon
-from speed.work import Rounds, conversations, labelled_set
+from speed.work import Rounds, conversations, extraction, labelled_set
 from workflows.evaluate.scores import Counts, by_field, judge
 
 CONTENDERS: dict[str, Callable[[Namespace], Contender]] = {
@@ -53,11 +53,13 @@ def work_for(name: str, args: Namespace) -> Iterator[tuple[str, Rounds, Rounds]]
     slow = name == "plain-loop"  # It takes one text at a time whatever it is given, and has nothing to warm up.
     if not slow:
         yield "one", [spare[:1]], [[task] for task in single]
-    yield "batch", [] if slow else [spare[1:2]], [batch[:8] if slow else batch]
-    long = labelled_set(args.data / "sroie_receipts", args.long + 1)
-    yield "long", [] if slow else [long[-1:]], [long[: 2 if slow else -1]]
+    # Each of llama.cpp's slots has a prompt cache of its own.
+    warm = 0 if slow else args.slots if name.startswith("llama.cpp") else 1
+    yield "batch", [spare[1 : 1 + warm]], [batch[:8] if slow else batch]
+    long = labelled_set(args.data / "sroie_receipts", 2 if slow else args.long)
+    yield "long", [[extraction(f"Receipt {n}", long[0].schema, None) for n in range(min(warm, len(long)))]], [long]
     if name != "tenon-peer-prompt":  # In a conversation, everyone has the same prompt.
-        yield "agent", [] if slow else conversations(1, 1), conversations(1 if slow else 4, 6)
+        yield "agent", conversations(min(warm, 4), 1), conversations(1 if slow else 4, 2 if slow else 6)
     if name == "tenon":
         yield "many", [], [spare[-10 * count :]]
 
@@ -68,7 +70,7 @@ def measure(name: str, args: Namespace) -> list[dict[str, Any]]:
     try:
         for work, warm_up, rounds in work_for(name, args):
             if work in args.work:
-                for tasks in warm_up:
+                for tasks in filter(None, warm_up):
                     contender.solve(tasks)
                 results.append({"contender": name, "work": work, **figures(contender, rounds)})
                 print(_line(results[-1][column] for column in _COLUMNS), flush=True)

@@ -44,7 +44,8 @@ def _deflated(shape: Shape[Any], data: Any, confidence: Confidences) -> Confiden
         places[quote] += [place] if pointer.field_of(place).endswith("*") else []
     deflated = dict(confidence)
     for copies in (some for some in places.values() if len(set(map(pointer.field_of, some))) >= _CROWD):
-        deflated |= zip(copies, accumulate((confidence.get(place) or 0.0 for place in copies), min), strict=True)
+        lowest = list(accumulate((confidence.get(place) or 0.0 for place in copies), min))
+        deflated.update(zip(copies, lowest, strict=True))
     return deflated
 
 

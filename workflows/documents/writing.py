@@ -28,6 +28,11 @@ def delimited_line(cells: Iterable[Any], separator: str = ",") -> str:
     return line.getvalue()
 
 
+def unguarded(cell: str) -> str:
+    """A CSV cell without the apostrophe that `delimited_line` may have put before it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
 def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """The file appears whole or not at all."""
     from openpyxl import Workbook

@@ -14,6 +14,7 @@ NAMES = {
     "agent": "workflows.agent:GuardedAgent",
     "support": "workflows.agent:GuardedAgent",  # The assistant is that agent, with tools of its own.
     "ask": "workflows.ask:AskWorkflow",
+    "learn": "workflows.learn:LearningWorkflow",
 }
 
 

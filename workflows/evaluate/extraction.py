@@ -8,9 +8,9 @@ from typing import Any
 
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.core.records import ExtractionRecord, Usage
+from workflows.core.scores import Counts, auroc, by_field, judge
 from workflows.documents.jsonl import read_jsonl
 from workflows.documents.schema_file import read_schema
-from workflows.evaluate.scores import Counts, auroc, by_field, judge
 from workflows.evaluate.trial import Figures, Record, Score, Trial
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow

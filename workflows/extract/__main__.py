@@ -50,11 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from workflows.cli.extracting import run_many, run_one
     from workflows.extract.inputs import Inputs, Reading
+    from workflows.extract.learnt import own_schema
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.schemas import ExtractedLocations
 
     reading = Reading(args.column, args.sheet, args.encoding, skip=_outputs(args))
-    schema = flags.schema_from(args)
+    if (schema := flags.schema_from(args)) is None:
+        schema = own_schema(args.model)
     with TemporaryDirectory(prefix="tenon-") as scratch:
         inputs = Inputs(args.inputs or ["-"], reading, Path(scratch))
         if schema is None and not inputs.are_texts:

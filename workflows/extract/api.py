@@ -8,7 +8,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from workflows.core.sync import run_sync
 from workflows.extract.examples import ExamplesLike
-from workflows.extract.job import Validator
+from workflows.extract.job import DEFAULT_SCHEMA, Validator
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.seam import LLMLike
@@ -35,10 +35,11 @@ def extract(text: str, **options: Unpack[Options]) -> Extraction[ExtractedLocati
 def extract(text: str, schema: type[T], **options: Unpack[Options]) -> Extraction[T]: ...
 @overload
 def extract(text: str, schema: Any, **options: Unpack[Options]) -> Extraction[Any]: ...
-def extract(text: str, schema: Any = ExtractedLocations, **options: Unpack[Options]) -> Extraction[Any]:
+def extract(text: str, schema: Any = DEFAULT_SCHEMA, **options: Unpack[Options]) -> Extraction[Any]:
     """A valid value of `schema` from `text`, or an ExtractionError. It works in scripts, threads and notebooks.
 
-    `schema` is a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON.
+    `schema` is a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON. Without
+    one, it is a learnt adapter's own, or else ExtractedLocations.
 
     Options:
         llm: a name in models.yaml, a hub id, a folder, or a LlamaIndex LLM.
@@ -60,7 +61,7 @@ async def aextract(text: str, **options: Unpack[Options]) -> Extraction[Extracte
 async def aextract(text: str, schema: type[T], **options: Unpack[Options]) -> Extraction[T]: ...
 @overload
 async def aextract(text: str, schema: Any, **options: Unpack[Options]) -> Extraction[Any]: ...
-async def aextract(text: str, schema: Any = ExtractedLocations, **options: Unpack[Options]) -> Extraction[Any]:
+async def aextract(text: str, schema: Any = DEFAULT_SCHEMA, **options: Unpack[Options]) -> Extraction[Any]:
     """`extract`, for async code. Cancelling it stops the generation."""
     handler = StructuredOutputWorkflow(schema, **options).run(text=text)
     try:

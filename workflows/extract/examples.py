@@ -32,22 +32,23 @@ class Example:
 
 def read_examples(examples: ExamplesLike, shape: Shape[Any], on: date | None = None) -> list[Example]:
     """Raises UsageError, naming the line, for one that breaks the schema or quotes what its text does not hold."""
-    found = []
-    for where, line in _lines(examples):
-        fields = {str(key).strip().lower(): item for key, item in line.items()} if isinstance(line, Mapping) else {}
-        if not isinstance(text := fields.get("text"), str) or not text.strip() or "expected" not in fields:
-            raise UsageError(f"{where} is not an example. {_FORM}")
-        expected = shape.outline.as_written(to_jsonable_python(fields["expected"], by_alias=True))
-        try:
-            shape.validate(expected, text, {"on": on})
-        except ReplyError as error:
-            raise UsageError(f"{where} does not fit the schema: {error}") from None
-        declared = shape.json_schema.get("properties", {})
-        for key in expected.keys() - declared.keys() if isinstance(expected, dict) else ():
-            if meant := get_close_matches(key, [name for name in declared if not expected.get(name)], 1, 0.75):
-                raise UsageError(f'{where} has the key "{key}", which the schema lacks. Is it "{meant[0]}"?')
-        found.append(Example(text, expected))
-    return found
+    return [checked_example(where, line, shape, on) for where, line in _lines(examples)]
+
+
+def checked_example(where: str, line: Any, shape: Shape[Any], on: date | None = None) -> Example:
+    fields = {str(key).strip().lower(): item for key, item in line.items()} if isinstance(line, Mapping) else {}
+    if not isinstance(text := fields.get("text"), str) or not text.strip() or "expected" not in fields:
+        raise UsageError(f"{where} is not an example. {_FORM}")
+    expected = shape.outline.as_written(to_jsonable_python(fields["expected"], by_alias=True))
+    try:
+        shape.validate(expected, text, {"on": on})
+    except ReplyError as error:
+        raise UsageError(f"{where} does not fit the schema: {error}") from None
+    declared = shape.json_schema.get("properties", {})
+    for key in expected.keys() - declared.keys() if isinstance(expected, dict) else ():
+        if meant := get_close_matches(key, [name for name in declared if not expected.get(name)], 1, 0.75):
+            raise UsageError(f'{where} has the key "{key}", which the schema lacks. Is it "{meant[0]}"?')
+    return Example(text, expected)
 
 
 def _lines(examples: ExamplesLike) -> Iterator[tuple[str, Any]]:

@@ -14,15 +14,27 @@ from typing import Any, TypeAlias
 from workflows.core.errors import UsageError
 from workflows.core.prompts import Language, Prompts
 from workflows.extract.examples import Example, ExamplesLike, read_examples
+from workflows.extract.learnt import LearntConversation, own_schema
 from workflows.extract.merging import part_shape
 from workflows.extract.prompt import Conversation
 from workflows.llm.backend import ModelInfo
 from workflows.llm.seam import LLMLike, backend_for
+from workflows.schemas import ExtractedLocations
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 Validator: TypeAlias = Callable[[Any, str], Any]
 """`(value, text)`, sync or async. It raises ValueError or FieldError to send the value back for correction."""
+
+Talk: TypeAlias = Conversation | LearntConversation
+
+
+class _Default:
+    def __repr__(self) -> str:
+        return "<an adapter's own, else ExtractedLocations>"
+
+
+DEFAULT_SCHEMA: Any = _Default()
 
 _making = threading.Lock()
 
@@ -38,7 +50,7 @@ class Job:
     min_confidence: float | None
     prompts: Prompts
     on: date | None
-    _conversations: dict[tuple[Language, ModelInfo, bool], Conversation] = field(default_factory=dict)
+    _conversations: dict[tuple[Language, ModelInfo, bool], Talk] = field(default_factory=dict)
 
     @classmethod
     def checked(
@@ -54,6 +66,8 @@ class Job:
         on: date | str | None,
     ) -> "Job":
         """Raises UsageError for an option that cannot be meant."""
+        if schema is DEFAULT_SCHEMA:
+            schema = ExtractedLocations if (own := own_schema(llm)) is None else own
         shape = shape_of(schema)
         checks = [validators] if callable(validators) else list(validators or ())
         if not all(map(callable, checks)):
@@ -74,20 +88,28 @@ class Job:
         """What Pydantic's validators find in `info.context`."""
         return {"on": self.on}
 
-    async def conversation(self, language: Language, model: ModelInfo, in_parts: bool = False) -> Conversation:
+    async def conversation(self, language: Language, model: ModelInfo, in_parts: bool = False) -> Talk:
         """Made once, off the event loop: learning from the examples takes a moment."""
         key = (language, model, in_parts)
 
-        def make() -> Conversation:
+        def make() -> Talk:
             with _making:
                 if key not in self._conversations:
-                    shape = self.part_shape if in_parts else self.shape
-                    self._conversations[key] = Conversation(
-                        shape, self.prompts, language, model, self.instructions, self.examples, self.on
-                    )
+                    self._conversations[key] = self._talk(language, model, in_parts)
                 return self._conversations[key]
 
         return self._conversations.get(key) or await asyncio.to_thread(make)
+
+    def _talk(self, language: Language, model: ModelInfo, in_parts: bool) -> Talk:
+        if model.adapter is None:
+            shape = self.part_shape if in_parts else self.shape
+            return Conversation(shape, self.prompts, language, model, self.instructions, self.examples, self.on)
+        if self.instructions or self.examples or len(self.prompts.folders) > 1:
+            raise UsageError(
+                f"{model.adapter} has learnt its prompt, so it takes no instructions, examples or prompts. "
+                "Give instructions and examples when you train it."
+            )
+        return LearntConversation(self.shape, model)
 
     def options(self) -> dict[str, Any]:
         return {
@@ -102,7 +124,7 @@ class Job:
     async def fingerprint(self) -> dict[str, str]:
         options = self.options()
         # The window is left out: it depends on how much memory is free.
-        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling"})
+        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling", "adapter_digest"})
         parts = {
             "schema": options.pop("schema"),
             "prompt": [options, self.prompts.sources("extract"), self.prompts.sources("fields")],

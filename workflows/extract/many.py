@@ -14,6 +14,7 @@ from workflows.extract.api import Options
 from workflows.extract.batch import Batch
 from workflows.extract.checkpoint import Checkpoint
 from workflows.extract.item import Item
+from workflows.extract.job import DEFAULT_SCHEMA
 from workflows.extract.tally import Tally
 from workflows.extract.window import Window
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -36,7 +37,7 @@ def extract_many(texts: Texts, **options: Unpack[BatchOptions]) -> Batch[Extract
 def extract_many(texts: Texts, schema: type[T], **options: Unpack[BatchOptions]) -> Batch[T]: ...
 @overload
 def extract_many(texts: Texts, schema: Any, **options: Unpack[BatchOptions]) -> Batch[Any]: ...
-def extract_many(texts: Texts, schema: Any = ExtractedLocations, **options: Unpack[BatchOptions]) -> Batch[Any]:
+def extract_many(texts: Texts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[BatchOptions]) -> Batch[Any]:
     """One row for each of `texts`: a list, a generator or a pandas Series. A row that fails carries its error.
 
     Options, besides those of `extract`:
@@ -59,9 +60,7 @@ async def aextract_many(texts: AnyTexts, **options: Unpack[BatchOptions]) -> Bat
 async def aextract_many(texts: AnyTexts, schema: type[T], **options: Unpack[BatchOptions]) -> Batch[T]: ...
 @overload
 async def aextract_many(texts: AnyTexts, schema: Any, **options: Unpack[BatchOptions]) -> Batch[Any]: ...
-async def aextract_many(
-    texts: AnyTexts, schema: Any = ExtractedLocations, **options: Unpack[BatchOptions]
-) -> Batch[Any]:
+async def aextract_many(texts: AnyTexts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[BatchOptions]) -> Batch[Any]:
     """`extract_many`, for async code. It also takes an async iterable. Cancelling it stops every row."""
     call = _Call(texts, schema, **options)
     with call.checkpoint, call.window(await call.workflow.fingerprint()) as window:

@@ -76,6 +76,9 @@ class Conversation:
     def baseline(self) -> list[Message]:
         return [*self.prefix, self._input("", {})]
 
+    def calibrated(self, confidence: float) -> float:
+        return confidence
+
     def _correction(self, messages: list[Message], part: Part) -> list[Message]:
         request = Message(role="user", content=self._render("extract_correction", errors=part.errors[:_MAX_ERRORS]))
         room = self.model.window - self._tokens([*messages, request])

@@ -13,10 +13,9 @@ from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.core.prompts import language_of
 from workflows.extract import correction
 from workflows.extract.confidence import confidences, with_support
-from workflows.extract.job import Job
+from workflows.extract.job import Job, Talk
 from workflows.extract.merging import Merger
 from workflows.extract.overlaps import without_echoes
-from workflows.extract.prompt import Conversation
 from workflows.extract.splitting import split
 from workflows.extract.state import Evidence, Part, Progress
 from workflows.llm.backend import Backend, Reply, Request, complete
@@ -72,7 +71,7 @@ async def read(job: Job, text: str, progress: Progress, preview: Preview) -> str
 
 
 async def _read_part(
-    job: Job, backend: Backend, conversation: Conversation, text: str, progress: Progress, index: int, preview: Preview
+    job: Job, backend: Backend, conversation: Talk, text: str, progress: Progress, index: int, preview: Preview
 ) -> None:
     part, whole = progress.parts[index], len(progress.parts) == 1
     source = text[part.start : part.end]
@@ -94,7 +93,7 @@ async def _read_part(
     _note(part, request, reply, conversation, report=not whole)
 
 
-def _note(part: Part, request: Request, reply: Reply, conversation: Conversation, report: bool) -> None:
+def _note(part: Part, request: Request, reply: Reply, conversation: Talk, report: bool) -> None:
     """Take in a reply. A whole text's is judged by the next step; a part's must be valid before it is merged."""
     part.earlier += [] if part.reply is None else [part.reply]
     part.reply, part.cut, part.errors, part.data = reply.text, reply.finish != "stop", [], None
@@ -117,6 +116,7 @@ def _note(part: Part, request: Request, reply: Reply, conversation: Conversation
         part.data, scores = without_echoes(shape, written, scores, source, conversation.has_examples)
         part.reply = reply.text if part.data is written else pointer.to_json(part.data)
     scores = with_support(scores, conversation.tagger.support(source, dict(pointer.leaves(part.data))))
+    scores = {place: None if score is None else conversation.calibrated(score) for place, score in scores.items()}
     part.evidence = {}
     for place, value in pointer.leaves(part.data):
         # With the last reply in its prompt, a model is sure of whatever it copies from there.

@@ -57,6 +57,16 @@ class Tagger:
         if len(self._lessons) >= _FOLDS:
             self._model(None)
 
+    @classmethod
+    def restored(cls, fields: list[str], joined: list[str], data: bytes) -> "Tagger":
+        tagger = cls([])
+        tagger._fields, tagger._joined, tagger._models[None] = fields, set(joined), _opened(data)
+        return tagger
+
+    def saved(self) -> tuple[list[str], list[str], bytes] | None:
+        """The arguments of `restored`; None where the examples were too few to learn from."""
+        return (self._fields, sorted(self._joined), self._models[None][1]) if self._models else None
+
     def guess(self, text: str) -> Guesses:
         return self._guess(text, None)
 
@@ -115,10 +125,7 @@ class Tagger:
                     trainer.append(*lesson)
             with tempfile.TemporaryDirectory() as folder:  # The library trains only into a file.
                 trainer.train(str(file := Path(folder, "model")))
-                data = file.read_bytes()
-            tagger = pycrfsuite.Tagger()
-            tagger.open_inmemory(data)
-            self._models[fold] = tagger, data  # The tagger reads the bytes in place.
+                self._models[fold] = _opened(file.read_bytes())
         return self._models[fold][0]
 
     def _labels(self, text: str, quotes: Sequence[tuple[str, str]]) -> list[str]:
@@ -134,6 +141,13 @@ class Tagger:
     def _path(self, name: str, size: int) -> list[str]:
         """Each word of a value is its Beginning, Middle or End, or a Single one."""
         return [f"{mark}{self._fields.index(name)}" for mark in ("S" if size == 1 else f"B{'M' * (size - 2)}E")]
+
+
+def _opened(data: bytes) -> tuple[pycrfsuite.Tagger, bytes]:
+    """The tagger reads the bytes in place, so they are kept with it."""
+    tagger = pycrfsuite.Tagger()
+    tagger.open_inmemory(data)
+    return tagger, data
 
 
 def _starts(words: list[str], wanted: list[str]) -> list[int]:

@@ -16,11 +16,10 @@ from workflows.events import StartEvent, StopEvent
 from workflows.extract import reading, verdict
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
 from workflows.extract.examples import ExamplesLike
-from workflows.extract.job import Job, Validator
+from workflows.extract.job import DEFAULT_SCHEMA, Job, Validator
 from workflows.extract.result import ExtractionError
 from workflows.extract.state import Progress
 from workflows.llm.seam import LLMLike
-from workflows.schemas import ExtractedLocations
 from workflows.shape.shape import Shape
 
 
@@ -34,7 +33,7 @@ class StructuredOutputWorkflow(Workflow):
 
     def __init__(
         self,
-        schema: Any = ExtractedLocations,
+        schema: Any = DEFAULT_SCHEMA,
         *,
         llm: LLMLike = None,
         instructions: str | None = None,

@@ -124,6 +124,9 @@ class ModelInfo(BaseModel, frozen=True):
     """Whether replies follow a grammar, `keep` and `reject`."""
     wide_cost: float = 1.5
     """Tokens for a Chinese character."""
+    adapter: str | None = None
+    """The folder of a learnt adapter."""
+    adapter_digest: str | None = None
 
     def count(self, text: str) -> int:
         """A slightly high estimate of the tokens in `text`."""

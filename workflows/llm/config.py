@@ -26,6 +26,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     """Shown when `auto` ends at this model."""
 
     # For weights on this machine.
+    base: str | None = None
+    """For an adapter: where its base model is, if not where it was in training."""
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     cache_gb: float | None = Field(default=None, gt=0)
@@ -89,7 +91,6 @@ def _read(file: Path, below: Catalog) -> Catalog:
 
 def _anchored(entry: dict[str, Any], file: Path) -> dict[str, Any]:
     """A relative folder is relative to the file that names it."""
-    source = entry.get("source")
-    if isinstance(source, str) and source and (folder := file.parent / Path(source).expanduser()).is_dir():
-        return {**entry, "source": str(folder.resolve())}
-    return entry
+    named = {key: one for key in ("source", "base") if isinstance(one := entry.get(key), str) and one}
+    folders = {key: file.parent / Path(name).expanduser() for key, name in named.items()}
+    return entry | {key: str(folder.resolve()) for key, folder in folders.items() if folder.is_dir()}

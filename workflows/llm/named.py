@@ -8,11 +8,13 @@ from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import Future
 from contextlib import aclosing
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workflows.core import settings
 from workflows.core.clock import waiting
 from workflows.core.errors import ModelLoadError
+from workflows.llm.adapter import MANIFEST
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.llm.config import Catalog, ModelConfig, load_catalog
 
@@ -62,10 +64,19 @@ class DeferredBackend:
 
 
 def named_backend(name: str) -> DeferredBackend:
-    """The same backend for the same name, until the user's models.yaml changes."""
+    """The same backend for the same name, until the user's models.yaml changes or an adapter is trained again."""
     own = settings.models_file()
-    stamp = own.stat().st_mtime_ns if own.is_file() else None
-    return _named_backend(name, (own, stamp, os.getcwd()))  # noqa: PTH109
+    place = (own, _stamp(own), os.getcwd())  # noqa: PTH109
+    return _named_backend(name, (place, _stamp(_manifest_of(name, place))))
+
+
+def _stamp(file: str | Path) -> int | None:
+    return os.stat(file).st_mtime_ns if os.path.isfile(file) else None  # noqa: PTH113, PTH116 (Path's raise on odd names)
+
+
+@lru_cache(maxsize=64)
+def _manifest_of(name: str, _settings: object) -> Path:
+    return Path(load_catalog().find(name).source if name.strip() else "", MANIFEST).expanduser()
 
 
 @lru_cache(maxsize=64)
@@ -140,7 +151,7 @@ def _why_unusable(config: ModelConfig) -> str | None:
     if reason := weights.why_unfit(config):
         return reason
     try:
-        weights.fetch(config.source)
+        weights.fetch(weights.base_of(config))
     except ModelLoadError as error:
         return "cannot be fetched: " + str(error).rpartition('": ')[2].rstrip(".")
     return None

@@ -19,7 +19,7 @@ from speed.llama_cpp import LlamaCpp
 from speed.on_transformers import Outlines, PlainLoop
 from speed.tenon import Tenon
 from speed.work import Rounds, conversations, extraction, labelled_set
-from workflows.evaluate.scores import Counts, by_field, judge
+from workflows.core.scores import Counts, by_field, judge
 
 CONTENDERS: dict[str, Callable[[Namespace], Contender]] = {
     "tenon": Tenon,

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Finish, Reply
 from workflows.llm.local.choices import Chooser
@@ -79,17 +77,7 @@ class Decoder:
 
     def _score_forced(self) -> Asking[None]:
         """Tokens of a value are scored even where the grammar left no choice. Structure is not."""
-        writing = self.writing
-        in_value = np.zeros(len(writing.text) + 1, bool)
-        for _, start, end in writing.values:
-            if writing.text[start] not in "[{" or end - start == 2:
-                in_value[start:end] = True
-        starts = [0, *writing.ends]
-        unscored = [
-            at
-            for at, score in enumerate(writing.scores)
-            if score is None and in_value[starts[at] : max(starts[at + 1], starts[at] + 1)].any()
-        ]
+        writing, unscored = self.writing, self.writing.forced_in_values()
         yield from self._ahead.fetch([scoring(writing.tokens, unscored)])
         for at in unscored:
             writing.scores[at] = self._ahead.score(writing.tokens, at)

@@ -114,9 +114,9 @@ class Engine:
             if self._thread is None or not self._thread.is_alive():
                 self._thread = threading.Thread(target=self._serve, name="tenon-engine", daemon=True)
                 self._thread.start()
-                atexit.register(self._close)
+                atexit.register(self.close)
 
-    def _close(self) -> None:
+    def close(self) -> None:
         """A thread that is inside torch when the interpreter ends aborts the process."""
         with self._wake:
             self._closing, thread = True, self._thread
@@ -142,7 +142,7 @@ class Engine:
             if self._wake.wait_for(lambda: self._jobs or self._closing, self.idle_seconds) and not self._closing:
                 return self._jobs[: self.runner.max_requests]
             self._thread = None
-            atexit.unregister(self._close)
+            atexit.unregister(self.close)
             return []
 
     def _pass(self, jobs: list[_Job]) -> None:

@@ -9,6 +9,7 @@ from pydantic import PrivateAttr
 from transformers import AutoTokenizer
 
 from workflows.core.settings import default_model
+from workflows.llm.adapter import adapter_in
 from workflows.llm.backend import Sampling
 from workflows.llm.config import ModelConfig
 from workflows.llm.face import BackendLLM, metadata_of
@@ -70,7 +71,9 @@ def _weights(given: dict[str, Any]) -> tuple[str, ModelConfig, Any, loading.Load
     if tokenizer is None and not given.get("model_kwargs"):
         return name, config, *loading.load(config)
     model, own_tokenizer = weights.read_weights(config, **given.get("model_kwargs") or {})
-    return name, config, model, loading.lend(model, tokenizer or own_tokenizer)
+    loaded = loading.lend(model, tokenizer or own_tokenizer)
+    loaded.adapter = adapter_in(config.source)
+    return name, config, model, loaded
 
 
 def _sampling(options: dict[str, Any], default: Sampling) -> Sampling:

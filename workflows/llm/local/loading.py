@@ -1,12 +1,16 @@
 """Weights become an engine once a process, whether Tenon loads them or borrows them from a LlamaIndex LLM."""
 
+import asyncio
 import threading
 import weakref
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import ModelLoadError
+from workflows.llm.adapter import Adapter, adapter_in
 from workflows.llm.backend import Backend, Sampling
 from workflows.llm.config import ModelConfig
 from workflows.llm.local import gpu, weights
@@ -27,10 +31,15 @@ class Loaded:
     engine: Engine
     vocabulary: Vocabulary
     window: int
+    adapter: Adapter | None = None
 
     def backend(self, name: str, window: int | None, max_tokens: int, sampling: Sampling) -> LocalBackend:
         window = min(window or self.window, self.window)
-        return LocalBackend(self.engine, self.vocabulary, name, window, max_tokens, sampling)
+        backend = LocalBackend(self.engine, self.vocabulary, name, window, max_tokens, sampling)
+        if self.adapter is not None:
+            learnt = {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
+            backend.model = backend.model.model_copy(update=learnt)
+        return backend
 
 
 _lock = threading.RLock()
@@ -40,15 +49,36 @@ _borrowed: "weakref.WeakKeyDictionary[Any, Loaded]" = weakref.WeakKeyDictionary(
 
 def load(config: ModelConfig) -> tuple[Any, Loaded]:
     """The transformers model, which now runs only through the engine, and that engine."""
-    folder = Path(config.source).expanduser()
-    source = folder.resolve() if folder.is_dir() else config.source
-    key = (source, config.device, weights.precision_of(config), config.fast_gpu)
+    key, adapter = _key(config), adapter_in(config.source)
     with _lock:
-        if key not in _loaded:
+        if key not in _loaded or _loaded[key][1].adapter != adapter:
+            _loaded.pop(key, None)
             model, tokenizer = weights.read_weights(config)
             _loaded[key] = model, start(model, tokenizer, config)
             _borrowed[model] = _loaded[key][1]
         return _loaded[key]
+
+
+def _key(config: ModelConfig) -> tuple[Any, ...]:
+    folder = Path(config.source).expanduser()
+    source = folder.resolve() if folder.is_dir() else config.source
+    return source, config.base, config.device, weights.precision_of(config), config.fast_gpu
+
+
+@asynccontextmanager
+async def for_a_while(config: ModelConfig) -> AsyncIterator[Backend]:
+    """A backend whose weights leave memory after the block, unless the process had loaded them already."""
+    is_own = _key(config) not in _loaded
+    loaded = await asyncio.to_thread(
+        lambda: start(*weights.read_weights(config), config) if is_own else load(config)[1]
+    )
+    try:
+        yield loaded.backend(config.source, config.context_window, config.max_tokens, config.sampling)
+    finally:
+        if is_own:
+            await asyncio.to_thread(loaded.engine.close)
+            del loaded.engine.runner  # Finished workflows may hold the backend for a long time.
+            weights.free_memory()
 
 
 def lend(model: Any, tokenizer: Any) -> Loaded:
@@ -69,14 +99,20 @@ def borrow(llm: Any) -> Backend:
 
 def start(model: Any, tokenizer: Any, own: ModelConfig | None) -> Loaded:
     """An engine on `model`. With `own`, its settings, the model is taken over."""
-    config = model.config.get_text_config()
-    window = getattr(config, "max_position_embeddings", None) or _UNSTATED_WINDOW
+    window, adapter = window_of(model), adapter_in(own.source) if own else None
+    return Loaded(Engine(_runner(model, own, window)), vocabulary_of(model, tokenizer), window, adapter)
+
+
+def window_of(model: Any) -> int:
+    return getattr(model.config.get_text_config(), "max_position_embeddings", None) or _UNSTATED_WINDOW
+
+
+def vocabulary_of(model: Any, tokenizer: Any) -> Vocabulary:
     ends = model.generation_config.eos_token_id
     stop_tokens = [
         one for one in (tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
     ]
-    vocabulary = Vocabulary(tokenizer, config.vocab_size, stop_tokens)
-    return Loaded(Engine(_runner(model, own, window)), vocabulary, window)
+    return Vocabulary(tokenizer, model.config.get_text_config().vocab_size, stop_tokens)
 
 
 def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:

@@ -1,5 +1,6 @@
 """Fetching weights, and choosing their device, precision and cache size."""
 
+import gc
 import logging
 import platform
 import sys
@@ -14,7 +15,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from workflows.core.errors import ModelLoadError, one_line
-from workflows.llm.config import ModelConfig
+from workflows.llm.adapter import MANIFEST, adapter_in
+from workflows.llm.config import ModelConfig, load_catalog
+from workflows.llm.local import adapted
 from workflows.llm.local.engine import is_out_of_memory
 
 log = logging.getLogger(__name__)
@@ -56,6 +59,11 @@ def free_bytes(device: str) -> int:
     return int(psutil.virtual_memory().available)
 
 
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
 def why_unfit(config: ModelConfig) -> str | None:
     device = device_type(config)
     if config.needs_gpu and device == "cpu":
@@ -75,11 +83,17 @@ def cache_bytes(cards: set[int], cache_gb: float | None) -> int:
     return int(min(DEFAULT_CPU_CACHE_GB * GB, free_bytes("cpu") / 2))
 
 
+def base_of(config: ModelConfig) -> str:
+    """The source of the whole weights: for an adapter, its base model's."""
+    adapter = adapter_in(config.source)
+    return config.source if adapter is None else load_catalog().find(config.base or adapter.manifest.base.source).source
+
+
 def fetch(source: str) -> Path:
     """The folder of a model's files. One that is already on this machine causes no request to the hub."""
     if (folder := Path(source).expanduser()).is_dir():
         if not (folder / "config.json").is_file():
-            raise ModelLoadError(f"{source} is not a model's folder: it has no config.json.")
+            raise ModelLoadError(f"{source} is not a model's folder: it has no config.json, nor a {MANIFEST}.")
         return folder
     if (cached := _cached(source)) is not None:
         return cached
@@ -106,7 +120,9 @@ def _cached(source: str) -> Path | None:
 
 def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
     """A transformers model and its tokenizer."""
-    folder = fetch(config.source)
+    folder, adapter = fetch(base_of(config)), adapter_in(config.source)
+    if adapter is not None:
+        adapted.check(adapter, base_of(config), folder)
     had_bars = transformers_logging.is_progress_bar_enabled()
     if not sys.stderr.isatty():
         transformers_logging.disable_progress_bar()
@@ -120,4 +136,4 @@ def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
     finally:
         if had_bars:
             transformers_logging.enable_progress_bar()
-    return model, tokenizer
+    return model if adapter is None else adapted.merged(model, adapter), tokenizer

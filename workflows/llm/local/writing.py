@@ -4,6 +4,7 @@ import codecs
 import copy
 from typing import Any
 
+import numpy as np
 from llguidance import LLMatcher
 
 from workflows.core.cursor import Cursor
@@ -80,6 +81,19 @@ class Writing:
         """The bytes that would make this reply read `text`, or None if it has gone another way."""
         written, wanted = self.text.encode() + self._undecoded, text.encode()
         return wanted[len(written) :] if wanted.startswith(written) else None
+
+    def forced_in_values(self) -> list[int]:
+        """The places of the tokens that have no score yet, though they are part of a value and not of structure."""
+        in_value = np.zeros(len(self.text) + 1, bool)
+        for _, start, end in self.values:
+            if self.text[start] not in "[{" or end - start == 2:
+                in_value[start:end] = True
+        starts = [0, *self.ends]
+        return [
+            at
+            for at, score in enumerate(self.scores)
+            if score is None and in_value[starts[at] : max(starts[at + 1], starts[at] + 1)].any()
+        ]
 
     def accepts(self, tokens: list[int]) -> bool:
         return self.matcher is None or self.matcher.validate_tokens(tokens) == len(tokens)

@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from workflows.evaluate.scores import Counts, auroc, judge
+from workflows.core.scores import Counts, auroc, judge
 
 
 def test_pairs_are_counted_one_by_one():

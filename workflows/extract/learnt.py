@@ -1,0 +1,91 @@
+"""Extracting with a learnt adapter, which brings its own schema, prompt and calibration."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from os import PathLike, fspath
+from typing import Any
+
+from workflows.core import pointer, settings
+from workflows.core.errors import ModelLoadError, SchemaError
+from workflows.core.span import fold_radicals
+from workflows.extract.state import Part
+from workflows.extract.tagger import Guesses, Tagger
+from workflows.llm.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
+from workflows.llm.backend import Message, ModelInfo
+from workflows.llm.config import load_catalog
+from workflows.llm.seam import LLMLike
+from workflows.shape.kinds import ready_made, shape_of
+from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
+from workflows.shape.shape import Shape
+
+
+def own_schema(llm: LLMLike) -> Any:
+    """The schema of an adapter, found without loading it; None for any other model."""
+    if llm is None or isinstance(llm, str | PathLike):
+        name, catalog = settings.default_model() if llm is None else fspath(llm), load_catalog()
+        name = next(iter(catalog.auto), "") if name == "auto" else name
+        folder = name.strip() and catalog.find(name).source
+    else:
+        folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "adapter", "")
+    if not folder or (adapter := adapter_in(folder)) is None:
+        return None
+    stored = adapter.manifest.json_schema
+    return next((model for model in ready_made().values() if shape_of(model).json_schema == stored), stored)
+
+
+def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
+    """An empty system message is shorter than the one that a chat template would put in its place."""
+    return [Message(role="system", content=prompt.system), Message(role="user", content=fold_radicals(text))]
+
+
+class LearntConversation:
+    """It stands in for a Conversation. A retry has the same prompt: the grammar keeps and bans its fields."""
+
+    has_examples = True
+
+    def __init__(self, shape: Shape[Any], model: ModelInfo) -> None:
+        assert model.adapter is not None
+        adapter = adapter_in(model.adapter)
+        if adapter is None or adapter.digest != model.adapter_digest:
+            raise ModelLoadError(f"The adapter {model.adapter} has been moved or trained again since it was loaded.")
+        _check_schema(shape, adapter)
+        self.model, self.prompt, self.calibrated = model, adapter.manifest.prompt, adapter.manifest.calibration
+        fields = adapter.manifest.tagger
+        self.tagger = Tagger.restored(fields.names, fields.joined, adapter.checked(TAGGER)) if fields else Tagger([])
+        free = model.window - model.count(self.prompt.system) - min(model.max_tokens, model.window // 3)
+        self.text_tokens = int(free * 0.8)
+
+    def messages(self, text: str, guesses: Guesses, part: Part) -> list[Message]:
+        return learnt_messages(self.prompt, text)
+
+    def baseline(self) -> None:
+        """What a trained model prefers is no bias."""
+
+
+def _check_schema(shape: Shape[Any], adapter: Adapter) -> None:
+    """Titles, descriptions and bounds may differ, so that a Pydantic model can stand for its JSON Schema."""
+    outlines = (shape_of(adapter.manifest.json_schema).outline, shape.outline)
+    for own, given in zip_longest(*(_fields(one, one.root, "", {}) for one in outlines), fillvalue="no more fields"):
+        if own != given:
+            raise SchemaError(
+                f"{adapter.folder} was trained for another schema: it has {own} where this one has {given}. "
+                "Give no schema to use its own, or train an adapter for this one."
+            )
+
+
+def _fields(outline: Outline, node: Any, place: str, above: dict[int, None], quoted: bool = False) -> Iterator[str]:
+    """Each field and the kinds of value that it takes, in the order in which they are written."""
+    branches = outline.branches(node)
+    kinds: set[str] = set()
+    for branch in branches:
+        is_quote = quoted or branch.get(VERBATIM)
+        named = ("quote" if kind == "string" and is_quote else kind for kind in types_of(branch))
+        kinds.update(map(pointer.to_json, values) if (values := values_of(branch)) else named)
+    yield f"{place or 'a value'} ({' or '.join(sorted(kinds)) or 'anything'})"
+    for branch in branches:
+        members = {pointer.child(place, name): inner for name, inner in branch.get("properties", {}).items()}
+        members |= {f"{place}/*": outline.below(branch, 0)} if "array" in types_of(branch) else {}
+        for at, inner in members.items():
+            if id(inner) not in above:
+                marked = "array" in types_of(branch) and bool(quoted or branch.get(VERBATIM))
+                yield from _fields(outline, inner, at, above | {id(inner): None}, marked)

@@ -1,0 +1,167 @@
+"""One adapter's making: its options, and the work of each step."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from workflows.core import settings
+from workflows.core.errors import ModelError, ModelLoadError, UsageError
+from workflows.extract.learnt import own_schema
+from workflows.extract.tagger import Tagger, labelled
+from workflows.learn import folder
+from workflows.learn.asking import extracted
+from workflows.learn.course import Course, epochs_for
+from workflows.learn.exam import graded
+from workflows.learn.lessons import Lesson, Reader, Sources, check_count
+from workflows.learn.report import LearningReport, Scores
+from workflows.learn.teacher import confident_lessons
+from workflows.learn.training import RANK, train
+from workflows.llm.adapter import TAGGER, Base, Calibration, LearntPrompt, Manifest, TaggerFields, adapter_in
+from workflows.llm.config import ModelConfig
+from workflows.llm.local import weights
+from workflows.llm.local.adapted import digest_of
+from workflows.llm.local.engine import is_out_of_memory
+from workflows.llm.local.loading import vocabulary_of, window_of
+from workflows.llm.named import resolve
+from workflows.llm.seam import LLMLike
+from workflows.review.export import examples_of
+from workflows.runs.store import open_store
+from workflows.shape.shape import Shape
+
+log = logging.getLogger(__name__)
+
+Counter = Callable[[int], Callable[[], None]]
+"""Told how much there is to do, it gives the function to call, from any thread, as each part is done."""
+
+
+@dataclass
+class Job:
+    shape: Shape[Any]
+    out: Path
+    llm: str | os.PathLike[str] | None
+    instructions: str | None
+    teacher: LLMLike
+    teacher_confidence: float | None
+    epochs: int | None
+    hold_back: float
+    precision: float
+    seed: int
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.llm, str | os.PathLike | None):
+            raise UsageError("Give the model to train by its name or folder: training needs weights of its own.")
+        if self.epochs is not None and not (isinstance(self.epochs, int) and self.epochs > 0):
+            raise UsageError(f"epochs must be a whole number from 1 up, not {self.epochs!r}.")
+        if not (isinstance(self.seed, int) and 0 <= self.seed < 2**63):
+            raise UsageError(f"seed must be a whole number from 0 up, not {self.seed!r}.")
+        for name, most in (("hold_back", 0.5), ("precision", 1), ("teacher_confidence", 1)):
+            share = getattr(self, name)
+            if share is not None and not (isinstance(share, int | float) and 0 <= share <= most):
+                raise UsageError(f"{name} must lie between 0 and {most}, not {share!r}.")
+
+    @cached_property
+    def base(self) -> ModelConfig:
+        name, config = resolve(settings.default_model() if self.llm is None else os.fspath(self.llm))
+        if config.is_remote:
+            raise ModelLoadError(f'"{name}" is a server. Training needs weights on this machine.')
+        if (adapter := adapter_in(config.source)) is not None:
+            raise ModelLoadError(
+                f"{name} is an adapter. Train its base, {adapter.manifest.base.source}, on the old and new examples."
+            )
+        own = Path(config.source).expanduser()
+        source, dtype = str(own.resolve()) if own.is_dir() else config.source, config.dtype.replace("int8", "auto")
+        return config.model_copy(update={"source": source, "dtype": dtype})
+
+    def read(self, examples: Sources, from_review: bool | str, **reading: Any) -> tuple[list[Lesson], list[str]]:
+        """Whatever can be refused is refused here, before any slow work."""
+        folder.check_out(self.out, self.overwrite)
+        reader = Reader(self.shape, **reading, takes_plain_texts=self.teacher is not None)
+        reader.read(examples)
+        if from_review:
+            settled = examples_of(open_store(None if from_review is True else from_review), None, self.shape)
+            log.info("The review queue has %d settled examples of this schema.", len(settled.lines))
+            reader.read(settled.lines)
+        found = reader.finish()
+        weights.fetch(self.base.source)
+        return found
+
+    async def label(self, texts: list[str], known: list[Lesson], counter: Counter) -> list[Lesson]:
+        """The examples that people labelled go into the teacher's prompt."""
+        options = {} if self._teacher_has_learnt() else self._prompt(known)
+        records = await extracted(self.teacher, texts, counter(len(texts)), schema=self.shape, **options)
+        lessons = known + confident_lessons(records, self.shape, self.teacher_confidence)
+        check_count(len(lessons), "confident examples")
+        return lessons
+
+    def _teacher_has_learnt(self) -> bool:
+        return own_schema(self.teacher) is not None
+
+    def _prompt(self, lessons: list[Lesson]) -> dict[str, Any]:
+        examples = [lesson.model_dump(include={"text", "expected"}) for lesson in lessons]
+        return {"instructions": self.instructions, "examples": examples}
+
+    async def train(self, lessons: list[Lesson], draft: Path, counter: Counter) -> list[Lesson]:
+        """Fills `draft`, and returns the lessons that could be used. Cancelling it stops training after its step."""
+        stop = threading.Event()
+        training = asyncio.ensure_future(asyncio.to_thread(self._train, lessons, draft, counter, stop))
+        try:
+            return await asyncio.shield(training)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise ModelError("Training ran out of memory. Use a smaller model or shorter examples.") from None
+        finally:
+            stop.set()
+            training.add_done_callback(lambda done: done.cancelled() or done.exception())
+            weights.free_memory()
+
+    def _train(self, lessons: list[Lesson], draft: Path, counter: Counter, stop: threading.Event) -> list[Lesson]:
+        model, tokenizer = weights.read_weights(self.base)
+        model.name_or_path = model.config.name_or_path = self.base.source  # What peft notes as the base.
+        prompt = LearntPrompt(system=self.instructions or "")
+        course = Course(self.shape, prompt, lessons, vocabulary_of(model, tokenizer), window_of(model))
+        used, epochs = [lesson for lesson, _ in course.usable], self.epochs or epochs_for(len(course.usable))
+        tick = counter(steps := course.count_steps(epochs))
+
+        def on_step() -> None:
+            if stop.is_set():
+                raise InterruptedError
+            tick()
+
+        train(model, course.steps(epochs, self.seed), steps, self.seed, draft, on_step)
+        manifest = Manifest(
+            base=Base(source=self.base.source, digest=digest_of(weights.fetch(self.base.source))),
+            json_schema=self.shape.json_schema,
+            prompt=prompt,
+            training={"epochs": epochs, "steps": steps, "rank": RANK, "seed": self.seed},
+        )
+        if saved := Tagger([labelled(lesson.text, lesson.expected) for lesson in used]).saved():
+            manifest.tagger = TaggerFields(names=saved[0], joined=saved[1])
+            (draft / TAGGER).write_bytes(saved[2])
+        folder.seal(draft, manifest)
+        return used
+
+    async def evaluate(
+        self, draft: Path, trained_on: list[Lesson], held_back: list[Lesson], counter: Counter
+    ) -> tuple[Scores, Calibration]:
+        """The adapter is loaded from its files, as a user will load it."""
+        texts, tick = [lesson.text for lesson in held_back], counter(2 * len(held_back))
+        after = await extracted(self.base.model_copy(update={"source": str(draft)}), texts, tick, schema=self.shape)
+        before = await extracted(self.base, texts, tick, schema=self.shape, **self._prompt(trained_on))
+        return graded(held_back, before, after, trained_on, self.precision)
+
+    def save(self, draft: Path, scores: Scores, calibration: Calibration) -> LearningReport:
+        with folder.discarded_on_error(draft):
+            adapter = adapter_in(draft)
+            assert adapter is not None
+            learnt = {"scores": scores.model_dump(), "calibration": calibration}
+            folder.seal(draft, adapter.manifest.model_copy(update=learnt))
+        folder.publish(draft, self.out, self.overwrite)
+        return LearningReport(folder=self.out, **dict(scores))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 from os import PathLike, fspath
+from statistics import fmean
 from typing import Any
 
 from workflows.core import pointer, settings
@@ -17,6 +18,9 @@ from workflows.llm.seam import LLMLike
 from workflows.shape.kinds import ready_made, shape_of
 from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
 from workflows.shape.shape import Shape
+
+HINT_WEIGHT = 12.0
+"""In log-probability, for a guess that the tagger is certain of."""
 
 
 def own_schema(llm: LLMLike) -> Any:
@@ -57,6 +61,12 @@ class LearntConversation:
 
     def messages(self, text: str, guesses: Guesses, part: Part) -> list[Message]:
         return learnt_messages(self.prompt, text)
+
+    def hint_weights(self, text: str, guesses: Guesses) -> dict[str, float]:
+        """A trained model is sure even of its mistakes, so a guess weighs more, and more the surer the tagger is."""
+        quotes = {place: dict(pointer.leaves(guess, place)) for place, guess in guesses.items()}
+        support = self.tagger.support(text, {at: one for some in quotes.values() for at, one in some.items()})
+        return {place: HINT_WEIGHT * fmean(support.get(at, 0.0) for at in some) for place, some in quotes.items()}
 
     def baseline(self) -> None:
         """What a trained model prefers is no bias."""

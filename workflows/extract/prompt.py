@@ -76,6 +76,10 @@ class Conversation:
     def baseline(self) -> list[Message]:
         return [*self.prefix, self._input("", {})]
 
+    def hint_weights(self, text: str, guesses: Guesses) -> dict[str, float]:
+        """The usual ones: the model has the guesses in its prompt as well."""
+        return {}
+
     def calibrated(self, confidence: float) -> float:
         return confidence
 

@@ -86,6 +86,7 @@ async def _read_part(
         reject={place: values.copy() for place, values in part.rejected.items()},
         sampling=correction.sampling_for(part, conversation.model),
         hints=guesses,
+        hint_weights=conversation.hint_weights(source, guesses),
         baseline=conversation.baseline(),
     )
     reply = await complete(backend, request, _previewer(lambda value: preview(value, index)))

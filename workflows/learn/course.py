@@ -21,13 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_TOKENS = 4096
 """Of one example. It bounds the memory of a step."""
-_ENOUGH_SEEN = 450
+_ENOUGH_EXAMPLES, _ENOUGH_TOKENS = 450, 120_000
 _EPOCHS = (2, 10)
-
-
-def epochs_for(count: int) -> int:
-    """A small set is gone through more often."""
-    return min(max(round(_ENOUGH_SEEN / count), _EPOCHS[0]), _EPOCHS[1])
 
 
 class Course:
@@ -45,6 +40,13 @@ class Course:
         if 2 * len(self.usable) < len(lessons):
             raise UsageError(f"Only {len(self.usable)} of {len(lessons)} examples can be trained on; see the warnings.")
         self.batch = min(max(len(self.usable) // 100, 2), 8)
+
+    @property
+    def epochs(self) -> int:
+        """Few or short examples are gone through more often."""
+        tokens = sum(len(dictation.tokens) for _, dictation in self.usable)
+        enough = min(_ENOUGH_EXAMPLES / len(self.usable), _ENOUGH_TOKENS / tokens)
+        return min(max(round(enough), _EPOCHS[0]), _EPOCHS[1])
 
     def count_steps(self, epochs: int) -> int:
         return math.ceil(epochs * len(self.usable) / self.batch)

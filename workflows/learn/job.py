@@ -16,7 +16,7 @@ from workflows.extract.learnt import own_schema
 from workflows.extract.tagger import Tagger, labelled
 from workflows.learn import folder
 from workflows.learn.asking import extracted
-from workflows.learn.course import Course, epochs_for
+from workflows.learn.course import Course
 from workflows.learn.exam import graded
 from workflows.learn.lessons import Lesson, Reader, Sources, check_count
 from workflows.learn.report import LearningReport, Scores
@@ -127,7 +127,7 @@ class Job:
         model.name_or_path = model.config.name_or_path = self.base.source  # What peft notes as the base.
         prompt = LearntPrompt(system=self.instructions or "")
         course = Course(self.shape, prompt, lessons, vocabulary_of(model, tokenizer), window_of(model))
-        used, epochs = [lesson for lesson, _ in course.usable], self.epochs or epochs_for(len(course.usable))
+        used, epochs = [lesson for lesson, _ in course.usable], self.epochs or course.epochs
         tick = counter(steps := course.count_steps(epochs))
 
         def on_step() -> None:

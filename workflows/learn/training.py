@@ -68,8 +68,10 @@ def _spare_memory(model: Any, tokens: int, room: float) -> None:
     """Where a pass's activations would not fit, they are computed again for the backward pass instead of kept."""
     config = model.config.get_text_config()
     kept = tokens * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize * _KEPT_A_TOKEN
-    if kept > room and not model.is_gradient_checkpointing:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+    if kept > room:
+        # transformers renamed it after 5.17.
+        enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+        enable({"use_reentrant": False})
 
 
 def _loss(model: Any, pack: list[Dictation]) -> Tensor:

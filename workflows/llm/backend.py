@@ -71,6 +71,8 @@ class Request:
     sampling: Sampling = field(default_factory=Sampling)
     hints: dict[str, Any] = field(default_factory=dict)
     """JSON Pointer → a value that is likely to stand there."""
+    hint_weights: dict[str, float] = field(default_factory=dict)
+    """JSON Pointer → by how much, in log-probability, its hint may overrule the model."""
     baseline: list[Message] | None = None
     """The same prompt with no input in it. What the model prefers there is bias, and is discounted."""
 

@@ -87,7 +87,7 @@ class LocalBackend:
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
             chooser=Chooser(shape.outline) if shape and request.sampling.temperature == 0 else None,
-            hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}),
+            hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}, request.hint_weights),
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
             pass_cost=self.engine.pass_cost,

@@ -7,7 +7,7 @@ from workflows.core.records import Usage
 from workflows.llm.backend import Delta, Finish, Reply
 from workflows.llm.local.choices import Chooser
 from workflows.llm.local.drafts import Drafter
-from workflows.llm.local.hints import Hints, is_near
+from workflows.llm.local.hints import Hints
 from workflows.llm.local.lookahead import Lookahead, Want, scoring
 from workflows.llm.local.query import Asking, Probe, Prompt
 from workflows.llm.local.repeats import Lists, is_looping
@@ -61,9 +61,10 @@ class Decoder:
         probe = Probe(len(writing.tokens), best=self.sampler.width, mask=writing.mask)
         row = yield from self._ahead.row(writing.tokens, probe, lambda: self._drafts(writing))
         token = self.sampler.pick(row)
-        if (hinted := self.hints.ahead(writing)) and hinted[0] != token:
+        hinted, weight = self.hints.weighed(writing)
+        if hinted and hinted[0] != token:
             row = yield from self._ahead.row(writing.tokens, Probe(len(writing.tokens), hinted[:1]))
-            token = hinted[0] if is_near(row.scores[hinted[0]], row.scores[token]) else token
+            token = hinted[0] if row.scores[hinted[0]] + weight > row.scores[token] else token
         writing.push(writing.vocabulary.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
     def _drafts(self, writing: Writing) -> list[Want]:

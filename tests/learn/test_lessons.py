@@ -1,0 +1,120 @@
+import datetime
+import json
+import random
+
+import pandas
+import pytest
+from openpyxl import load_workbook
+
+from workflows.core.errors import UsageError
+from workflows.extract.__main__ import main as extract_command
+from workflows.learn.lessons import Lesson, Reader, hold_back
+from workflows.learn.variety import Variety
+from workflows.llm import ScriptedLLM, named
+from workflows.shape.kinds import shape_of
+
+FIELDS = "name:verbatim, floor:int, paid:bool, day:date, tags:list"
+ROWS = [
+    ("=Ada 住在3楼", {"name": "=Ada", "floor": 3, "paid": True, "day": "2025-03-14", "tags": ["红", "a, b"]}),
+    ("room 8", {"name": "8", "floor": None, "paid": False, "day": None, "tags": []}),
+    ("nothing", {"name": None, "floor": None, "paid": None, "day": None, "tags": []}),
+]
+
+
+def read(source, schema=FIELDS, **options):
+    reader = Reader(shape_of(schema), **options)
+    reader.read(source)
+    return reader
+
+
+def pairs(reader):
+    assert reader.problems == []
+    return [(lesson.text, lesson.expected) for lesson in reader.lessons.values()]
+
+
+@pytest.fixture
+def extracted(tmp_path, monkeypatch):
+    """The table that the extract command writes. Its input has a column with a field's name."""
+
+    def write(suffix):
+        llm = ScriptedLLM([json.dumps(value) for _, value in ROWS])
+        monkeypatch.setattr(named, "named_backend", lambda name: llm.backend)
+        (texts := tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": t, "name": "x"}) for t, _ in ROWS))
+        out = tmp_path / f"out{suffix}"
+        assert extract_command([str(texts), "--fields", FIELDS, "--out", str(out), "--concurrency", "1"]) == 0
+        return out
+
+    return write
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_a_table_of_results_reads_back_as_it_was_written(extracted, suffix):
+    assert pairs(read(extracted(suffix))) == ROWS
+
+
+def test_cells_as_a_spreadsheet_leaves_them(extracted):
+    book = load_workbook(file := extracted(".xlsx"))
+    cells = {title.value: cell for title, cell in zip(book.active[1], book.active[3], strict=True)}
+    typed = {"tenon_name": 8, "floor": "12", "paid": "是", "day": datetime.datetime(2025, 1, 2), "tags": "one\ntwo"}
+    for name, value in typed.items():
+        cells[name].value = value
+    book.active.insert_rows(1)
+    book.active["A1"] = "Checked in March"
+    book.save(file)
+    corrected = {"name": "8", "floor": 12, "paid": True, "day": "2025-01-02", "tags": ["one", "two"]}
+    assert pairs(read(file))[1] == ("room 8", corrected)
+
+
+def test_a_data_frame():
+    assert pairs(read(pandas.DataFrame([{"text": text, **value} for text, value in ROWS]))) == ROWS
+
+
+def test_a_failed_row_that_nobody_filled_in_is_no_example(tmp_path, caplog):
+    (file := tmp_path / "t.csv").write_text("text;Name;tenon_error\nAda;Ada;it failed\nBob;;it failed\n")
+    assert pairs(read(file, "name:verbatim")) == [("Ada", {"name": "Ada"})]
+    assert "line 3, has no values" in caplog.text
+
+
+def test_every_bad_example_is_reported_with_its_line(tmp_path):
+    lines = [
+        '{"text": "Ada", "expected": {"name": "Ada"}}',
+        "",
+        '{"text": "Bob", "expected": {"name": "Eve"}}',
+        '{"text": "Cy", "expected": {"floor": "high"}}',
+        '{"text": "Di", "expec',
+        '{"text": "Ed"}',
+        '{"text": "Flo", "name": "", "floor": "", "paid": "", "day": "", "tags": "a; b"}',
+    ]
+    (file := tmp_path / "e.jsonl").write_text("\n".join(lines))
+    with pytest.raises(UsageError) as raised:
+        read(file).finish()
+    causes = ["is not in the text", "/floor", "is not JSON", "need a teacher", "no clear list in tags"]
+    for number, (problem, cause) in enumerate(zip(str(raised.value).splitlines(), causes, strict=True), 3):
+        assert f"e.jsonl, line {number}," in problem and cause in problem
+
+
+def test_a_text_counts_once_and_a_persons_label_outranks_a_models():
+    labels = [("a", None), ("b", None), ("c", "teacher")]
+    lines = [{"text": "a b c", "expected": {"name": name}, "labelled_by": by} for name, by in labels]
+    reader = read(lines, "name:verbatim")
+    assert pairs(reader) == [("a b c", {"name": "b"})]
+    with pytest.raises(UsageError, match="1 different examples; learning needs at least 10"):
+        reader.finish()
+
+
+def test_peoples_labels_are_held_back_first():
+    lessons = [Lesson(text=str(n), expected={}, labelled_by=None if n < 4 else "teacher") for n in range(20)]
+    trained, held = hold_back(lessons, 0.2, seed=1)
+    assert sorted(one.text for one in held) == ["0", "1", "2", "3"] and len(trained) == 16
+
+
+def test_a_varied_example_is_still_true():
+    shape = shape_of("who:verbatim, city:verbatim, late:bool")
+    people = [("Ada", "成都市"), ("Bob", "Oslo"), ("Eve Lee", "York")]
+    lessons = [Lesson(text=f"{a} in {b}", expected={"who": a, "city": b, "late": None}) for a, b in people]
+    variety = Variety(shape, lessons, random.Random(0))
+    varied = [variety.varied(lesson) for lesson in lessons * 30]
+    assert all(one.text == "{who} in {city}".format(**one.expected) for one in varied)
+    assert len({one.text for one in varied}) == 9
+    judged = Lesson(text="Ada in Oslo", expected={"who": "Ada", "city": "Oslo", "late": True})
+    assert all(variety.varied(judged) is judged for _ in range(20))

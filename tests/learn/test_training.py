@@ -1,0 +1,78 @@
+import copy
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.learn.toy import EXAMPLES, SCHEMA
+from tests.llm.local.tiny import make_model
+from workflows.core.errors import FieldError
+from workflows.extract import aextract
+from workflows.extract.learnt import learnt_messages
+from workflows.learn import training
+from workflows.llm.adapter import LearntPrompt
+from workflows.llm.backend import Request
+from workflows.llm.local.decoder import Decoder
+from workflows.llm.local.dictation import dictate
+from workflows.llm.local.loading import vocabulary_of
+from workflows.shape.kinds import shape_of
+
+
+@pytest.fixture
+def model(tokenizer):
+    return make_model("qwen2", tokenizer)
+
+
+@pytest.fixture
+def dictated(model, tokenizer):
+    def dictated(text, expected, schema=SCHEMA):
+        request = Request(learnt_messages(LearntPrompt(), text), shape_of(schema), text)
+        return dictate(vocabulary_of(model, tokenizer), request, expected)
+
+    return dictated
+
+
+async def test_it_trains_on_the_tokens_that_the_engine_decodes(report, dictated, monkeypatch):
+    decoders, reply = [], Decoder._reply
+    monkeypatch.setattr(Decoder, "_reply", lambda self, finish: decoders.append(self) or reply(self, finish))
+    for example in EXAMPLES[::7]:
+        await aextract(example["text"], llm=report.folder)
+        prompt, writing = decoders[-1].prompt.tokens, decoders[-1].writing
+        dictation = dictated(example["text"], json.loads(writing.text))
+        assert dictation.tokens == (prompt + writing.tokens)[: len(dictation.tokens)]
+        assert dictation.judged == [len(prompt) + at for at, one in enumerate(writing.scores) if one is not None]
+
+
+def test_keys_carry_no_loss(dictated, tokenizer):
+    dictation = dictated("住在成都市 green", {"kind": "green", "name": "成都市"})
+    judged = tokenizer.decode([dictation.tokens[at] for at in dictation.judged])
+    assert "green" in judged and "成都市" in judged and "kind" not in judged and "name" not in judged
+
+
+def test_a_bare_list_is_learnt_inside_its_frame(dictated, tokenizer):
+    assert '{"items": ["a"' in tokenizer.decode(dictated("a", ["a"], list[str]).tokens)
+
+
+def test_a_quote_that_cuts_a_word_cannot_be_decoded(dictated):
+    with pytest.raises(FieldError, match="/name: cannot be decoded"):
+        dictated("Adam red", {"kind": "red", "name": "Ada"})
+
+
+@pytest.mark.parametrize(
+    "setting", [("_PACKED_TOKENS", 0), ("_LOGITS_AT_ONCE", 3), ("free_bytes", lambda device: 0)], ids=lambda s: s[0]
+)
+def test_packing_and_saving_memory_change_nothing(setting, model, dictated, tmp_path, monkeypatch):
+    step = [dictated(**example) for example in EXAMPLES[:3]]
+
+    def trained(name):
+        training.train(own := copy.deepcopy(model), [step] * 3, 3, 0, tmp_path / name, lambda: None)
+        return own, torch.cat(
+            [one.flatten() for one in load_file(tmp_path / name / "adapter_model.safetensors").values()]
+        )
+
+    plain = trained("plain")[1]
+    monkeypatch.setattr(training, *setting)
+    own, changed = trained("changed")
+    assert (plain - changed).abs().mean() < 1e-6
+    assert own.model.layers[0].gradient_checkpointing == (setting[0] == "free_bytes")

@@ -19,6 +19,10 @@ class Contender:
         """The value for each task, or None."""
         raise NotImplementedError
 
+    def warm_up(self, tasks: list[Task]) -> None:
+        """Pay for compiling, and for the prompt that tasks like these share."""
+        self.solve(tasks)
+
     def peak_bytes(self) -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 

@@ -30,7 +30,8 @@ class LlamaCpp(Contender):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         flags = f"--host 127.0.0.1 --port {port} -t {args.threads} -np {self.slots} -c {2048 * self.slots} --jinja"
-        command = [server, "-m", str(file), *flags.split(), *args.llama_flags.split()]
+        flags += " --cache-ram 0"  # Or idle slots are emptied into it.
+        command = [server, "-m", str(file), "--slot-save-path", self.folder.name, *flags.split(), *args.llama_flags.split()]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self.url = f"http://127.0.0.1:{port}"
         self.client, self._peak = httpx.Client(base_url=self.url, timeout=None, trust_env=False), 0
@@ -45,7 +46,14 @@ class LlamaCpp(Contender):
         with ThreadPoolExecutor(self.slots) as threads:
             return list(threads.map(self._solve, tasks))
 
-    def _solve(self, task: Task) -> Any:
+    def warm_up(self, tasks: list[Task]) -> None:
+        """Each slot has a prompt cache of its own, so the first's is copied to the others."""
+        self._solve(tasks[0], id_slot=0, max_tokens=1)
+        for slot in range(self.slots):
+            action = {"action": "restore" if slot else "save"}
+            self.client.post(f"/slots/{slot}", params=action, json={"filename": "prompt"}).raise_for_status()
+
+    def _solve(self, task: Task, **settings: Any) -> Any:
         body = {
             "messages": task.messages,
             "response_format": {"type": "json_schema", "json_schema": {"schema": plain(task.schema)}},
@@ -53,7 +61,7 @@ class LlamaCpp(Contender):
             "max_tokens": MAX_TOKENS,
             "cache_prompt": True,
         }
-        response = self.client.post("/v1/chat/completions", json=body)
+        response = self.client.post("/v1/chat/completions", json=body | settings)
         self._peak = max(self._peak, psutil.Process(self.process.pid).memory_info().rss)
         return first_json(response.json()["choices"][0]["message"]["content"]) if response.is_success else None
 

@@ -57,6 +57,10 @@ class Outlines(OnTransformers):
         model, self.batch = outlines.from_transformers(self.model, self.tokenizer), args.outlines_batch
         self._generator = cache(lambda schema: outlines.Generator(model, outlines.types.JsonSchema(schema)))
 
+    def warm_up(self, tasks: list[Task]) -> None:
+        """It has no prompt cache."""
+        self._generator(json.dumps(plain(tasks[0].schema)))("Hello", max_new_tokens=1)
+
     def solve(self, tasks: list[Task]) -> list[Any]:
         from outlines.inputs import Chat
 

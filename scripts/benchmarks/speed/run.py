@@ -53,13 +53,12 @@ def work_for(name: str, args: Namespace) -> Iterator[tuple[str, Rounds, Rounds]]
     slow = name == "plain-loop"  # It takes one text at a time whatever it is given, and has nothing to warm up.
     if not slow:
         yield "one", [spare[:1]], [[task] for task in single]
-    # Each of llama.cpp's slots has a prompt cache of its own.
-    warm = 0 if slow else args.slots if name.startswith("llama.cpp") else 1
-    yield "batch", [spare[1 : 1 + warm]], [batch[:8] if slow else batch]
+    warm = 0 if slow else 1
+    yield "batch", [spare[1 : 1 + warm]], [batch[: args.plain] if slow else batch]
     long = labelled_set(args.data / "sroie_receipts", 2 if slow else args.long)
-    yield "long", [[extraction(f"Receipt {n}", long[0].schema, None) for n in range(min(warm, len(long)))]], [long]
+    yield "long", [[extraction(f"Receipt {n}", long[0].schema, None) for n in range(warm)]], [long]
     if name != "tenon-peer-prompt":  # In a conversation, everyone has the same prompt.
-        yield "agent", conversations(min(warm, 4), 1), conversations(1 if slow else 4, 2 if slow else 6)
+        yield "agent", conversations(warm, 1), conversations(1 if slow else 4, 2 if slow else args.turns)
     if name == "tenon":
         yield "many", [], [spare[-10 * count :]]
 
@@ -71,7 +70,7 @@ def measure(name: str, args: Namespace) -> list[dict[str, Any]]:
         for work, warm_up, rounds in work_for(name, args):
             if work in args.work:
                 for tasks in filter(None, warm_up):
-                    contender.solve(tasks)
+                    contender.warm_up(tasks)
                 results.append({"contender": name, "work": work, **figures(contender, rounds)})
                 print(_line(results[-1][column] for column in _COLUMNS), flush=True)
                 if args.out:
@@ -118,10 +117,12 @@ def main() -> None:
     parser.add_argument("--texts", type=int, help="in a batch: 64, or 256 with --shape")
     parser.add_argument("--alone", type=int, default=6, help="texts that are run one at a time")
     parser.add_argument("--long", type=int, default=8, help="long texts")
+    parser.add_argument("--turns", type=int, default=6, help="of each of four conversations")
+    parser.add_argument("--plain", type=int, default=8, help="texts of the batch that the plain loop takes")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--outlines-batch", type=int, default=32)
-    parser.add_argument("--slots", type=int, default=16, help="llama.cpp's parallel slots")
-    parser.add_argument("--llama-flags", default="", help="more flags for llama-server")
+    parser.add_argument("--slots", type=int, default=32, help="llama.cpp's parallel slots")
+    parser.add_argument("--llama-flags", default="", help="more flags for llama-server, such as -fa off")
     parser.add_argument("--out", type=Path, help="a JSONL file that gets each result as it comes")
     args = parser.parse_args()
     if bool(args.data) == bool(args.shape):

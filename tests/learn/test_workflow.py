@@ -1,5 +1,7 @@
 import asyncio
 import json
+import shutil
+import weakref
 
 import pytest
 
@@ -9,6 +11,7 @@ from workflows.extract import UsageError, extract, extract_many
 from workflows.learn import LearningProgressEvent, LearningWorkflow, job, learn
 from workflows.learn.__main__ import main
 from workflows.llm import ScriptedLLM
+from workflows.llm.local import weights
 from workflows.review import Reviewer
 from workflows.runs import recording
 
@@ -116,3 +119,17 @@ def test_the_real_model_learns_labels_that_it_could_not_guess(small_model, out):
     examples = [{"text": text, "expected": {"desk": desk}} for text, desk in texts.items()]
     report = learn(examples, schema, llm=small_model, out=out, epochs=4)
     assert [row.value["desk"] for row in extract_many(["sofa is broken", "sofa is late"], llm=report)] == ["B", "A"]
+
+
+def test_one_copy_of_the_model_is_held_at_a_time(base, out, tmp_path, monkeypatch):
+    copies, held, read = [], [], weights.read_weights
+
+    def watched(config):
+        held.append(sum(one() is not None for one in copies))
+        model, tokenizer = read(config)
+        copies.append(weakref.ref(model.get_input_embeddings()))
+        return model, tokenizer
+
+    monkeypatch.setattr(weights, "read_weights", watched)
+    learn(FEW, SCHEMA, llm=shutil.copytree(base, tmp_path / "unused"), out=out, epochs=1)
+    assert held == [0, 0, 0] and not any(one() for one in copies)

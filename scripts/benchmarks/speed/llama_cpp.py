@@ -31,7 +31,15 @@ class LlamaCpp(Contender):
             port = probe.getsockname()[1]
         flags = f"--host 127.0.0.1 --port {port} -t {args.threads} -np {self.slots} -c {2048 * self.slots} --jinja"
         flags += " --cache-ram 0"  # Or idle slots are emptied into it.
-        command = [server, "-m", str(file), "--slot-save-path", self.folder.name, *flags.split(), *args.llama_flags.split()]
+        command = [
+            server,
+            "-m",
+            str(file),
+            "--slot-save-path",
+            self.folder.name,
+            *flags.split(),
+            *args.llama_flags.split(),
+        ]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self.url = f"http://127.0.0.1:{port}"
         self.client, self._peak = httpx.Client(base_url=self.url, timeout=None, trust_env=False), 0

@@ -1,6 +1,9 @@
 """Checking a JSON Schema, and values against it."""
 
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -15,6 +18,18 @@ from workflows.core.errors import FieldError, SchemaError, one_line
 from workflows.shape.outline import VERBATIM, Node, Outline, subschemas
 
 PATTERN_SECONDS = 1.0
+
+_seconds_left: ContextVar[list[float] | None] = ContextVar("pattern_seconds_left", default=None)
+
+
+@contextmanager
+def pattern_budget() -> Iterator[None]:
+    """Give all the matches in this block and its tasks PATTERN_SECONDS between them, in place of that much each."""
+    token = _seconds_left.set([PATTERN_SECONDS])
+    try:
+        yield
+    finally:
+        _seconds_left.reset(token)
 
 
 def validator_for(outline: Outline) -> Validator:
@@ -59,11 +74,17 @@ def _check_node(outline: Outline, node: Node) -> None:
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Node) -> Iterator[ValidationError]:
     """`regex` knows the `\\p{…}` classes of JSON Schema's dialect, and can be stopped."""
+    if not isinstance(value, str):
+        return
+    left, started = _seconds_left.get() or [PATTERN_SECONDS], time.thread_time()
     try:
-        if isinstance(value, str) and not regex.search(pattern, value, timeout=PATTERN_SECONDS):
-            yield ValidationError(f"{value!r} does not match {pattern!r}")
+        found = regex.search(pattern, value, timeout=max(left[0], 1e-6))
+        problem = None if found else f"{value!r} does not match {pattern!r}"
     except TimeoutError:
-        yield ValidationError(f"matching {pattern!r} took more than {PATTERN_SECONDS:g} s")
+        problem = f"matching {pattern!r} took more than {PATTERN_SECONDS:g} s"
+    left[0] -= time.thread_time() - started
+    if problem is not None:
+        yield ValidationError(problem)
 
 
 @cache

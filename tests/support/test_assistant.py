@@ -11,7 +11,7 @@ from workflows.ask import build_index
 from workflows.core.errors import UsageError
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Request, complete
-from workflows.runs.errors import NewerStoreError, StoreError
+from workflows.runs.errors import StoreError
 from workflows.schemas import TicketInfo
 from workflows.support import Tickets, support_agent
 
@@ -89,13 +89,12 @@ def test_an_orders_file_that_will_not_do(tmp_path):
             support_agent(file)
 
 
-def test_the_tickets_file(tmp_path):
+def test_tickets_are_kept_in_a_store(tmp_path):
     tickets = Tickets(tmp_path / "t.db")
+    assert tickets.list() == [] and not (tmp_path / "t.db").exists()
     assert tickets.add(TicketInfo(**FIELDS), "key") == tickets.add(TicketInfo(**FIELDS), "key")
-    assert (len(tickets.list()), tickets.file.stat().st_mode & 0o777) == (1, 0o600)
-    with pytest.raises(NewerStoreError):
-        Tickets(database(tickets.file, "PRAGMA user_version = 2")).list()
-    with pytest.raises(StoreError, match="not a tickets file"):
+    assert (len(tickets.list()), (tmp_path / "t.db").stat().st_mode & 0o777) == (1, 0o600)
+    with pytest.raises(StoreError, match="not a Tenon store"):
         Tickets(database(tmp_path / "mine.db", "CREATE TABLE notes (text)")).list()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import threading
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from workflows.agent.events import MessageEvent
@@ -22,8 +21,6 @@ StoreLike: TypeAlias = "str | os.PathLike[str] | Store | None"
 FORMAT_VERSION = 1
 KEPT_TURNS = 200
 MAX_MESSAGE_CHARACTERS = 200_000
-
-_appending = threading.Lock()
 
 
 class Memory:
@@ -111,10 +108,11 @@ class Memory:
         return [Exchange.model_validate(turn) for turn in turns if turn["id"] != but]
 
     def _append(self, conversation: str, user: str, exchange: Exchange) -> None:
-        with _appending:
-            turns = [*self._history(conversation, user, exchange.id), exchange][-KEPT_TURNS:]
-            payload = [turn.model_dump(mode="json", exclude_defaults=True) for turn in turns]
-            self.store.conversations.save(conversation, payload, user=user, version=FORMAT_VERSION)
+        def appended(turns: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+            others = [turn for turn in turns or [] if turn["id"] != exchange.id]
+            return [*others, exchange.model_dump(mode="json", exclude_defaults=True)][-KEPT_TURNS:]
+
+        self.store.conversations.change(conversation, appended, user=user, version=FORMAT_VERSION)
 
 
 def _check(message: str) -> None:

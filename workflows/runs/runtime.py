@@ -20,7 +20,7 @@ from workflows.runs.calls import watch_direct_calls
 from workflows.runs.errors import StoreError
 from workflows.runs.plain import plain
 from workflows.runs.recorder import Recorder
-from workflows.runs.scope import NO_TEXT_TAG, setting
+from workflows.runs.scope import NO_TEXT_TAG, owner, setting
 from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
 from workflows.runtime.types.internal_state import BrokerState
 from workflows.runtime.types.plugin import (
@@ -87,7 +87,7 @@ class RecordingRuntime(BaseRuntimeDecorator):
         """Called in the run's own task."""
         kind, policy = type(workflow), self.policy
         name = workflow._workflow_name or kind.__name__
-        run = RunRecord(id=run_id, workflow=name, module=kind.__module__, user=policy.user)
+        run = RunRecord(id=run_id, workflow=name, module=kind.__module__, user=policy.user or owner.get())
         run.has_text, run.started_at = policy.text, time.time()
         try:
             run.graph = graph_of(workflow)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from workflows.agent.memory import StoreLike
 from workflows.agent.signature import IdempotencyKey, signature_from
 from workflows.agent.tools import Tool, ToolError, tool
 from workflows.agent.user import User
@@ -23,7 +24,7 @@ _OrderId = Annotated[Verbatim | None, Field(description="The order number")]
 def support_agent(
     orders: str | os.PathLike[str] | None = None,
     *,
-    tickets: str | os.PathLike[str] | None = None,
+    tickets: StoreLike = None,
     index: Any = None,
     approvers: Sequence[str] | None = None,
     tools: Iterable[Any] = (),
@@ -34,7 +35,8 @@ def support_agent(
     The customer confirms each ticket, unless `approvers` names the roles that do. With `index`, a policy index
     or its folder, the assistant also answers from those documents. `tools` adds any others.
     """
-    order_book, ticket_book, prompts = Orders(orders), Tickets(tickets), Prompts(options.get("prompts"))
+    order_book, prompts = Orders(orders), Prompts(options.get("prompts"))
+    ticket_book = Tickets(tickets or options.get("store"))
 
     @tool(risk="read")
     def query_order(user: User, order_id: _OrderId = None) -> list[dict[str, Any]]:

@@ -129,4 +129,48 @@ CREATE INDEX ix_approvals_status ON approvals (status);
 CREATE INDEX ix_effects_finished_at ON effects (finished_at);
 CREATE INDEX ix_effects_run_id ON effects (run_id);
 CREATE INDEX ix_cache_expires_at ON cache (expires_at);
+CREATE TABLE tickets (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	"key" TEXT NOT NULL, 
+	created_at DOUBLE NOT NULL, 
+	customer_id TEXT, 
+	ticket TEXT NOT NULL, 
+	UNIQUE ("key")
+);
+CREATE TABLE api_keys (
+	id TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	user TEXT NOT NULL, 
+	roles TEXT NOT NULL, 
+	created_at DOUBLE NOT NULL, 
+	revoked_at DOUBLE, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "api_keys" VALUES('k1','2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b','ada','["reviewer"]',1798226468.0,NULL);
+CREATE TABLE replicas (
+	id TEXT NOT NULL, 
+	beats INTEGER NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE jobs (
+	id TEXT NOT NULL, 
+	user TEXT NOT NULL, 
+	options TEXT NOT NULL, 
+	created_at DOUBLE NOT NULL, 
+	cancelled_at DOUBLE, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "jobs" VALUES('j1','ada','{"schema":"city"}',1798226468.0,NULL);
+CREATE TABLE job_rows (
+	job TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	status TEXT NOT NULL, 
+	item TEXT NOT NULL, 
+	record TEXT, 
+	PRIMARY KEY (job, number)
+);
+INSERT INTO "job_rows" VALUES('j1',0,'waiting','{"id":1,"text":"成都市"}',NULL);
+CREATE INDEX ix_tickets_customer_id ON tickets (customer_id);
+CREATE INDEX ix_jobs_user ON jobs (user);
+CREATE INDEX ix_job_rows_status ON job_rows (status);
 COMMIT;

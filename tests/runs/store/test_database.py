@@ -18,6 +18,7 @@ from workflows.llm import ScriptedLLM
 from workflows.runs import Store, StoreError, load_run, open_store, record
 from workflows.runs.errors import NewerStoreError
 from workflows.runs.store import database, tables
+from workflows.runs.store.keys import digest_of
 
 ROOT = Path(__file__).parents[3]
 
@@ -165,3 +166,5 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert store.review.get(item.id).options["schema"]["required"] == ["city"]
     assert store.approvals.get("a1").arguments == store.effects.get("e1").arguments == {"order": "A1"}
     assert store.conversations.load("c1", user="ada") == {"turns": 1}
+    assert [(key.user, key.digest) for key in store.keys.all()] == [("ada", digest_of("secret"))]
+    assert store.jobs.waiting("j1", 0) == ({"schema": "city"}, {"id": 1, "text": "成都市"})

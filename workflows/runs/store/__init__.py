@@ -15,6 +15,9 @@ from workflows.runs.store.approvals import Approvals
 from workflows.runs.store.cache import Cache
 from workflows.runs.store.database import MEMORY, Database, url_of
 from workflows.runs.store.effects import Effects
+from workflows.runs.store.jobs import Jobs
+from workflows.runs.store.keys import Keys
+from workflows.runs.store.replicas import Replicas
 from workflows.runs.store.review import ReviewQueue
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED, Snapshots
 from workflows.runs.store.traces import Traces
@@ -35,6 +38,7 @@ class Store:
         self.paused = Snapshots(self.database, PAUSED)
         """Saved under the run's id, it keeps that run from being pruned."""
         self.conversations = Snapshots(self.database, CONVERSATION)
+        self.jobs, self.keys, self.replicas = Jobs(self.database), Keys(self.database), Replicas(self.database)
 
     def flush(self) -> None:
         """Write the traces and cached values that wait. A process does so by itself before it exits."""

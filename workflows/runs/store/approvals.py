@@ -72,6 +72,11 @@ class Approvals:
             found = [Approval(**row) for row in connection.execute(waiting.order_by("created_at")).mappings()]
         return [approval for approval in found if roles is None or approval.may_decide(person, roles)]
 
+    def is_closed(self, id: str) -> bool:
+        """Whether it has been decided or deleted."""
+        with self._database.reading() as connection:
+            return connection.execute(select(approvals.c.id).filter_by(id=id, status="pending")).first() is None
+
     def decide(
         self,
         id: str,

@@ -21,6 +21,8 @@ from workflows.runs.store.tables import FORMAT_VERSION, metadata
 MEMORY = ":memory:"
 PATIENCE = 10.0
 """Seconds to wait for a lock."""
+FROZEN_AFTER = 8.0
+"""Seconds of silence in a transaction after which PostgreSQL ends it, so that a frozen process holds nobody up."""
 
 _ADVISORY_LOCK = int.from_bytes(b"tenon")
 _migrating = threading.Lock()  # Alembic keeps its context in module globals.
@@ -100,7 +102,9 @@ class Database:
         if self.is_sqlite:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
-            connection.exec_driver_sql(f"SET LOCAL lock_timeout = {PATIENCE * 1000:.0f}")
+            limits = {"lock_timeout": PATIENCE, "idle_in_transaction_session_timeout": FROZEN_AFTER}
+            settings = (f"set_config('{name}', '{seconds * 1000:.0f}', true)" for name, seconds in limits.items())
+            connection.exec_driver_sql(f"SELECT {', '.join(settings)}")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_ADVISORY_LOCK})")
 
     @contextmanager
@@ -123,6 +127,7 @@ class Database:
             # SQLAlchemy's own message quotes the statement's values, which are users' text.
             cause = one_line(getattr(error, "orig", None) or error).rstrip(".")
             may_pass = isinstance(error, exc.OperationalError | exc.TimeoutError | sqlite3.OperationalError)
+            may_pass = may_pass or getattr(error, "connection_invalidated", False)
             raise (StoreBusyError if may_pass else StoreError)(f"Cannot use the store {self.name}: {cause}.") from None
 
     def _opened(self) -> Engine:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, or_, select
 
 from workflows.runs.errors import NotFoundError
-from workflows.runs.store import pages
+from workflows.runs.store import jobs, pages
 from workflows.runs.store.database import Database
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
 from workflows.runs.store.tables import approvals, cache, effects, page_uses, review_items, runs, snapshots, steps
@@ -94,6 +94,7 @@ def _prune_the_rest(connection: Connection, before: float, settled: bool) -> Non
     over = effects.update().where(effects.c.finished_at < before, idle)
     connection.execute(over.values(arguments=None, outcome=None))
     connection.execute(delete(cache).where(or_(cache.c.expires_at <= now, cache.c.stored_at < before)))
+    jobs.prune(connection, before)
     if settled:
         idle = ~exists().where(waits, paused.c.user == snapshots.c.user)
         connection.execute(

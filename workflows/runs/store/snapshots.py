@@ -1,9 +1,10 @@
 """State that outlives a process: paused runs and conversations. Each user has ids of their own."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, select
+from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
 from workflows.runs.errors import NewerStoreError
 from workflows.runs.store.database import Database, insert
@@ -19,22 +20,20 @@ class Snapshots:
         self._database, self._kind = database, kind
 
     def save(self, id: str, payload: Any, *, user: str | None, version: int = 1) -> None:
-        state = {"version": version, "saved_at": time.time(), "payload": payload}
         with self._database.writing() as connection:
-            query = insert(connection, snapshots).values(kind=self._kind, user=user or "", id=id, **state)
-            query = query.on_conflict_do_update(
-                index_elements=["kind", "user", "id"], set_=state, where=snapshots.c.version <= version
-            )
-            if not connection.execute(query.returning(snapshots.c.id)).first():
-                raise self._newer(id)
+            self._save(connection, id, payload, user, version)
 
     def load(self, id: str, *, user: str | None, version: int = 1) -> Any:
         """The payload, or None."""
         with self._database.reading() as connection:
-            row = connection.execute(select(snapshots).where(self._named(id, user))).first()
-        if row is not None and row.version > version:
-            raise self._newer(id)
-        return None if row is None else row.payload
+            return self._load(connection, id, user, version)
+
+    def change(self, id: str, change: Callable[[Any], Any], *, user: str | None, version: int = 1) -> None:
+        """Save what `change` makes of the payload or of None. No other process's change is lost in between."""
+        empty = {"kind": self._kind, "user": user or "", "id": id, "version": version, "saved_at": time.time()}
+        with self._database.writing() as connection:
+            connection.execute(insert(connection, snapshots).on_conflict_do_nothing(), empty)  # A row to lock.
+            self._save(connection, id, change(self._load(connection, id, user, version, lock=True)), user, version)
 
     def delete(self, id: str, *, user: str | None) -> bool:
         """True for exactly one caller, so it also serves to claim a paused run."""
@@ -46,6 +45,22 @@ class Snapshots:
         query = select(snapshots.c.id).where(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""))
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(snapshots.c.saved_at.desc())))
+
+    def _save(self, connection: Connection, id: str, payload: Any, user: str | None, version: int) -> None:
+        state = {"version": version, "saved_at": time.time(), "payload": payload}
+        query = insert(connection, snapshots).values(kind=self._kind, user=user or "", id=id, **state)
+        query = query.on_conflict_do_update(
+            index_elements=["kind", "user", "id"], set_=state, where=snapshots.c.version <= version
+        )
+        if not connection.execute(query.returning(snapshots.c.id)).first():
+            raise self._newer(id)
+
+    def _load(self, connection: Connection, id: str, user: str | None, version: int, lock: bool = False) -> Any:
+        query = select(snapshots).where(self._named(id, user))
+        row = connection.execute(query.with_for_update() if lock else query).first()
+        if row is not None and row.version > version:
+            raise self._newer(id)
+        return None if row is None else row.payload
 
     def _named(self, id: str, user: str | None) -> ColumnElement[bool]:
         return and_(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""), snapshots.c.id == id)

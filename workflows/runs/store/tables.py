@@ -139,3 +139,52 @@ cache = Table(
     Column("expires_at", Double, nullable=False, index=True),
     Column("value", Json),
 )
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    Column("customer_id", Text, index=True),
+    Column("ticket", Json, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("user", Text, nullable=False),
+    Column("roles", Json, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+replicas = Table(
+    "replicas",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("beats", Integer, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user", Text, nullable=False, index=True),
+    Column("options", Json, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("cancelled_at", Double),
+)
+
+job_rows = Table(
+    "job_rows",
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("status", Text, nullable=False, index=True),
+    Column("item", Json, nullable=False),
+    Column("record", Json),
+)

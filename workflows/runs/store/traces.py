@@ -95,7 +95,8 @@ class Traces:
         body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, saved, strict=True)}
         usage = run.usage
         row |= {"body": body, "preview": _preview(run), "tokens": usage.prompt_tokens + usage.completion_tokens}
-        connection.execute(self._upsert(connection), row)
+        if connection.execute(self._upsert(connection), row).first() is None:
+            return
         if run.resumed_from is not None:
             ended = update(runs).where(runs.c.id == run.resumed_from, _IS_CURRENT)
             connection.execute(ended.values(status="resumed", ended_at=time.time()))
@@ -108,7 +109,10 @@ class Traces:
         if self._run_upsert is None:
             query = insert(connection, runs)
             changes = dict(query.excluded.items())
-            self._run_upsert = query.on_conflict_do_update(index_elements=["id"], set_=changes, where=_IS_CURRENT)
+            # A server that takes over a run begins it again under its id. The one that was left may still wake.
+            is_latest = _IS_CURRENT & (runs.c.started_at <= query.excluded.started_at)
+            upsert = query.on_conflict_do_update(index_elements=["id"], set_=changes, where=is_latest)
+            self._run_upsert = upsert.returning(runs.c.id)
         return self._run_upsert
 
     def _cut(self, name: str, value: Any) -> pages.Pages:

@@ -102,3 +102,42 @@ def upgrade() -> None:
         Column("expires_at", Double, nullable=False, index=True),
         Column("value", Text),
     )
+    op.create_table(
+        "tickets",
+        Column("id", Integer, primary_key=True),
+        Column("key", Text, nullable=False, unique=True),
+        Column("created_at", Double, nullable=False),
+        Column("customer_id", Text, index=True),
+        Column("ticket", Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "api_keys",
+        Column("id", Text, primary_key=True),
+        Column("digest", Text, nullable=False),
+        Column("user", Text, nullable=False),
+        Column("roles", Text, nullable=False),
+        Column("created_at", Double, nullable=False),
+        Column("revoked_at", Double),
+    )
+    op.create_table(
+        "replicas",
+        Column("id", Text, primary_key=True),
+        Column("beats", Integer, nullable=False),
+    )
+    op.create_table(
+        "jobs",
+        Column("id", Text, primary_key=True),
+        Column("user", Text, nullable=False, index=True),
+        Column("options", Text, nullable=False),
+        Column("created_at", Double, nullable=False),
+        Column("cancelled_at", Double),
+    )
+    op.create_table(
+        "job_rows",
+        Column("job", Text, primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("status", Text, nullable=False, index=True),
+        Column("item", Text, nullable=False),
+        Column("record", Text),
+    )

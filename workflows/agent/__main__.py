@@ -5,16 +5,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from workflows.cli.agent import load_agent
 from workflows.cli.command import FAILED, Parser, command, run, say
 from workflows.cli.flags import add_model_flag
 from workflows.core.errors import InputError, UsageError
-from workflows.core.objects import load_object
 
 if TYPE_CHECKING:
     from workflows.agent.turn import Turn
     from workflows.agent.workflow import GuardedAgent
-
-NAMES = {"support": "workflows.support:support_agent"}
 
 
 def parser() -> Parser:
@@ -37,21 +35,12 @@ def parser() -> Parser:
 
 
 def _agent(args: Namespace) -> "GuardedAgent":
-    from workflows.agent.workflow import GuardedAgent
-
-    found = load_object(args.agent, NAMES, what="agent")
     given = {name: value for name in ("orders", "index") if (value := getattr(args, name)) is not None}
     if given and args.agent != "support":
         raise UsageError(f"--{min(given)} is for the support assistant only.")
     if args.agent == "support":
         given["llm"] = args.model  # Its policy tool asks the model too.
-    try:
-        agent = found(**given) if callable(found) else found
-    except TypeError as error:
-        raise UsageError(f"{args.agent} must make a GuardedAgent when called with no arguments: {error}.") from None
-    if not isinstance(agent, GuardedAgent):
-        raise UsageError(f"{args.agent} is a {type(agent).__name__}, not a GuardedAgent.")
-    return agent.replace(llm=args.model) if args.model else agent
+    return load_agent(args.agent, args.model, **given)
 
 
 @command

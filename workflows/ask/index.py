@@ -115,13 +115,17 @@ class Index:
             )
         return embedding_for(own)
 
+    def _stamp(self) -> str:
+        """It changes whenever the index is built again."""
+        with self._file.open("rb") as file:
+            return f"{self._file.stat().st_mtime_ns} {file.read(28).hex()}"  # SQLite's header counts the commits.
+
     def _corpus(self) -> Corpus:
         missing = f"There is no index at {self.path}. Make one with: python -m workflows.ask index FOLDER"
         with self._lock:
             if not self._file.is_file():
                 raise UsageError(missing)
-            with self._file.open("rb") as file:
-                stamp = self._file.stat().st_mtime_ns, file.read(28)  # SQLite's header counts the commits.
+            stamp = self._stamp()
             if self._loaded is None or self._loaded[0] != stamp:
                 with opened(self._file) as storage:
                     if (about := storage.about()) is None:

@@ -61,7 +61,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         asset=_asset,
-        asset_hash=lambda name: _base64(hashlib.sha256(_asset(name).encode()).digest()),
+        asset_hash=asset_hash,
         lay_out=lay_out,
         marks=marks,
     )
@@ -79,6 +79,11 @@ def _environment() -> Environment:
         script_json=_script_json,
     )
     return environment
+
+
+def asset_hash(name: str) -> str:
+    """What a content security policy knows an inline script by."""
+    return _base64(hashlib.sha256(_asset(name).encode()).digest())
 
 
 @cache

@@ -1,0 +1,56 @@
+import pytest
+
+from tests.runs.conftest import postgres_server, postgres_url  # noqa: F401
+from tests.serve.servers import Server
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    """One server with keys and an index, for the tests that do not harm it. Each brings its own users."""
+    server = Server.staged(tmp_path_factory.mktemp("server"), index=True, heartbeat=0.2, linger=2)
+    try:
+        yield server.ready()
+    finally:
+        server.kill()
+    assert "Traceback" not in server.log
+
+
+@pytest.fixture(scope="package")
+def cast(server):
+    """A key holds only a second after it is made, so many are made at once."""
+    return {role: server.people(*[role] * count) for role, count in [(None, 80), ("supervisor", 1), ("reviewer", 1)]}
+
+
+@pytest.fixture
+def ana(cast):
+    return cast[None].pop()
+
+
+@pytest.fixture
+def bo(cast):
+    return cast[None].pop()
+
+
+@pytest.fixture
+def boss(cast):
+    return cast["supervisor"][0]
+
+
+@pytest.fixture
+def reviewer(cast):
+    return cast["reviewer"][0]
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts servers that share one folder, and by default one store."""
+    servers = []
+
+    def start(**settings):
+        servers.append(Server.staged(tmp_path, **settings))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
+    assert [server.log for server in servers if "Traceback" in server.log] == []

@@ -1,0 +1,109 @@
+"""Servers that are killed or frozen, on SQLite and as replicas on a real PostgreSQL."""
+
+import signal
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.serve.servers import until
+
+LEASE = 3
+
+
+def lines(server, word):
+    return [line for line in server.ledger() if line.startswith(word)]
+
+
+def all_done(client, jobs):
+    found = {job["id"]: job["status"] for job in client.read("/v1/jobs?limit=1000")}
+    return all(found[id] == "done" for id in jobs)
+
+
+def test_runs_approvals_and_jobs_survive_sigkill(start):
+    first = start(lease=LEASE, max_runs=10).ready()
+    ana, boss = first.people(None, "supervisor")
+    approval = ana.chat("!refund A1")[-2]
+    job = ana.post("/v1/jobs", json={"texts": [f"hold:go town{number}" for number in range(12)]}).json()["id"]
+    with (
+        ana.streaming("/v1/extract/stream", {"text": "hold:go Reykjavik"}, "extraction") as events,
+        ana.streaming("/v1/chat/stream", {"message": "!pack A2 hold:go"}, "before the effect"),
+    ):
+        run_id = next(events)["run_id"]
+        first.wait_for("held go", 7)
+        with ana.streaming("/v1/chat/stream", {"message": "!pack slowPID"}, "in the effect"):
+            until(lambda: lines(first, "pack slow"))
+            first.kill()
+
+    first.release("go")
+    second = start(lease=LEASE).ready()
+    ana, boss = second.client(ana.key), second.client(boss.key)
+    assert ana.extract("hold:go Reykjavik", "extraction").json()["run_id"] == run_id
+    assert ana.chat("!pack A2 hold:go", key="before the effect")[-1]["result"]["status"] == "done"
+    assert ana.chat("!pack slowPID", key="in the effect")[-1]["result"]["reason"] == "unknown"
+    assert [item.kind for item in second.store.review.items()] == ["effect"]
+    assert boss.post(f"/v1/approvals/{approval['id']}", json={"approved": True}).json()["status"] == "done"
+    until(lambda: all_done(ana, [job]))
+    assert [one["value"]["city"] for one in ana.read(f"/v1/jobs/{job}/results")] == [f"town{n}" for n in range(12)]
+    assert lines(second, ("pack", "refund")) == [f"pack slow{first.process.pid}", "pack A2", "refund A1"]
+
+
+def test_what_a_shutdown_cannot_finish_is_left_for_the_next_start_and_old_work_expires(start):
+    first = start(drain=0.5, approval_timeout=1).ready()
+    guest = first.client()
+    guest.chat("!refund A1", "c")
+    with guest.streaming("/v1/extract/stream", {"text": "hold:go Reykjavik"}, "k") as events:
+        first.wait_for("held go")
+        first.process.send_signal(signal.SIGTERM)
+        assert list(events)[-1]["status"] == 503
+    assert first.process.wait(60) == 0
+
+    first.release("go")
+    guest = start(keep_tasks=2, lease=LEASE).ready().client()
+    first.wait_for("held go", 2)
+    until(lambda: guest.read("/v1/conversations/c")[0]["calls"][0]["status"] == "expired")
+    until(lambda: guest.extract("in Oslo", "k").status_code == 200)
+    assert lines(first, "refund") == []
+
+
+@pytest.mark.parametrize("fate", ["killed", "frozen"])
+def test_two_replicas_lose_none_of_200_jobs_and_do_nothing_twice(start, postgres_url, fate):
+    one, two = (server.ready() for server in [start(store=postgres_url, lease=LEASE, max_runs=80) for _ in range(2)])
+    ana, boss = one.people(None, "supervisor")
+    there, boss = two.client(ana.key), two.client(boss.key)
+    until(lambda: boss.get("/v1/me").is_success)
+    approvals = [ana.chat(f"!refund R{number}")[-2]["id"] for number in range(4)]
+    # Each replica's model would name another order, so only a fence keeps a woken one from acting too.
+    turns = {f"turn{number}": f"!pack T{number}-PID hold:turns" for number in range(8)}
+
+    with ThreadPoolExecutor(16) as pool:
+        first_tries = [pool.submit(ana.chat, message, key, key) for key, message in turns.items()]
+        one.wait_for("held turns", len(turns))
+        bodies = [{"texts": [f"hold:jobs town{number}"]} for number in range(200)]
+        jobs = list(pool.map(lambda body: ana.post("/v1/jobs", json=body).json()["id"], bodies))
+        one.wait_for("held jobs", 80)  # A replica takes 40, so both are at work.
+        one.release("jobs")
+        until(lambda: one.store.jobs.backlog() < 190)
+        one.process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+        decisions = pool.map(lambda id: boss.post(f"/v1/approvals/{id}", json={"approved": True}), approvals)
+        two.wait_for("held turns", 2 * len(turns))
+        two.release("turns")
+        results = [there.chat(message, key, key)[-1]["result"] for key, message in turns.items()]
+        until(lambda: all_done(there, jobs))
+        assert [decision.status_code for decision in decisions] == [200] * 4
+        until(lambda: len(lines(two, "refund")) == 4)
+        if fate == "frozen":
+            one.process.send_signal(signal.SIGCONT)
+            assert [future.result()[-1]["result"] for future in first_tries] == results
+            assert ana.extract("in Oslo").status_code == 200
+            until(lambda: "tenon_runs_in_progress 0.0" in ana.get("/metrics").text)
+            assert {ana.read(f"/v1/runs/{result['run_id']}")["status"] for result in results} == {"done"}
+
+    assert [result["status"] for result in results] == ["done"] * len(turns)
+    assert [[one["value"] for one in there.read(f"/v1/jobs/{id}/results")] for id in jobs] == [
+        [{"city": f"town{number}"}] for number in range(200)
+    ]
+    effects = [f"refund R{number}" for number in range(4)] + [f"pack T{n}-{two.process.pid}" for n in range(8)]
+    assert Counter(lines(two, ("pack", "refund"))) == Counter(effects)
+    assert there.post(f"/v1/approvals/{there.chat('it is late')[-2]['id']}", json={"approved": True}).is_success
+    assert len(there.read("/v1/tickets")) == 1

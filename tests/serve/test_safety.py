@@ -1,0 +1,168 @@
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.llm.chat_server import chat_server
+from tests.serve.servers import unique, until
+from workflows.serve.__main__ import main
+
+
+def nested(depth):
+    return {"type": "array", "items": nested(depth - 1)} if depth else {"type": "string"}
+
+
+def with_city(**city):
+    return {"type": "object", "properties": {"city": city}}
+
+
+DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 8} for n in range(10)} | {"d10": {"type": "object"}}
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ({"schema": "schemas/ticket.py:TicketInfo"}, "no ready-made schema"),
+        ({"schema": "models.json"}, "no ready-made schema"),
+        ({"schema": '{"$ref": "other.json"}'}, "not as a string"),
+        ({"schema": {"$ref": "other.json"}}, "refers to"),
+        ({"schema": {"$ref": "#/default", "default": {"$dynamicRef": "other.json"}}}, "refers to"),
+        ({"schema": nested(40)}, "more than 32 levels"),
+        ({"schema": {"description": "x" * 70_000}}, "the limit is 65,536"),
+        ({"schema": {"$ref": "#/$defs/d0", "$defs": DOUBLING}}, "references followed"),
+        ({"schema": with_city(pattern="((a{999}){999}){999}")}, "repeats"),
+        ({"schema": {"patternProperties": {"(a+)+$": {}}}}, "cannot be timed"),
+        ({"examples": "examples.jsonl"}, "examples: Input should be a valid list"),
+        ({"examples": [{"text": "a", "expected": {"city": "b"}}]}, "Example 1 does not fit"),
+        ({"llm": "some/model"}, "llm: Extra inputs"),
+        ({"prompts": "."}, "prompts: Extra inputs"),
+        ({"text": "x" * 200_001}, "at most 200000"),
+        ({"text": " "}, "empty"),
+    ],
+)
+def test_a_request_names_nothing_to_load_and_keeps_to_the_limits(reviewer, body, why):
+    answer = reviewer.post("/v1/extract", json={"text": "in Oslo", **body})
+    assert answer.status_code == 422 and why in answer.json()["error"]
+
+
+def test_a_reference_to_a_url_is_not_fetched(ana):
+    with chat_server() as other:
+        other.verify_request = lambda *request: other.seen.append(request)
+        assert ana.extract("in Oslo", schema=with_city(**{"$ref": other.url})).status_code == 422
+        assert ana.extract("in Oslo", schema={"$schema": other.url, **with_city()}).status_code == 200
+        assert other.seen == []
+
+
+def test_a_slow_pattern_is_cut_short(ana):
+    answer = ana.extract(f"in {'a' * 60}!", schema=with_city(type="string", pattern="^(a|aa)+$"))
+    assert answer.status_code == 422 and "took more than 1 s" in answer.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [
+        (b'{"text": "\\ud83d"}', 400),
+        (b'{"text": "\xff"}', 400),
+        (b'{"text": "a", "min_confidence": NaN}', 400),
+        (b'{"text": "a", "schema": {"maximum": 1e999}}', 400),
+        (b"[" * 100 + b"]" * 100, 400),
+        (b"[" * 100_000, 400),
+        (b'{"text": "%s"}' % (b"x" * 2**23), 413),
+        ([b" " * 2**20] * 9, 413),
+        (b'{"text": "a\\u0000 Oslo"}', 200),
+    ],
+    ids=range(9),
+)
+def test_bodies(reviewer, content, status):
+    assert (
+        reviewer.post("/v1/extract", content=content, headers={"Content-Type": "application/json"}).status_code
+        == status
+    )
+
+
+def test_other_sites_and_names_are_refused(server, ana):
+    statuses = {
+        ("Origin", server.url): 200,
+        ("Origin", "http://other.example"): 403,
+        ("Origin", "http://127.0.0.1:1"): 403,
+        ("Origin", "null"): 403,
+        ("Sec-Fetch-Site", "cross-site"): 403,
+        ("Host", "other.example"): 421,
+        ("Host", "localhost.other.example"): 421,
+        ("Host", "localhost:1"): 200,
+    }
+    assert {header: ana.get("/v1/me", headers=[header]).status_code for header in statuses} == statuses
+    assert ana.post("/v1/extract", content=b'{"text": "a"}', headers={"Content-Type": "text/plain"}).status_code == 415
+
+
+def test_every_route_but_health_needs_a_key(server, ana):
+    nobody = server.client("tenon_wrong")
+    routes = [(method, path) for path, methods in nobody.read("/openapi.json")["paths"].items() for method in methods]
+    assert len(routes) > 20
+    assert [path for method, path in routes if nobody.request(method, path).status_code != 401] == ["/health"]
+
+
+def test_a_server_is_open_on_loopback_until_it_has_a_key_and_never_again(start, tmp_path, capsys):
+    server, store = start().ready(), ["--store", str(tmp_path / "tenon.db")]
+    guest = server.client()
+    assert guest.read("/v1/me")["roles"] == ["reviewer", "supervisor"]
+    assert guest.post("/v1/ask", json={"question": "Why?"}).status_code == 404
+    assert guest.get("/v1/me", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 403
+    assert guest.get("/v1/me", headers={"Host": "192.0.2.1"}).status_code == 421
+
+    assert main(["keys", "add", "ana", "--role", "agent", *store]) == 0
+    key = capsys.readouterr().out.strip()
+    until(lambda: guest.get("/v1/me").status_code == 401)
+    assert server.client(key).read("/v1/me")["roles"] == ["agent"]
+    assert not any(key[-32:].encode() in file.read_bytes() for file in tmp_path.glob("tenon.db*"))
+    assert {file.stat().st_mode & 0o077 for file in tmp_path.glob("tenon.db*")} == {0}
+
+    main(["keys", "list", "--json", *store])
+    assert main(["keys", "revoke", json.loads(capsys.readouterr().out)["id"], *store]) == 0
+    until(lambda: server.client(key).get("/v1/me").status_code == 401)
+    assert (guest.get("/v1/me").status_code, main(["keys", "revoke", "none", *store])) == (401, 1)
+
+
+def test_loading_the_limits_and_draining(start, tmp_path):
+    (tmp_path / "slow to load").touch()
+    server = start(max_runs=1, max_wait=3, rate=60)
+    client = server.client()
+    assert (client.get("/health").status_code, client.extract("in Oslo").json()["error"][:20]) == (
+        503,
+        "The model is loading",
+    )
+    server.release("loaded")
+    assert server.ready() and client.read("/health") == {"status": "ready"}
+    hasty, patient = server.people(None, None)
+
+    with ThreadPoolExecutor(8) as pool:
+        running = pool.submit(patient.extract, "hold:first Reykjavik")
+        server.wait_for("held first")
+        refusals = list(pool.map(lambda _: patient.extract(unique()), range(6)))
+        assert {(one.status_code, one.headers["retry-after"]) for one in refusals} == {(429, "5")}
+        assert sum(one.elapsed.total_seconds() >= 2.9 for one in refusals) == 4, "four wait, and the rest do not"
+
+        answers = [hasty.get("/v1/me") for _ in range(100)]
+        assert "60 requests a minute" in next(one for one in answers if one.status_code == 429).text
+        assert patient.get("/v1/me").status_code == 200
+
+        server.process.send_signal(signal.SIGTERM)
+        until(lambda: client.get("/health").json() == {"status": "draining"})
+        assert patient.extract("in Oslo").status_code == 503
+        server.release("first")
+        assert running.result().json()["value"] == {"city": "Reykjavik"}
+    assert server.process.wait(60) == 0 and server.store.replicas.ids() == set()
+
+
+def test_schemathesis_finds_nothing(server, tmp_path):
+    (user,) = server.people("reviewer")
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+    command += ["--header", f"Authorization: Bearer {user.key}", "--max-examples", "10", "--seed", "1"]
+    # A body can fit the description and still be unusable, such as a schema that is none.
+    command += ["--exclude-checks", "positive_data_acceptance", "--phases", "examples,coverage,fuzzing"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -1,0 +1,193 @@
+"""What requests and answers hold. These make the OpenAPI description."""
+
+import re
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
+
+from workflows.agent.turn import Status, Verdict
+from workflows.ask.question import MAX_QUESTION_CHARACTERS
+from workflows.core.records import Usage
+from workflows.serve.settings import MAX_EXAMPLES, MAX_JOB_TEXTS, MAX_TEXT_CHARACTERS
+
+ID = r"^[A-Za-z0-9_-]{1,128}$"
+Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARACTERS)]
+RowId = StrictInt | Annotated[str, Field(max_length=200)]
+
+
+def _written(day: Any) -> Any:
+    """Pydantic alone would take a number for a time stamp."""
+    if not (isinstance(day, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", day)):
+        raise ValueError('write a date as "2025-03-31"')
+    return day
+
+
+Day = Annotated[date, BeforeValidator(_written)]
+
+
+class Body(BaseModel, extra="forbid"):
+    pass
+
+
+class Example(Body):
+    text: Text
+    expected: Any
+
+
+class Options(Body):
+    schema_: str | dict[str, Any] | None = Field(
+        default=None,
+        alias="schema",
+        description="A JSON Schema, a ready-made schema's name or a field list. By default, the server's own.",
+        examples=["name:verbatim, city:verbatim, age:int"],
+    )
+    instructions: str | None = Field(default=None, max_length=10_000)
+    examples: list[Example] | None = Field(default=None, max_length=MAX_EXAMPLES, examples=[None])
+    min_confidence: StrictFloat | None = Field(
+        default=None, ge=0, le=1, description="A result with a field under this goes to review."
+    )
+    on: Day | None = Field(default=None, description='The date that "next Wednesday" is counted from.')
+
+    def options(self) -> dict[str, Any]:
+        """Those that were given, as plain keywords of the workflow."""
+        given = self.model_dump(mode="json", by_alias=True, include=set(Options.model_fields))
+        return {name: value for name, value in given.items() if value is not None}
+
+
+class ExtractBody(Options):
+    text: Text = Field(examples=["Ada is 36 and lives in London."])
+
+
+class Row(Body):
+    id: RowId
+    text: Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
+
+
+class JobBody(Options):
+    texts: list[Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)] | Row] = Field(
+        min_length=1, max_length=MAX_JOB_TEXTS, description="A bare text's id is its number, from 1."
+    )
+
+
+class AskBody(Body):
+    question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARACTERS)
+    on: Day | None = Field(default=None, description="The day whose policies count. By default, today.")
+
+
+class ChatBody(Body):
+    message: Text
+    conversation: str | None = Field(default=None, pattern=ID, description="By default a new one, named in `start`.")
+
+
+class DecisionBody(Body):
+    approved: StrictBool
+    edits: dict[str, Any] = Field(default={}, description="Arguments to change in the call that is approved.")
+    reason: str = Field(default="", max_length=2000)
+
+
+class SettlementBody(Body):
+    action: Literal["accept", "correct", "dismiss"]
+    value: Any = Field(default=None, description="For `correct`: the whole value.")
+    text: Text | None = Field(default=None, description="For `correct`: the text of a file that could not be read.")
+
+
+class Problem(BaseModel):
+    error: str
+
+
+class Health(BaseModel):
+    status: Literal["ready", "loading", "unavailable", "draining"]
+
+
+class Caller(BaseModel):
+    user: str
+    roles: list[str]
+    signed_in: bool
+    model: str | None
+    schemas: list[str] = Field(description="The ready-made schemas' names.")
+    default_schema: str
+    has_index: bool
+
+
+class Source(BaseModel):
+    start: int
+    end: int
+    text: str
+
+
+class Record(BaseModel):
+    """An extraction. `sources` and `confidence` are keyed by JSON Pointer; offsets count Unicode characters."""
+
+    id: int | str
+    value: Any
+    sources: dict[str, Source]
+    confidence: dict[str, float | None]
+    attempts: int
+    was_fixed: bool
+    needs_review: bool
+    error: str | None
+    model: str | None
+    run_id: str | None
+
+
+class Call(BaseModel):
+    id: str
+    name: str
+    arguments: Any = {}
+    status: Verdict = "pending"
+    cause: str | None = None
+    reason: str = ""
+    result: Any = None
+    approval_id: str | None = None
+
+
+class TurnResult(BaseModel):
+    id: str
+    conversation: str | None
+    text: str
+    status: Status
+    reason: str | None
+    calls: list[Call]
+    value: Any
+    usage: Usage
+    model: str | None
+    run_id: str | None
+
+
+class Exchange(BaseModel):
+    id: str
+    message: str
+    answer: str
+    calls: list[Call]
+
+
+class Approval(BaseModel):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    parameters: dict[str, Any] = Field(description="The JSON Schema of the arguments.")
+    user: str
+    approvers: list[str] = Field(description="The roles that may decide. With none, only `user` may.")
+    expires_at: datetime
+
+
+class Decision(BaseModel):
+    id: str
+    approved: bool
+    status: Verdict | None = Field(description="The call's, or null if its turn is still going on.")
+    turn: TurnResult | None = Field(description="Only for the user whose turn it is.")
+
+
+class ReviewEntry(BaseModel):
+    id: str
+    kind: str
+    status: str
+    reason: str
+    user: str | None
+    run_id: str | None
+    created_at: float
+    settled_by: str | None
+    text: str | None = Field(description="An extraction's input.")
+    value: Any = Field(description="An extraction's value: as settled, else the model's best.")
+    details: dict[str, Any] = Field(description="The rest of what was queued, such as sources and confidence.")

@@ -1,0 +1,41 @@
+// The server's API. The key is kept for this tab only.
+export const key = {
+  get: () => sessionStorage.getItem("tenon.key"),
+  set: (value) => sessionStorage.setItem("tenon.key", value),
+  forget: () => sessionStorage.clear(),
+};
+
+const failure = (fields) => Object.assign(new Error(fields.error), fields);
+
+async function send(path, body, signal) {
+  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+  const post = body && { method: "POST", body: JSON.stringify(body) };
+  if (body) headers["Content-Type"] = "application/json";
+  const response = await fetch(`v1/${path}`, { headers, signal, ...post }).catch((error) => {
+    throw signal?.aborted ? error : failure({ word: "offline" });
+  });
+  if (response.ok) return response;
+  if (response.status === 401) dispatchEvent(new Event("signedout"));
+  const said = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  throw failure({ ...said, status: response.status });
+}
+
+export const call = async (path, body) => (await send(path, body)).json();
+export const page = async (path) => (await send(path)).text();
+
+// Yields each event up to `done`, and throws an `error` event.
+export async function* events(path, body, signal) {
+  const reader = (await send(path, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ; ) {
+    const { value, done } = await reader.read().catch(() => ({ done: true }));
+    if (done) throw failure({ word: "cut" });
+    const lines = (rest + value).split("\n");
+    rest = lines.pop();
+    for (const line of lines.filter((line) => line.startsWith("data: "))) {
+      const event = JSON.parse(line.slice(6));
+      if (event.type === "error") throw failure(event);
+      yield event;
+      if (event.type === "done") return;
+    }
+  }
+}

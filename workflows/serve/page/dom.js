@@ -1,0 +1,60 @@
+// Elements are built from nodes and never from markup, so a user's or a model's text stays text.
+import { word } from "./words.js";
+
+// h("button.primary", { onclick }, children...). `hint` and `label` name words, which follow the language.
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  const { hint, label, ...properties } = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-")) element.setAttribute(name, value);
+    else if (value !== undefined) element[name] = value;
+  }
+  if (hint) element.placeholder = word((element.dataset.hint = hint));
+  if (label) element.ariaLabel = word((element.dataset.label = label));
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+export const t = (key, selector = "span") => h(selector, { "data-word": key }, word(key));
+export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
+export const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+export const problem = (error) => h("p.problem", { role: "alert" }, error.word ? t(error.word) : error.message);
+export const runLink = (id) => id && h("a", { href: `#runs/${id}` }, t("open_run"));
+export const empty = (key) => t(key, "p.empty");
+export const working = () => h("p.working", t("working"));
+
+export function moment(date) {
+  const two = (number) => String(number).padStart(2, "0");
+  const day = `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+  return h("time", { dateTime: date.toISOString() }, `${day} ${two(date.getHours())}:${two(date.getMinutes())}`);
+}
+
+const TONES = { done: "good", failed: "bad", unknown: "bad", timed_out: "bad", waiting: "warn", paused: "warn" };
+export const statusChip = (status) => chip(`status_${status}`, TONES[status]);
+
+// Runs `work` with the buttons of `area` off, and shows what goes wrong in `notice`.
+export async function attempt(area, notice, work) {
+  const buttons = [...area.querySelectorAll("button")];
+  for (const button of buttons) button.disabled = true;
+  fill(notice);
+  try {
+    await work();
+  } catch (error) {
+    fill(notice, problem(error));
+  } finally {
+    for (const button of buttons) button.disabled = false;
+  }
+}
+
+export function submitting(work) {
+  return (event) => {
+    event.preventDefault();
+    work(event);
+  };
+}

@@ -1,0 +1,75 @@
+// A value's fields beside the text in which their spans are lit.
+import { h, shown } from "./dom.js";
+
+const HUES = [215, 32, 150, 285, 350, 185, 58, 250];
+
+export function* leaves(value, pointer = "") {
+  if (value === null || typeof value !== "object" || !Object.keys(value).length) yield [pointer, value];
+  else {
+    for (const [key, item] of Object.entries(value)) {
+      yield* leaves(item, `${pointer}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`);
+    }
+  }
+}
+
+// A preview has no sources yet, so each string is looked up after the one before it.
+export function guessSources(text, value) {
+  const sources = {};
+  let after = 0;
+  for (const [pointer, leaf] of leaves(value)) {
+    if (typeof leaf !== "string" || !leaf.trim()) continue;
+    const at = [text.indexOf(leaf, after), text.indexOf(leaf)].find((index) => index >= 0);
+    if (at === undefined) continue;
+    const start = [...text.slice(0, at)].length;
+    sources[pointer] = { start, end: start + [...leaf].length };
+    after = at + leaf.length;
+  }
+  return sources;
+}
+
+export function evidence(text, value, sources = {}, confidence = {}) {
+  const kinds = [];
+  const fields = [...leaves(value)].map(([pointer, leaf], number) => {
+    const kind = pointer.replace(/\/\d+/g, "");
+    if (!kinds.includes(kind)) kinds.push(kind);
+    return { pointer, leaf, number, span: sources[pointer], hue: HUES[kinds.indexOf(kind) % HUES.length] };
+  });
+  const rows = fields.map((field) => row(field, confidence[field.pointer]));
+  const root = h("div.evidence", h("p.source", marked(text, fields)), h("table.fields", h("tbody", rows)));
+  root.onmouseover = ({ target }) => {
+    const numbers = target.closest("[data-fields]")?.dataset.fields.split(" ") ?? [];
+    for (const one of root.querySelectorAll("[data-fields]")) {
+      one.classList.toggle("lit", one.dataset.fields.split(" ").some((number) => numbers.includes(number)));
+    }
+  };
+  return root;
+}
+
+function row({ pointer, leaf, number, span, hue }, sure) {
+  const name = pointer.slice(1).split("/").map((part) => (/^\d+$/.test(part) ? Number(part) + 1 : part));
+  const meter = sure != null && [
+    h("meter", { value: sure, low: 0.5, high: 0.8, optimum: 1, label: "confidence" }),
+    `${Math.floor(sure * 100)}%`,
+  ];
+  return h(
+    "tr",
+    { "data-fields": number, style: `--hue: ${hue}` },
+    h("th", { scope: "row" }, name.join(" › ").replaceAll("~1", "/").replaceAll("~0", "~")),
+    h("td", h(span ? "span.found" : leaf === null ? "span.none" : "span", leaf === null ? "—" : shown(leaf))),
+    h("td.sure", meter),
+  );
+}
+
+// Offsets count characters, and JavaScript's strings count halves of an emoji.
+function marked(text, fields) {
+  const characters = [...text];
+  const found = fields.filter((field) => field.span);
+  const cuts = new Set([0, characters.length, ...found.flatMap(({ span }) => [span.start, span.end])]);
+  const edges = [...cuts].sort((a, b) => a - b);
+  return edges.slice(1).map((end, index) => {
+    const piece = characters.slice(edges[index], end).join("");
+    const over = found.filter(({ span }) => span.start <= edges[index] && end <= span.end);
+    if (!over.length) return piece;
+    return h("mark", { "data-fields": over.map((one) => one.number).join(" "), style: `--hue: ${over[0].hue}` }, piece);
+  });
+}

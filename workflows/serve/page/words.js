@@ -1,0 +1,147 @@
+// Everything that the page says, in English and Chinese.
+const WORDS = {
+  other_language: ["中文", "English"],
+  theme: ["Light or dark", "浅色或深色"],
+  tab_extract: ["Extract", "抽取"],
+  tab_ask: ["Ask", "问答"],
+  tab_chat: ["Chat", "对话"],
+  tab_approvals: ["Approvals", "审批"],
+  tab_review: ["Review", "复核"],
+  tab_runs: ["Runs", "运行"],
+  health_ready: ["Ready", "就绪"],
+  health_loading: ["Loading the model", "正在加载模型"],
+  health_unavailable: ["Model unavailable", "模型不可用"],
+  health_draining: ["Shutting down", "正在关闭"],
+  health_offline: ["Offline", "未连接"],
+  offline: ["The server cannot be reached.", "无法连接到服务器。"],
+  cut: ["The connection broke before the answer ended.", "回答尚未结束，连接已中断。"],
+  bad_json: ["That is not valid JSON.", "这不是有效的 JSON。"],
+  working: ["Working", "处理中"],
+  stop: ["Stop", "停止"],
+  stopped: ["Stopped.", "已停止。"],
+  open_run: ["Open the run", "查看运行"],
+
+  sign_in: ["Sign in", "登录"],
+  sign_out: ["Sign out", "退出"],
+  key: ["API key", "API 密钥"],
+  key_hint: ["The server's operator makes one with", "管理员可以用这条命令生成密钥："],
+  bad_key: ["This key is not known, or has been revoked.", "密钥不存在或已被吊销。"],
+
+  text: ["Text", "文本"],
+  text_hint: ["Paste a message, a form or a document", "粘贴一条消息、一份表单或文档"],
+  sample: ["Use an example", "填入示例"],
+  sample_text: [
+    "Hello, this is Maria Lopez from Denver. Order A1002, a desk lamp, arrived broken on Tuesday.",
+    "你好，我是李明，住在成都市。订单 A1003 的电热水壶周二送到，已经摔坏了。",
+  ],
+  sample_fields: ["name:verbatim, city:verbatim, order_id:verbatim, product:verbatim", "姓名:verbatim, 城市:verbatim, 订单号:verbatim, 商品:verbatim"],
+  schema: ["Schema", "结构"],
+  default_schema: ["The server's own", "服务器默认"],
+  own_schema: ["Your own fields…", "自定义字段…"],
+  own_hint: ["name:verbatim, age:int, tags:list — or a JSON Schema", "姓名:verbatim, 年龄:int, 标签:list，或一份 JSON Schema"],
+  threshold: ["Review below (%)", "低于此置信度送复核（%）"],
+  never: ["not set", "未设置"],
+  extract: ["Extract", "抽取"],
+  result: ["Fields", "字段"],
+  extract_empty: ["Fields appear here as the model writes them, each lit in the text.", "模型写出的字段会实时显示在这里，并在原文中标出。"],
+  confidence: ["Confidence", "置信度"],
+  valid: ["Valid", "校验通过"],
+  needs_review: ["Needs review", "需要复核"],
+  corrected: ["Corrected", "已纠正"],
+  cached: ["From the cache", "来自缓存"],
+
+  question: ["Question", "问题"],
+  question_hint: ["Can I take annual leave during probation?", "试用期可以请年假吗？"],
+  day: ["The day that the question is about", "问题所针对的日期"],
+  ask: ["Ask", "提问"],
+  answer: ["Answer", "回答"],
+  quoted: ["Quoted", "有条款依据"],
+  declined: ["No clause found", "未找到条款"],
+  ask_empty: ["Answers quote the policies that you may read.", "回答会引用你有权查看的制度条款。"],
+  no_index: ["This server has no policy index. Make one, and start it again:", "此服务器还没有制度索引。建立索引后重新启动即可："],
+
+  chat: ["Assistant", "助手"],
+  chat_empty: ["Describe your problem. Nothing is submitted until it is approved.", "请描述你的问题。未经确认，不会提交任何内容。"],
+  message_hint: ["Write a message", "输入消息"],
+  send: ["Send", "发送"],
+  new_conversation: ["New conversation", "新对话"],
+  waits_for: ["Waiting for approval by:", "等待以下角色审批："],
+  tickets: ["Tickets", "工单"],
+  tickets_empty: ["No tickets yet.", "还没有工单。"],
+  create_ticket: ["New ticket", "新工单"],
+  "create_ticket.title": ["Title", "标题"],
+  "create_ticket.category": ["Category", "类别"],
+  "create_ticket.category.shipping": ["Shipping", "物流"],
+  "create_ticket.category.refund": ["Refund", "退款"],
+  "create_ticket.category.quality": ["Quality", "质量"],
+  "create_ticket.category.other": ["Other", "其他"],
+  "create_ticket.urgency": ["Urgency", "紧急程度"],
+  "create_ticket.action": ["Next step", "处理建议"],
+
+  approvals_empty: ["No call is waiting for you.", "没有等待你审批的调用。"],
+  asked_by: ["For", "发起人"],
+  until: ["Expires", "有效期至"],
+  approve: ["Approve", "批准"],
+  confirm: ["Confirm", "确认"],
+  refuse: ["Refuse", "拒绝"],
+  reason_hint: ["Reason (optional)", "理由（可选）"],
+  approved: ["Approved", "已批准"],
+
+  review_empty: ["Nothing is waiting for review.", "没有待复核的内容。"],
+  not_reviewer: ["The queue is for keys with the role “reviewer”.", "只有具备 reviewer 角色的密钥可以查看复核队列。"],
+  kind_needs_review: ["Doubtful result", "结果存疑"],
+  kind_out_of_attempts: ["No valid result", "没有有效结果"],
+  kind_unreadable: ["Unreadable file", "文件无法读取"],
+  kind_unanswered: ["Unanswered question", "问题未获解答"],
+  kind_effect: ["Side effect in doubt", "操作结果不明"],
+  kind_tool: ["Tool failed", "工具失败"],
+  edit_value: ["Edit the value to correct it", "如需更正，请直接修改"],
+  accept: ["Accept", "接受"],
+  correct: ["Save the correction", "保存更正"],
+  dismiss: ["Dismiss", "忽略"],
+
+  runs_empty: ["You have no runs yet.", "你还没有运行记录。"],
+  all_runs: ["All runs", "全部运行"],
+  download: ["Download", "下载"],
+  input: ["Input", "输入"],
+  workflow: ["Workflow", "工作流"],
+  status: ["Status", "状态"],
+  started: ["Started", "开始时间"],
+  seconds: ["Seconds", "秒"],
+  tokens: ["Tokens", "词元"],
+  workflow_StructuredOutputWorkflow: ["Extraction", "抽取"],
+  workflow_AskWorkflow: ["Question", "问答"],
+  workflow_support: ["Support", "客服"],
+  workflow_GuardedAgent: ["Agent", "智能体"],
+
+  status_pending: ["Running", "进行中"],
+  status_running: ["Running", "进行中"],
+  status_waiting: ["Waiting", "待审批"],
+  status_paused: ["Paused", "已暂停"],
+  status_resumed: ["Resumed", "已继续"],
+  status_done: ["Done", "已完成"],
+  status_failed: ["Failed", "失败"],
+  status_unknown: ["In doubt", "结果不明"],
+  status_blocked: ["Blocked", "已拦截"],
+  status_refused: ["Refused", "已拒绝"],
+  status_expired: ["Expired", "已过期"],
+  status_cancelled: ["Cancelled", "已取消"],
+  status_timed_out: ["Timed out", "超时"],
+};
+
+let language = localStorage.getItem("tenon.language") ?? (navigator.language.startsWith("zh") ? "zh" : "en");
+
+export const has = (key) => Object.hasOwn(WORDS, key) && /[._]/.test(key);
+export const word = (key) => WORDS[key][language === "zh" ? 1 : 0];
+
+export function translate() {
+  document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
+  for (const one of document.querySelectorAll("[data-word]")) one.textContent = word(one.dataset.word);
+  for (const one of document.querySelectorAll("[data-hint]")) one.placeholder = word(one.dataset.hint);
+  for (const one of document.querySelectorAll("[data-label]")) one.ariaLabel = word(one.dataset.label);
+}
+
+export function switchLanguage() {
+  localStorage.setItem("tenon.language", (language = language === "zh" ? "en" : "zh"));
+  translate();
+}

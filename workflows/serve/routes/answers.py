@@ -1,0 +1,79 @@
+"""A task → its answer, as one JSON body or as a stream of events."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from sse_starlette import EventSourceResponse
+from starlette.types import Receive, Scope, Send
+
+from workflows.runs.store.tables import encode
+from workflows.serve.live import Live
+from workflows.serve.refusal import Refusal
+from workflows.serve.service import Service
+from workflows.serve.task import HUNG_UP, Outcome, Task
+
+T = TypeVar("T")
+
+STREAM: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {
+        200: {
+            "description": 'Server-sent events, each `{"type": …}`: `start`, then any of `token`, `withdraw`, '
+            "`partial`, `tool_call`, `tool_result` and `approval`, and last `done` or `error`.",
+            "content": {"text/event-stream": {}},
+        }
+    },
+}
+_SECONDS_TO_READ = 60.0
+# JSON lets these stand in a string, but some clients end a line at them.
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+async def outcome_of(request: Request, service: Service, task: Task, key: str | None) -> Outcome:
+    async def work() -> Outcome:
+        live = await service.desk.submit(task, key)
+        with service.desk.listening(live):
+            return await live.result()
+
+    return await _while_connected(request, work())
+
+
+def answer(outcome: Outcome) -> Response:
+    if outcome.status >= 400:
+        return JSONResponse(outcome.body, outcome.status, Refusal(outcome.status, "").headers)
+    headers = {"X-Cache": "hit" if outcome.cached else "miss"}
+    return Response(encode(outcome.body), outcome.status, headers, "application/json")
+
+
+async def stream(request: Request, service: Service, task: Task, key: str | None) -> Response:
+    return _Stream(service, await _while_connected(request, service.desk.submit(task, key)))
+
+
+class _Stream(EventSourceResponse):
+    def __init__(self, service: Service, live: Live) -> None:
+        async def events() -> AsyncIterator[bytes]:
+            async for event in live.events():
+                yield f"data: {encode(event).translate(_LINE_ENDS)}\n\n".encode()
+
+        super().__init__(events(), ping=service.settings.heartbeat, sep="\n", send_timeout=_SECONDS_TO_READ)
+        self._desk, self._live = service.desk, live
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._desk.listening(self._live):
+            await super().__call__(scope, receive, send)
+
+
+async def _while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """The body has been read, so the next thing to come from the client is its leaving."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        raise Refusal(HUNG_UP, "The client hung up.")
+    finally:
+        working.cancel()
+        leaving.cancel()

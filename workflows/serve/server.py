@@ -1,0 +1,83 @@
+"""The process: listen, load the model, and on a signal drain and leave."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from workflows.core.errors import UsageError
+from workflows.serve.app import app_for
+from workflows.serve.service import Service
+from workflows.serve.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would stop listening, and sse-starlette cut every stream, before the runs had ended."""
+        yield
+
+
+def serve(settings: Settings) -> None:
+    """Until SIGINT or SIGTERM. A second one does not wait for the runs."""
+    service = Service(settings)
+    config = uvicorn.Config(
+        app_for(service),
+        lifespan="off",
+        ws="none",
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than nginx keeps a connection, so that it never reuses a closed one.
+        timeout_graceful_shutdown=5,
+    )
+    with _listening(settings) as listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+        try:
+            runner.run(_run(service, _Server(config), listener))
+        finally:
+            service.close()
+
+
+def _listening(settings: Settings) -> socket.socket:
+    host, family = settings.host, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise UsageError(f"Cannot listen on {host}, port {settings.port}: {cause}. See --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+    return listener
+
+
+async def _run(service: Service, server: _Server, listener: socket.socket) -> None:
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
+    running, serving = asyncio.create_task(service.run()), asyncio.create_task(server.serve([listener]))
+    settling, told = asyncio.create_task(_settle(service)), asyncio.create_task(signals.get())
+    await asyncio.wait([running, serving, told], return_when=asyncio.FIRST_COMPLETED)
+    if service.desk.slots.taken:
+        logger.info("Finishing %d runs. Interrupt again to leave them for the next start.", service.desk.slots.taken)
+    await service.desk.drain(asyncio.create_task(signals.get()))
+    server.should_exit = True
+    await serving
+    settling.cancel()
+    if not running.cancel() and isinstance(error := running.exception(), BaseException):
+        raise error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
+
+
+async def _settle(service: Service) -> None:
+    """A full collection would walk all of torch's and transformers' objects, and hold every request meanwhile."""
+    await service.model.ready.wait()
+    gc.collect()
+    gc.freeze()

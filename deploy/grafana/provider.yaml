@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: Tenon, type: file, options: {path: /etc/tenon}}

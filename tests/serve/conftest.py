@@ -4,10 +4,10 @@ from tests.runs.conftest import postgres_server, postgres_url  # noqa: F401
 from tests.serve.servers import Server
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server with keys and an index, for the tests that do not harm it. Each brings its own users."""
-    server = Server.staged(tmp_path_factory.mktemp("server"), index=True, heartbeat=0.2, linger=2)
+    server = Server.staged(tmp_path_factory.mktemp("server"), index=True, heartbeat=0.2, linger=2, max_backlog=30)
     try:
         yield server.ready()
     finally:
@@ -15,7 +15,7 @@ def server(tmp_path_factory):
     assert "Traceback" not in server.log
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def cast(server):
     """A key holds only a second after it is made, so many are made at once."""
     return {role: server.people(*[role] * count) for role, count in [(None, 80), ("supervisor", 1), ("reviewer", 1)]}

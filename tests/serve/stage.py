@@ -4,6 +4,7 @@
 at a time. A message `!tool value` makes it call that tool.
 """
 
+# ruff: noqa: E402
 import asyncio
 import json
 import logging
@@ -12,6 +13,8 @@ import re
 import sys
 import time
 from pathlib import Path
+
+sys.modules["rfc3987_syntax"] = None  # jsonschema would spend over a second on it, for a format that no test uses.
 
 from workflows.agent import ToolError, tool
 from workflows.core.errors import ModelError

@@ -1,12 +1,12 @@
 """Servers that are killed or frozen, on SQLite and as replicas on a real PostgreSQL."""
 
 import signal
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-import pytest
-
-from tests.serve.servers import until
+from tests.serve.servers import unique, until
 
 LEASE = 3
 
@@ -66,44 +66,95 @@ def test_what_a_shutdown_cannot_finish_is_left_for_the_next_start_and_old_work_e
     assert lines(first, "refund") == []
 
 
-@pytest.mark.parametrize("fate", ["killed", "frozen"])
-def test_two_replicas_lose_none_of_200_jobs_and_do_nothing_twice(start, postgres_url, fate):
-    one, two = (server.ready() for server in [start(store=postgres_url, lease=LEASE, max_runs=80) for _ in range(2)])
-    ana, boss = one.people(None, "supervisor")
-    there, boss = two.client(ana.key), two.client(boss.key)
-    until(lambda: boss.get("/v1/me").is_success)
-    approvals = [ana.chat(f"!refund R{number}")[-2]["id"] for number in range(4)]
-    # Each replica's model would name another order, so only a fence keeps a woken one from acting too.
-    turns = {f"turn{number}": f"!pack T{number}-PID hold:turns" for number in range(8)}
+def tamper(server, change):
+    with closing(sqlite3.connect(server.folder / "tenon.db-tasks", timeout=30)) as tasks, tasks:
+        assert tasks.execute(f"UPDATE workflow_status SET {change}").rowcount == 1
 
+
+def test_a_turn_that_is_taken_away_and_handed_back_acts_once(server, ana):
+    gate = unique()
+    with ana.streaming("/v1/chat/stream", {"message": f"!pack {gate} hold:{gate}"}) as events:
+        run_id = next(events)["run_id"]
+        server.wait_for(f"held {gate}")
+        tamper(server, f"executor_id = 'gone' WHERE workflow_uuid = '{run_id}'")
+        server.release(gate)
+        assert list(events)[-1]["result"]["status"] == "done"
+    assert server.ledger().count(f"pack {gate}") == 1
+
+
+def test_a_text_that_is_cut_short_too_often_fails_and_its_job_ends(server, ana):
+    job = ana.post("/v1/jobs", json={"texts": [f"hold:{(gate := unique())} Reykjavik"]}).json()["id"]
+    server.wait_for(f"held {gate}")
+    tamper(server, f"status = 'MAX_RECOVERY_ATTEMPTS_EXCEEDED' WHERE workflow_uuid = '{job}.0'")
+    until(lambda: all_done(ana, [job]))
+    server.release(gate)
+    assert "cut short too often" in ana.read(f"/v1/jobs/{job}/results")[0]["error"]
+
+
+def test_two_replicas_lose_none_of_200_jobs_and_do_nothing_twice(start, postgres_url):
+    """One replica is frozen and woken, and in a second round killed."""
+    settings = {"store": postgres_url, "lease": LEASE, "max_runs": 80, "linger": 2}
+    one, two = (server.ready() for server in [start(**settings) for _ in range(2)])
     with ThreadPoolExecutor(16) as pool:
-        first_tries = [pool.submit(ana.chat, message, key, key) for key, message in turns.items()]
-        one.wait_for("held turns", len(turns))
-        bodies = [{"texts": [f"hold:jobs town{number}"]} for number in range(200)]
-        jobs = list(pool.map(lambda body: ana.post("/v1/jobs", json=body).json()["id"], bodies))
-        one.wait_for("held jobs", 80)  # A replica takes 40, so both are at work.
-        one.release("jobs")
-        until(lambda: one.store.jobs.backlog() < 190)
-        one.process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
-        decisions = pool.map(lambda id: boss.post(f"/v1/approvals/{id}", json={"approved": True}), approvals)
-        two.wait_for("held turns", 2 * len(turns))
-        two.release("turns")
-        results = [there.chat(message, key, key)[-1]["result"] for key, message in turns.items()]
-        until(lambda: all_done(there, jobs))
-        assert [decision.status_code for decision in decisions] == [200] * 4
-        until(lambda: len(lines(two, "refund")) == 4)
-        if fate == "frozen":
-            one.process.send_signal(signal.SIGCONT)
-            assert [future.result()[-1]["result"] for future in first_tries] == results
-            assert ana.extract("in Oslo").status_code == 200
-            until(lambda: "tenon_runs_in_progress 0.0" in ana.get("/metrics").text)
-            assert {ana.read(f"/v1/runs/{result['run_id']}")["status"] for result in results} == {"done"}
+        share_a_key(one, two, pool)
+        lose(one, two, pool, "frozen")
+        lose(one, two, pool, "killed")
+
+
+def people_on(one, two):
+    here, boss = one.people(None, "supervisor")
+    there, boss = two.client(here.key), two.client(boss.key)
+    until(lambda: boss.get("/v1/me").is_success)
+    return here, there, boss
+
+
+def share_a_key(one, two, pool):
+    here, there, _ = people_on(one, two)
+    with here.streaming("/v1/extract/stream", {"text": "hold:shared Reykjavik"}, "k") as events:
+        run_id = next(events)["run_id"]
+    with there.streaming("/v1/extract/stream", {"text": "hold:shared Reykjavik"}, "k") as events:
+        # This one was left later, so by its stop the first would have been stopped too.
+        with here.streaming("/v1/extract/stream", {"text": "hold:left Reykjavik"}, "other"):
+            one.wait_for("held left")
+        one.wait_for("stopped left")
+        one.release("shared")
+        assert list(events)[-1]["result"]["run_id"] == run_id
+
+    for key in "abc":
+        results = list(pool.map(lambda client, key=key: client.chat(f"!pack {key}-PID", key=key)[-1], [here, there]))
+        assert results[0] == results[1] and len(lines(one, f"pack {key}-")) == 1
+    there.post(f"/v1/approvals/{here.chat('it is late')[-2]['id']}", json={"approved": True})
+    assert len(here.read("/v1/tickets")) == 1
+
+
+def lose(one, two, pool, fate):
+    here, there, boss = people_on(one, two)
+    approvals = [here.chat(f"!refund {fate}{number}")[-2]["id"] for number in range(4)]
+    # Each replica's model would name another order, so only a fence keeps a woken one from acting too.
+    turns = {f"turn{number}": f"!pack {fate}{number}-PID hold:{fate}_turns" for number in range(8)}
+    first_tries = [pool.submit(here.chat, message, key, key) for key, message in turns.items()]
+    one.wait_for(f"held {fate}_turns", len(turns))
+    bodies = [{"texts": [f"hold:{fate}_jobs town{number}"]} for number in range(200)]
+    jobs = list(pool.map(lambda body: here.post("/v1/jobs", json=body).json()["id"], bodies))
+    one.wait_for(f"held {fate}_jobs", 80)  # A replica takes 40, so both are at work.
+    one.release(f"{fate}_jobs")
+    until(lambda: one.store.jobs.backlog() < 190)
+    one.process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+
+    decisions = pool.map(lambda id: boss.post(f"/v1/approvals/{id}", json={"approved": True}), approvals)
+    two.wait_for(f"held {fate}_turns", 2 * len(turns))
+    two.release(f"{fate}_turns")
+    results = [there.chat(message, key, key)[-1]["result"] for key, message in turns.items()]
+    until(lambda: all_done(there, jobs) and len(lines(two, f"refund {fate}")) >= 4)
+    assert [decision.status_code for decision in decisions] == [200] * 4
+    if fate == "frozen":
+        one.process.send_signal(signal.SIGCONT)
+        assert [future.result()[-1]["result"] for future in first_tries] == results
+        until(lambda: "tenon_runs_in_progress 0.0" in here.get("/metrics").text)
+        assert {here.read(f"/v1/runs/{result['run_id']}")["status"] for result in results} == {"done"}
 
     assert [result["status"] for result in results] == ["done"] * len(turns)
-    assert [[one["value"] for one in there.read(f"/v1/jobs/{id}/results")] for id in jobs] == [
-        [{"city": f"town{number}"}] for number in range(200)
-    ]
-    effects = [f"refund R{number}" for number in range(4)] + [f"pack T{n}-{two.process.pid}" for n in range(8)]
-    assert Counter(lines(two, ("pack", "refund"))) == Counter(effects)
-    assert there.post(f"/v1/approvals/{there.chat('it is late')[-2]['id']}", json={"approved": True}).is_success
-    assert len(there.read("/v1/tickets")) == 1
+    values = [[record["value"] for record in there.read(f"/v1/jobs/{id}/results")] for id in jobs]
+    assert values == [[{"city": f"town{number}"}] for number in range(200)]
+    effects = [f"refund {fate}{n}" for n in range(4)] + [f"pack {fate}{n}-{two.process.pid}" for n in range(8)]
+    assert Counter(lines(two, (f"pack {fate}", f"refund {fate}"))) == Counter(effects)

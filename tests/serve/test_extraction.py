@@ -126,6 +126,7 @@ def test_a_cancelled_job_begins_no_more_texts(server, ana):
     id = ana.post("/v1/jobs", json={"texts": [f"hold:{gate} Reykjavik"] * 30}).json()["id"]
     server.wait_for(f"held {gate}", 25)
     assert ana.extract("in Oslo").status_code == 200, "a job leaves room for those who wait"
+    assert ana.post("/v1/jobs", json={"texts": ["in Oslo"]}).status_code == 429
     assert ana.post(f"/v1/jobs/{id}/cancel").json()["status"] == "cancelled"
     server.release(gate)
     later = ana.post("/v1/jobs", json={"texts": ["in Oslo"]}).json()["id"]
@@ -137,6 +138,7 @@ def test_a_doubtful_result_waits_for_a_reviewer(ana, reviewer):
     record = ana.extract("from Bergen to Oslo", min_confidence=0.9).json()
     (item,) = [one for one in reviewer.read("/v1/review") if one["run_id"] == record["run_id"]]
     path = f"/v1/review/{item['id']}"
+    item = reviewer.read(path)
     assert (item["user"], item["text"], item["value"]) == (ana.name, "from Bergen to Oslo", {"city": "Oslo"})
     assert (ana.read("/v1/review"), ana.post(path, json={"action": "accept"}).status_code) == ([], 404)
     invented = reviewer.post(path, json={"action": "correct", "value": {"city": "Paris"}})

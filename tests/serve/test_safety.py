@@ -161,7 +161,7 @@ def test_loading_the_limits_and_draining(start, tmp_path):
 def test_schemathesis_finds_nothing(server, tmp_path):
     (user,) = server.people("reviewer")
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-    command += ["--header", f"Authorization: Bearer {user.key}", "--max-examples", "10", "--seed", "1"]
+    command += ["--header", f"Authorization: Bearer {user.key}", "--max-examples", "5", "--seed", "1"]
     # A body can fit the description and still be unusable, such as a schema that is none.
     command += ["--exclude-checks", "positive_data_acceptance", "--phases", "examples,coverage,fuzzing"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -120,7 +120,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _keys(keys_parser().parse_args(argv[1:]))
         return 0
     args = parser().parse_args(argv)
-    if args.store is not None:  # An operator's tools that open the default store get the server's.
+    if args.store is not None:  # So that an operator's own support agent keeps its tickets there too.
         os.environ["TENON_STORE"] = args.store
     schema = flags.schema_from(args)
     settings = Settings(

@@ -4,6 +4,7 @@ import asyncio
 from datetime import date
 from typing import Any
 
+from workflows.agent.attempts import call_detached
 from workflows.ask import checks, searching
 from workflows.ask.events import QuestionEvent
 from workflows.ask.question import checked_question
@@ -21,10 +22,11 @@ class Asking:
     def __init__(self, workflow: AskWorkflow, store: Store, results: Results, metrics: Metrics) -> None:
         self._workflow, self._results, self._metrics = record(workflow, store=store), results, metrics
         self._code = code_of(*workflow.rules)
+        workflow.index._corpus()  # A missing index is refused before the model is loaded.
 
     async def load(self) -> None:
-        """A missing index is refused now, and the first question does not wait for the embedding model."""
-        await asyncio.to_thread(self._workflow.index.search, "policy")
+        """So that the first question does not wait for the embedding model."""
+        await call_detached(lambda: self._workflow.index.search("policy"), is_async=False)
 
     async def cached(self, task: Task) -> Outcome | None:
         """An answer depends on the asker's facts, so they are looked up even for one that is in the cache."""

@@ -179,7 +179,7 @@ class Decision(BaseModel):
     turn: TurnResult | None = Field(description="Only for the user whose turn it is.")
 
 
-class ReviewEntry(BaseModel):
+class ReviewSummary(BaseModel):
     id: str
     kind: str
     status: str
@@ -187,6 +187,10 @@ class ReviewEntry(BaseModel):
     user: str | None
     run_id: str | None
     created_at: float
+    preview: str
+
+
+class ReviewEntry(ReviewSummary):
     settled_by: str | None
     text: str | None = Field(description="An extraction's input.")
     value: Any = Field(description="An extraction's value: as settled, else the model's best.")

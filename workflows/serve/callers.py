@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection
 
 from workflows.agent.user import ANONYMOUS, User
+from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
 from workflows.runs.store.keys import digest_of
 from workflows.serve.refusal import Refusal
@@ -22,6 +23,7 @@ class Callers:
         self.is_open = may_be_open
         self._users: dict[str, User] = {}
         self._read_at = -math.inf
+        self._failure: str | None = None
         self._reading = asyncio.Lock()
         self._allowance: dict[str, tuple[float, float]] = {}
 
@@ -29,13 +31,18 @@ class Callers:
         """All keys are read once a second at most, so a flood of wrong ones costs the store nothing."""
         async with self._reading:
             if time.monotonic() - self._read_at > _FRESH_SECONDS:
-                keys = await asyncio.to_thread(self._store.keys.all)
-                self._users = {key.digest: User(id=key.user, roles=key.roles) for key in keys if not key.revoked_at}
-                self.is_open = self.is_open and not keys
+                try:
+                    keys = await asyncio.to_thread(self._store.keys.all)
+                    self._users = {key.digest: User(id=key.user, roles=key.roles) for key in keys if not key.revoked_at}
+                    self.is_open, self._failure = self.is_open and not keys, None
+                except StoreError as error:
+                    self._failure = Refusal.of(error).message
                 self._read_at = time.monotonic()
+        if self._failure is not None:  # A key may have been revoked meanwhile.
+            raise Refusal(503, self._failure)
 
-    async def identify(self, authorization: str) -> User:
-        await self.refresh()
+    def identify(self, authorization: str) -> User:
+        """By the keys as `refresh` left them."""
         scheme, _, secret = authorization.partition(" ")
         if self.is_open:
             user = self._guest

@@ -48,10 +48,10 @@ class Chatting:
     async def run(self, live: Live) -> Outcome:
         task = live.task
         id, conversation = task.body.get("turn", task.run_id), conversation_of(task)
-        is_saved = not live.is_fresh and await asyncio.to_thread(self._is_saved, id, task.user)
+        saved = None if live.is_fresh else await asyncio.to_thread(self._saved, id, task.user)
         past = [] if live.is_fresh else await asyncio.to_thread(self.exchanges, conversation, task.user)
-        if is_saved:
-            turn = await self._turn(live, resume=id, keep_roles=True, run_id=new_id())
+        if saved is not None:  # The message only names the run in a list.
+            turn = await self._turn(live, resume=id, message=saved["message"], keep_roles=True, run_id=new_id())
         elif ended := next((exchange for exchange in past if exchange.id == id), None):
             turn = _as_it_ended(ended, conversation, task.user)
         elif task.kind == "resume":
@@ -106,8 +106,8 @@ class Chatting:
             self._model.note_lost()
         return turn
 
-    def _is_saved(self, id: str, user: User) -> bool:
-        return self._store.paused.load(id, user=user.id, version=FORMAT_VERSION) is not None
+    def _saved(self, id: str, user: User) -> Any:
+        return self._store.paused.load(id, user=user.id, version=FORMAT_VERSION)
 
     def _go_on_later(self, turn: Turn, call: Action, user: User) -> dict[str, Any]:
         approval = self.approval(str(call.approval_id))

@@ -57,6 +57,8 @@ class Durable:
     """One to a process. Methods that are not async block, and raise StoreError."""
 
     def __init__(self, database: Database, run: Callable[[str, Task], Awaitable[Outcome]], rows_at_once: int) -> None:
+        if database.is_sqlite and database.file is None:
+            raise UsageError("A server needs a store that lasts: a SQLite file or a PostgreSQL URL.")
         self.replica, self._database = new_id(), database
 
         @DBOS.workflow(name="task", max_recovery_attempts=MAX_RECOVERIES)
@@ -175,8 +177,7 @@ class Durable:
                 "db_engine_kwargs": {"connect_args": {"options": options}, "pool_pre_ping": True},
                 "sys_db_pool_size": 8,
             }
-        if self._database.file is None:
-            raise UsageError("A server needs a store that lasts: a SQLite file or a PostgreSQL URL.")
+        assert self._database.file is not None
         file = self._database.file.with_name(f"{self._database.file.name}-tasks")
         file.touch(mode=0o600)
         with closing(sqlite3.connect(file, timeout=30)) as connection:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -11,7 +12,6 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workflows.runs.errors import StoreError
 from workflows.serve.callers import Callers
 from workflows.serve.metrics import Metrics
 from workflows.serve.refusal import Refusal
@@ -19,6 +19,8 @@ from workflows.serve.settings import MAX_BODY_BYTES
 
 MAX_BODY_DEPTH = 64
 _SECONDS_FOR_A_BODY = 60.0
+_SECONDS_APART, _SECONDS_FOR_A_TURN = 0.005, 0.025
+"""Less than the CPU time that such a run takes anyway."""
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer"), (b"x-frame-options", b"DENY")]
 
 
@@ -36,6 +38,7 @@ class Gate:
     def __init__(self, app: ASGIApp, callers: Callers, allowed_hosts: Collection[str], metrics: Metrics) -> None:
         self._app, self._callers, self._metrics = app, callers, metrics
         self._hosts = {host.lower() for host in allowed_hosts}
+        self._entering, self._next_entry = asyncio.Lock(), 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_private = scope["path"].startswith(("/v1/", "/metrics"))
@@ -54,12 +57,21 @@ class Gate:
                 await self._callers.refresh()
             self._check_place(headers, is_private)
             if is_private:
-                scope["user"] = await self._callers.identify(headers.get("authorization", ""))
+                scope["user"] = self._callers.identify(headers.get("authorization", ""))
                 receive = await _with_checked_body(headers, receive)
-        except (Refusal, StoreError) as error:
-            await refused(Refusal.of(error))(scope, receive, sending)
+            if is_private and scope["method"] == "POST":
+                await self._space_out(_SECONDS_FOR_A_TURN if scope["path"] == "/v1/chat/stream" else _SECONDS_APART)
+        except Refusal as refusal:
+            await refused(refusal)(scope, receive, sending)
         else:
             await self._app(scope, receive, sending)
+
+    async def _space_out(self, seconds: float) -> None:
+        """Runs that begin together take each step in one turn of the loop, and /health would wait for all of them."""
+        async with self._entering:
+            if (early := self._next_entry - time.monotonic()) > 0:
+                await asyncio.sleep(early)
+            self._next_entry = time.monotonic() + seconds
 
     def _check_place(self, headers: Headers, is_private: bool) -> None:
         """Another site's page can reach this port through a visitor's browser, also under its own name."""

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from workflows.agent.attempts import call_detached
 from workflows.agent.turn import digest
 from workflows.core.errors import ModelError, ModelLoadError
 from workflows.core.settings import default_model
@@ -26,7 +28,9 @@ class Model:
 
     async def load(self) -> None:
         """Weights that cannot be loaded raise. A model server is waited for, as it may be starting too."""
-        config = (await asyncio.to_thread(resolve, self._llm))[1] if isinstance(self._llm, str) else None
+        config = None
+        if isinstance(self._llm, str):  # Detached, so that Ctrl-C does not wait for a download.
+            _, config = await call_detached(partial(resolve, self._llm), is_async=False)
         if config is not None and config.is_remote:
             await self._wait()
         else:

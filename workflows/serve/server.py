@@ -1,17 +1,19 @@
 """The process: listen, load the model, and on a signal drain and leave."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
 
 from workflows.core.errors import UsageError
+from workflows.runs.store import open_store
 from workflows.serve.app import app_for
+from workflows.serve.gate import is_loopback
 from workflows.serve.service import Service
 from workflows.serve.settings import Settings
 
@@ -27,7 +29,12 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings) -> None:
     """Until SIGINT or SIGTERM. A second one does not wait for the runs."""
-    service = Service(settings)
+    with _listening(settings) as listener:
+        _serve(Service(settings), listener)
+
+
+def _serve(service: Service, listener: socket.socket) -> None:
+    sys.setswitchinterval(0.001)  # After each system call the loop would wait 5 ms for every busy thread.
     config = uvicorn.Config(
         app_for(service),
         lifespan="off",
@@ -39,14 +46,22 @@ def serve(settings: Settings) -> None:
         timeout_keep_alive=75,  # Longer than nginx keeps a connection, so that it never reuses a closed one.
         timeout_graceful_shutdown=5,
     )
-    with _listening(settings) as listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+    host, port = listener.getsockname()[:2]
+    logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         try:
             runner.run(_run(service, _Server(config), listener))
         finally:
             service.close()
+    if service.model.state == "loading":
+        raise KeyboardInterrupt  # The command then leaves without waiting for the thread that loads.
 
 
 def _listening(settings: Settings) -> socket.socket:
+    if not is_loopback(settings.host) and all(key.revoked_at for key in open_store(settings.store).keys.all()):
+        raise UsageError(
+            f"Serving on {settings.host} needs an API key. Make one with: python -m workflows.serve keys add USER"
+        )
     host, family = settings.host, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((host, settings.port), family=family, backlog=2048)
@@ -54,7 +69,6 @@ def _listening(settings: Settings) -> socket.socket:
         cause = (error.strerror or str(error)).partition(" (")[0]
         raise UsageError(f"Cannot listen on {host}, port {settings.port}: {cause}. See --host and --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
     return listener
 
 
@@ -64,20 +78,12 @@ async def _run(service: Service, server: _Server, listener: socket.socket) -> No
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
     running, serving = asyncio.create_task(service.run()), asyncio.create_task(server.serve([listener]))
-    settling, told = asyncio.create_task(_settle(service)), asyncio.create_task(signals.get())
+    told = asyncio.create_task(signals.get())
     await asyncio.wait([running, serving, told], return_when=asyncio.FIRST_COMPLETED)
     if service.desk.slots.taken:
         logger.info("Finishing %d runs. Interrupt again to leave them for the next start.", service.desk.slots.taken)
     await service.desk.drain(asyncio.create_task(signals.get()))
     server.should_exit = True
     await serving
-    settling.cancel()
     if not running.cancel() and isinstance(error := running.exception(), BaseException):
         raise error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
-
-
-async def _settle(service: Service) -> None:
-    """A full collection would walk all of torch's and transformers' objects, and hold every request meanwhile."""
-    await service.model.ready.wait()
-    gc.collect()
-    gc.freeze()

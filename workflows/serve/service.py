@@ -1,16 +1,15 @@
 """The parts of one server, put together, started and stopped."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from workflows.core.errors import UsageError
 from workflows.core.prompts import Prompts
 from workflows.runs.errors import StoreError
 from workflows.runs.store import open_store
-from workflows.serve.asking import Asking
 from workflows.serve.batches import Batches
 from workflows.serve.cache import Results
 from workflows.serve.callers import Callers
@@ -20,6 +19,7 @@ from workflows.serve.extracting import Extracting
 from workflows.serve.gate import is_loopback
 from workflows.serve.metrics import Metrics
 from workflows.serve.model import Model
+from workflows.serve.refusal import Refusal
 from workflows.serve.settings import Settings
 from workflows.serve.watch import BEATS_IN_A_LEASE, Watch
 from workflows.support.assistant import support_agent
@@ -33,16 +33,11 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, open_store(settings.store)
         store, ask, prompts = self.store, settings.ask, settings.extraction.get("prompts")
-        if not is_loopback(settings.host) and not any(key.revoked_at is None for key in store.keys.all()):
-            raise UsageError(
-                f"Serving on {settings.host} needs an API key. Make one with: python -m workflows.serve keys add USER"
-            )
         self.model, self.metrics = Model(settings.llm), Metrics()
         self.desk = Desk(settings, store, self.model)
         results = Results(store, self.model, [Prompts(prompts), *([ask.prompts] if ask else [])], self.metrics)
         agent = settings.agent or support_agent(llm=settings.llm, index=ask and ask.index, store=store, prompts=prompts)
         self.extracting = Extracting(settings, store, results, self.metrics)
-        self.asking = None if ask is None else Asking(ask, store, results, self.metrics)
         self.chatting = Chatting(agent, store, self.desk.durable, self.model, self.metrics)
         self.batches = Batches(store, self.desk.durable, self.extracting, self.model)
         self.desk.workers = {
@@ -52,7 +47,11 @@ class Service:
             "job": self.batches.spread,
             "row": self.batches.run_row,
         }
-        if self.asking is not None:
+        self.asking = None
+        if ask is not None:
+            from workflows.serve.asking import Asking
+
+            self.asking = Asking(ask, store, results, self.metrics)
             self.desk.workers["ask"] = self.asking.run
         may_be_open = is_loopback(settings.host) and not settings.allowed_hosts
         self.callers = Callers(store, may_be_open, {REVIEWER, *self.chatting.roles}, settings.rate)
@@ -65,13 +64,16 @@ class Service:
     async def run(self) -> None:
         """Load, and then keep watch until cancelled. A replica takes no task before its model is ready."""
         await asyncio.to_thread(self._watch.beat)
-        await self.callers.refresh()
+        with suppress(Refusal):
+            await self.callers.refresh()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._regularly(self._watch.beat))
             await self.model.load()
             if self.asking is not None:
                 await self.asking.load()
             self.desk.durable.launch()
+            # A full collection would walk all of torch's and transformers' objects, and hold every request meanwhile.
+            gc.freeze()
             group.create_task(self.model.watch())
             sweep = partial(self._watch.sweep, self.chatting, self.batches, self.settings.keep_tasks)
             group.create_task(self._regularly(sweep))

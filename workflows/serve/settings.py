@@ -35,6 +35,8 @@ class Settings:
     """How long a request may wait for its turn. Four times `max_runs` may wait at once."""
     rate: int = 3000
     """Requests a minute, for each user."""
+    max_backlog: int = 10 * MAX_JOB_TEXTS
+    """A user with this many texts of jobs still to be done can start no other job."""
     run_time: float = 600.0
     """The working time of one extraction."""
     heartbeat: float = 15.0

@@ -71,9 +71,10 @@ class Jobs:
         with self._database.reading() as connection:
             return list(connection.scalars(query.where(job_rows.c.number.between(start, start + count - 1))))
 
-    def backlog(self) -> int:
-        """How many rows, of everyone's jobs, are still to be done."""
+    def backlog(self, user: str | None = None) -> int:
+        """How many rows are still to be done: of one user's jobs, or of everyone's."""
         query = select(func.count()).select_from(job_rows).join(jobs, job_rows.c.job == jobs.c.id)
+        query = query if user is None else query.where(jobs.c.user == user)
         with self._database.reading() as connection:
             return connection.scalar(query.where(_IS_WAITING, jobs.c.cancelled_at.is_(None))) or 0
 

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select, tuple_, update
+from sqlalchemy import Connection, Text, false, or_, select, tuple_, type_coerce, update
 
 from workflows.core.errors import InputError
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
-from workflows.runs.store.tables import review_items
+from workflows.runs.store.tables import encode, review_items
 
 Settled = Literal["accepted", "corrected", "retried", "dismissed"]
 
@@ -97,6 +97,9 @@ class ReviewQueue:
         query = select(review_items).order_by(*order).limit(_PER_QUERY)
         wanted = {"kind": kind, "user": user, "run_id": run_id}
         query = query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
+        if roles is not None:  # Only a first sieve, so that someone with no such role does not read the whole queue.
+            written = type_coerce(review_items.c.roles, Text)
+            query = query.where(or_(false(), *(written.contains(encode(role), autoescape=True) for role in roles)))
         query = rest = query if statuses is None else query.where(review_items.c.status.in_(statuses))
         while self._database.exists:
             with self._database.reading() as connection:

@@ -34,7 +34,10 @@ export function chatView(me) {
   }
 
   function showTurn(turn, { text, calls, run_id }) {
-    fill(turn.reply, text);
+    // The agent's report of such a call says what its line and its form already show.
+    const plain = calls.filter((one) => ["done", "waiting", "refused"].includes(one.status));
+    const lines = text.split("\n").filter((line) => !plain.some((one) => line.slice(0, one.name.length + 16).includes(`${one.name}(`)));
+    fill(turn.reply, lines.join("\n").trim());
     for (const one of calls) showCall(turn, one);
     turn.open = calls.filter((one) => one.status === "waiting").map((one) => one.approval_id);
     for (const card of [...turn.cards.children]) {

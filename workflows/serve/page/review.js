@@ -1,6 +1,6 @@
 // The review queue: look at the evidence, then accept, correct or dismiss.
 import { call } from "./api.js";
-import { attempt, empty, fill, h, moment, runLink, t } from "./dom.js";
+import { attempt, empty, fill, h, moment, problem, runLink, t } from "./dom.js";
 import { evidence, guessSources } from "./evidence.js";
 import { named, parsed } from "./form.js";
 
@@ -12,10 +12,14 @@ export function reviewView(me) {
   const element = h("div");
   let [items, chosen] = [[], null];
 
-  function choose(item) {
+  async function choose(item) {
     chosen = item?.id;
     for (const button of list.children) button.ariaCurrent = String(button.dataset.id === chosen);
-    fill(detail, item && itemCard(item, me, () => update({ review: items.filter(({ id }) => id !== item.id) })));
+    fill(detail);
+    if (!item) return;
+    const settled = () => update({ review: items.filter(({ id }) => id !== item.id) });
+    const card = await call(`review/${item.id}`).then((whole) => itemCard(whole, me, settled), problem);
+    if (chosen === item.id) fill(detail, card);
   }
 
   function update({ review }) {
@@ -25,7 +29,7 @@ export function reviewView(me) {
       h(
         "button",
         { "data-id": item.id, ariaCurrent: String(item.id === chosen), onclick: () => choose(item) },
-        h("b", (item.text ?? item.reason).slice(0, 200)),
+        h("b", item.preview),
         h("span.meta", kindOf(item), " · ", moment(new Date(item.created_at * 1000))),
       );
     fill(list, items.map(entry));

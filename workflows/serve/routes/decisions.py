@@ -11,7 +11,15 @@ from workflows.review.items import is_extraction, value_in
 from workflows.review.reviewer import Reviewer
 from workflows.runs.errors import ApprovalError, NotFoundError
 from workflows.runs.store.review import ReviewItem
-from workflows.serve.bodies import Approval, Decision, DecisionBody, ReviewEntry, SettlementBody, TurnResult
+from workflows.serve.bodies import (
+    Approval,
+    Decision,
+    DecisionBody,
+    ReviewEntry,
+    ReviewSummary,
+    SettlementBody,
+    TurnResult,
+)
 from workflows.serve.refusal import Refusal
 from workflows.serve.routes.parameters import Id, Limit, Me, Served, router_for
 from workflows.serve.service import Service
@@ -51,9 +59,9 @@ async def decide(id: Id, body: DecisionBody, service: Served, me: Me) -> Decisio
 
 
 @router.get("/review")
-def list_review_items(service: Served, me: Me, limit: Limit = 100) -> list[ReviewEntry]:
+def list_review_items(service: Served, me: Me, limit: Limit = 100) -> list[ReviewSummary]:
     """The open items that wait for one of the caller's roles, oldest first."""
-    return [_entry(item) for item in islice(_reviewer(service, me).items(), limit)]
+    return [ReviewSummary(**dict(_entry(item))) for item in islice(_reviewer(service, me).items(), limit)]
 
 
 @router.get("/review/{id}")
@@ -92,4 +100,4 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
 def _entry(item: ReviewItem) -> ReviewEntry:
     details = {name: value for name, value in item.payload.items() if name not in ("text", "value", "index")}
     text, value = (item.payload.get("text"), value_in(item)) if is_extraction(item) else (None, None)
-    return ReviewEntry(**item.model_dump(), text=text, value=value, details=details)
+    return ReviewEntry(**dict(item), preview=(text or item.reason)[:80], text=text, value=value, details=details)

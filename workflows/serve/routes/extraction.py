@@ -8,6 +8,7 @@ from fastapi import Query, Request, Response
 from workflows.agent.user import User
 from workflows.runs.store.jobs import Job
 from workflows.serve.bodies import ExtractBody, JobBody, Record, Row
+from workflows.serve.refusal import Refusal
 from workflows.serve.routes.answers import STREAM, answer, outcome_of, stream
 from workflows.serve.routes.parameters import Id, Key, Limit, Me, Served, router_for
 from workflows.serve.service import Service
@@ -33,6 +34,8 @@ async def stream_extraction(body: ExtractBody, request: Request, service: Served
 async def start_job(body: JobBody, request: Request, service: Served, me: Me, key: Key = None) -> Job | Response:
     """Extract from many texts in the background. Once this has answered, the job outlives the server."""
     service.desk.require_ready()
+    if (waiting := await asyncio.to_thread(service.store.jobs.backlog, me.id)) >= service.settings.max_backlog:
+        raise Refusal(429, f"Your jobs have {waiting:,} texts still to do. Wait for them, or cancel some.", 60)
     await service.extracting.workflow(options := body.options())
     rows = [
         one.model_dump() if isinstance(one, Row) else {"id": number, "text": one}

@@ -20,6 +20,11 @@ def all_done(client, jobs):
     return all(found[id] == "done" for id in jobs)
 
 
+def tamper(server, change):
+    with closing(sqlite3.connect(server.folder / "tenon.db-tasks", timeout=30)) as tasks, tasks:
+        assert tasks.execute(f"UPDATE workflow_status SET {change}").rowcount == 1
+
+
 def test_runs_approvals_and_jobs_survive_sigkill(start):
     first = start(lease=LEASE, max_runs=10).ready()
     ana, boss = first.people(None, "supervisor")
@@ -35,6 +40,7 @@ def test_runs_approvals_and_jobs_survive_sigkill(start):
             until(lambda: lines(first, "pack slow"))
             first.kill()
 
+    tamper(first, f"recovery_attempts = 100 WHERE workflow_uuid = '{job}.0'")  # As if it killed every server.
     first.release("go")
     second = start(lease=LEASE).ready()
     ana, boss = second.client(ana.key), second.client(boss.key)
@@ -44,7 +50,9 @@ def test_runs_approvals_and_jobs_survive_sigkill(start):
     assert [item.kind for item in second.store.review.items()] == ["effect"]
     assert boss.post(f"/v1/approvals/{approval['id']}", json={"approved": True}).json()["status"] == "done"
     until(lambda: all_done(ana, [job]))
-    assert [one["value"]["city"] for one in ana.read(f"/v1/jobs/{job}/results")] == [f"town{n}" for n in range(12)]
+    deadly, *others = ana.read(f"/v1/jobs/{job}/results")
+    assert "cut short too often" in deadly["error"]
+    assert [one["value"]["city"] for one in others] == [f"town{number}" for number in range(1, 12)]
     assert lines(second, ("pack", "refund")) == [f"pack slow{first.process.pid}", "pack A2", "refund A1"]
 
 
@@ -66,11 +74,6 @@ def test_what_a_shutdown_cannot_finish_is_left_for_the_next_start_and_old_work_e
     assert lines(first, "refund") == []
 
 
-def tamper(server, change):
-    with closing(sqlite3.connect(server.folder / "tenon.db-tasks", timeout=30)) as tasks, tasks:
-        assert tasks.execute(f"UPDATE workflow_status SET {change}").rowcount == 1
-
-
 def test_a_turn_that_is_taken_away_and_handed_back_acts_once(server, ana):
     gate = unique()
     with ana.streaming("/v1/chat/stream", {"message": f"!pack {gate} hold:{gate}"}) as events:
@@ -80,15 +83,6 @@ def test_a_turn_that_is_taken_away_and_handed_back_acts_once(server, ana):
         server.release(gate)
         assert list(events)[-1]["result"]["status"] == "done"
     assert server.ledger().count(f"pack {gate}") == 1
-
-
-def test_a_text_that_is_cut_short_too_often_fails_and_its_job_ends(server, ana):
-    job = ana.post("/v1/jobs", json={"texts": [f"hold:{(gate := unique())} Reykjavik"]}).json()["id"]
-    server.wait_for(f"held {gate}")
-    tamper(server, f"status = 'MAX_RECOVERY_ATTEMPTS_EXCEEDED' WHERE workflow_uuid = '{job}.0'")
-    until(lambda: all_done(ana, [job]))
-    server.release(gate)
-    assert "cut short too often" in ana.read(f"/v1/jobs/{job}/results")[0]["error"]
 
 
 def test_two_replicas_lose_none_of_200_jobs_and_do_nothing_twice(start, postgres_url):
@@ -151,7 +145,8 @@ def lose(one, two, pool, fate):
         one.process.send_signal(signal.SIGCONT)
         assert [future.result()[-1]["result"] for future in first_tries] == results
         until(lambda: "tenon_runs_in_progress 0.0" in here.get("/metrics").text)
-        assert {here.read(f"/v1/runs/{result['run_id']}")["status"] for result in results} == {"done"}
+        turns_as_kept = [here.read(f"/v1/conversations/{key}") for key in turns]
+        assert [turn["calls"] for (turn,) in turns_as_kept] == [result["calls"] for result in results]
 
     assert [result["status"] for result in results] == ["done"] * len(turns)
     values = [[record["value"] for record in there.read(f"/v1/jobs/{id}/results")] for id in jobs]

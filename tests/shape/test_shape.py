@@ -10,6 +10,7 @@ from workflows.core.errors import FieldError, ReplyError, SchemaError
 from workflows.core.prompts import Prompts
 from workflows.schemas import TicketInfo, Verbatim
 from workflows.shape.description import describe
+from workflows.shape.json_schema import pattern_budget
 from workflows.shape.kinds import shape_of
 
 
@@ -134,3 +135,10 @@ def test_validation_agrees_with_the_labels_of_real_schemas(shared):
         describe(shape_of(case["schema"]))
         assert not any(errors(case["schema"], value) for value in case["valid"]), case["id"]
         assert all(errors(case["schema"], value) for value in case["invalid"]), case["id"]
+
+
+def test_a_pattern_budget_is_shared_by_all_values():
+    shape = shape_of({"type": "array", "items": {"type": "string", "pattern": "^(a|aa)+$"}})
+    with pattern_budget(), pytest.raises(ReplyError) as caught:
+        shape.validate(["a" * 60 + "!", "a" * 24 + "!"])
+    assert ["took more than" in error.message for error in caught.value.errors] == [True, True]

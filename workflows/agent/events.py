@@ -20,6 +20,8 @@ class MessageEvent(StartEvent):
     conversation: str | None = None
     wait: bool | None = None
     """Whether to wait for approvals or to pause. By default the run waits unless it is awaited with no stream read."""
+    turn: str | None = None
+    """The new turn's id, if not the run's. A turn that is begun again under its id keeps its side effects' keys."""
     resume: str | None = None
     keep_roles: bool = False
     """On a resume: use the roles that the turn began with, not those of `user`."""

@@ -80,12 +80,13 @@ class Memory:
         return TurnState.model_validate(payload)
 
     def _new(self, ev: MessageEvent, run_id: str) -> TurnState:
-        history = self._history(ev.conversation, ev.user.id, run_id)
+        id = ev.turn or run_id
+        history = self._history(ev.conversation, ev.user.id, id)
         # "A1001" or "ok" does not change a conversation's language.
         worded = ev.message if len(ev.message.split()) > 1 or not ev.message.isascii() else None
         language = language_of(worded or " ".join(exchange.message for exchange in history[-3:]))
         return TurnState(
-            id=run_id,
+            id=id,
             message=ev.message,
             user=ev.user,
             language=language,

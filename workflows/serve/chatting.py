@@ -57,7 +57,8 @@ class Chatting:
         elif task.kind == "resume":
             raise Refusal(404, "The turn has been deleted.")
         else:
-            turn = await self._turn(live, message=task.body["message"], conversation=conversation, run_id=id)
+            start = {"message": task.body["message"], "conversation": conversation, "turn": id}
+            turn = await self._turn(live, **start, run_id=id if live.is_fresh else new_id())
         for call in turn.waiting:
             live.emit("approval", **await asyncio.to_thread(self._go_on_later, turn, call, task.user))
         return Outcome(body=bodies.TurnResult(**plain(dict(turn))).model_dump(mode="json"))

@@ -1,7 +1,6 @@
 """Where requests become tasks: admission, idempotency keys, and what happens when a client hangs up."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -179,7 +178,6 @@ class Desk:
             except TakenOver:
                 if (outcome := await self._wait_for_adopter(live.id)) is not None:
                     return outcome
-                gc.collect()  # LlamaIndex refuses a run's id for as long as the cancelled run's objects live.
             except Exception as error:
                 if isinstance(error, ModelLoadError):
                     self._model.note_lost()

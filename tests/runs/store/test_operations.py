@@ -4,6 +4,7 @@ from contextlib import suppress
 import pytest
 
 from workflows.core.errors import InputError
+from workflows.core.trace import RunRecord
 from workflows.runs.errors import ApprovalError, NewerStoreError, NotFoundError
 from workflows.runs.store import review
 
@@ -111,3 +112,16 @@ def test_review_items_wait_for_their_roles_and_are_settled_once(store, monkeypat
     [settled] = filter(None, race(settle))
     assert store.review.get(ids[0]).resolution == settled.resolution
     assert len(list(store.review.items())) == 4
+
+
+def test_a_run_that_was_begun_again_is_not_overwritten_by_its_first_try(store):
+    for started_at, status in [(1, "running"), (2, "done"), (1, "cancelled")]:
+        store.runs.save_later(RunRecord(id="r", workflow="W", started_at=started_at, status=status))
+        store.flush()
+    assert store.runs.load("r").status == "done"
+
+
+def test_changes_to_one_snapshot_at_once_are_all_kept(store):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: store.conversations.change("c", lambda old: [*(old or []), n], user="a"), range(24)))
+    assert sorted(store.conversations.load("c", user="a")) == list(range(24))

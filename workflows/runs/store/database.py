@@ -21,7 +21,7 @@ from workflows.runs.store.tables import FORMAT_VERSION, metadata
 MEMORY = ":memory:"
 PATIENCE = 10.0
 """Seconds to wait for a lock."""
-FROZEN_AFTER = 8.0
+FROZEN_AFTER = 5.0
 """Seconds of silence in a transaction after which PostgreSQL ends it, so that a frozen process holds nobody up."""
 
 _ADVISORY_LOCK = int.from_bytes(b"tenon")

@@ -32,6 +32,7 @@ agent = GuardedAgent(instructions="Be brief.", max_tokens=60, max_steps=1, workf
     ("arguments", "why"),
     [
         ("--host 0.0.0.0", "needs an API key"),
+        ("--allow-host tenon.example", "needs an API key"),
         ("--port 70000", "not a port"),
         ("--port {taken}", "Address already in use"),
         ("--allow-host https://a.example", "not a bare host name"),

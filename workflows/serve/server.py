@@ -58,9 +58,10 @@ def _serve(service: Service, listener: socket.socket) -> None:
 
 
 def _listening(settings: Settings) -> socket.socket:
-    if not is_loopback(settings.host) and all(key.revoked_at for key in open_store(settings.store).keys.all()):
+    outside = [*settings.allowed_hosts] if is_loopback(settings.host) else [settings.host]
+    if outside and all(key.revoked_at for key in open_store(settings.store).keys.all()):
         raise UsageError(
-            f"Serving on {settings.host} needs an API key. Make one with: python -m workflows.serve keys add USER"
+            f"Serving on {outside[0]} needs an API key. Make one with: python -m workflows.serve keys add USER"
         )
     host, family = settings.host, socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:

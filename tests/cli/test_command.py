@@ -155,3 +155,13 @@ def test_objects_by_name():
     assert load_object("log", {"log": "logging:Logger"}) is logging.Logger
     with pytest.raises(UsageError, match=r'no workflow "lag"\. Give one of log, or FILE\.py:name'):
         load_object("lag", {"log": "logging:Logger"}, what="workflow")
+
+
+def test_a_logged_exception_keeps_its_cause(capsys):
+    @command
+    def main(argv):
+        logging.getLogger("workflows.serve").error("A request failed.", exc_info=KeyError("the cause"))
+        return 0
+
+    assert main() == 0
+    assert "KeyError: 'the cause'" in capsys.readouterr().err

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tests.learn.toy import EXAMPLES, SCHEMA
 from tests.llm.local.tiny import make_model
-from workflows.extract import SchemaError, UsageError, extract, extract_many
+from workflows.extract import SchemaError, StructuredOutputWorkflow, UsageError, extract, extract_many
 from workflows.extract.__main__ import main as extract_command
 from workflows.learn import learn
 from workflows.llm import ModelLoadError, load_llm
@@ -59,11 +59,14 @@ def test_a_model_class_with_the_same_fields_gives_typed_values(report):
     assert extract(TEXT, Thing, llm=report).value == Thing(**VALUE)
 
 
-def test_another_schema_or_prompt_is_refused(report):
+def test_another_schema_or_prompt_is_refused(report, monkeypatch):
     with pytest.raises(SchemaError, match=r'it has /kind \("green" or "red"\) where this one has /city'):
         extract(TEXT, "city", llm=report)
     with pytest.raises(UsageError, match="has learnt its prompt"):
-        extract(TEXT, llm=report, instructions="Be brief.")
+        StructuredOutputWorkflow(llm=report, instructions="Be brief.")
+    monkeypatch.setenv("TENON_MODEL", str(report.folder))
+    with pytest.raises(SchemaError, match="another schema"):
+        extract(TEXT, "city")
 
 
 def test_the_base_may_move_but_not_change(report, base, tokenizer, tmp_path, tenon_home):

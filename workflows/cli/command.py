@@ -125,7 +125,7 @@ def _says_out_of_memory(message: str) -> bool:
 class _PlainLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):
-            say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+            say(("warning: " if record.levelno >= logging.WARNING else "") + self.format(record))
 
 
 @contextmanager

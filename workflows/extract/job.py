@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from workflows.core.errors import UsageError
 from workflows.core.prompts import Language, Prompts
 from workflows.extract.examples import Example, ExamplesLike, read_examples
-from workflows.extract.learnt import LearntConversation, own_schema
+from workflows.extract.learnt import LearntConversation, adapter_of, check_job, own_schema
 from workflows.extract.merging import part_shape
 from workflows.extract.prompt import Conversation
 from workflows.llm.backend import ModelInfo
@@ -77,7 +77,15 @@ class Job:
         if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
             raise UsageError(f"min_confidence must lie between 0 and 1, not {min_confidence!r}.")
         shown = read_examples(examples, shape, _date(on))
-        return cls(shape, llm, instructions, shown, checks, max_attempts, min_confidence, Prompts(prompts), _date(on))
+        job = cls(shape, llm, instructions, shown, checks, max_attempts, min_confidence, Prompts(prompts), _date(on))
+        # The default model is checked at its first use: a workflow may be made only to be drawn or replayed.
+        if llm is not None and (adapter := adapter_of(llm)) is not None:
+            check_job(adapter, shape, job._has_prompt)
+        return job
+
+    @property
+    def _has_prompt(self) -> bool:
+        return bool(self.instructions or self.examples or len(self.prompts.folders) > 1)
 
     @cached_property
     def part_shape(self) -> Shape[Any]:
@@ -104,12 +112,7 @@ class Job:
         if model.adapter is None:
             shape = self.part_shape if in_parts else self.shape
             return Conversation(shape, self.prompts, language, model, self.instructions, self.examples, self.on)
-        if self.instructions or self.examples or len(self.prompts.folders) > 1:
-            raise UsageError(
-                f"{model.adapter} has learnt its prompt, so it takes no instructions, examples or prompts. "
-                "Give instructions and examples when you train it."
-            )
-        return LearntConversation(self.shape, model)
+        return LearntConversation(self.shape, model, self._has_prompt)
 
     def options(self) -> dict[str, Any]:
         return {

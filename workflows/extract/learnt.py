@@ -7,13 +7,13 @@ from statistics import fmean
 from typing import Any
 
 from workflows.core import pointer, settings
-from workflows.core.errors import ModelLoadError, SchemaError
+from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.span import fold_radicals
 from workflows.extract.state import Part
 from workflows.extract.tagger import Guesses, Tagger
 from workflows.llm.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
 from workflows.llm.backend import Message, ModelInfo
-from workflows.llm.config import load_catalog
+from workflows.llm.named import folder_of
 from workflows.llm.seam import LLMLike
 from workflows.shape.kinds import ready_made, shape_of
 from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
@@ -23,15 +23,17 @@ HINT_WEIGHT = 12.0
 """In log-probability, for a guess that the tagger is certain of."""
 
 
-def own_schema(llm: LLMLike) -> Any:
-    """The schema of an adapter, found without loading it; None for any other model."""
+def adapter_of(llm: LLMLike) -> Adapter | None:
+    """Found without loading the model."""
     if llm is None or isinstance(llm, str | PathLike):
-        name, catalog = settings.default_model() if llm is None else fspath(llm), load_catalog()
-        name = next(iter(catalog.auto), "") if name == "auto" else name
-        folder = name.strip() and catalog.find(name).source
-    else:
-        folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "adapter", "")
-    if not folder or (adapter := adapter_in(folder)) is None:
+        return adapter_in(folder_of(settings.default_model() if llm is None else fspath(llm)))
+    folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "adapter", None)
+    return adapter_in(folder) if folder else None
+
+
+def own_schema(llm: LLMLike) -> Any:
+    """The schema of an adapter; None for any other model."""
+    if (adapter := adapter_of(llm)) is None:
         return None
     stored = adapter.manifest.json_schema
     return next((model for model in ready_made().values() if shape_of(model).json_schema == stored), stored)
@@ -47,12 +49,12 @@ class LearntConversation:
 
     has_examples = True
 
-    def __init__(self, shape: Shape[Any], model: ModelInfo) -> None:
+    def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool) -> None:
         assert model.adapter is not None
         adapter = adapter_in(model.adapter)
         if adapter is None or adapter.digest != model.adapter_digest:
             raise ModelLoadError(f"The adapter {model.adapter} has been moved or trained again since it was loaded.")
-        _check_schema(shape, adapter)
+        check_job(adapter, shape, has_prompt)
         self.model, self.prompt, self.calibrated = model, adapter.manifest.prompt, adapter.manifest.calibration
         fields = adapter.manifest.tagger
         self.tagger = Tagger.restored(fields.names, fields.joined, adapter.checked(TAGGER)) if fields else Tagger([])
@@ -72,14 +74,19 @@ class LearntConversation:
         """What a trained model prefers is no bias."""
 
 
-def _check_schema(shape: Shape[Any], adapter: Adapter) -> None:
+def check_job(adapter: Adapter, shape: Shape[Any], has_prompt: bool) -> None:
     """Titles, descriptions and bounds may differ, so that a Pydantic model can stand for its JSON Schema."""
+    if has_prompt:
+        raise UsageError(
+            f"The adapter {adapter.folder.name} has learnt its prompt, so it takes no instructions, examples or "
+            "prompts. Give instructions and examples when you train it."
+        )
     outlines = (shape_of(adapter.manifest.json_schema).outline, shape.outline)
     for own, given in zip_longest(*(_fields(one, one.root, "", {}) for one in outlines), fillvalue="no more fields"):
         if own != given:
             raise SchemaError(
-                f"{adapter.folder} was trained for another schema: it has {own} where this one has {given}. "
-                "Give no schema to use its own, or train an adapter for this one."
+                f"The adapter {adapter.folder.name} was trained for another schema: it has {own} where this one has "
+                f"{given}. Give no schema to use its own, or train an adapter for this one."
             )
 
 
@@ -89,7 +96,7 @@ def _fields(outline: Outline, node: Any, place: str, above: dict[int, None], quo
     kinds: set[str] = set()
     for branch in branches:
         is_quote = quoted or branch.get(VERBATIM)
-        named = ("quote" if kind == "string" and is_quote else kind for kind in types_of(branch))
+        named = ("verbatim" if kind == "string" and is_quote else kind for kind in types_of(branch))
         kinds.update(map(pointer.to_json, values) if (values := values_of(branch)) else named)
     yield f"{place or 'a value'} ({' or '.join(sorted(kinds)) or 'anything'})"
     for branch in branches:

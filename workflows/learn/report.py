@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-_FEW = 50
+_CAVEATS = [(10, ", which is too few to judge by."), (50, ", so the figures are rough.")]
 
 
 class Change(BaseModel):
@@ -60,7 +60,7 @@ class LearningReport(Scores):
     def _notes(self) -> list[str]:
         notes = [
             f"Trained on {self.trained_on:,} examples and scored on {self.held_back:,} others"
-            + (", so the figures are rough." if self.held_back < _FEW else "."),
+            + next((words for count, words in _CAVEATS if self.held_back < count), "."),
             '"Before" is the base model with the same examples in its prompt.',
         ]
         if self.model_labelled:
@@ -81,7 +81,11 @@ class LearningReport(Scores):
         one = self.threshold
         effect = f"{one.review_share:.0%} of rows go to review, and {one.precision:.0%} of the others' values are right"
         if one.precision < one.wanted:
-            best = f" The best is --min-confidence {one.min_confidence:g}: {effect}." if one.precision else ""
+            best = (
+                f" The best is --min-confidence {one.min_confidence:g}: {effect}."
+                if one.min_confidence and one.precision
+                else ""
+            )
             return f"No threshold reaches a precision of {one.wanted:.0%}, so check every row.{best}"
         return f"For a precision of {one.wanted:.0%}, use --min-confidence {one.min_confidence:g}: {effect}."
 

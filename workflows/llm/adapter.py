@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,7 @@ class Adapter:
 def adapter_in(source: str | Path) -> Adapter | None:
     """None for any other kind of model."""
     folder = Path(source).expanduser()
-    if not folder.is_dir() or not (file := folder / MANIFEST).is_file():
+    if not os.path.isfile(file := folder / MANIFEST):  # noqa: PTH113 (Path's raises on a long name)
         return None
     try:
         data = json.loads(raw := file.read_bytes())

@@ -65,9 +65,17 @@ class DeferredBackend:
 
 def named_backend(name: str) -> DeferredBackend:
     """The same backend for the same name, until the user's models.yaml changes or an adapter is trained again."""
+    return _named_backend(name, (_place(), _stamp(folder_of(name) / MANIFEST)))
+
+
+def folder_of(name: str) -> Path:
+    """Where the model's files are, if it is in a folder. Nothing is fetched, so `auto` counts as its first choice."""
+    return _folder_of(name, _place())
+
+
+def _place() -> object:
     own = settings.models_file()
-    place = (own, _stamp(own), os.getcwd())  # noqa: PTH109
-    return _named_backend(name, (place, _stamp(_manifest_of(name, place))))
+    return own, _stamp(own), os.getcwd()  # noqa: PTH109
 
 
 def _stamp(file: str | Path) -> int | None:
@@ -75,8 +83,10 @@ def _stamp(file: str | Path) -> int | None:
 
 
 @lru_cache(maxsize=64)
-def _manifest_of(name: str, _settings: object) -> Path:
-    return Path(load_catalog().find(name).source if name.strip() else "", MANIFEST).expanduser()
+def _folder_of(name: str, _settings: object) -> Path:
+    catalog = load_catalog()
+    name = next(iter(catalog.auto), name) if name == "auto" else name
+    return Path(catalog.find(name or "auto").source).expanduser()
 
 
 @lru_cache(maxsize=64)

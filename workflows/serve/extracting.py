@@ -9,6 +9,7 @@ from workflows.agent.user import User
 from workflows.core.errors import SchemaError, UsageError
 from workflows.core.pointer import to_json
 from workflows.core.records import ExtractionRecord
+from workflows.core.settings import default_model
 from workflows.events import Event
 from workflows.extract.events import PartialValueEvent
 from workflows.extract.output import printed
@@ -85,7 +86,8 @@ class Extracting:
         if "schema" in options:  # The operator's instructions and examples are about the operator's schema.
             own = {name: own[name] for name in _FOR_ANY_SCHEMA if name in own}
             options = options | {"schema": checked_shape(options["schema"])}
-        arguments = {"llm": self._settings.llm, "timeout": self._settings.run_time, **own, **options}
+        llm = default_model() if self._settings.llm is None else self._settings.llm
+        arguments = {"llm": llm, "timeout": self._settings.run_time, **own, **options}
         try:
             with pattern_budget():
                 workflow = StructuredOutputWorkflow(**arguments)

@@ -65,6 +65,11 @@ def test_cells_as_a_spreadsheet_leaves_them(extracted):
     assert pairs(read(file))[1] == ("room 8", corrected)
 
 
+def test_a_csv_as_a_chinese_excel_saves_it(tmp_path):
+    (file := tmp_path / "t.csv").write_text("text,floor,day\n张伟住在三楼，明天到,３,2025/3/4\n", "utf-8-sig")
+    assert pairs(read(file, "floor:int, day:date"))[0][1] == {"floor": 3, "day": "2025-03-04"}
+
+
 def test_a_data_frame():
     assert pairs(read(pandas.DataFrame([{"text": text, **value} for text, value in ROWS]))) == ROWS
 

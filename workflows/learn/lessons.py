@@ -109,6 +109,8 @@ class Reader:
         text, columns = FieldColumns.text_in(row.cells[name]), FieldColumns(self.shape, row, name)
         if columns.is_blank and (not text.strip() or FieldColumns.text_in(row.get("tenon_error"))):
             log.warning("%s has no %s, and is left out.", where, "values" if text.strip() else "text")
+        elif not text.strip():
+            raise UsageError(f'{where} has values but nothing in "{name}". Put their text there, or delete the row.')
         elif not columns.has_label and self.takes_plain_texts:
             self.texts[text] = None
         else:

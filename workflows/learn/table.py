@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +15,7 @@ from workflows.shape.outline import Node, required_of, types_of, values_of
 from workflows.shape.shape import Shape
 
 _TRUTH = {"true": True, "yes": True, "1": True, "是": True, "false": False, "no": False, "0": False, "否": False}
+_YEAR_FIRST = re.compile("([0-9]{4})[/.年-]([0-9]{1,2})[/.月-]([0-9]{1,2})日?")  # As a Chinese Excel saves a date.
 _SEPARATOR = re.compile("[,;，；、]")
 
 
@@ -77,11 +79,13 @@ class FieldColumns:
         named = [value for branch in branches for value in values_of(branch) or () if isinstance(value, str)]
         if alike := [value for value in named if value.casefold() == written.casefold()]:
             return written if written in alike else alike[0]
+        if (day := _YEAR_FIRST.fullmatch(written)) and any(branch.get("format") == "date" for branch in branches):
+            return f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}"
         if "boolean" in kinds and written.lower() in _TRUTH and not (written.isdigit() and "integer" in kinds):
             return _TRUTH[written.lower()]
         if not kinds or kinds - {"string", "null"}:
             with suppress(ValueError, RecursionError):
-                data = json.loads(written)
+                data = json.loads(written if written[0] in "[{" else unicodedata.normalize("NFKC", written))
                 if isinstance(data, dict | list) or not kinds or kinds & {"integer", "number"}:
                     return data
         if "array" not in kinds or "string" in kinds:

@@ -15,7 +15,7 @@ from workflows.llm.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
 from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.named import folder_of
 from workflows.llm.seam import LLMLike
-from workflows.shape.kinds import ready_made, shape_of
+from workflows.shape.kinds import ready_made_or, shape_of
 from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
 from workflows.shape.shape import Shape
 
@@ -35,8 +35,7 @@ def own_schema(llm: LLMLike) -> Any:
     """The schema of an adapter; None for any other model."""
     if (adapter := adapter_of(llm)) is None:
         return None
-    stored = adapter.manifest.json_schema
-    return next((model for model in ready_made().values() if shape_of(model).json_schema == stored), stored)
+    return ready_made_or(adapter.manifest.json_schema)
 
 
 def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:

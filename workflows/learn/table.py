@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from typing import Any
 
+from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.documents.tables import Row, find_column
 from workflows.documents.writing import unguarded
@@ -62,7 +63,7 @@ class FieldColumns:
         value = {}
         required = {name for branch in self._outline.at("") for name in required_of(branch)}
         for name, column in self._columns.items():
-            place = "/" + name.replace("~", "~0").replace("/", "~1")
+            place = pointer.child("", name)
             cell = self._read(self._row.cells[column], place, where, text)
             if cell is not None or name in required or any(map(self._outline.allows_null, self._outline.at(place))):
                 value[name] = cell

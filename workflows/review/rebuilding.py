@@ -9,7 +9,7 @@ from workflows.core.errors import InputError, UsageError, one_line
 from workflows.core.trace import RunRecord
 from workflows.extract.examples import read_examples
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.shape.kinds import ready_made, shape_of
+from workflows.shape.kinds import ready_made_or, shape_of
 
 NAMES = {
     "extract": "workflows.extract.workflow:StructuredOutputWorkflow",
@@ -23,8 +23,7 @@ def schema_in(options: dict[str, Any]) -> Any:
     """The recorded schema, or the ready-made class that it came from, whose validators it lacks."""
     if "schema" not in options:
         raise InputError("The item was queued by a workflow that records no schema. Give one with --schema.")
-    recorded = options["schema"]
-    return next((model for model in ready_made().values() if shape_of(model).json_schema == recorded), recorded)
+    return ready_made_or(options["schema"])
 
 
 def extraction_workflow(options: dict[str, Any], changes: dict[str, Any]) -> Any:

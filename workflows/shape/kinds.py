@@ -26,6 +26,11 @@ def ready_made() -> dict[str, type[BaseModel]]:
     return {name: model for name, model in found.items() if isinstance(model, type) and issubclass(model, BaseModel)}
 
 
+def ready_made_or(json_schema: Any) -> Any:
+    """The ready-made class that a stored JSON Schema came from, for its validators; otherwise the schema itself."""
+    return next((model for model in ready_made().values() if shape_of(model).json_schema == json_schema), json_schema)
+
+
 def shape_of(schema: Any) -> Shape[Any]:
     """A Shape for a type, a JSON Schema, a ready-made schema's name, a field list or None. Raises SchemaError."""
     if isinstance(schema, Shape):

@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw, ImageFont
 from workflows.ask.build import read_clauses
 from workflows.core.errors import InputError, MissingExtraError
 from workflows.documents import ocr
-from workflows.documents.pdf import read_image
+from workflows.documents.formats.pdf.reader import read_image
 
 needs_ocr = pytest.mark.skipif(not ocr.ocr_available(), reason="the ocr extra is not installed")
 

@@ -5,8 +5,8 @@ from docx.oxml import parse_xml
 from tests.documents.samples import SCAN, text_page, write_pdf
 from workflows.core.errors import InputError
 from workflows.documents import ocr
+from workflows.documents.formats.office.word_numbering import spell
 from workflows.documents.reading import files_in, read_document
-from workflows.documents.word_numbers import spell
 
 NS = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 

@@ -36,7 +36,7 @@ def read_document(path: StrPath, encoding: str | None = None) -> Document:
 
 
 def unread_notice(document: Document) -> str:
-    from workflows.documents.pdf import advice_on_scans
+    from workflows.documents.formats.pdf.reader import advice_on_scans
 
     pages = ", ".join(map(str, document.unread_pages[:20])) + ("…" if len(document.unread_pages) > 20 else "")
     subject = (
@@ -66,18 +66,18 @@ def _read(path: Path, encoding: str | None) -> Document:
         is_text = not (is_pdf or suffix == ".docx" or suffix in IMAGES)
         data = file.read(MAX_TEXT_MEGABYTES * 1_000_000 + 1) if is_text else b""
     if suffix == ".docx":
-        from workflows.documents.word import read_docx
+        from workflows.documents.formats.office.word import read_docx
 
         return read_docx(path)
     if not is_text:
-        from workflows.documents.pdf import read_image, read_pdf
+        from workflows.documents.formats.pdf.reader import read_image, read_pdf
 
         return read_pdf(path) if is_pdf else read_image(path)
     if len(data) > MAX_TEXT_MEGABYTES * 1_000_000:
         raise InputError(f"{path} is larger than the limit of {MAX_TEXT_MEGABYTES} MB. Split it.")
     text = decode(data, str(path), encoding)
     if suffix in MARKDOWN | HTML:
-        from workflows.documents.markup import read_html, read_markdown
+        from workflows.documents.formats.markup import read_html, read_markdown
 
         return read_html(text) if suffix in HTML else read_markdown(text)
     return Document(text)

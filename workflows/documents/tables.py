@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import InputError
-from workflows.documents.delimited import read_cells
 from workflows.documents.encoding import StrPath
+from workflows.documents.formats.delimited import read_cells
 from workflows.documents.jsonl import read_jsonl_with_errors
 
 JSONL = {".jsonl", ".ndjson"}
@@ -56,7 +56,7 @@ def read_rows(
         return
     lines: Iterator[_Cells]
     if path.suffix.lower() in WORKBOOKS:
-        from workflows.documents.workbook import read_sheet
+        from workflows.documents.formats.office.workbook import read_sheet
 
         lines = read_sheet(path, sheet, is_header)
     else:

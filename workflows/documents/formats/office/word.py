@@ -13,8 +13,8 @@ from docx.oxml import parse_xml
 
 from workflows.core.errors import InputError
 from workflows.documents.document import Document
-from workflows.documents.office import office_file
-from workflows.documents.word_numbers import Numbering, W, setting
+from workflows.documents.formats.office.package import office_file
+from workflows.documents.formats.office.word_numbering import Numbering, W, setting
 
 MAX_UNPACKED_MEGABYTES = 500
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"

@@ -12,7 +12,7 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from workflows.core.errors import InputError
-from workflows.documents.office import office_file
+from workflows.documents.formats.office.package import office_file
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ USE = """
 import workflows.extract
 from workflows.draw import draw
 from workflows.llm import ScriptedLLM
-from workflows.llm.config import load_catalog
+from workflows.engine.config import load_catalog
 from workflows.runs import record
 
 result = workflows.extract.extract("成都市", llm=ScriptedLLM(['{"regions": [{"province": null, "city": "成都市"}]}']))

@@ -22,10 +22,10 @@ def texts(rows: int) -> Iterator[str]:
 
 
 def run(way: str, rows: int, folder: Path) -> None:
+    from workflows.cli.extract import main
     from workflows.extract import extract_many
-    from workflows.extract.__main__ import main
     from workflows.llm import ScriptedLLM
-    from workflows.llm.seam import wrapping_backends
+    from workflows.llm.registry import wrapping_backends
 
     llm = ScriptedLLM(lambda messages: '{"city": "成都市", "urgency": 3}')
     if way == "extract_many":

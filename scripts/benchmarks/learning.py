@@ -14,10 +14,10 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from workflows.core.scores import Counts, by_field, judge
+from workflows.engine.config import load_catalog
+from workflows.engine.model.loading import read_weights
 from workflows.extract import extract_many
 from workflows.learn import learn
-from workflows.llm.config import load_catalog
-from workflows.llm.local.weights import read_weights
 
 PLAIN_EPOCHS = 4
 

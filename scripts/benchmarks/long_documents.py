@@ -12,7 +12,7 @@ from typing import Any
 
 from workflows.extract import extract
 from workflows.llm import ScriptedLLM
-from workflows.llm.seam import bare_backend
+from workflows.llm.registry import bare_backend
 
 FIELDS = "buyer:verbatim, invoice_numbers:list[verbatim]"
 

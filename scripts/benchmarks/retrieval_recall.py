@@ -13,7 +13,7 @@ from statistics import fmean
 from llama_index.core import Document, VectorStoreIndex
 
 from workflows.ask import Index
-from workflows.ask.embedding import LocalEmbedding
+from workflows.ask.index.embedding import LocalEmbedding
 from workflows.evaluate.policy import Question, index_of, read
 from workflows.evaluate.trial import Trial
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from workflows.ask import Index, storage
+from workflows.ask import Index
+from workflows.ask.index import storage
 from workflows.evaluate.policy import index_of, read
 from workflows.evaluate.trial import Trial
 

@@ -13,7 +13,7 @@ from llguidance import LLMatcher, LLTokenizer
 
 from workflows.core.errors import ReplyError
 from workflows.core.pointer import to_json
-from workflows.llm.grammar.values import value_grammar
+from workflows.engine.grammar.values import value_grammar
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.agent.script import call
 from workflows.agent import GuardedAgent, User
-from workflows.agent.__main__ import main
+from workflows.cli.agent import main
 from workflows.core.objects import load_object
 from workflows.llm import ScriptedLLM
 

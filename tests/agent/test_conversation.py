@@ -5,8 +5,8 @@ from pydantic import BaseModel
 
 from tests.agent.script import ANA, BOSS, agent_of, attend, call, told, verdicts
 from workflows.agent import GuardedAgent, TextEvent, TextWithdrawnEvent, Turn, tool
-from workflows.agent.claims import Facts
-from workflows.agent.speech import Speech
+from workflows.agent.guards.claims import Facts
+from workflows.agent.streaming import Speech
 from workflows.core.errors import InputError, UsageError
 from workflows.llm import ScriptedLLM
 from workflows.runs.errors import NewerStoreError

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 from llama_index.core.embeddings import BaseEmbedding
 
-from workflows.ask.terms import terms
+from workflows.ask.search.terms import terms
 from workflows.llm import ScriptedLLM
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

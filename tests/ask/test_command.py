@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from tests.ask.library import FILES, MINILM, reader, write
-from workflows.ask.__main__ import main
-from workflows.llm.seam import wrapping_backends
+from workflows.cli.ask import main
+from workflows.llm.registry import wrapping_backends
 
 
 @pytest.mark.model

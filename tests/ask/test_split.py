@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workflows.ask.build import read_clauses
-from workflows.ask.clause import Edition
-from workflows.ask.dates import day_asked_about
-from workflows.ask.lines import lines_of
-from workflows.ask.numerals import to_int
-from workflows.ask.passages import sentences, whole_sentences
-from workflows.ask.split import clauses_of, parts_of
+from workflows.ask.index.clause import Edition
+from workflows.ask.ingest.build import read_clauses
+from workflows.ask.ingest.dates import day_asked_about
+from workflows.ask.ingest.lines import lines_of
+from workflows.ask.ingest.numerals import to_int
+from workflows.ask.ingest.passages import sentences, whole_sentences
+from workflows.ask.ingest.split import clauses_of, parts_of
 from workflows.documents.document import Document
 
 EDITION = Edition(document="a", title="a", policy="a")

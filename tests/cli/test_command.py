@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from workflows.cli import progress
-from workflows.cli.command import Parser, command, print_json
-from workflows.cli.flags import add_extraction_flags, add_schema_flags, extraction_options, schema_from
-from workflows.cli.schema import load_schema
+from workflows.cli.shared import progress
+from workflows.cli.shared.command import Parser, command, print_json
+from workflows.cli.shared.flags import add_extraction_flags, add_schema_flags, extraction_options, schema_from
+from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import InputError, SchemaError, UsageError
 from workflows.core.objects import load_object
 from workflows.schemas import TicketInfo
@@ -71,7 +71,7 @@ def test_progress_in_a_log_is_whole_lines_that_printing_does_not_repeat(capsys, 
 
 def spawn(body):
     source = (
-        "import signal, threading, time\nfrom workflows.cli.command import *\n"
+        "import signal, threading, time\nfrom workflows.cli.shared.command import *\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # A shell's background job ignores Ctrl-C.
         "@command\ndef main(argv):\n"
     )

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from workflows.ask.build import read_clauses
+from workflows.ask.ingest.build import read_clauses
 from workflows.core.errors import InputError, MissingExtraError
 from workflows.documents import ocr
 from workflows.documents.formats.pdf.reader import read_image

@@ -3,10 +3,10 @@ from llama_index.utils.workflow import draw_all_possible_flows
 
 from tests.draw import samples
 from tests.draw.runs import extraction_run
+from workflows.cli.draw import NAMES, main
 from workflows.core.errors import UsageError
 from workflows.core.objects import load_object
 from workflows.draw import draw
-from workflows.draw.__main__ import NAMES, main
 from workflows.draw.graph import graph_of
 
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from tests.llm.chat_server import chat_server, chunk, failing, streamed
-from workflows.evaluate.__main__ import main
+from workflows.cli.evaluate import main
 
 CITY = {"type": ["string", "null"], "x-verbatim": True}
 SCHEMA = {"type": "object", "properties": {"city": CITY}, "required": ["city"]}

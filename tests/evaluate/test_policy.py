@@ -3,13 +3,13 @@ import json
 import pytest
 
 from tests.ask.library import FILES, WordEmbedding, reader, write
-from workflows.evaluate.__main__ import main
-from workflows.llm.seam import wrapping_backends
+from workflows.cli.evaluate import main
+from workflows.llm.registry import wrapping_backends
 
 
 @pytest.fixture
 def evaluate(tmp_path, monkeypatch):
-    monkeypatch.setattr("workflows.ask.build._model", lambda *_: WordEmbedding())
+    monkeypatch.setattr("workflows.ask.ingest.build._model", lambda *_: WordEmbedding())
     write(tmp_path / "docs", FILES)
 
     def evaluate(questions, *flags):

@@ -5,9 +5,9 @@ import pytest
 
 from tests.extract.scripts import scored
 from workflows.extract import UsageError, extract
-from workflows.extract.examples import ExampleSearch
-from workflows.extract.tagger import Tagger, labelled
+from workflows.extract.prompting.examples import ExampleSearch
 from workflows.llm import ScriptedLLM
+from workflows.llm.taggers.crf import Tagger, labelled
 
 SCHEMA = "city:verbatim, road:verbatim"
 EXAMPLES = [

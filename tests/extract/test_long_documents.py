@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tests.extract.scripts import scored
 from workflows.extract import ExtractionError, FieldError, extract
-from workflows.extract.splitting import split
+from workflows.extract.chunks.splitting import split
 from workflows.llm import ScriptedLLM
 from workflows.schemas import Verbatim
 

@@ -17,9 +17,9 @@ import pytest
 from openpyxl import load_workbook
 
 from tests.documents.samples import SCAN, text_page, write_pdf
+from workflows.cli.extract import main
 from workflows.documents import ocr
 from workflows.documents.tables import read_rows
-from workflows.extract.__main__ import main
 from workflows.runs import open_store
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from workflows.core.errors import ModelError
 from workflows.extract import UsageError, aextract_many, extract_many
-from workflows.extract.checkpoint import Checkpoint
+from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.llm import ScriptedLLM
 from workflows.schemas import Verbatim
 

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.engine.tiny import make_model, make_tokenizer
 from tests.learn.toy import EXAMPLES, SCHEMA
-from tests.llm.local.tiny import make_model, make_tokenizer
 from workflows.learn import learn
 
 

@@ -7,13 +7,13 @@ import torch
 from peft import AutoPeftModelForCausalLM
 from pydantic import BaseModel
 
+from tests.engine.tiny import make_model
 from tests.learn.toy import EXAMPLES, SCHEMA
-from tests.llm.local.tiny import make_model
+from workflows.cli.extract import main as extract_command
+from workflows.cli.review import main as review_command
 from workflows.extract import SchemaError, StructuredOutputWorkflow, UsageError, extract, extract_many
-from workflows.extract.__main__ import main as extract_command
 from workflows.learn import learn
 from workflows.llm import ModelLoadError, load_llm
-from workflows.review.__main__ import main as review_command
 from workflows.runs import open_store, recording
 from workflows.schemas import Verbatim
 

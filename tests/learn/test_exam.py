@@ -3,9 +3,9 @@ import random
 import pytest
 
 from workflows.core.scores import Counts
-from workflows.learn.exam import fitted, threshold_for
+from workflows.engine.adapter import Calibration
+from workflows.learn.calibration import fitted, threshold_for
 from workflows.learn.report import Change, LearningReport
-from workflows.llm.adapter import Calibration
 
 
 def test_calibration_recovers_the_chance_of_being_right():

@@ -5,17 +5,17 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tests.engine.tiny import make_model
 from tests.learn.toy import EXAMPLES, SCHEMA
-from tests.llm.local.tiny import make_model
 from workflows.core.errors import FieldError
+from workflows.engine.adapter import LearntPrompt
+from workflows.engine.decoding.decoder import Decoder
+from workflows.engine.decoding.teacher_forcing import dictate
+from workflows.engine.instances import vocabulary_of
+from workflows.engine.request import Request
 from workflows.extract import aextract
-from workflows.extract.learnt import learnt_messages
-from workflows.learn import training
-from workflows.llm.adapter import LearntPrompt
-from workflows.llm.backend import Request
-from workflows.llm.local.decoder import Decoder
-from workflows.llm.local.dictation import dictate
-from workflows.llm.local.loading import vocabulary_of
+from workflows.extract.adapter import learnt_messages
+from workflows.learn.methods import lora
 from workflows.shape.kinds import shape_of
 
 
@@ -66,13 +66,13 @@ def test_packing_and_saving_memory_change_nothing(setting, model, dictated, tmp_
     step = [dictated(**example) for example in EXAMPLES[:3]]
 
     def trained(name):
-        training.train(own := copy.deepcopy(model), [step] * 3, 3, 0, tmp_path / name, lambda: None)
+        lora.train(own := copy.deepcopy(model), [step] * 3, 3, 0, tmp_path / name, lambda: None)
         return own, torch.cat(
             [one.flatten() for one in load_file(tmp_path / name / "adapter_model.safetensors").values()]
         )
 
     plain = trained("plain")[1]
-    monkeypatch.setattr(training, *setting)
+    monkeypatch.setattr(lora, *setting)
     own, changed = trained("changed")
     assert (plain - changed).abs().mean() < 1e-6
     assert own.model.layers[0].gradient_checkpointing == (setting[0] == "free_bytes")

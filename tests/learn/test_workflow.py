@@ -7,11 +7,11 @@ import pytest
 
 from tests.extract.scripts import scored
 from tests.learn.toy import EXAMPLES, SCHEMA
+from workflows.cli.learn import main
+from workflows.engine.model import loading
 from workflows.extract import UsageError, extract, extract_many
 from workflows.learn import LearningProgressEvent, LearningWorkflow, job, learn
-from workflows.learn.__main__ import main
 from workflows.llm import ScriptedLLM
-from workflows.llm.local import weights
 from workflows.review import Reviewer
 from workflows.runs import recording
 
@@ -122,7 +122,7 @@ def test_the_real_model_learns_labels_that_it_could_not_guess(small_model, out):
 
 
 def test_one_copy_of_the_model_is_held_at_a_time(base, out, tmp_path, monkeypatch):
-    copies, held, read = [], [], weights.read_weights
+    copies, held, read = [], [], loading.read_weights
 
     def watched(config):
         held.append(sum(one() is not None for one in copies))
@@ -130,6 +130,6 @@ def test_one_copy_of_the_model_is_held_at_a_time(base, out, tmp_path, monkeypatc
         copies.append(weakref.ref(model.get_input_embeddings()))
         return model, tokenizer
 
-    monkeypatch.setattr(weights, "read_weights", watched)
+    monkeypatch.setattr(loading, "read_weights", watched)
     learn(FEW, SCHEMA, llm=shutil.copytree(base, tmp_path / "unused"), out=out, epochs=1)
     assert held == [0, 0, 0] and not any(one() for one in copies)

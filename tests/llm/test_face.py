@@ -8,10 +8,10 @@ from llama_index.core.tools import FunctionTool
 from pydantic import BaseModel
 
 from workflows.core.errors import ModelError, ReplyError, UsageError
+from workflows.engine.request import Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.engine.tool_prompt import inline_tools
 from workflows.llm import ScriptedLLM
-from workflows.llm.backend import Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
-from workflows.llm.seam import backend_for
-from workflows.llm.tool_prompt import inline_tools
+from workflows.llm.registry import backend_for
 
 HI = [ChatMessage(role="user", content="hi {there}")]
 LINE = "A reply of several pieces."

@@ -5,10 +5,10 @@ from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse,
 from llama_index.core.llms.callbacks import llm_chat_callback
 
 from workflows.core.errors import ModelError
+from workflows.engine.request import Message, Reply, Request, ToolSpec, complete
 from workflows.llm import ScriptedLLM
-from workflows.llm.backend import Message, Reply, Request, ToolSpec, complete
-from workflows.llm.llama_index import LlamaIndexBackend
-from workflows.llm.seam import backend_for
+from workflows.llm.llamaindex.backend import LlamaIndexBackend
+from workflows.llm.registry import backend_for
 
 HELLO = [Message(role="user", content="hello")]
 ORDER = ToolSpec(name="order", description="Find one.", parameters={"type": "object", "properties": {"id": {}}})

@@ -1,6 +1,6 @@
 import pytest
 
-from workflows.review.__main__ import main
+from workflows.cli.review import main
 
 SCHEMAS = """
 from pydantic import BaseModel, field_validator

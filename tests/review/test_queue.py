@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from workflows import Workflow, step
-from workflows.cli.schema import load_schema
+from workflows.cli.extract import main as extract_command
+from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import ReplyError
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, aextract, extract
-from workflows.extract.__main__ import main as extract_command
-from workflows.llm import ScriptedLLM, named
+from workflows.llm import ScriptedLLM, resolution
 from workflows.review import Reviewer
 from workflows.runs import StoreError, last_run, load_run, open_store, record, recording
 from workflows.runs.store import database
@@ -31,7 +31,7 @@ def model(monkeypatch):
 
     def say(*replies):
         llm = ScriptedLLM(replies)
-        monkeypatch.setattr(named, "named_backend", lambda name: llm.backend)
+        monkeypatch.setattr(resolution, "named_backend", lambda name: llm.backend)
         return llm
 
     return say

@@ -13,11 +13,11 @@ from workflows.agent import GuardedAgent, User, tool
 from workflows.agent.events import ApprovalRequiredEvent
 from workflows.ask import build_index
 from workflows.ask.workflow import AskWorkflow
-from workflows.cli.schema import load_schema
+from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import UsageError
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import ExtractionError, extract
-from workflows.llm import ScriptedLLM, named
+from workflows.llm import ScriptedLLM, resolution
 from workflows.review import Reviewer, areplay, replay
 from workflows.runs import last_run, load_run, open_store, record, recording
 from workflows.support import support_agent
@@ -27,7 +27,9 @@ TEXT = "我在成都市。"
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(named, "named_backend", lambda name: ScriptedLLM([AssertionError("a model was asked")]).backend)
+    monkeypatch.setattr(
+        resolution, "named_backend", lambda name: ScriptedLLM([AssertionError("a model was asked")]).backend
+    )
 
 
 def stored(id=None):
@@ -222,7 +224,7 @@ async def test_what_cannot_be_replayed_is_refused():
 def test_a_real_models_run_replays_to_the_same_confidences(small_model, monkeypatch):
     with recording():
         result = extract("Ada lives in Paris.", "name, city", llm=small_model)
-    monkeypatch.setattr(named, "named_backend", lambda name: ScriptedLLM([]).backend)
+    monkeypatch.setattr(resolution, "named_backend", lambda name: ScriptedLLM([]).backend)
     replayed = replay(stored(result.run_id))
     assert replayed.departures == []
     assert replayed.run.result["confidence"] == result.confidence and None not in result.confidence.values()

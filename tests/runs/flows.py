@@ -3,9 +3,9 @@
 import asyncio
 
 from workflows import Context, Workflow, step
+from workflows.engine.request import Message, Request, complete
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
-from workflows.llm.backend import Message, Request, complete
-from workflows.llm.seam import backend_for
+from workflows.llm.registry import backend_for
 from workflows.runs import perform
 
 

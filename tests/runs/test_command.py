@@ -5,10 +5,10 @@ import pytest
 from sqlalchemy import func, select
 
 from tests.runs.flows import Writer, echo
+from workflows.cli.runs import main
 from workflows.core.trace import RunRecord
 from workflows.llm import ScriptedLLM
 from workflows.runs import open_store, record
-from workflows.runs.__main__ import main
 from workflows.runs.store import tables
 
 DAY = 86_400

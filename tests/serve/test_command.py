@@ -4,7 +4,7 @@ import pytest
 
 from tests.llm.chat_server import chat_server, failing, saying
 from tests.serve.servers import Server, until
-from workflows.serve.__main__ import main
+from workflows.cli.serve import main
 
 OWN = """
 from pydantic import BaseModel, field_validator

@@ -9,7 +9,7 @@ import pytest
 
 from tests.llm.chat_server import chat_server
 from tests.serve.servers import unique, until
-from workflows.serve.__main__ import main
+from workflows.cli.serve import main
 
 
 def nested(depth):

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
         ToolCallEvent,
         ToolResultEvent,
     )
-    from workflows.agent.mcp import MCPTools
-    from workflows.agent.signature import IdempotencyKey
-    from workflows.agent.tools import Tool, ToolError, tool
+    from workflows.agent.tools.mcp import MCPTools
+    from workflows.agent.tools.signature import IdempotencyKey
+    from workflows.agent.tools.tool import Tool, ToolError, tool
     from workflows.agent.turn import Action, Call, Turn
     from workflows.agent.user import User
     from workflows.agent.workflow import GuardedAgent
@@ -31,18 +31,18 @@ else:
             "ApprovalResponseEvent": ".events",
             "Call": ".turn",
             "GuardedAgent": ".workflow",
-            "IdempotencyKey": ".signature",
-            "MCPTools": ".mcp",
+            "IdempotencyKey": ".tools.signature",
+            "MCPTools": ".tools.mcp",
             "ResponseRejectedEvent": ".events",
             "TextEvent": ".events",
             "TextWithdrawnEvent": ".events",
-            "Tool": ".tools",
+            "Tool": ".tools.tool",
             "ToolCallEvent": ".events",
-            "ToolError": ".tools",
+            "ToolError": ".tools.tool",
             "ToolResultEvent": ".events",
             "Turn": ".turn",
             "User": ".user",
-            "tool": ".tools",
+            "tool": ".tools.tool",
         },
     )
 

@@ -1,9 +1,9 @@
 """How a turn ends: its status and its last words, both worked out from what ran."""
 
-from workflows.agent.claims import admits_failure
+from workflows.agent.conversation.transcript import last_fallback
 from workflows.agent.events import Ending
+from workflows.agent.guards.claims import admits_failure
 from workflows.agent.state import TurnState
-from workflows.agent.transcript import last_fallback
 from workflows.agent.turn import Action, Status
 from workflows.core.prompts import Prompts
 

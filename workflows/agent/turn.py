@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from workflows.agent.tools import Risk
+from workflows.agent.tools.tool import Risk
 from workflows.agent.user import User
 from workflows.core.pointer import to_json
 from workflows.core.records import Usage

@@ -11,8 +11,7 @@ from weakref import WeakValueDictionary
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from workflows import Context, Workflow, catch_error, step
-from workflows.agent.approvals import Approvals, Approver
-from workflows.agent.dispatch import Dispatch
+from workflows.agent.conversation.memory import Memory, StoreLike
 from workflows.agent.ending import report, status_of
 from workflows.agent.events import (
     ActEvent,
@@ -29,12 +28,13 @@ from workflows.agent.events import (
     ToolResultEvent,
     TurnEndedEvent,
 )
-from workflows.agent.guards import Guard, Guards
+from workflows.agent.generation import MAX_CALLS, Instructions, Thinker
+from workflows.agent.guards.approvals import Approvals, Approver
+from workflows.agent.guards.checks import Guard, Guards
 from workflows.agent.handler import TurnHandler
-from workflows.agent.memory import Memory, StoreLike
 from workflows.agent.state import TurnState, editing, read_state, write_state
-from workflows.agent.thinking import MAX_CALLS, Instructions, Thinker
-from workflows.agent.tools import Tool, Toolbox, tool
+from workflows.agent.tools.dispatch import Dispatch
+from workflows.agent.tools.tool import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import ANONYMOUS, User
 from workflows.core.clock import working
@@ -42,7 +42,7 @@ from workflows.core.errors import TenonError, UsageError, one_line
 from workflows.core.prompts import Prompts
 from workflows.core.records import Usage
 from workflows.events import HumanResponseEvent, StartEvent, StepFailedEvent, StopEvent
-from workflows.llm.seam import LLMLike, backend_for
+from workflows.llm.registry import LLMLike, backend_for
 from workflows.shape.kinds import shape_of
 
 logger = logging.getLogger(__name__)

@@ -7,9 +7,6 @@ from workflows.core.lazy import lazy_names
 if TYPE_CHECKING:
     from workflows.ask.answer import Answer, Quote
     from workflows.ask.api import aask, ask
-    from workflows.ask.build import build_index
-    from workflows.ask.case import Case
-    from workflows.ask.clause import Clause
     from workflows.ask.events import (
         AnswerDraftedEvent,
         AnswerRejectedEvent,
@@ -20,7 +17,10 @@ if TYPE_CHECKING:
         QuestionUnderstoodEvent,
         RulesCheckedEvent,
     )
-    from workflows.ask.index import Index
+    from workflows.ask.index.clause import Clause
+    from workflows.ask.index.index import Index
+    from workflows.ask.ingest.build import build_index
+    from workflows.ask.state import Case
     from workflows.ask.tool import policy_tool
     from workflows.ask.workflow import AskWorkflow
 
@@ -52,13 +52,13 @@ if not TYPE_CHECKING:
             **{name: ".events" for name in __all__ if name.endswith("Event")},
             "Answer": ".answer",
             "AskWorkflow": ".workflow",
-            "Case": ".case",
-            "Clause": ".clause",
-            "Index": ".index",
+            "Case": ".state",
+            "Clause": ".index.clause",
+            "Index": ".index.index",
             "Quote": ".answer",
             "aask": ".api",
             "ask": ".api",
-            "build_index": ".build",
+            "build_index": ".ingest.build",
             "policy_tool": ".tool",
         },
     )

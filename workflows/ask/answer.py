@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from workflows.ask.clause import Citation
+from workflows.ask.index.clause import Citation
 from workflows.core.records import Usage
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")

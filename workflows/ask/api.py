@@ -7,7 +7,7 @@ from typing import Any
 from workflows.agent.user import User
 from workflows.ask.answer import Answer
 from workflows.ask.events import QuestionEvent
-from workflows.ask.index import Index
+from workflows.ask.index.index import Index
 from workflows.ask.question import checked_asker, checked_question
 from workflows.ask.workflow import AskWorkflow
 from workflows.core.sync import run_sync

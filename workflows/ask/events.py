@@ -5,7 +5,7 @@ from typing import Any
 
 from workflows.agent.user import User
 from workflows.ask.answer import Quote
-from workflows.ask.clause import Citation
+from workflows.ask.index.clause import Citation
 from workflows.events import Event, StartEvent
 
 

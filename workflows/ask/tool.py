@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from workflows.agent.tools import Tool, ToolError, tool
+from workflows.agent.tools.tool import Tool, ToolError, tool
 from workflows.agent.user import User
 from workflows.ask.api import finished
-from workflows.ask.index import Index
+from workflows.ask.index.index import Index
 from workflows.ask.workflow import AskWorkflow
 from workflows.core.errors import InputError
 

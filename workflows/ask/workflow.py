@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from workflows import Context, Workflow, step
-from workflows.agent.tools import Tool
-from workflows.ask import checks, searching
-from workflows.ask.case import Inquiry
-from workflows.ask.clause import Citation
-from workflows.ask.closing import close
+from workflows.agent.tools.tool import Tool
+from workflows.ask import hooks
+from workflows.ask.answering.drafting import checked_wording, draft
+from workflows.ask.answering.quoting import Quoter
+from workflows.ask.answering.result import close
 from workflows.ask.events import (
     AnswerDraftedEvent,
     AnswerRejectedEvent,
@@ -22,15 +22,16 @@ from workflows.ask.events import (
     QuestionUnderstoodEvent,
     RulesCheckedEvent,
 )
-from workflows.ask.evidence import MIN_EVIDENCE
-from workflows.ask.index import Index
-from workflows.ask.quoting import Quoter
-from workflows.ask.wording import checked_wording, draft
+from workflows.ask.index.clause import Citation
+from workflows.ask.index.index import Index
+from workflows.ask.search import actions
+from workflows.ask.search.relevance import MIN_EVIDENCE
+from workflows.ask.state import Inquiry
 from workflows.core.clock import working
 from workflows.core.errors import ReplyError, UsageError
 from workflows.core.prompts import Prompts
 from workflows.events import StopEvent
-from workflows.llm.seam import LLMLike, backend_for
+from workflows.llm.registry import LLMLike, backend_for
 
 
 class AskWorkflow(Workflow):
@@ -42,7 +43,7 @@ class AskWorkflow(Workflow):
         *,
         llm: LLMLike = None,
         lookup: Tool | Callable[..., Any] | None = None,
-        rules: Iterable[checks.Rule] = (),
+        rules: Iterable[hooks.Rule] = (),
         quotes_only: bool = False,
         top_k: int = 6,
         min_evidence: float = MIN_EVIDENCE,
@@ -58,7 +59,7 @@ class AskWorkflow(Workflow):
         if top_k < 1 or max_attempts < 1 or not 0 <= min_evidence <= 1:
             raise UsageError("top_k and max_attempts must be at least 1, and min_evidence from 0 to 1.")
         self.index = index if isinstance(index, Index) else Index(index)
-        self.llm, self.lookup = llm, None if lookup is None else checks.lookup_tool(lookup)
+        self.llm, self.lookup = llm, None if lookup is None else hooks.lookup_tool(lookup)
         self.quotes_only, self.top_k, self.min_evidence = quotes_only, top_k, min_evidence
         self.max_attempts, self.time_limit = max_attempts, timeout
         self.prompts = Prompts(prompts)
@@ -66,7 +67,7 @@ class AskWorkflow(Workflow):
     @step
     async def understand(self, ctx: Context, ev: QuestionEvent) -> QuestionUnderstoodEvent:
         async with working(ctx, self.time_limit):
-            inquiry = await searching.understand(ev, self.index, self.quotes_only)
+            inquiry = await actions.understand(ev, self.index, self.quotes_only)
         await ctx.store.set("inquiry", inquiry.model_dump(mode="json"))
         return QuestionUnderstoodEvent(on=inquiry.on, rewritten=inquiry.rewritten, domain=inquiry.domain)
 
@@ -74,13 +75,13 @@ class AskWorkflow(Workflow):
     async def fetch_facts(self, ctx: Context, ev: QuestionUnderstoodEvent) -> FactsFetchedEvent:
         async with self._inquiry(ctx, "fetch_facts") as inquiry:
             if self.lookup is not None:
-                await checks.fetch_facts(self.lookup, inquiry, self.prompts)
+                await hooks.fetch_facts(self.lookup, inquiry, self.prompts)
         return FactsFetchedEvent(facts=inquiry.facts, unchecked=inquiry.unchecked)
 
     @step
     async def retrieve(self, ctx: Context, ev: FactsFetchedEvent) -> ClausesRetrievedEvent:
         async with self._inquiry(ctx, "retrieve") as inquiry:
-            await searching.retrieve(inquiry, self.index, self.top_k)
+            await actions.retrieve(inquiry, self.index, self.top_k)
         return ClausesRetrievedEvent(
             clauses=[Citation(**dict(one)) for one in inquiry.clauses], evidence=inquiry.evidence
         )
@@ -88,7 +89,7 @@ class AskWorkflow(Workflow):
     @step
     async def cross_check(self, ctx: Context, ev: ClausesRetrievedEvent) -> RulesCheckedEvent:
         async with self._inquiry(ctx, "cross_check") as inquiry:
-            await checks.cross_check(self.rules, inquiry, self.prompts)
+            await hooks.cross_check(self.rules, inquiry, self.prompts)
         return RulesCheckedEvent(findings=inquiry.findings, unchecked=inquiry.unchecked)
 
     @step

@@ -1,1 +1,1 @@
-"""What the commands share: exit codes, flags, and finding the object that an argument names."""
+"""The commands. `python -m workflows.NAME` runs the module NAME here."""

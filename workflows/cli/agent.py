@@ -1,25 +1,81 @@
-"""`support`, or `FILE.py:agent` → the agent."""
+"""python -m workflows.agent NAME|FILE.py:agent [MESSAGE]"""
 
-from typing import TYPE_CHECKING, Any
+import uuid
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from workflows.core.errors import UsageError
-from workflows.core.objects import load_object
+from workflows.cli.shared.agents import load_agent
+from workflows.cli.shared.command import FAILED, Parser, command, run, say
+from workflows.cli.shared.flags import add_model_flag
+from workflows.core.errors import InputError, UsageError
 
 if TYPE_CHECKING:
+    from workflows.agent.turn import Turn
     from workflows.agent.workflow import GuardedAgent
 
-NAMES = {"support": "workflows.support:support_agent"}
+
+def parser() -> Parser:
+    parser = Parser("agent", "Chat with an agent, see its calls, and approve them. End with Ctrl-D or `exit`.")
+    add = parser.add_argument
+    add("agent", metavar="NAME|FILE.py:agent", help="support, or your own GuardedAgent or a function that makes one")
+    add("message", metavar="MESSAGE", nargs="?", help="say only this, and exit")
+    add_model_flag(parser)
+    add("--user", metavar="ID", default="guest", help="who you are (default: guest)")
+    add("--role", metavar="ROLE", action="append", default=[], help="a role that you have; repeat it for more")
+    add("--conversation", metavar="ID", help="a conversation to begin or go on with (default: a new one)")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--approvals", action="store_true", help="answer the requests that wait for you, and exit")
+    instead.add_argument("--resume", metavar="TURN", help="go on with a paused turn, and exit")
+    add("--flow", metavar="FILE.html", help="draw the last run")
+    support = parser.add_argument_group("for support")
+    support.add_argument("--orders", metavar="FILE.db", help="your orders, in SQLite (default: sample data)")
+    support.add_argument("--index", metavar="FOLDER", help="a policy index to answer from")
+    return parser
 
 
-def load_agent(argument: str, model: str | None, **options: Any) -> "GuardedAgent":
-    """A function that makes one is called with `options`. `model` replaces the agent's own."""
-    from workflows.agent.workflow import GuardedAgent
+def _agent(args: Namespace) -> "GuardedAgent":
+    given = {name: value for name in ("orders", "index") if (value := getattr(args, name)) is not None}
+    if given and args.agent != "support":
+        raise UsageError(f"--{min(given)} is for the support assistant only.")
+    if args.agent == "support":
+        given["llm"] = args.model  # Its policy tool asks the model too.
+    return load_agent(args.agent, args.model, **given)
 
-    found = load_object(argument, NAMES, what="agent")
-    try:
-        agent = found(**options) if callable(found) else found
-    except TypeError as error:
-        raise UsageError(f"{argument} must make a GuardedAgent when called with no arguments: {error}.") from None
-    if not isinstance(agent, GuardedAgent):
-        raise UsageError(f"{argument} is a {type(agent).__name__}, not a GuardedAgent.")
-    return agent.replace(llm=model) if model else agent
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_intermixed_args(argv)
+    if args.message is not None and (args.approvals or args.resume):
+        parser().error("A MESSAGE cannot go with --approvals or --resume")
+    if not 0 < len(args.user) <= 200:
+        parser().error("--user must have 1 to 200 characters")
+    from workflows.agent.user import User
+    from workflows.cli.terminal import Terminal
+    from workflows.runs import last_run, record
+
+    agent = record(_agent(args))
+    one_off = args.message is not None or args.resume
+    conversation = args.conversation or (None if one_off else uuid.uuid4().hex[:8])
+    terminal = Terminal(agent, User(id=args.user, roles=args.role), conversation)
+    turns: list[Turn] = []
+    if args.approvals:
+        terminal.answer_all()
+    elif one_off:
+        turns.append(terminal.resume(args.resume) if args.resume else terminal.say(args.message))
+    else:
+        say(f"Conversation {conversation}. End it with Ctrl-D or `exit`.")
+        while (line := terminal.ask("> ")) not in (None, "exit", "quit"):
+            try:
+                turns += [terminal.say(line)] if line else []
+            except InputError as error:
+                say(f"error: {error}")
+    if args.flow and turns:
+        from workflows.draw import draw
+
+        draw(last_run(agent), args.flow)
+    return FAILED if any(turn.status == "failed" for turn in turns) else 0
+
+
+if __name__ == "__main__":
+    run(main)

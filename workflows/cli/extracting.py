@@ -6,19 +6,19 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from workflows.cli.command import FAILED, print_json, say
-from workflows.cli.progress import progress_bar
-from workflows.cli.recording import queue_unreadable
+from workflows.cli.shared.command import FAILED, print_json, say
+from workflows.cli.shared.progress import progress_bar
+from workflows.cli.shared.recording import queue_unreadable
 from workflows.core.errors import FieldError, InputError
 from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
-from workflows.extract.checkpoint import Checkpoint
-from workflows.extract.columns import Columns
-from workflows.extract.inputs import Inputs
-from workflows.extract.item import OnUnreadable, run_item
-from workflows.extract.output import OutFile, Write, checkpoint_of, printed
-from workflows.extract.tally import Tally
-from workflows.extract.window import Window
+from workflows.extract.batch.checkpoint import Checkpoint
+from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.inputs import Inputs
+from workflows.extract.batch.item import OnUnreadable, run_item
+from workflows.extract.batch.output import OutFile, Write, checkpoint_of, printed
+from workflows.extract.batch.runner import Window
+from workflows.extract.batch.summary import Tally
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.runs.errors import NotFoundError
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.records import Attempt, ExtractionRecord
+from workflows.draw.attempts import Try, tries_of_error
 from workflows.draw.marks import lowest_confidence
 from workflows.draw.render import stream, write_page
-from workflows.draw.tries import Try, tries_of_error
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from typing import Any
 from workflows import Workflow
 from workflows.core.records import Attempt, ExtractionRecord
 from workflows.core.trace import RunRecord
+from workflows.draw.attempts import tries_of_error
 from workflows.draw.batch import Row, rows_of
 from workflows.draw.graph import graph_of
 from workflows.draw.render import render
-from workflows.draw.story import story_of
-from workflows.draw.tries import tries_of_error
+from workflows.draw.summary import story_of
 
 _BATCH_ROWS = 10
 

@@ -10,10 +10,10 @@ from workflows import Workflow
 from workflows.core.errors import TenonError, UsageError
 from workflows.core.records import ExtractionRecord
 from workflows.core.trace import RunRecord
+from workflows.draw.attempts import tries_of_error
 from workflows.draw.graph import graph_of
 from workflows.draw.render import render, write_page
-from workflows.draw.story import story_of
-from workflows.draw.tries import tries_of_error
+from workflows.draw.summary import story_of
 
 
 def draw(

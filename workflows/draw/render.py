@@ -16,9 +16,9 @@ from markupsafe import Markup, escape
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.draw import marks
+from workflows.draw.attempts import rejection
 from workflows.draw.layout import lay_out
-from workflows.draw.story import call_in
-from workflows.draw.tries import rejection
+from workflows.draw.summary import call_in
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

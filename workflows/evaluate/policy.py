@@ -13,10 +13,10 @@ from pydantic import BaseModel, ValidationError
 from workflows.agent.user import User
 from workflows.ask.answer import Answer
 from workflows.ask.api import aask
-from workflows.ask.build import build_index
-from workflows.ask.clause import Citation
-from workflows.ask.dates import day_asked_about
-from workflows.ask.index import Index
+from workflows.ask.index.clause import Citation
+from workflows.ask.index.index import Index
+from workflows.ask.ingest.build import build_index
+from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_question
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.documents.jsonl import read_jsonl

@@ -8,16 +8,16 @@ if TYPE_CHECKING:
     from workflows.core.errors import FieldError, InputError, SchemaError, TenonError, UsageError
     from workflows.core.span import Span
     from workflows.extract.api import aextract, extract
-    from workflows.extract.batch import Batch
+    from workflows.extract.batch.api import aextract_many, extract_many
+    from workflows.extract.batch.result import Batch
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
-    from workflows.extract.many import aextract_many, extract_many
     from workflows.extract.result import Extraction, ExtractionError
     from workflows.extract.workflow import StructuredOutputWorkflow
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "Batch": ".batch",
+            "Batch": ".batch.result",
             "Extraction": ".result",
             "ExtractionError": ".result",
             "FieldError": "workflows.core.errors",
@@ -31,9 +31,9 @@ else:
             "UsageError": "workflows.core.errors",
             "ValidationFailedEvent": ".events",
             "aextract": ".api",
-            "aextract_many": ".many",
+            "aextract_many": ".batch.api",
             "extract": ".api",
-            "extract_many": ".many",
+            "extract_many": ".batch.api",
         },
     )
 

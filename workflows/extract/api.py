@@ -7,11 +7,11 @@ from datetime import date
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from workflows.core.sync import run_sync
-from workflows.extract.examples import ExamplesLike
-from workflows.extract.job import DEFAULT_SCHEMA, Validator
+from workflows.extract.options import DEFAULT_SCHEMA, Validator
+from workflows.extract.prompting.examples import ExamplesLike
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.llm.seam import LLMLike
+from workflows.llm.registry import LLMLike
 from workflows.schemas import ExtractedLocations
 
 T = TypeVar("T")

@@ -13,13 +13,13 @@ from workflows.core.clock import working
 from workflows.core.errors import FieldError, ReplyError, UsageError
 from workflows.core.records import Attempt
 from workflows.events import StartEvent, StopEvent
-from workflows.extract import reading, verdict
+from workflows.extract import generation, validation
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
-from workflows.extract.examples import ExamplesLike
-from workflows.extract.job import DEFAULT_SCHEMA, Job, Validator
+from workflows.extract.options import DEFAULT_SCHEMA, Job, Validator
+from workflows.extract.prompting.examples import ExamplesLike
 from workflows.extract.result import ExtractionError
 from workflows.extract.state import Progress
-from workflows.llm.seam import LLMLike
+from workflows.llm.registry import LLMLike
 from workflows.shape.shape import Shape
 
 
@@ -75,7 +75,7 @@ class StructuredOutputWorkflow(Workflow):
             ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
 
         async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
-            reply = await reading.read(job, text, progress, preview)
+            reply = await generation.read(job, text, progress, preview)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return GenerationCompleteEvent(generated_text=reply, source_text=text)
 
@@ -85,17 +85,17 @@ class StructuredOutputWorkflow(Workflow):
         job, progress = await self._state(ctx)
         async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
             try:
-                parsed = await verdict.check(job, ev.generated_text, ev.source_text, progress)
+                parsed = await validation.check(job, ev.generated_text, ev.source_text, progress)
             except ReplyError as error:
                 return ValidationFailedEvent.after(ev, error)
-        return StopEvent(result=verdict.finish(job, parsed, ev.source_text, progress, _run_id()))
+        return StopEvent(result=validation.finish(job, parsed, ev.source_text, progress, _run_id()))
 
     async def _begin(self, ctx: Context, ev: StartEvent) -> str:
         given = dict(ev.items())
         texts = [given.pop(name) for name in ("text", "context") if name in given]
         if len(texts) > 1:
             raise UsageError("Give run() the input as text= or as context=, not both.")
-        text = reading.checked_text(texts[0] if texts else None)
+        text = generation.checked_text(texts[0] if texts else None)
         if type(self) is StructuredOutputWorkflow:  # A subclass's steps may read keywords of their own.
             _check_keywords(given, {*self._defaults, "timeout"})
         await ctx.store.set("time_limit", _seconds(given.get("timeout", self.time_limit)))
@@ -108,8 +108,8 @@ class StructuredOutputWorkflow(Workflow):
         """Note the failure. If it was the last attempt, give up."""
         job, progress = await self._state(ctx)
         errors = ev.errors or [FieldError("", ev.error_message)]
-        reading.blame(job, progress, ev.invalid_text, errors)
-        data = reading.data_in(progress, ev.invalid_text)
+        generation.blame(job, progress, ev.invalid_text, errors)
+        data = generation.data_in(progress, ev.invalid_text)
         progress.failures.append(
             Attempt(number=len(progress.failures) + 1, text=ev.invalid_text, errors=errors, data=data)
         )

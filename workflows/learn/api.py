@@ -10,11 +10,11 @@ from typing import Any, TypedDict, Unpack
 from tqdm.auto import tqdm
 
 from workflows.core.sync import run_sync
+from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent
-from workflows.learn.lessons import Sources
 from workflows.learn.report import LearningReport
 from workflows.learn.workflow import LearningWorkflow
-from workflows.llm.seam import LLMLike
+from workflows.llm.registry import LLMLike
 
 Bar = Callable[[str, int, str], Any]
 """Makes a progress bar from a stage, its total and its unit."""

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from workflows.engine.adapter import Calibration
 from workflows.events import Event
-from workflows.learn.lessons import Lesson
+from workflows.learn.dataset import Lesson
 from workflows.learn.report import Scores
-from workflows.llm.adapter import Calibration
 
 
 class TextsReadEvent(Event):

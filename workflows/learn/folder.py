@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workflows.core.errors import UsageError
-from workflows.learn.lessons import Lesson
-from workflows.llm.adapter import MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
+from workflows.engine.adapter import MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
+from workflows.learn.dataset import Lesson
 
 LABELS = "model-labelled.jsonl"
 _OURS = {MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, LABELS}

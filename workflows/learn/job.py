@@ -12,24 +12,24 @@ from typing import Any
 
 from workflows.core import settings
 from workflows.core.errors import ModelError, ModelLoadError, UsageError
-from workflows.extract.learnt import own_schema
-from workflows.extract.tagger import Tagger, labelled
+from workflows.engine.adapter import TAGGER, Base, Calibration, LearntPrompt, Manifest, TaggerFields, adapter_in
+from workflows.engine.config import ModelConfig
+from workflows.engine.engine import is_out_of_memory
+from workflows.engine.instances import vocabulary_of, window_of
+from workflows.engine.model import loading
+from workflows.engine.model.lora import digest_of
+from workflows.extract.adapter import own_schema
 from workflows.learn import folder
-from workflows.learn.asking import extracted
-from workflows.learn.course import Course
-from workflows.learn.exam import graded
-from workflows.learn.lessons import Lesson, Reader, Sources, check_count
+from workflows.learn.batches import Course
+from workflows.learn.calibration import graded
+from workflows.learn.dataset import Lesson, Reader, Sources, check_count
+from workflows.learn.inference import extracted
+from workflows.learn.methods.lora import RANK, train
 from workflows.learn.report import LearningReport, Scores
 from workflows.learn.teacher import confident_lessons
-from workflows.learn.training import RANK, train
-from workflows.llm.adapter import TAGGER, Base, Calibration, LearntPrompt, Manifest, TaggerFields, adapter_in
-from workflows.llm.config import ModelConfig
-from workflows.llm.local import weights
-from workflows.llm.local.adapted import digest_of
-from workflows.llm.local.engine import is_out_of_memory
-from workflows.llm.local.loading import vocabulary_of, window_of
-from workflows.llm.named import resolve
-from workflows.llm.seam import LLMLike
+from workflows.llm.registry import LLMLike
+from workflows.llm.resolution import resolve
+from workflows.llm.taggers.crf import Tagger, labelled
 from workflows.review.export import examples_of
 from workflows.runs.store import open_store
 from workflows.shape.shape import Shape
@@ -89,7 +89,7 @@ class Job:
             log.info("The review queue has %d settled examples of this schema.", len(settled.lines))
             reader.read(settled.lines)
         found = reader.finish()
-        weights.fetch(self.base.source)
+        loading.fetch(self.base.source)
         return found
 
     async def label(self, texts: list[str], known: list[Lesson], counter: Counter) -> list[Lesson]:
@@ -120,10 +120,10 @@ class Job:
         finally:
             stop.set()
             training.add_done_callback(lambda done: done.cancelled() or done.exception())
-            weights.free_memory()
+            loading.free_memory()
 
     def _train(self, lessons: list[Lesson], draft: Path, counter: Counter, stop: threading.Event) -> list[Lesson]:
-        model, tokenizer = weights.read_weights(self.base)
+        model, tokenizer = loading.read_weights(self.base)
         model.name_or_path = model.config.name_or_path = self.base.source  # What peft notes as the base.
         prompt = LearntPrompt(system=self.instructions or "")
         course = Course(self.shape, prompt, lessons, vocabulary_of(model, tokenizer), window_of(model))
@@ -137,7 +137,7 @@ class Job:
 
         train(model, course.steps(epochs, self.seed), steps, self.seed, draft, on_step)
         manifest = Manifest(
-            base=Base(source=self.base.source, digest=digest_of(weights.fetch(self.base.source))),
+            base=Base(source=self.base.source, digest=digest_of(loading.fetch(self.base.source))),
             json_schema=self.shape.json_schema,
             prompt=prompt,
             training={"epochs": epochs, "steps": steps, "rank": RANK, "seed": self.seed},

@@ -11,7 +11,7 @@ from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.documents.tables import Row, find_column
 from workflows.documents.writing import unguarded
-from workflows.extract.columns import Columns
+from workflows.extract.batch.columns import Columns
 from workflows.shape.outline import Node, required_of, types_of, values_of
 from workflows.shape.shape import Shape
 

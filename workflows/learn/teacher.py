@@ -5,8 +5,8 @@ import statistics
 from typing import Any
 
 from workflows.core.errors import ModelError
-from workflows.extract.item import Record
-from workflows.learn.lessons import Lesson
+from workflows.extract.batch.item import Record
+from workflows.learn.dataset import Lesson
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)

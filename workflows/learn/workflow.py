@@ -10,6 +10,7 @@ from typing import Any, Literal
 from workflows import Context, Workflow, step
 from workflows.events import StartEvent, StopEvent
 from workflows.learn import folder
+from workflows.learn.dataset import hold_back
 from workflows.learn.events import (
     AdapterEvaluatedEvent,
     AdapterTrainedEvent,
@@ -18,8 +19,7 @@ from workflows.learn.events import (
     TextsReadEvent,
 )
 from workflows.learn.job import Counter, Job
-from workflows.learn.lessons import hold_back
-from workflows.llm.seam import LLMLike
+from workflows.llm.registry import LLMLike
 from workflows.shape.kinds import shape_of
 
 

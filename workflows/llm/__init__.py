@@ -7,19 +7,19 @@ from workflows.core.lazy import lazy_names
 if TYPE_CHECKING:
     from workflows.core.errors import ModelError, ModelLoadError
     from workflows.llm.generation import generate
-    from workflows.llm.local.llm import LocalLLM
-    from workflows.llm.named import load_llm
+    from workflows.llm.local import LocalLLM
+    from workflows.llm.resolution import load_llm
     from workflows.llm.scripted import ScriptedLLM
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "LocalLLM": ".local.llm",
+            "LocalLLM": ".local",
             "ModelError": "workflows.core.errors",
             "ModelLoadError": "workflows.core.errors",
             "ScriptedLLM": ".scripted",
             "generate": ".generation",
-            "load_llm": ".named",
+            "load_llm": ".resolution",
         },
     )
 

@@ -12,8 +12,8 @@ from pydantic import PrivateAttr
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.records import Usage
 from workflows.core.sync import call
-from workflows.llm.backend import Delta, Message, ModelInfo, Reply, Request
-from workflows.llm.face import BackendLLM, metadata_of
+from workflows.engine.request import Delta, Message, ModelInfo, Reply, Request
+from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 
 Line: TypeAlias = str | Reply | BaseException
 Script: TypeAlias = Iterable[Line] | Callable[[list[Message]], Line | Awaitable[Line]]

@@ -7,7 +7,7 @@ from typing import Any
 from workflows import Workflow
 from workflows.core.errors import InputError, UsageError, one_line
 from workflows.core.trace import RunRecord
-from workflows.extract.examples import read_examples
+from workflows.extract.prompting.examples import read_examples
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.shape.kinds import ready_made_or, shape_of
 

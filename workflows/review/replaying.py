@@ -16,11 +16,11 @@ from workflows.core.sync import run_sync
 from workflows.core.trace import EventRecord, RunRecord
 from workflows.events import Event, WorkflowIdleEvent
 from workflows.handler import WorkflowHandler
-from workflows.llm.seam import wrapping_backends
+from workflows.llm.registry import wrapping_backends
 from workflows.plugins import BasicRuntime
-from workflows.review.departures import Departure, departures
+from workflows.review.diff import Departure, departures
 from workflows.review.rebuilding import rebuild
-from workflows.review.tape import Tape
+from workflows.review.recorded_backend import Tape
 from workflows.runs.actions import stand_in
 from workflows.runs.api import last_run, load_run
 from workflows.runs.runtime import Policy, RecordingRuntime

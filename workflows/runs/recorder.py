@@ -11,7 +11,7 @@ from workflows import events
 from workflows.core.trace import RunRecord, RunStatus, StepRecord, StepStatus
 from workflows.errors import WorkflowTimeoutError
 from workflows.events import Event, StartEvent, StopEvent
-from workflows.llm.seam import wrapping_backends
+from workflows.llm.registry import wrapping_backends
 from workflows.runs import recent
 from workflows.runs.calls import RecordingBackend
 from workflows.runs.errors import StoreError

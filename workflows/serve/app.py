@@ -7,8 +7,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from workflows.serve.gate import Gate, refused
-from workflows.serve.refusal import EXPLAINED, Refusal
+from workflows.serve.http.errors import EXPLAINED, Refusal
+from workflows.serve.http.middleware import Gate, refused
 from workflows.serve.routes import conversations, decisions, extraction, operations, runs
 from workflows.serve.service import Service
 

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from workflows.agent.attempts import call_detached
+from workflows.agent.tools.execution import call_detached
 from workflows.agent.turn import digest
 from workflows.core.errors import ModelError, ModelLoadError
 from workflows.core.settings import default_model
-from workflows.llm.backend import Message, Request, Sampling, complete
-from workflows.llm.named import resolve
-from workflows.llm.seam import LLMLike, backend_for
+from workflows.engine.request import Message, Request, Sampling, complete
+from workflows.llm.registry import LLMLike, backend_for
+from workflows.llm.resolution import resolve
 
 logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PROBES = 5.0

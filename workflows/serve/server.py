@@ -13,7 +13,7 @@ import uvicorn
 from workflows.core.errors import UsageError
 from workflows.runs.store import open_store
 from workflows.serve.app import app_for
-from workflows.serve.gate import is_loopback
+from workflows.serve.http.middleware import is_loopback
 from workflows.serve.service import Service
 from workflows.serve.settings import Settings
 

@@ -10,18 +10,18 @@ from functools import partial
 from workflows.core.prompts import Prompts
 from workflows.runs.errors import StoreError
 from workflows.runs.store import open_store
-from workflows.serve.batches import Batches
-from workflows.serve.cache import Results
-from workflows.serve.callers import Callers
-from workflows.serve.chatting import Chatting
-from workflows.serve.desk import Desk
-from workflows.serve.extracting import Extracting
-from workflows.serve.gate import is_loopback
+from workflows.serve.http.auth import Callers
+from workflows.serve.http.errors import Refusal
+from workflows.serve.http.middleware import is_loopback
 from workflows.serve.metrics import Metrics
 from workflows.serve.model import Model
-from workflows.serve.refusal import Refusal
 from workflows.serve.settings import Settings
-from workflows.serve.watch import BEATS_IN_A_LEASE, Watch
+from workflows.serve.tasks.admission import Desk
+from workflows.serve.tasks.cache import Results
+from workflows.serve.tasks.chat import Chatting
+from workflows.serve.tasks.extraction import Extracting
+from workflows.serve.tasks.heartbeat import BEATS_IN_A_LEASE, Watch
+from workflows.serve.tasks.jobs import Batches
 from workflows.support.assistant import support_agent
 
 REVIEWER, SUPPORT = "reviewer", "support"
@@ -49,7 +49,7 @@ class Service:
         }
         self.asking = None
         if ask is not None:
-            from workflows.serve.asking import Asking
+            from workflows.serve.tasks.ask import Asking
 
             self.asking = Asking(ask, store, results, self.metrics)
             self.desk.workers["ask"] = self.asking.run

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from workflows.agent.memory import StoreLike
+    from workflows.agent.conversation.memory import StoreLike
     from workflows.agent.workflow import GuardedAgent
     from workflows.ask.workflow import AskWorkflow
-    from workflows.llm.seam import LLMLike
+    from workflows.llm.registry import LLMLike
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_TEXT_CHARACTERS = 200_000

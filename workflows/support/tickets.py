@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from workflows.agent.memory import StoreLike
+from workflows.agent.conversation.memory import StoreLike
 from workflows.runs.store import open_store
 from workflows.runs.store.database import insert
 from workflows.runs.store.tables import tickets

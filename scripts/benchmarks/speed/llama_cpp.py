@@ -17,7 +17,7 @@ import psutil
 
 from speed.contender import MAX_TOKENS, Contender, first_json
 from speed.work import Task, plain
-from workflows.llm.config import load_catalog
+from workflows.engine.config import load_catalog
 
 
 class LlamaCpp(Contender):
@@ -88,7 +88,7 @@ def write_gguf(source: str, file: Path, precision: str) -> None:
     from safetensors.torch import load_file
     from transformers import AutoConfig, AutoTokenizer
 
-    from workflows.llm.local.weights import fetch
+    from workflows.engine.model.loading import fetch
 
     folder = fetch(source)
     config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)

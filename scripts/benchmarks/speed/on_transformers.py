@@ -10,8 +10,8 @@ import torch
 
 from speed.contender import MAX_TOKENS, Contender, first_json
 from speed.work import Task, plain
-from workflows.llm.config import load_catalog
-from workflows.llm.local.weights import read_weights
+from workflows.engine.config import load_catalog
+from workflows.engine.model.loading import read_weights
 
 TRIES = 5
 

@@ -16,13 +16,13 @@ from speed.contender import MAX_TOKENS, Contender, first_json
 from speed.tenon import answer_all
 from speed.work import Task, extraction
 from workflows.core.sync import run_sync
-from workflows.llm.backend import Request, Sampling
-from workflows.llm.config import ModelConfig
-from workflows.llm.local.backend import LocalBackend
-from workflows.llm.local.decoder import Decoder
-from workflows.llm.local.loading import start
-from workflows.llm.local.weights import device_type, dtype_for
-from workflows.llm.local.writing import Writing
+from workflows.engine.backend import LocalBackend
+from workflows.engine.config import ModelConfig
+from workflows.engine.decoding.decoder import Decoder
+from workflows.engine.decoding.sequence import Writing
+from workflows.engine.instances import start
+from workflows.engine.model.loading import device_type, dtype_for
+from workflows.engine.request import Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 SHAPES = {"qwen2.5-7b": ((3584, 18944, 28, 28, 4), 152_064), "tiny": ((64, 96, 2, 4, 2), 2048)}

@@ -10,10 +10,10 @@ from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
 from workflows.runs.store.tables import encode
-from workflows.serve.live import Live
-from workflows.serve.refusal import Refusal
+from workflows.serve.http.errors import Refusal
 from workflows.serve.service import Service
-from workflows.serve.task import HUNG_UP, Outcome, Task
+from workflows.serve.tasks.progress import Live
+from workflows.serve.tasks.task import HUNG_UP, Outcome, Task
 
 T = TypeVar("T")
 

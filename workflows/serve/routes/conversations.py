@@ -3,12 +3,12 @@
 from fastapi import Request, Response
 
 from workflows.ask.answer import Answer
-from workflows.serve.bodies import AskBody, Call, ChatBody, Exchange
-from workflows.serve.refusal import Refusal
+from workflows.serve.http.bodies import AskBody, Call, ChatBody, Exchange
+from workflows.serve.http.errors import Refusal
 from workflows.serve.routes.answers import STREAM, answer, outcome_of, stream
 from workflows.serve.routes.parameters import Id, Key, Limit, Me, Served, router_for
 from workflows.serve.service import SUPPORT
-from workflows.serve.task import Task
+from workflows.serve.tasks.task import Task
 from workflows.support.tickets import Ticket, Tickets
 
 router = router_for("conversations")

@@ -11,7 +11,7 @@ from workflows.review.items import is_extraction, value_in
 from workflows.review.reviewer import Reviewer
 from workflows.runs.errors import ApprovalError, NotFoundError
 from workflows.runs.store.review import ReviewItem
-from workflows.serve.bodies import (
+from workflows.serve.http.bodies import (
     Approval,
     Decision,
     DecisionBody,
@@ -20,7 +20,7 @@ from workflows.serve.bodies import (
     SettlementBody,
     TurnResult,
 )
-from workflows.serve.refusal import Refusal
+from workflows.serve.http.errors import Refusal
 from workflows.serve.routes.parameters import Id, Limit, Me, Served, router_for
 from workflows.serve.service import Service
 from workflows.shape.json_schema import pattern_budget

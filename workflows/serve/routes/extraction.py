@@ -7,13 +7,13 @@ from fastapi import Query, Request, Response
 
 from workflows.agent.user import User
 from workflows.runs.store.jobs import Job
-from workflows.serve.bodies import ExtractBody, JobBody, Record, Row
-from workflows.serve.refusal import Refusal
+from workflows.serve.http.bodies import ExtractBody, JobBody, Record, Row
+from workflows.serve.http.errors import Refusal
 from workflows.serve.routes.answers import STREAM, answer, outcome_of, stream
 from workflows.serve.routes.parameters import Id, Key, Limit, Me, Served, router_for
 from workflows.serve.service import Service
 from workflows.serve.settings import MAX_JOB_TEXTS
-from workflows.serve.task import Task
+from workflows.serve.tasks.task import Task
 
 router = router_for("extraction")
 

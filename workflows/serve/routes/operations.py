@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from workflows.draw.render import asset_hash
 from workflows.runs.errors import StoreError
-from workflows.serve.bodies import Health, Problem
+from workflows.serve.http.bodies import Health, Problem
 from workflows.serve.routes.parameters import Me, Served
 
 PAGE = Path(__file__).parents[1] / "page"

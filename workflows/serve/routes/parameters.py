@@ -7,7 +7,7 @@ from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from workflows.agent.user import User
-from workflows.serve.bodies import ID, Problem
+from workflows.serve.http.bodies import ID, Problem
 from workflows.serve.service import Service
 
 

@@ -7,8 +7,8 @@ from workflows.core.trace import RunRecord
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store.traces import RunSummary
-from workflows.serve.bodies import Caller
-from workflows.serve.refusal import Refusal
+from workflows.serve.http.bodies import Caller
+from workflows.serve.http.errors import Refusal
 from workflows.serve.routes.parameters import Id, Limit, Me, Served, router_for
 from workflows.serve.service import Service
 from workflows.shape.kinds import ready_made

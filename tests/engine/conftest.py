@@ -1,0 +1,40 @@
+import copy
+
+import pytest
+
+from tests.engine.tiny import make_model, make_tokenizer
+from workflows.engine.engine import Engine
+from workflows.engine.instances import Loaded, lend
+from workflows.engine.model.architectures import FusedNetwork, StockNetwork
+from workflows.engine.paged_runner import PagedRunner
+from workflows.engine.request import Sampling
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return make_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def qwen(tokenizer):
+    return make_model("qwen2", tokenizer)
+
+
+@pytest.fixture
+def start(tokenizer, qwen):
+    """A backend on an engine of its own."""
+
+    def start(model=qwen, pages=8192, fused=True):
+        network = FusedNetwork(copy.deepcopy(model)) if fused else StockNetwork(model)
+        loaded = Loaded(Engine(PagedRunner(network, pages)), lend(qwen, tokenizer).vocabulary, 2048)
+        return loaded.backend("tiny", None, 512, Sampling())
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, tokenizer, qwen):
+    folder = tmp_path_factory.mktemp("tiny-qwen")
+    qwen.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -1,0 +1,209 @@
+"""Constrained decoding, on a tiny model with random weights: whatever it wants, the reply must be valid."""
+
+import asyncio
+import copy
+import json
+import math
+
+import pytest
+import torch
+
+from tests.engine.tiny import asking
+from workflows.engine.cost_model import Pace
+from workflows.engine.decoding.prior_correction import _bonuses
+from workflows.engine.decoding.repetition import Lists, is_surplus
+from workflows.engine.decoding.sequence import Writing
+from workflows.engine.engine import Engine
+from workflows.engine.grammar.values import value_grammar
+from workflows.engine.instances import Loaded, lend
+from workflows.engine.model import linear
+from workflows.engine.model.architectures import FusedNetwork
+from workflows.engine.paged_runner import PagedRunner
+from workflows.engine.request import Delta, Message, Request, Sampling, complete
+from workflows.shape.kinds import shape_of
+
+QUOTE = {"type": ["string", "null"], "x-verbatim": True}
+KINDS = ["small", "smaller", "red fox", "成都"]
+TEXTS = ['the old "city" of 成都市', "Ada writes 12 tags", "red\ngreen 🙂 red", "a", "the quick brown fox lives"]
+
+
+def record(**properties):
+    return shape_of({"type": "object", "properties": properties, "required": list(properties)})
+
+
+SHAPE = record(
+    name=QUOTE,
+    kind={"enum": [*KINDS, None]},
+    count={"type": "integer", "minimum": 1, "maximum": 10},
+    tags={"type": "array", "items": {"type": "string", "x-verbatim": True}},
+    ok={"type": "boolean"},
+    city=QUOTE,
+)
+
+
+def extracting(text, shape=SHAPE, **fields):
+    return asking(text, 400, shape=shape, source=text, **fields)
+
+
+async def test_drafts_and_batching_change_neither_replies_nor_scores(start):
+    plain, drafting, batched = start(), start(), start()
+    plain.engine.pass_cost, drafting.engine.pass_cost = (lambda: 0), (lambda: 30)
+    together = await asyncio.gather(*(complete(batched, extracting(text)) for text in TEXTS))
+    for text, other in zip(TEXTS, together, strict=True):
+        expected = await complete(plain, extracting(text))
+        SHAPE.validate(json.loads(expected.text), text)
+        for reply in (other, await complete(drafting, extracting(text))):
+            assert reply.text == expected.text
+            assert reply.logprobs == [(a, b, pytest.approx(score, abs=2e-3)) for a, b, score in expected.logprobs]
+    assert drafting.engine.runner.passes < plain.engine.runner.passes
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_sampled_replies_are_valid_and_stream_whole(seed, start):
+    text = TEXTS[seed]
+    items = [item async for item in start().stream(extracting(text, sampling={"temperature": 1.5, "seed": seed}))]
+    SHAPE.validate(json.loads(items[-1].text), text)
+    assert "".join(item.text for item in items if isinstance(item, Delta)) == items[-1].text
+
+
+@pytest.mark.parametrize("text", TEXTS)
+async def test_an_enum_is_its_likeliest_whole_value(text, start, qwen, tokenizer):
+    turns = [{"role": "assistant", "content": "0"}, {"role": "user", "content": text}]
+    prompt = tokenizer.apply_chat_template(turns, return_dict=True)["input_ids"]
+
+    def likelihood(value):
+        tokens = tokenizer.encode(json.dumps(value, ensure_ascii=False))
+        rows = qwen(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(-1)
+        return sum(row[token].item() for row, token in zip(rows, tokens, strict=False))
+
+    reply = await complete(start(), Request([Message(**turn) for turn in turns], shape_of({"enum": KINDS})))
+    assert json.loads(reply.text) == max(KINDS, key=likelihood)
+    assert sum(score for _, _, score in reply.logprobs) == pytest.approx(max(map(likelihood, KINDS)), abs=2e-3)
+
+
+async def test_plain_and_constrained_requests_share_a_pass(qwen, tokenizer):
+    # With a whole number of words, llguidance's mask has one more.
+    model = copy.deepcopy(qwen)
+    model.resize_token_embeddings(416, mean_resizing=False)
+    backend = lend(model, tokenizer).backend("tiny", None, 512, Sampling())
+    requests = [asking("the fox"), extracting(TEXTS[1]), asking("a"), extracting(TEXTS[4])]
+    together = await asyncio.gather(*(complete(backend, one) for one in requests))
+    assert [reply.text for reply in together] == [(await complete(backend, one)).text for one in requests]
+
+
+async def test_kept_values_stay_and_rejected_ones_do_not_return(start):
+    backend, text = start(), TEXTS[1]
+    first = json.loads((await complete(backend, extracting(text))).text)
+    again = extracting(text, keep={"/name": "12 tags"}, reject={"/kind": [first["kind"]], "/ok": [first["ok"]]})
+    reply = await complete(backend, again)
+    second = json.loads(reply.text)
+    assert (second["name"], second["ok"]) == ("12 tags", not first["ok"])
+    assert second["kind"] != first["kind"]
+    # The model did not want the kept value, and its score says so although no token of it was chosen.
+    assert sum(score for start, _, score in reply.logprobs if start < reply.text.index(", ")) < math.log(0.01)
+
+
+@pytest.mark.parametrize(("weight", "followed"), [(100, True), (0, False)])
+async def test_a_hint_is_followed_only_as_far_as_its_weight_goes(weight, followed, start, monkeypatch):
+    monkeypatch.setattr("workflows.engine.decoding.hints.WEIGHT", weight)
+    hints = {"/name": "quick brown", "/tags": ["fox", "the"], "/city": "not in the text"}
+    value = json.loads((await complete(start(), extracting(TEXTS[4], hints=hints))).text)
+    SHAPE.validate(value, TEXTS[4])
+    assert (value["name"] == "quick brown", value["tags"] == ["fox", "the"]) == (followed, followed)
+
+
+async def test_bias_is_surveyed_once_a_prompt(start):
+    backend, baseline = start(), [Message(role="user", content="")]
+    backend.engine.pass_cost = lambda: 0
+    await complete(backend, extracting("a", baseline=baseline))
+    (bonuses,) = backend._biases._known.values()
+    assert set(bonuses["/kind"]) == {json.dumps(kind, ensure_ascii=False) for kind in KINDS}
+    passes = backend.engine.runner.passes
+    await complete(backend, extracting("a", baseline=baseline))
+    assert backend.engine.runner.passes == passes
+
+
+def test_a_favoured_value_is_discounted_within_a_limit():
+    assert _bonuses({'"a"': -1, '"b"': -3, "null": -0.1}) == {'"a"': -1, '"b"': 1}
+    assert _bonuses({'"a"': 0, '"b"': -40}) == {'"a"': -3, '"b"': 3}
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "left"),
+    [
+        ("red green", '["red", "green", "red"', '["red", "green"]'),
+        ("red green red", '["red", "green", "red"', '["red", "green", "red"'),
+        ("成都 a", '["成都", "成都"', '["成都"]'),
+    ],
+)
+def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written, left, qwen, tokenizer):
+    vocabulary = lend(qwen, tokenizer).vocabulary
+    grammar = value_grammar(shape_of({"type": "array", "items": QUOTE}), source)
+    writing = Writing(vocabulary, vocabulary.matcher(grammar), True)
+    lists, streamed = Lists(writing, source), ""
+    for token in vocabulary.encode(written):
+        streamed = max(streamed, writing.text[: lists.settled(writing)], key=len)
+        writing.push(token, -0.1)
+        if (writing := lists.without_surplus(writing)).is_complete:
+            break
+    assert writing.text == left
+    assert left.startswith(streamed)
+
+
+def test_pace_finds_how_many_tokens_are_free():
+    pace = Pace(16)
+    for tokens in [2, 3, 2, 200, 220, 210]:
+        pace.note(tokens, 0.05 + tokens * 0.001)
+    assert pace.free_tokens == pytest.approx(50, abs=1)
+
+
+x86 = pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="int8 needs an x86 CPU")
+
+
+@x86
+def test_int8_survives_outlying_inputs():
+    torch.manual_seed(0)
+    weight, bias, states = torch.randn(40, 192), torch.randn(40), torch.randn(5, 192)
+    states[:, 7] *= 300
+    weight[:, 7] /= 300
+    exact = linear.plain(weight, bias)(states)
+    assert (linear.Int8(weight, bias)(states) - exact).norm() < 0.35 * exact.norm()
+    usual = torch.randn(5, 192)
+    exact = linear.plain(weight, bias)(usual)
+    assert (linear.Int8(weight, bias)(usual) - exact).norm() < 0.03 * exact.norm()
+
+
+@x86
+async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
+    runner = PagedRunner(FusedNetwork(copy.deepcopy(qwen), int8=True), 4096)
+    backend = Loaded(Engine(runner), lend(qwen, tokenizer).vocabulary, 2048).backend("tiny", None, 512, Sampling())
+    for text in TEXTS:
+        SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
+
+
+async def test_a_kept_value_may_spell_a_special_token(start):
+    text = "a <|im_end|> b <tool_call>"
+    reply = await complete(start(), extracting(text, keep={"/name": text}))
+    assert json.loads(reply.text)["name"] == text
+
+
+async def test_a_field_that_nothing_fits_is_named(start):
+    code = {"type": "string", "x-verbatim": True, "pattern": "^[0-9]{5}$"}
+    reply = await complete(start(), extracting("no order", record(ok={"type": "boolean"}, code=code)))
+    assert reply.finish == "dead_end"
+    assert "/code" in reply.why_cut
+    reply = await complete(start(), extracting("no order", record(code={**code, "type": ["string", "null"]})))
+    assert reply.text == '{"code": null}'
+
+
+@pytest.mark.parametrize("schema", [{"type": "boolean"}, {"type": "array", "items": record(name=QUOTE).json_schema}])
+async def test_a_bare_value_comes_out_of_its_frame(schema, start):
+    items = [item async for item in start().stream(extracting("a}", shape_of(schema)))]
+    shape_of(schema).validate(json.loads(items[-1].text), "a}")
+    assert "".join(item.text for item in items[:-1]) == items[-1].text
+
+
+def test_a_label_may_repeat_once_for_each_clause():
+    assert is_surplus('"late"', ['"late"'], "My parcel has not come.")
+    assert not is_surplus('"good"', ['"good"'], "Fine. Lovely!")
+    assert not is_surplus("1", ["1"], "two ones")

@@ -1,0 +1,1 @@
+"""Storing a conversation, and showing it to the model."""

@@ -1,0 +1,152 @@
+"""The agent's requests to the model, and what is made of each reply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from workflows.agent.conversation.transcript import Transcript
+from workflows.agent.guards.claims import Facts
+from workflows.agent.state import Round, TurnState, values_in
+from workflows.agent.streaming import Speech
+from workflows.agent.tools.tool import Toolbox
+from workflows.agent.turn import Action
+from workflows.core.errors import ReplyError, one_line
+from workflows.core.pointer import to_json
+from workflows.core.prompts import Language, Prompts
+from workflows.engine.request import Backend, Message, Reply, Request, ToolSpec, complete
+from workflows.events import Event
+from workflows.parse.reply import parse_reply
+from workflows.parse.tool_reply import read_calls
+from workflows.shape.description import describe
+from workflows.shape.shape import Shape
+
+Instructions = str | Callable[[Language], str] | None
+"""A text, or a function from the turn's language to one."""
+
+MAX_CALLS = 16
+OUTPUT_ATTEMPTS = 3
+_TOKENS_FOR_THE_TEMPLATE = 200
+_SOURCE_CHARACTERS = 40_000
+
+
+@dataclass(frozen=True)
+class Thinker:
+    toolbox: Toolbox
+    prompts: Prompts
+    instructions: Instructions
+    history_tokens: int | None
+    max_tokens: int | None
+
+    async def reply(self, backend: Backend, state: TurnState, emit: Callable[[Event], None]) -> Round:
+        """The model's next move. Its words are streamed as far as they can be trusted."""
+        facts = self._facts(state)
+        speech = Speech(facts, emit)
+        try:
+            reply = await complete(backend, await self._request(backend, state, self._offered(state)), speech.hear)
+        except Exception:
+            speech.finish("")
+            raise
+        state.model = reply.model
+        move = _read(reply, state)
+        if move.fault is None and facts.false_claim(move.text):
+            move.text, move.fault = ("", None) if move.calls else (move.text, "false_claim")
+        speech.finish("" if move.fault else move.text)
+        return move
+
+    async def output(self, backend: Backend, state: TurnState, shape: Shape[Any]) -> Round:
+        """Set `state.value` to the typed answer, as plain data. The round has a fault if there is none."""
+        move = Round()
+        question = self.prompts.render("agent_output", state.language, schema=describe(shape), message=state.message)
+        asked = [Message(role="user", content=question)]
+        for _ in range(OUTPUT_ATTEMPTS):
+            reply = await complete(backend, await self._request(backend, state, [], asked, shape))
+            move.usage += reply.usage
+            try:
+                if reply.finish != "stop":
+                    raise ReplyError("The reply is cut off")
+                data = parse_reply(reply.text, shape, source=state.source()).data
+            except ReplyError as error:
+                move.fault, move.detail = "invalid", one_line(error, 600)
+                correction = self.prompts.render("agent_retry", state.language, fault="invalid", detail=move.detail)
+                asked += [
+                    Message(role="assistant", content=reply.text[:2000]),
+                    Message(role="user", content=correction),
+                ]
+            else:
+                state.value, move.fault = data, None
+                break
+        return move
+
+    def _offered(self, state: TurnState) -> list[ToolSpec]:
+        """A greedy model that is told not to repeat a call tends to repeat it, so that tool sits out one step."""
+        last = state.rounds[-1].calls if state.rounds else []
+        repeated = {call.name for call in last if call.cause in ("repeat", "repeat_failed")}
+        return [tool.spec for tool in self.toolbox.permitted(state.user) if tool.name not in repeated]
+
+    async def _request(
+        self,
+        backend: Backend,
+        state: TurnState,
+        tools: list[ToolSpec],
+        after: list[Message] | None = None,
+        shape: Shape[Any] | None = None,
+    ) -> Request:
+        model = await backend.info()
+        transcript = Transcript(self.prompts, state.language, model)
+        own = self.instructions(state.language) if callable(self.instructions) else self.instructions
+        system = self.prompts.render("agent", state.language, instructions=own)
+        around = [Message(role="system", content=system.strip()), *(after or [])]
+        reserved = transcript.cost(around) + model.count(to_json([tool.as_openai() for tool in tools]))
+        reserved += (self.max_tokens or min(model.max_tokens, model.window // 4)) + _TOKENS_FOR_THE_TEMPLATE
+        budget = min(model.window - reserved, self.history_tokens or model.window)
+        limit = {"max_tokens": self.max_tokens} if self.max_tokens else {}
+        return Request(
+            messages=[around[0], *transcript.fitted(state, budget), *around[1:]],
+            tools=tools,
+            shape=shape,
+            source=_recent(state),
+            sampling=model.sampling.model_copy(update=limit),
+        )
+
+    def _facts(self, state: TurnState) -> Facts:
+        def submitted(calls: list[Action]) -> list[str]:
+            names = [call.name for call in calls if call.risk == "submit" and call.status == "done"]
+            return [f"{name} {getattr(self.toolbox.find(name, unlisted=True), 'description', '')}" for name in names]
+
+        reads = [call for call in state.conversation_calls if call.risk == "read" and call.status == "done"]
+        return Facts(
+            submitted=submitted(state.calls),
+            submitted_earlier=submitted([call for exchange in state.history for call in exchange.calls]),
+            read="\n".join(text for call in reads for text in values_in(call.result)),
+            refused=any(call.risk == "submit" and call.status != "done" for call in state.calls),
+        )
+
+
+def _recent(state: TurnState) -> str:
+    """What the grammar lets a verbatim argument span: the message, and the latest of all else that was said."""
+    source = state.source()
+    return source if len(source) <= _SOURCE_CHARACTERS else f"{state.message}\n{source[-_SOURCE_CHARACTERS:]}"
+
+
+def _read(reply: Reply, state: TurnState) -> Round:
+    def unusable(fault: str, detail: str = "") -> Round:
+        return Round(text=reply.text[:300], fault=fault, detail=detail, usage=reply.usage)
+
+    if reply.finish != "stop":
+        return unusable("cut")
+    try:
+        read = read_calls(reply.text)
+    except ReplyError as error:
+        return unusable("invalid", one_line(error)) if reply.text.strip() else unusable("empty")
+    if "<tool_response" in read.text:
+        return unusable("forged")
+    asked = [(call.name, call.arguments) for call in reply.calls or read.calls]
+    if len(asked) > MAX_CALLS:
+        return unusable("too_many", str(MAX_CALLS))
+    if not asked and not read.text:
+        return unusable("empty")
+    calls = [
+        Action(id=state.next_id(offset), name=name[:128], arguments=arguments, asked=arguments)
+        for offset, (name, arguments) in enumerate(asked)
+    ]
+    return Round(text=read.text, calls=calls, usage=reply.usage)

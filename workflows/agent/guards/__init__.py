@@ -1,0 +1,1 @@
+"""The checks on an agent's calls and claims."""

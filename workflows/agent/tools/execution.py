@@ -1,0 +1,116 @@
+"""Running a tool: its timeout, its tries, and what is known afterwards."""
+
+import asyncio
+import inspect
+import json
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from workflows.agent.tools.signature import BadResultError
+from workflows.agent.tools.tool import Tool, ToolError
+from workflows.agent.user import User
+from workflows.core.errors import one_line
+from workflows.core.pointer import to_json
+
+MAX_RESULT_CHARACTERS = 100_000
+
+logger = logging.getLogger(__name__)
+
+
+class Outcome(BaseModel):
+    """How a call ended. "unknown" means that a side effect may or may not have happened."""
+
+    status: Literal["done", "failed", "unknown"]
+    cause: Literal["declined", "unavailable", "timeout", "crash", "bad_result", "interrupted"] | None = None
+    detail: str = ""
+    result: Any = None
+    cut_from: int | None = None
+    tries: int = 1
+    cached: bool = False
+    seconds: float = 0.0
+
+
+async def run_tool(tool: Tool, arguments: dict[str, Any], user: User, key: str) -> Outcome:
+    started, tries, in_doubt = time.monotonic(), 0, False
+    while True:
+        tries += 1
+        outcome = await _try(tool, tool.signature.keywords(arguments, user, key))
+        in_doubt = in_doubt or outcome.status == "unknown"
+        if in_doubt and outcome.status == "failed":
+            outcome.status = "unknown"  # This try changed nothing, but an earlier one may have.
+        if tries >= tool.tries or not _worth_repeating(tool, outcome):
+            return outcome.model_copy(update={"tries": tries, "seconds": time.monotonic() - started})
+        await asyncio.sleep(tool.backoff * 2 ** (tries - 1) * random.uniform(1, 1.25))
+
+
+def _worth_repeating(tool: Tool, outcome: Outcome) -> bool:
+    if tool.risk == "read":
+        return outcome.cause in ("unavailable", "timeout", "crash")
+    # An effect that timed out may still be under way, so it goes to a person whatever the tool says of itself.
+    return tool.idempotent and outcome.cause in ("unavailable", "crash")
+
+
+async def _try(tool: Tool, keywords: dict[str, Any]) -> Outcome:
+    broken: Literal["failed", "unknown"] = "failed" if tool.risk == "read" else "unknown"
+    task = asyncio.ensure_future(_call(tool, keywords))
+    task.add_done_callback(lambda task: task.cancelled() or task.exception())
+    try:
+        # Not wait_for, which would wait for a tool that ignores its cancellation.
+        finished, _ = await asyncio.wait([task], timeout=tool.timeout)
+    finally:
+        task.cancel()
+    if not finished:
+        return Outcome(status=broken, cause="timeout", detail=f"{tool.timeout:g} s")
+    try:
+        return _done(tool.signature.plain_result(task.result()))
+    except ToolError as error:
+        return Outcome(status="failed", cause="unavailable" if error.retry else "declined", detail=str(error)[:2000])
+    except BadResultError as error:
+        return Outcome(status=broken, cause="bad_result", detail=one_line(error))
+    except (Exception, asyncio.CancelledError) as error:
+        logger.warning("The tool %s raised %s: %s", tool.name, type(error).__name__, one_line(error))
+        logger.debug("Its traceback:", exc_info=error)
+        return Outcome(status=broken, cause="crash", detail=f"{type(error).__name__}: {one_line(error)}")
+
+
+def _done(result: Any) -> Outcome:
+    result = json.loads(to_json(result).encode(errors="replace"))  # Half a surrogate pair could not be stored.
+    text = result if isinstance(result, str) else to_json(result)
+    if len(text) > MAX_RESULT_CHARACTERS:
+        return Outcome(status="done", result=text[:MAX_RESULT_CHARACTERS], cut_from=len(text))
+    return Outcome(status="done", result=result)
+
+
+async def _call(tool: Tool, keywords: dict[str, Any]) -> Any:
+    try:
+        return await call_detached(lambda: tool.function(**keywords), inspect.iscoroutinefunction(tool.function))
+    except SystemExit as error:
+        raise RuntimeError(f"the tool called exit({error.code!r})") from None
+
+
+async def call_detached(function: Callable[[], Any], is_async: bool) -> Any:
+    """Call a function that may never return. A blocking one gets a thread that holds up no pool and no exit."""
+    if is_async:
+        return await function()
+    future: Future[Any] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except StopIteration:  # An asyncio future cannot hold one.
+                future.set_exception(RuntimeError("StopIteration"))
+            except BaseException as error:
+                future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(work,), name="tenon-tool", daemon=True).start()
+    result = await asyncio.wrap_future(future)
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,1 @@
+"""Writing an answer from the clauses that were found."""

@@ -1,0 +1,161 @@
+"""The model reads one clause at a time, says whether it answers the question, and points at the words.
+
+One clause is the whole source of a call, so a quote cannot straddle two. The model overrules the search only where it
+is sure: a weak model leaves the choice to the search, and a strong one takes it over.
+"""
+
+import asyncio
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workflows.ask.answer import Quote
+from workflows.ask.index.clause import Citation, Clause
+from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_sentences
+from workflows.ask.state import Inquiry
+from workflows.core.errors import ReplyError
+from workflows.core.prompts import Prompts, language_of
+from workflows.engine.request import Backend, Message, ModelInfo, Reply, Request, complete
+from workflows.parse.reply import parse_reply
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
+
+MAX_CLAUSES = 3
+SURE = 0.9
+_WORTH_READING = 0.75  # Of the least evidence: below it, the model is not asked.
+_RUNNER_UP = 0.75  # Of the best clause's score: below it, a clause needs the model's word.
+_CLAUSE_TOKENS = 1200
+_POINTER = {"zh": 16, "en": 60}  # Characters. The quote is widened to whole sentences, so its opening is enough.
+
+
+@dataclass(frozen=True)
+class Reading:
+    clause: Clause
+    said: bool | None = None
+    chance: float | None = None
+    """The probability of what it said. A model that gives none is taken at its word."""
+    span: Range | None = None
+
+    @property
+    def answers(self) -> bool | None:
+        """None unless the model is sure."""
+        return self.said if self.chance is None or self.chance >= SURE else None
+
+
+@dataclass(frozen=True)
+class Quoter:
+    backend: Backend
+    prompts: Prompts
+    max_attempts: int
+    min_evidence: float
+
+    async def quotes(self, inquiry: Inquiry) -> list[Quote]:
+        if not inquiry.clauses or inquiry.evidence < _WORTH_READING * self.min_evidence:
+            return []
+        info, waiting, kept = await self.backend.info(), list(inquiry.clauses), list[Reading]()
+        # As many at once as are still wanted. A run of doubts ends it, since reading on would only bring more.
+        while waiting and (wanted := MAX_CLAUSES - len(kept)) > 0:
+            readings = await _all([self._read(clause, inquiry, info) for clause in waiting[:wanted]])
+            kept += [reading for reading in readings if reading.answers is not False]
+            del waiting[:wanted]
+        if any(one.answers and one.chance for one in kept) and await self._agrees_to_anything(inquiry, info):
+            kept = [replace(reading, said=None) for reading in kept]
+        least = _RUNNER_UP * inquiry.clauses[0].score if inquiry.evidence >= self.min_evidence else math.inf
+        kept = [reading for reading in kept if reading.answers or reading.clause.score >= least]
+        kept.sort(key=lambda reading: not reading.answers)
+        return [quote for reading in kept for quote in _quotes(reading, inquiry.searched)]
+
+    async def _agrees_to_anything(self, inquiry: Inquiry, info: ModelInfo) -> bool:
+        """A small model can be sure that any clause answers, so its yes counts only if it can also say no."""
+        text = self.prompts.render("ask_control", inquiry.language).strip()
+        control = Clause(document="a control clause", title=inquiry.clauses[0].title, text=text)
+        return (await self._read(control, inquiry, info)).said is not False
+
+    async def _read(self, clause: Clause, inquiry: Inquiry, info: ModelInfo) -> Reading:
+        start, end = excerpt(clause.text, inquiry.searched, _room(clause.text, inquiry.question, info))
+        source, language = clause.text[start:end], inquiry.language
+        where = " > ".join(dict.fromkeys([clause.title, *clause.headings[-1:]]))
+        asked = self.prompts.render("ask_clause", language, question=inquiry.question, where=where, clause=source)
+        messages = [
+            Message(role="system", content=self.prompts.render("ask_quote", language)),
+            Message(role="user", content=asked),
+        ]
+        shape = _shape(_POINTER[language_of(source)] if info.constrained else None)
+        for _ in range(self.max_attempts):
+            reply = await complete(self.backend, Request(messages, shape, source, sampling=info.sampling))
+            inquiry.spend("quote", reply)
+            try:
+                if reply.finish != "stop":
+                    raise ReplyError(reply.why_cut)
+                value = parse_reply(reply.text, _shape(None), source=source).value
+            except ReplyError as error:
+                inquiry.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
+                messages = [*messages[:2], *correction(reply.text, str(error), inquiry, self.prompts)]
+                continue
+            chance = _chance(reply)
+            probability = chance and round(chance, 3)
+            inquiry.note("quote", "consulted", clause.reference, answers=value["answers"], probability=probability)
+            at = start + source.find(value["quote"]) if value["quote"] else None
+            span = None if at is None else (at, at + len(value["quote"]))
+            return Reading(clause, value["answers"], chance, span)
+        return Reading(clause)
+
+
+def correction(reply: str, error: str, inquiry: Inquiry, prompts: Prompts) -> list[Message]:
+    told = prompts.render("ask_correction", inquiry.language, error=error)
+    return [Message(role="assistant", content=reply[:300]), Message(role="user", content=told)]
+
+
+async def _all(work: list[Coroutine[Any, Any, Reading]]) -> list[Reading]:
+    """As `gather`, but the first error stops the others."""
+    tasks = [asyncio.ensure_future(one) for one in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def _shape(longest: int | None) -> Shape[Any]:
+    span = {"type": "string", "x-verbatim": True} | ({"maxLength": longest} if longest else {})
+    properties = {"answers": {"type": "boolean"}, "quote": {"anyOf": [span, {"type": "null"}]}}
+    return shape_of(
+        {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    )
+
+
+def _room(text: str, question: str, info: ModelInfo) -> int:
+    """How many characters of the clause the model is shown."""
+    tokens = max(min(_CLAUSE_TOKENS, (info.window - info.count(question)) // 3), 50)
+    return len(text) * tokens // max(info.count(text), 1)
+
+
+def _chance(reply: Reply) -> float | None:
+    """The probability of the verdict."""
+    verdict = re.search(r'"answers"\s*:\s*(true|false)', reply.text)
+    if reply.logprobs is None or verdict is None:
+        return None
+    return math.exp(sum(one for start, end, one in reply.logprobs if start < verdict.end(1) and end > verdict.start(1)))
+
+
+def _quotes(reading: Reading, question: str) -> list[Quote]:
+    """What the model pointed at and, unless it was sure, the passage that the search matched."""
+    clause = reading.clause
+    spans = [reading.span] if reading.span else []
+    if not (reading.answers and spans):
+        spans.append(best_passage(clause.text, question))
+    merged: list[Range] = []
+    for start, end in sorted(whole_sentences(clause.text, *span) for span in spans):
+        if merged and not clause.text[merged[-1][1] : start].strip():
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    cited = clause.model_dump(include=set(Citation.model_fields) - {"page"})
+    pages = (clause.page and clause.page + bisect_right(clause.page_starts, start) for start, _ in merged)
+    return [
+        Quote(**cited, page=page, text=clause.text[start:end], start=start, end=end)
+        for page, (start, end) in zip(pages, merged, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The index of clauses, on disk and in memory."""

@@ -1,0 +1,188 @@
+"""build_index: a folder of documents → an index, touching only what has changed."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from llama_index.core.embeddings import BaseEmbedding
+
+from workflows.ask.index import storage
+from workflows.ask.index.clause import Clause, Edition
+from workflows.ask.index.embedding import LocalEmbedding, embed, embedding_for
+from workflows.ask.index.index import Changes, Index
+from workflows.ask.index.storage import PASSAGE, About, Entry
+from workflows.ask.index.versions import in_force
+from workflows.ask.ingest.edition import edition_of
+from workflows.ask.ingest.labels import SETTINGS_SUFFIXES, front_matter, read_settings
+from workflows.ask.ingest.lines import lines_of
+from workflows.ask.ingest.passages import passages
+from workflows.ask.ingest.split import clauses_of, parts_of
+from workflows.ask.search.bm25 import postings_of
+from workflows.ask.search.rewrite import is_word
+from workflows.ask.search.terms import key, words
+from workflows.core.errors import InputError, UsageError
+from workflows.documents.encoding import StrPath, opened
+from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in, read_document, unread_notice
+from workflows.runs.api import Location
+from workflows.runs.errors import StoreError
+from workflows.runs.referral import UNREADABLE, item_id
+from workflows.runs.store import open_store
+
+logger = logging.getLogger(__name__)
+
+_READING = 1  # Raise it when files are split or counted differently, so that the next build reads them again.
+
+
+def build_index(
+    folder: StrPath,
+    out: StrPath | None = None,
+    *,
+    embedding: str | BaseEmbedding | None = None,
+    encoding: str | None = None,
+    store: "Location | bool" = True,
+    progress: Callable[[list[str]], Iterable[str]] = iter,
+) -> Index:
+    """Make or update the index `out`, a name or a folder.
+
+    A file that cannot be read goes to the review queue of `store`, which is as for `record`.
+    `progress` wraps the list of file names, as `tqdm` does.
+    """
+    root, file = Path(folder).expanduser(), storage.index_file(out)
+    files = _documents(root)
+    if not files and not file.is_file():
+        raise InputError(f"{root} holds no PDF, Word, HTML, Markdown, text or image file.")
+    settings = read_settings(root, files)
+    if file.parent.is_file():
+        raise UsageError(f"{file.parent} is a file. An index is a folder.")
+    file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with storage.opened(file, write=True) as stored:
+        before = stored.about()
+        model = _model(embedding, before)
+        about = About(embedding=model.model_name, local=isinstance(model, LocalEmbedding), glossary=settings.glossary)
+        stored.start(afresh=before is not None and before.embedding != about.embedding)
+        old, changes, vocabulary = stored.digests(), Changes([], [], [], [], {}), set[str]()
+        for name in progress(list(files)):
+            try:
+                labels = settings.labels_for(name)
+                digest = _digest(files[name], labels, encoding)
+                if old.get(name) == digest:
+                    changes.unchanged.append(name)
+                    continue
+                edition, clauses, unread = read_clauses(files[name], name, labels, encoding)
+            except InputError as error:
+                changes.problems[name] = str(error)
+                continue
+            if unread:
+                changes.problems[name], digest = unread, ""  # It is read again, as OCR may have been installed since.
+            entry = entry_of(digest, edition, clauses, model, stored.entries([name] if name in old else []))
+            stored.put(entry)
+            vocabulary.update(entry.words)
+            (changes.changed if name in old else changes.added).append(name)
+        changes.removed.extend(sorted(old.keys() - {*changes.unchanged, *changes.changed}))
+        fresh = sorted(vocabulary - stored.words().keys())
+        stored.finish(about, changes.removed, dict(zip(fresh, embed(model, fresh).astype(np.float16), strict=True)))
+    index = Index(file.parent, embedding=model)
+    index.changes = changes
+    for name, problem in changes.problems.items():
+        _queue(files[name], problem, index, store)
+    if touched := {*changes.added, *changes.changed}:
+        _report_versions(index, touched)
+    return index
+
+
+def read_clauses(
+    file: Path, name: str, labels: dict[str, Any], encoding: str | None = None
+) -> tuple[Edition, list[Clause], str | None]:
+    """The file's edition and clauses, and a notice if some of its pages could not be read."""
+    document = read_document(file, encoding)
+    parts = parts_of(lines_of(document))
+    edition = edition_of(name, parts, front_matter(document.text) | labels)
+    if not (clauses := clauses_of(parts, edition)):
+        raise InputError(f"{file} has headings but no text under them.")
+    return edition, clauses, unread_notice(document) if document.unread_pages else None
+
+
+def entry_of(
+    digest: str, edition: Edition, clauses: list[Clause], model: BaseEmbedding, earlier: Iterable[Entry] = ()
+) -> Entry:
+    """A passage that an `earlier` entry holds is not embedded again."""
+    texts = [(at, text) for at, clause in enumerate(clauses) for text in _embedded(clause)]
+    vectors = {
+        int(one): row for entry in earlier for one, row in zip(entry.passages["key"], entry.vectors, strict=True)
+    }
+    fresh = list(dict.fromkeys(text for _, text in texts if key(text) not in vectors))
+    vectors |= zip(map(key, fresh), embed(model, fresh).astype(np.float16), strict=True)
+    searched = [" ".join([*dict.fromkeys([edition.title, *one.headings]), one.text]) for one in clauses]
+    return Entry(
+        digest,
+        edition,
+        sorted({word for text in searched for word in words(text) if is_word(word)}),
+        clauses,
+        postings_of(searched),
+        np.array([(key(text), at) for at, text in texts], PASSAGE),
+        np.array([vectors[key(text)] for _, text in texts]),
+    )
+
+
+def _embedded(clause: Clause) -> list[str]:
+    """An article speaks for itself, and its number is noise. A section often names its subject only in its heading."""
+    body = clause.text.removeprefix(clause.number).strip() or clause.text
+    heading = (
+        f"{clause.headings[-1]}: " if clause.headings and not clause.text.startswith(clause.number or "\0") else ""
+    )
+    return [heading + body[start:end] for start, end in passages(body)]
+
+
+def _documents(root: Path) -> dict[str, Path]:
+    if not root.is_dir():
+        raise UsageError(
+            f"{root} is a file; give the folder that holds it." if root.exists() else f"There is no folder {root}."
+        )
+    own = {*SETTINGS_SUFFIXES, ".sqlite", ".sqlite-journal"}
+    files = [file for file in files_in(root, {*DOCUMENT_SUFFIXES, *SAVE_AS, *own}) if file.suffix.lower() not in own]
+    return {os.fsencode(file.relative_to(root).as_posix()).decode(errors="backslashreplace"): file for file in files}
+
+
+def _model(asked: str | BaseEmbedding | None, before: About | None) -> BaseEmbedding:
+    if asked is not None or before is None:
+        return embedding_for(asked)
+    if not before.local:
+        raise UsageError(f"The index was embedded with {before.embedding}. Pass that model, or another, as embedding.")
+    return LocalEmbedding(model_name=before.embedding)
+
+
+def _digest(file: Path, labels: dict[str, Any], encoding: str | None) -> str:
+    digest = sha256(ascii((_READING, sorted(labels.items()), encoding)).encode())
+    with opened(file) as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _queue(file: Path, problem: str, index: Index, store: "Location | bool") -> None:
+    notice = f"{file} was not indexed in full. {problem}" if str(file) not in problem else problem
+    if store is not False:
+        payload = {"path": str(file.absolute()), "model": None, "index": str(index.path)}
+        item = item_id(payload, problem)  # The same problem is queued once.
+        try:
+            open_store(None if store is True else store).review.add(UNREADABLE, payload, reason=notice, id=item)
+            notice += f" It is review item {item}."
+        except StoreError as error:
+            notice += f" It could not be queued for review: {error}"
+    logger.warning("%s", notice)
+
+
+def _report_versions(index: Index, names: set[str]) -> None:
+    """Versions are told by their titles, so say which files were taken for versions, in case they are not."""
+    editions = index._corpus().editions
+    current = {edition.document for edition in in_force(editions, date.today())}
+    touched = {edition.policy for edition in editions if edition.document in names}
+    for edition in editions:
+        if edition.policy in touched and edition.document not in current:
+            rivals = [one.document for one in editions if one.policy == edition.policy and one.document in current]
+            logger.info("%s is not in force today%s.", edition.document, f"; {rivals[0]} is" if rivals else "")

@@ -1,0 +1,136 @@
+"""What people say about their documents: in a file's front matter, and in the folder's tenon.yaml."""
+
+import re
+from collections.abc import Collection
+from datetime import date
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from workflows.ask.ingest.dates import DAY, to_date
+from workflows.ask.ingest.lines import FRONT_MATTER
+from workflows.core.errors import InputError, UsageError, one_line
+from workflows.documents.encoding import decode
+
+SETTINGS_SUFFIXES = (".yaml", ".yml")
+FORMAT_VERSION = 1
+
+_ALIASES = {
+    "role": "roles",
+    "角色": "roles",
+    "department": "departments",
+    "部门": "departments",
+    "effective_date": "effective",
+    "生效日期": "effective",
+    "失效日期": "expires",
+    "版本": "version",
+    "标题": "title",
+}
+
+
+def _names(value: Any) -> Any:
+    return [name.strip() for name in re.split("[,，、;；]", value) if name.strip()] if isinstance(value, str) else value
+
+
+def _day(value: Any) -> Any:
+    if isinstance(value, str) and re.match(DAY, value, re.I) and (day := to_date(value)):
+        return day
+    raise ValueError(f'"{value}" is not a date like 2025-03-31')
+
+
+def _known_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    keys = (re.sub("[ -]", "_", str(key).strip().lower()) for key in value)
+    return {_ALIASES.get(key, key): item for key, item in zip(keys, value.values(), strict=True)}
+
+
+# An empty list is refused: read as "everyone", a slip would publish the document.
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_names)]
+Day = Annotated[date, BeforeValidator(_day)]
+
+
+class Labels(BaseModel, extra="forbid"):
+    title: str | None = None
+    policy: str | None = None
+    domain: str | None = None
+    version: str | None = None
+    effective: Day | None = None
+    expires: Day | None = None
+    roles: Names | None = None
+    departments: Names | None = None
+
+
+class FolderSettings(BaseModel, extra="forbid"):
+    version: int = FORMAT_VERSION
+    documents: dict[str, Annotated[Labels, BeforeValidator(_known_keys)]] = {}
+    """A file, a folder or a pattern → its labels. The last entry wins, and any wins over front matter."""
+    glossary: dict[str, str] = {}
+    """What people say → what the documents say."""
+
+    def labels_for(self, name: str) -> dict[str, Any]:
+        found = [labels for pattern, labels in self.documents.items() if _matches(name, pattern)]
+        return {key: value for labels in found for key, value in labels.model_dump(exclude_none=True).items()}
+
+
+def read_settings(folder: Path, names: Collection[str]) -> FolderSettings:
+    """A pattern that matches none of `names` is refused, because the document that it meant would be open to all."""
+    found = sorted(file for file in folder.rglob("[Tt][Ee][Nn][Oo][Nn].*") if _is_settings(file))
+    if not found:
+        return FolderSettings()
+    file = folder / found[0].name
+    if found != [file] or file.suffix.lower() not in SETTINGS_SUFFIXES:
+        stray = next((one for one in found if one != file), file)
+        raise UsageError(f"{stray} would not be read. Keep all settings in one file, {folder / 'tenon.yaml'}.")
+    try:
+        data = _known_keys(_load(decode(file.read_bytes(), str(file))) or {})
+        if isinstance(data, dict) and str(data.get("version")).isdecimal() and int(data["version"]) > FORMAT_VERSION:
+            raise UsageError(f"{file} has format version {data['version']}; this Tenon reads {FORMAT_VERSION}.")
+        settings = FolderSettings.model_validate(data)
+    except (yaml.YAMLError, ValidationError, InputError, RecursionError) as error:
+        raise UsageError(f"{file}: {_explained(error)}") from None
+    for pattern in settings.documents:
+        if not any(_matches(name, pattern) for name in names):
+            raise UsageError(f'{file}: "{pattern}" matches no document. Correct it or take it out.')
+    return settings
+
+
+def front_matter(text: str) -> dict[str, Any]:
+    """Keys that are not labels belong to other tools, unless they look like a mistyped limit on readers."""
+    if not (match := FRONT_MATTER.match(text)):
+        return {}
+    try:
+        data = _known_keys(_load(re.sub(r"(?m)^(\w+)(?:：|:(?=\S))", r"\1: ", match[1])))
+        if not isinstance(data, dict):
+            raise InputError("it is not a list of keys and values")
+        for key in data.keys() - Labels.model_fields.keys():
+            if meant := get_close_matches(key, ["roles", "departments"], cutoff=0.8):
+                raise InputError(f'"{key}" may be meant as "{meant[0]}"; correct or rename it')
+        known = {key: value for key, value in data.items() if key in Labels.model_fields}
+        return Labels.model_validate(known).model_dump(exclude_none=True)
+    except (yaml.YAMLError, ValidationError, InputError, RecursionError) as error:
+        raise InputError(f"Its front matter cannot be used: {_explained(error)}") from None
+
+
+def _is_settings(file: Path) -> bool:
+    return "".join(file.suffixes).lower().removesuffix(".txt") in SETTINGS_SUFFIXES  # Notepad adds .txt.
+
+
+def _load(text: str) -> Any:
+    return yaml.load(text, yaml.BaseLoader)  # Every value as text: version 1.10 is not 1.1, nor the role "no" False.
+
+
+def _matches(name: str, pattern: str) -> bool:
+    name, pattern = name.casefold(), pattern.casefold().replace("\\", "/").removeprefix("./").strip("/")
+    return any(name == one or fnmatchcase(name, one) for one in (pattern, f"{pattern}/*"))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{': '.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}".lstrip(": ")
+    return one_line(error)

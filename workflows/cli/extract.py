@@ -1,0 +1,99 @@
+"""Extract typed data from texts, documents, folders and tables.
+
+One text or document prints its value as JSON. Anything more prints one record a line, in input order.
+Exit codes: 0 done, 1 some input failed, 2 misuse, 130 interrupted.
+"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from io import BufferedReader
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from workflows.cli.shared import flags
+from workflows.cli.shared.command import Parser, command, run
+from workflows.cli.shared.recording import add_recording_flags, recorded
+from workflows.core.errors import UsageError
+
+_EXAMPLES = """examples:
+  python -m workflows.extract "我目前在四川省成都市读大学，我的家乡在湖南省岳阳市。"
+  python -m workflows.extract contract.pdf --fields "buyer:verbatim, total:float"
+  python -m workflows.extract tickets.xlsx --column body --schema TicketInfo --out results.xlsx"""
+
+
+def build_parser() -> Parser:
+    parser = Parser("extract", __doc__, epilog=_EXAMPLES)
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="INPUT", help="a file, a folder, - for stdin, or the text itself")
+    flags.add_schema_flags(parser)
+    flags.add_model_flag(parser)
+    flags.add_extraction_flags(parser)
+    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
+    flags.add_encoding_flag(parser)
+    add("--out", metavar="FILE", type=_path, help="write .jsonl, .csv, .tsv or .xlsx; the same command resumes it")
+    add("--overwrite", action="store_true", help="replace the --out file")
+    add("--jsonl", action="store_true", help="print a whole record even for one input")
+    add("--flow", metavar="FILE.html", type=_path, help="draw the run, or a report on the batch")
+    add("--concurrency", metavar="N", type=flags.positive_int, default=32, help="rows at once (default: %(default)s)")
+    add_recording_flags(parser)
+    return parser
+
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args = parser.parse_intermixed_args(argv)
+    if not (args.inputs or _is_piped_in()):
+        parser.error("Give a text, a file or a folder")
+
+    from workflows.cli.extracting import run_many, run_one
+    from workflows.extract.adapter import own_schema
+    from workflows.extract.batch.inputs import Inputs, Reading
+    from workflows.extract.workflow import StructuredOutputWorkflow
+    from workflows.schemas import ExtractedLocations
+
+    reading = Reading(args.column, args.sheet, args.encoding, skip=_outputs(args))
+    if (schema := flags.schema_from(args)) is None:
+        schema = own_schema(args.model)
+    with TemporaryDirectory(prefix="tenon-") as scratch:
+        inputs = Inputs(args.inputs or ["-"], reading, Path(scratch))
+        if schema is None and not inputs.are_texts:
+            raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
+        schema = ExtractedLocations if schema is None else schema
+        workflow = recorded(StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args)), args)
+        is_one = inputs.is_single and not (args.jsonl or args.out)
+        return (run_one if is_one else run_many)(workflow, inputs, args)
+
+
+def _is_piped_in() -> bool:
+    if sys.stdin is None or sys.stdin.isatty():
+        return False
+    return not isinstance(sys.stdin.buffer, BufferedReader) or bool(sys.stdin.buffer.peek())
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _outputs(args: Namespace) -> set[Path]:
+    """The files that the command will write. A mistake in one must not wait for the end of the work."""
+    from workflows.extract.batch.output import check_out, checkpoint_of
+
+    files = [file for file in (args.out, args.flow) if file is not None]
+    for file in files:
+        if file.is_dir():
+            raise UsageError(f"{file} is a folder. Name a file to write.")
+        if not file.parent.is_dir():
+            raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
+    if args.flow and args.flow.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--flow must end in .html, and {args.flow} does not.")
+    if args.out:
+        check_out(args.out, args.overwrite)
+        files.append(checkpoint_of(args.out))
+    return {file.resolve() for file in files}
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,89 @@
+"""Train a small model on labelled examples, so that it is good at one extraction job.
+
+It prints F1 before and after on examples that it holds back, and writes a folder to use as --model.
+Exit codes: 0 done, 1 training failed, 2 misuse or bad examples, 130 interrupted.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from workflows.cli.shared import flags
+from workflows.cli.shared.command import MISUSE, Parser, command, print_json, run, say
+from workflows.cli.shared.progress import progress_bar
+from workflows.cli.shared.recording import add_store_flag
+
+_EXAMPLES = """examples:
+  python -m workflows.learn examples.jsonl --schema schema.json --model smollm2-135m --out my-extractor
+  python -m workflows.learn corrected.xlsx --column body --schema TicketInfo --out my-extractor
+  python -m workflows.learn --from-review --schema TicketInfo --out my-extractor
+  python -m workflows.learn texts.csv --teacher qwen2.5-7b --schema TicketInfo --model qwen2.5-1.5b --out my-extractor
+  python -m workflows.extract tickets.csv --model my-extractor"""
+_PASSED_ON = (
+    *("out", "instructions", "teacher", "teacher_confidence", "column", "sheet", "encoding"),
+    *("epochs", "hold_back", "precision", "seed", "overwrite"),
+)
+
+
+def build_parser() -> Parser:
+    parser = Parser("learn", __doc__, epilog=_EXAMPLES)
+    add, share = parser.add_argument, flags.fraction
+    add("examples", nargs="*", metavar="EXAMPLES", help="JSONL, or a corrected table; with --teacher, any texts")
+    flags.add_schema_flags(parser)
+    flags.add_model_flag(parser)
+    add("--out", metavar="FOLDER", required=True, help="where to write the adapter")
+    add("--overwrite", action="store_true", help="replace the adapter that is there")
+    add("--from-review", action="store_true", help="also learn what the review queue has settled")
+    add_store_flag(parser)
+    add("--teacher", metavar="NAME", help="a larger model, to label the texts that have no label")
+    add("--teacher-confidence", metavar="P", type=share, help="keep only its results with every field this sure")
+    add("--instructions", metavar="TEXT", help="words for the learnt prompt")
+    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
+    flags.add_encoding_flag(parser)
+    add("--epochs", metavar="N", type=flags.positive_int, help="passes over the examples (default: by their number)")
+    add("--hold-back", metavar="P", type=share, help="the share of examples to score on (default: 0.15)")
+    add("--precision", metavar="P", type=share, help="for the suggested --min-confidence (default: 0.95)")
+    add("--seed", metavar="N", type=int, help="for the examples held back, and for training (default: 0)")
+    add("--json", action="store_true", help="print the scores as JSON")
+    return parser
+
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    args = parser.parse_intermixed_args(argv)
+    if not (args.examples or args.from_review):
+        parser.error("Give a file of examples, or --from-review")
+    if (schema := flags.schema_from(args)) is None:
+        parser.error("Say what to learn, with --schema or --fields")
+
+    from pathlib import Path
+
+    from workflows.learn.api import follow
+    from workflows.learn.dataset import BadExamplesError
+    from workflows.learn.workflow import LearningWorkflow
+
+    options = {name: value for name in _PASSED_ON if (value := getattr(args, name)) is not None}
+    from_review = args.from_review and (args.store or True)
+    workflow = LearningWorkflow(schema, llm=args.model, from_review=from_review, **options)
+    try:
+        report = asyncio.run(follow(workflow, [Path(name) for name in args.examples], _bar))
+    except BadExamplesError as error:
+        for problem in error.problems:
+            say(f"error: {problem}")
+        return MISUSE
+    if args.json:
+        print_json(report.model_dump(mode="json"), indent=2)
+    else:
+        print(report)
+    return 0
+
+
+def _bar(stage: str, total: int, unit: str) -> Any:
+    say(f"{stage.capitalize()}: {total:,} {unit}s.")
+    return progress_bar(total, unit=unit)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,205 @@
+"""The review command's work, once its arguments are understood. Each function returns the exit code."""
+
+import getpass
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from workflows.cli.shared.command import FAILED, print_json, say
+from workflows.cli.shared.flags import extraction_options, schema_from
+from workflows.core import pointer
+from workflows.core.errors import InputError, ReplyError, TenonError, UsageError, one_line
+from workflows.core.objects import load_object
+from workflows.documents.encoding import decode
+from workflows.engine.config import load_catalog
+from workflows.review.export import examples_of
+from workflows.review.items import value_in
+from workflows.review.rebuilding import NAMES
+from workflows.review.reviewer import Reviewer
+from workflows.review.text import item_lines, item_table
+from workflows.runs.store import open_store
+from workflows.runs.store.review import ReviewItem
+from workflows.runs.text import brief
+
+
+def list_items(args: Namespace) -> int:
+    items = _reviewer(args).items(settled=args.all, kind=args.kind, user=args.user)
+    if args.json:
+        for item in items:
+            print_json(item.model_dump(exclude={"options"}))
+    elif rows := item_table(items):
+        print(rows)
+    else:
+        say("Nothing waits for review.")
+    return 0
+
+
+def show(args: Namespace) -> int:
+    item = _reviewer(args).get(args.id)
+    if args.json:
+        print_json(item.model_dump(), indent=2)
+    else:
+        print(*item_lines(item), sep="\n")
+    return 0
+
+
+def accept(args: Namespace) -> int:
+    reviewer, schema = _reviewer(args), schema_from(args)
+    return _each(args.ids, lambda id: reviewer.accept(id, schema=schema))
+
+
+def dismiss(args: Namespace) -> int:
+    return _each(args.ids, _reviewer(args).dismiss)
+
+
+def correct(args: Namespace) -> int:
+    if args.value is None and not args.set:
+        raise UsageError("Give the right value as JSON, or change one field with --set POINTER=VALUE.")
+    reviewer = _reviewer(args)
+    value = value_in(reviewer.get(args.id)) if args.value is None else _value(args.value)
+    for place, new in args.set:
+        try:
+            value = pointer.put(value, place, _scalar(new, value, place))
+        except (LookupError, TypeError, ValueError):
+            raise InputError(f"The value has no {place} to set. Give the whole value as JSON.") from None
+    try:
+        item = reviewer.correct(args.id, value, schema=schema_from(args), text=args.text)
+    except ReplyError as error:
+        raise InputError(f"That value is not valid, and nothing was changed: {error}") from None
+    return _each([args.id], lambda _: item)
+
+
+def retry(args: Namespace) -> int:
+    if args.file and len(args.ids) > 1:
+        raise UsageError("--file goes with one item.")
+    reviewer, changes = _reviewer(args), _changes(args)
+
+    def again(id: str) -> ReviewItem:
+        model = args.model or os.environ.get("TENON_MODEL") or _model_of(reviewer.get(id))
+        item = reviewer.retry(id, llm=model, file=args.file, encoding=args.encoding, **changes)
+        if "value" in item.payload:
+            print_json(item.payload["value"])
+        return item
+
+    return _each(args.ids, again)
+
+
+def export(args: Namespace) -> int:
+    store = open_store(args.store)
+    lines, schemas, left_out = examples_of(store, None, schema_from(args))
+    text = "".join(pointer.to_json(line) + "\n" for line in lines)
+    if args.out in (None, "-"):
+        sys.stdout.write(text)
+    elif lines:
+        _write(Path(args.out), text, args.overwrite)
+    say(
+        f"Examples exported: {len(lines):,}."
+        + (f" Left out as not fitting the schema: {left_out:,}." if left_out else "")
+    )
+    if schemas > 1:
+        say(f"warning: they are of {schemas} different schemas. Choose one with --schema or --fields.")
+    if unchecked := sum(1 for _ in store.review.items(["retried"])):
+        say(f"Retried, but not checked by a person: {unchecked:,}. Accept them to export them (see: list --all).")
+    return 0
+
+
+def replay(args: Namespace) -> int:
+    from workflows.review.replaying import replay
+
+    run = open_store(args.store).runs.load(args.id)
+    workflow = load_object(args.workflow, NAMES, what="workflow") if args.workflow else None
+    replayed = replay(run, workflow, **_changes(args))
+    if args.json:
+        departures = [asdict(departure) for departure in replayed.departures]
+        print_json({"departures": departures, "status": replayed.run.status, "result": replayed.run.result})
+    else:
+        print(replayed)
+    if replayed.departures and not (args.workflow or args.schema):
+        say(
+            "A record holds no code, so this alone may be the difference. If the run had a Pydantic class, give "
+            "--schema FILE.py:Class; if it had validators, tools or rules of yours, give --workflow FILE.py:name."
+        )
+    if args.flow:
+        from workflows.draw import draw
+
+        say(f"The replay is drawn in {draw(replayed.run, args.flow)}.")
+    return FAILED if replayed.departures else 0
+
+
+def _reviewer(args: Namespace) -> Reviewer:
+    name = None
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        name = getpass.getuser()
+    return Reviewer(name, store=args.store)
+
+
+def _each(ids: list[str], settle: Callable[[str], ReviewItem]) -> int:
+    code = 0
+    for id in ids:
+        try:
+            item = settle(id)
+        except UsageError:
+            raise
+        except TenonError as error:
+            say(f"error: {error}")
+            code = FAILED
+        else:
+            say(
+                f"{item.id} is still open: {brief(item.reason)}"
+                if item.status == "open"
+                else f"{item.id} {item.status}."
+            )
+            code = FAILED if item.status == "open" else code
+    return code
+
+
+def _changes(args: Namespace) -> dict[str, Any]:
+    schema = schema_from(args)
+    return extraction_options(args) | ({} if schema is None else {"schema": schema})
+
+
+def _model_of(item: ReviewItem) -> str | None:
+    """The model that the item came from, if it can be asked for by that name."""
+    name = item.payload.get("model") or ""
+    return name if "/" in name or name in load_catalog().models else None
+
+
+def _value(argument: str) -> Any:
+    if argument == "-":
+        text = decode(sys.stdin.buffer.read(), "stdin")
+    elif argument.lower().endswith(".json"):
+        text = decode(Path(argument).read_bytes(), argument)
+    else:
+        text = argument
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The value is not JSON: {one_line(error)}. Give JSON, FILE.json, or - for stdin.") from None
+
+
+def _scalar(text: str, value: Any, place: str) -> Any:
+    """JSON if it reads as JSON, except that digits stay text where text stood, as in a phone number."""
+    try:
+        read = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    with suppress(LookupError):
+        if isinstance(read, int | float) and isinstance(pointer.get(value, place), str):
+            return text
+    return read
+
+
+def _write(file: Path, text: str, overwrite: bool) -> None:
+    flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if overwrite else os.O_EXCL)
+    try:
+        descriptor = os.open(file, flags, 0o600)
+    except FileExistsError:
+        raise UsageError(f"{file} exists. Give another name, or replace it with --overwrite.") from None
+    with os.fdopen(descriptor, "w", encoding="utf-8", errors="backslashreplace") as out:
+        out.write(text)

@@ -1,0 +1,115 @@
+"""python -m workflows.runs: list, show, delete and prune recorded runs."""
+
+import re
+import time
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, get_args
+
+from workflows.cli.shared.command import Parser, command, print_json, run, say
+from workflows.cli.shared.flags import positive_int
+from workflows.cli.shared.recording import add_store_flag
+from workflows.core.trace import RunStatus
+from workflows.runs.text import brief, local_time, run_lines, table
+
+if TYPE_CHECKING:
+    from workflows.runs.store import Store
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
+
+
+def age(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", text.strip().lower())):
+        raise ArgumentTypeError(f'"{text}" is not an age such as 90m, 12h, 30d or 8w')
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def parser() -> Parser:
+    top = Parser("runs", "Look at and delete recorded runs. To see one as a page: python -m workflows.draw ID")
+    add = top.add_subparsers(metavar="COMMAND", required=True).add_parser
+
+    one = add("list", help="the latest runs, newest first")
+    one.add_argument("--limit", metavar="N", type=positive_int, default=20, help="how many (default: 20)")
+    one.add_argument("--status", choices=get_args(RunStatus))
+    one.add_argument("--workflow", metavar="NAME", help="part of the workflow's name")
+    one.add_argument("--user", metavar="ID")
+    one.add_argument("--json", action="store_true", help="one JSON object a line")
+    one.set_defaults(act=_list)
+    add_store_flag(one)
+
+    one = add("show", help="one run, step by step")
+    one.add_argument("id", metavar="ID")
+    one.add_argument("--prompts", action="store_true", help="with the prompt of each model call")
+    one.add_argument("--json", action="store_true", help="the whole record")
+    one.set_defaults(act=_show)
+    add_store_flag(one)
+
+    one = add("delete", help="delete runs, open or not, with their review items and approvals")
+    one.add_argument("ids", metavar="ID", nargs="+")
+    one.set_defaults(act=_delete)
+    add_store_flag(one)
+
+    one = add("prune", help="delete old runs, sparing whatever is still open")
+    one.add_argument("--older-than", metavar="AGE", type=age, default="30d", help="such as 12h or 8w (default: 30d)")
+    one.add_argument("--settled", action="store_true", help="also old settled review items and conversations")
+    one.add_argument("--dry-run", action="store_true", help="only count")
+    one.set_defaults(act=_prune)
+    add_store_flag(one)
+    return top
+
+
+def _list(store: "Store", args: Namespace) -> None:
+    runs = store.runs.summaries(user=args.user, status=args.status, workflow=args.workflow, limit=args.limit)
+    if args.json:
+        for summary in runs:
+            print_json(summary.model_dump())
+    elif runs:
+        rows = [["ID", "STARTED", "WORKFLOW", "STATUS", "SECONDS", "TOKENS", "USER", "INPUT"]]
+        for one in runs:
+            seconds = "" if one.ended_at is None else f"{one.ended_at - one.started_at:.1f}"
+            facts = [one.id, local_time(one.started_at), one.workflow, one.status, seconds, str(one.tokens)]
+            rows.append([*facts, brief(one.user or ""), brief(one.preview, 40)])
+        print(table(rows))
+    else:
+        say(f"No runs found in {store.database.name}.")
+
+
+def _show(store: "Store", args: Namespace) -> None:
+    found = store.runs.load(args.id)
+    if args.json:
+        print_json(found.model_dump(), indent=2)
+    else:
+        print(*run_lines(found, args.prompts), sep="\n")
+
+
+def _delete(store: "Store", args: Namespace) -> None:
+    from workflows.runs.store.retention import delete_runs
+
+    delete_runs(store.database, set(args.ids))
+    say(f"Deleted {_runs(len(set(args.ids)))}.")
+
+
+def _prune(store: "Store", args: Namespace) -> None:
+    from workflows.runs.store.retention import prune
+
+    pruned = prune(store.database, time.time() - args.older_than, settled=args.settled, dry_run=args.dry_run)
+    say(f"{'Would delete' if args.dry_run else 'Deleted'} {_runs(pruned.deleted)}; spared {pruned.spared} still open.")
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{'' if count == 1 else 's'}"
+
+
+@command
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    from workflows.runs.store import open_store
+
+    store = open_store(args.store)
+    store.flush()
+    args.act(store, args)
+    return 0
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,84 @@
+"""Flags that mean the same in every command."""
+
+import codecs
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import date
+from typing import Any
+
+from workflows.cli.shared.schema import load_schema
+
+_OPTIONS = ("instructions", "examples", "prompts", "max_attempts", "min_confidence", "on")
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f'"{text}" is not a whole number of at least 1')
+    return int(text)
+
+
+def fraction(text: str) -> float:
+    try:
+        if 0 <= (number := float(text)) <= 1:
+            return number
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f'"{text}" is not a number from 0 to 1')
+
+
+def iso_date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f'"{text}" is not a date like 2025-03-31') from None
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError:
+        raise ArgumentTypeError(f'"{text}" is not an encoding; try utf-8, gb18030, big5 or cp1252') from None
+    return codecs.lookup(text).name
+
+
+def add_model_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="NAME", help="a name in models.yaml, a hub id or a folder (default: TENON_MODEL, else auto)"
+    )
+
+
+def add_encoding_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", type=_encoding, help="of text files, such as gb18030 (default: detected)"
+    )
+
+
+def add_schema_flags(parser: ArgumentParser) -> None:
+    """--schema or --fields. Read them with `schema_from`."""
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--schema", metavar="NAME|FILE.json|FILE.py:Class", help="what to extract")
+    group.add_argument("--fields", metavar="LIST", help='fields in place of a schema: "name, age:int, tags:list"')
+
+
+def add_extraction_flags(parser: ArgumentParser) -> None:
+    """The keywords of `extract` but the schema and the model. Read them with `extraction_options`."""
+    add = parser.add_argument
+    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
+    add("--examples", metavar="FILE.jsonl", help='labelled examples, one {"text", "expected"} a line')
+    add("--prompts", metavar="FOLDER", help="your own prompt files, in place of the built-in ones")
+    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
+    add("--min-confidence", metavar="P", type=fraction, help="mark a result for review if a field is below this")
+    add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
+
+
+def schema_from(args: Namespace) -> Any:
+    """The schema of --schema or --fields, or None where neither was given."""
+    if args.fields is not None:
+        from workflows.shape.field_list import field_list_schema
+
+        return field_list_schema(args.fields)
+    return None if args.schema is None else load_schema(args.schema)
+
+
+def extraction_options(args: Namespace) -> dict[str, Any]:
+    """The extraction flags that were given, as keywords for `extract`."""
+    return {name: value for name in _OPTIONS if (value := getattr(args, name, None)) is not None}

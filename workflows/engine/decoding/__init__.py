@@ -1,0 +1,1 @@
+"""Turning one request into tokens, under its grammar."""

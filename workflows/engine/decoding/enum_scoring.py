@@ -1,0 +1,106 @@
+"""Fields with a few possible values are decided on the probability of whole values, not of their first tokens."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from workflows.core import pointer
+from workflows.engine.decoding.continuations import spellings
+from workflows.engine.decoding.lookahead import Lookahead, Want, scoring
+from workflows.engine.decoding.sequence import Writing
+from workflows.engine.query import Asking
+from workflows.shape.outline import Node, Outline, types_of, values_of
+
+MAX_OPTIONS = 40
+_CLOSE = 1.0  # Options this near the leader are scored in the same pass.
+
+Scores = dict[str, dict[str, float]]
+"""A field → the JSON of each of its values → a log-probability."""
+
+
+@dataclass
+class _Option:
+    value: str
+    tokens: list[int]
+    """The whole reply, up to the end of the value."""
+    bonus: float
+    score: float = 0.0
+    """Of the tokens that have been scored, so the value's own can only be lower."""
+    whole: bool = False
+
+    @property
+    def merit(self) -> float:
+        return self.score + self.bonus
+
+
+@dataclass
+class Chooser:
+    outline: Outline
+    bonuses: Scores = field(default_factory=dict)
+    survey: Scores | None = None
+    """If given, every value is scored, and noted here."""
+
+    def choose(self, writing: Writing, ahead: Lookahead, drafts: Callable[[Writing], list[Want]]) -> Asking[bool]:
+        """Write the best value, if the reply has come to a field with a few."""
+        name, options = self._options(writing)
+        if len({option.value for option in options}) < 2:
+            return False
+        start = len(writing.tokens)
+        parting = start
+        while len({tuple(option.tokens[parting : parting + 1]) for option in options}) == 1:
+            parting += 1
+        wants = [scoring(one.tokens, range(start, min(parting + 1, len(one.tokens)))) for one in options]
+        yield from ahead.fetch(wants, partial(drafts, writing))
+        while rivals := self._rivals(options, ahead, start):
+            yield from ahead.fetch([scoring(one.tokens, range(start, len(one.tokens))) for one in rivals])
+        if self.survey is not None:
+            self.survey[name] = {one.value: one.score for one in sorted(options, key=lambda one: one.score)}
+        best = max(options, key=lambda one: one.merit).tokens
+        for at in range(start, len(best)):
+            writing.push(best[at], ahead.score(best, at))
+        return True
+
+    def _options(self, writing: Writing) -> tuple[str, list[_Option]]:
+        text, cursor = writing.ahead()
+        # Before a list's item has begun, the list may as well end.
+        opening = cursor.state == "value" and not (cursor.path and isinstance(cursor.path[-1], int))
+        if not (opening or cursor.in_scalar):
+            return "", []
+        name, before = pointer.field_of(cursor.pointer), text if opening else text[: cursor.starts[-1]]
+        bonuses = self.bonuses.get(name, {})
+        return name, [
+            _Option(value, writing.tokens + tokens, bonuses.get(value, 0.0))
+            for value in closed_values(self.outline.at(cursor.pointer))
+            for tokens in spellings(writing, before, value)
+        ]
+
+    def _rivals(self, options: list[_Option], ahead: Lookahead, start: int) -> list[_Option]:
+        """The options to score next. None, once the leader is scored to its end."""
+        for option in options:
+            scores = [ahead.score(option.tokens, at) for at in range(start, len(option.tokens))]
+            option.score, option.whole = sum(filter(None, scores)), None not in scores
+        leader = max(options, key=lambda one: one.merit)
+        if self.survey is None and leader.whole:
+            return []
+        floor = leader.merit - _CLOSE if self.survey is None else -math.inf
+        return [one for one in options if not one.whole and one.merit >= floor]
+
+
+def closed_values(branches: list[Node]) -> list[str]:
+    """The JSON of every value that can stand here, if they are few."""
+    found: list[Any] = []
+    for branch in branches:
+        if (values := values_of(branch)) is not None:
+            found += values
+            continue
+        for kind in types_of(branch) or ["any"]:
+            low, high = branch.get("minimum"), branch.get("maximum")
+            if kind == "integer" and isinstance(low, int) and isinstance(high, int) and high - low <= 10:
+                found += range(low, high + 1)
+            elif kind in ("null", "boolean"):
+                found += [None] if kind == "null" else [True, False]
+            else:
+                return []
+    return list(dict.fromkeys(map(pointer.to_json, found))) if len(found) <= MAX_OPTIONS else []

@@ -1,0 +1,32 @@
+"""A request may suggest values. Where the model nearly prefers a suggestion's next token, it is taken."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from workflows.core import pointer
+from workflows.engine.decoding.continuations import spellings
+from workflows.engine.decoding.sequence import Writing
+
+WEIGHT = 2.0
+"""In log-probability, so a model that is sure of something else has its way."""
+
+
+class Hints:
+    def __init__(self, values: Mapping[str, Any], weights: Mapping[str, float] | None = None) -> None:
+        self._weights = weights or {}
+        self._json = {place: pointer.to_json(value) for place, value in values.items()}
+
+    def ahead(self, writing: Writing) -> list[int]:
+        """The rest of the suggestion for the field being written, unless the reply has already left it."""
+        return self.weighed(writing)[0]
+
+    def weighed(self, writing: Writing) -> tuple[list[int], float]:
+        """`ahead`, and how much less likely than the model's own choice its first token may be."""
+        if not self._json:
+            return [], 0.0
+        text, cursor = writing.ahead()
+        starts = [*cursor.starts, *([len(text)] if cursor.state == "value" else [])]
+        for depth, start in enumerate(starts):
+            if (value := self._json.get(place := pointer.join(cursor.path[:depth]))) is not None:
+                return next(iter(spellings(writing, text[:start], value)), []), self._weights.get(place, WEIGHT)
+        return [], 0.0

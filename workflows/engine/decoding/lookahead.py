@@ -1,0 +1,55 @@
+"""What the model has already said about possible continuations, so that it is asked only for the rest."""
+
+from collections.abc import Callable
+
+from workflows.engine.query import Asking, Probe, Prompt, Query, Row
+
+Want = tuple[list[int], list[Probe]]
+"""A reply's tokens, or a guess at them, and what to ask along it."""
+Drafts = Callable[[], list[Want]]
+
+
+class Lookahead:
+    """Drafts only fetch rows early. They choose nothing, so they cannot change a reply."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self._rows: dict[tuple[int, ...], Row] = {}
+
+    def row(self, tokens: list[int], probe: Probe, drafts: Drafts = list) -> Asking[Row]:
+        yield from self.fetch([(tokens, [probe])], drafts)
+        return self._rows[tuple(tokens)]
+
+    def score(self, tokens: list[int], at: int) -> float | None:
+        """The log-probability of `tokens[at]`, if it is known."""
+        row = self._rows.get(tuple(tokens[:at]))
+        return None if row is None else row.scores.get(tokens[at])
+
+    def fetch(self, wants: list[Want], drafts: Drafts = list) -> Asking[None]:
+        """Drafts ride along only if the model has to be asked anyway."""
+        if not (queries := self._unanswered(wants)):
+            return
+        queries += self._unanswered(drafts())
+        answers = yield queries
+        for query, rows in zip(queries, answers, strict=True):
+            for probe, row in zip(query.probes, rows, strict=True):
+                known = self._rows.setdefault(tuple(query.tail[: probe.at]), row)
+                known.scores |= row.scores
+                known.best = row.best or known.best
+
+    def forget_before(self, length: int) -> None:
+        """Keeps a long reply's memory flat."""
+        self._rows = {tokens: row for tokens, row in self._rows.items() if len(tokens) >= length}
+
+    def _unanswered(self, wants: list[Want]) -> list[Query]:
+        left = [(tokens, [one for one in probes if not self._knows(tokens, one)]) for tokens, probes in wants]
+        return [Query(self.prompt, tokens[: probes[-1].at], probes) for tokens, probes in left if probes]
+
+    def _knows(self, tokens: list[int], probe: Probe) -> bool:
+        row = self._rows.get(tuple(tokens[: probe.at]))
+        return row is not None and bool(row.best or not probe.best) and all(one in row.scores for one in probe.tokens)
+
+
+def scoring(tokens: list[int], places: range | list[int]) -> Want:
+    """Asks how likely the tokens at these places are."""
+    return tokens, [Probe(at, [tokens[at]]) for at in places]

@@ -1,0 +1,58 @@
+"""The tokens with which the engine would write a given value, to train a model on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from workflows.core.cursor import Cursor
+from workflows.core.errors import FieldError
+from workflows.core.pointer import to_json
+from workflows.core.span import fold_radicals
+from workflows.engine.decoding.json_prefix import opening_for
+from workflows.engine.decoding.sequence import DeadEndError, Writing
+from workflows.engine.grammar.values import value_grammar
+from workflows.engine.request import Request
+from workflows.engine.tokenizer import Vocabulary
+
+_AHEAD = 96  # Bytes that are split to find the next token.
+
+
+@dataclass(frozen=True)
+class Dictation:
+    tokens: list[int]
+    """The prompt and the reply, as far as the last token that is judged."""
+    judged: list[int]
+    """The places of the tokens whose probability the engine reads: choices and values, but not forced structure."""
+
+
+def dictate(vocabulary: Vocabulary, request: Request, value: Any) -> Dictation:
+    """Raises FieldError where the grammar cannot write `value`."""
+    assert request.shape is not None
+    opening = opening_for(request)
+    prompt = vocabulary.encode_chat(request.messages) + vocabulary.encode(opening)
+    grammar = value_grammar(request.shape, _as_read(request.source or ""), framed=bool(opening))
+    writing, reply = Writing(vocabulary, vocabulary.matcher(grammar), is_json=True), _as_read(to_json(value))
+    reply = f" {reply}}}" if opening else reply
+    try:
+        while rest := writing.remainder(reply):
+            if not writing.push_forced():
+                if not writing.accepts(following := vocabulary.guide.tokenize_bytes(rest[:_AHEAD])[:1]):
+                    break
+                writing.push(following[0], 0.0)
+    except DeadEndError:
+        pass
+    if writing.text != reply:
+        raise FieldError(_parting(reply, writing.text), "cannot be decoded as it stands; a quote must be whole words")
+    chosen = {at for at, score in enumerate(writing.scores) if score is not None}
+    judged = [len(prompt) + at for at in sorted({*chosen, *writing.forced_in_values()})]
+    return Dictation((prompt + writing.tokens)[: max(judged, default=0) + 1], judged)
+
+
+def _as_read(text: str) -> str:
+    return fold_radicals(text.encode(errors="replace").decode())
+
+
+def _parting(reply: str, written: str) -> str:
+    same = next((at for at, pair in enumerate(zip(reply, written, strict=False)) if pair[0] != pair[1]), len(written))
+    cursor = Cursor()
+    cursor.feed(reply[: same if reply[same : same + 1] in '",' else same + 1])
+    return cursor.pointer.rstrip("/")

@@ -1,0 +1,139 @@
+"""Weights become an engine once a process, whether Tenon loads them or borrows them from a LlamaIndex LLM."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workflows.core.errors import ModelLoadError
+from workflows.engine.adapter import Adapter, adapter_in
+from workflows.engine.backend import LocalBackend
+from workflows.engine.config import ModelConfig
+from workflows.engine.engine import Engine
+from workflows.engine.hf_runner import PlainRunner
+from workflows.engine.model import cuda_graphs, loading
+from workflows.engine.model.architectures import (
+    PAGED_ARCHITECTURES,
+    FusedNetwork,
+    Network,
+    StockNetwork,
+    can_fuse,
+    twin_of,
+)
+from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
+from workflows.engine.request import Backend, Sampling
+from workflows.engine.tokenizer import Vocabulary
+from workflows.llm.resolution import DeferredBackend
+
+_MAX_PAGES = 2**20
+_UNSTATED_WINDOW = 4096
+
+
+@dataclass
+class Loaded:
+    engine: Engine
+    vocabulary: Vocabulary
+    window: int
+    adapter: Adapter | None = None
+
+    def backend(self, name: str, window: int | None, max_tokens: int, sampling: Sampling) -> LocalBackend:
+        window = min(window or self.window, self.window)
+        backend = LocalBackend(self.engine, self.vocabulary, name, window, max_tokens, sampling)
+        if self.adapter is not None:
+            learnt = {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
+            backend.model = backend.model.model_copy(update=learnt)
+        return backend
+
+
+_lock = threading.RLock()
+_loaded: dict[tuple[Any, ...], tuple[Any, Loaded]] = {}
+_borrowed: "weakref.WeakKeyDictionary[Any, Loaded]" = weakref.WeakKeyDictionary()
+
+
+def load(config: ModelConfig) -> tuple[Any, Loaded]:
+    """The transformers model, which now runs only through the engine, and that engine."""
+    key, adapter = _key(config), adapter_in(config.source)
+    with _lock:
+        if key not in _loaded or _loaded[key][1].adapter != adapter:
+            _loaded.pop(key, None)
+            model, tokenizer = loading.read_weights(config)
+            _loaded[key] = model, start(model, tokenizer, config)
+            _borrowed[model] = _loaded[key][1]
+        return _loaded[key]
+
+
+def _key(config: ModelConfig) -> tuple[Any, ...]:
+    folder = Path(config.source).expanduser()
+    source = folder.resolve() if folder.is_dir() else config.source
+    return source, config.base, config.device, loading.precision_of(config), config.fast_gpu
+
+
+@asynccontextmanager
+async def for_a_while(config: ModelConfig) -> AsyncIterator[Backend]:
+    """A backend whose weights leave memory after the block, unless the process had loaded them already."""
+    is_own = _key(config) not in _loaded
+    loaded = await asyncio.to_thread(
+        lambda: start(*loading.read_weights(config), config) if is_own else load(config)[1]
+    )
+    try:
+        yield loaded.backend(config.source, config.context_window, config.max_tokens, config.sampling)
+    finally:
+        if is_own:
+            await asyncio.to_thread(loaded.engine.close)
+            del loaded.engine.runner  # Finished workflows may hold the backend for a long time.
+            loading.free_memory()
+
+
+def lend(model: Any, tokenizer: Any) -> Loaded:
+    """An engine on the weights of someone else's model, which goes on working as before."""
+    with _lock:
+        if model not in _borrowed:
+            _borrowed[model] = start(model, tokenizer, None)
+        return _borrowed[model]
+
+
+def borrow(llm: Any) -> Backend:
+    """The backend of a stock HuggingFaceLLM."""
+    name = llm._model.name_or_path or llm.model_name
+    return DeferredBackend(
+        lambda: lend(llm._model, llm._tokenizer).backend(name, llm.context_window, llm.max_new_tokens, Sampling())
+    )
+
+
+def start(model: Any, tokenizer: Any, own: ModelConfig | None) -> Loaded:
+    """An engine on `model`. With `own`, its settings, the model is taken over."""
+    window, adapter = window_of(model), adapter_in(own.source) if own else None
+    return Loaded(Engine(_runner(model, own, window)), vocabulary_of(model, tokenizer), window, adapter)
+
+
+def window_of(model: Any) -> int:
+    return getattr(model.config.get_text_config(), "max_position_embeddings", None) or _UNSTATED_WINDOW
+
+
+def vocabulary_of(model: Any, tokenizer: Any) -> Vocabulary:
+    ends = model.generation_config.eos_token_id
+    stop_tokens = [
+        one for one in (tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
+    ]
+    return Vocabulary(tokenizer, model.config.get_text_config().vocab_size, stop_tokens)
+
+
+def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
+    paged = model.config.model_type in PAGED_ARCHITECTURES
+    fused, int8 = paged and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
+    if int8 and not fused:
+        raise ModelLoadError(f"dtype int8 is for these architectures only: {', '.join(PAGED_ARCHITECTURES)}.")
+    if not paged:
+        return PlainRunner(model if own else twin_of(model), 2 * window)
+    cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
+    network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)
+    pages = min(loading.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
+    if own is None or not own.fast_gpu:
+        return PagedRunner(network, pages)
+    if lacking := cuda_graphs.why_not(network) if fused else "a model that fits on one device":
+        raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
+    return cuda_graphs.GpuRunner(network, pages, cuda_graphs.CudaGraphs(network.device))

@@ -1,0 +1,1 @@
+"""Loading a model's weights, and its forward pass."""

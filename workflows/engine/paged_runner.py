@@ -1,0 +1,165 @@
+"""One pass of the model for many requests: find room, compute what is not cached, answer the probes."""
+
+import itertools
+import time
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workflows.engine.cost_model import Pace
+from workflows.engine.model.architectures import Network
+from workflows.engine.model.attention import GroupedAttention, Index, KeyValues, Segment, new_pages
+from workflows.engine.model.logprobs import read_out, upload
+from workflows.engine.prefix_cache import ROOT, PageTree
+from workflows.engine.query import Probe, Prompt, Query, Row
+
+Answers = list[list[Row]]
+
+_LOGITS_AT_ONCE = {"cpu": 2**23}
+_LOGITS_ON_A_GPU = 2**27
+
+
+class Runner(Protocol):
+    capacity: int
+    """The most tokens that one request may hold."""
+    pass_tokens: int
+    max_requests: int
+
+    @property
+    def free_tokens(self) -> int:
+        """How many tokens a pass can hold before they cost much more than one."""
+        ...
+
+    def admit(self, requests: list[list[Query]]) -> int:
+        """How many of the requests, oldest first, there is room for in the next pass; at least one."""
+        ...
+
+    def run(self, requests: list[list[Query]]) -> list[Answers | None]:
+        """One pass over admitted requests. None for one that needs more passes."""
+        ...
+
+    def reset(self) -> None:
+        """Forget everything cached, after a pass that failed."""
+        ...
+
+
+def bytes_per_page(network: Network) -> int:
+    config = network.config
+    head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    numbers = 2 * config.num_hidden_layers * config.num_key_value_heads * head + config.hidden_size
+    return int(numbers * network.dtype.itemsize)
+
+
+class PagedRunner:
+    def __init__(self, network: Network, capacity: int) -> None:
+        self.network, self.capacity = network, capacity
+        self._on_cpu = network.device.type == "cpu"
+        self.pass_tokens, self.max_requests = (512, 64) if self._on_cpu else (4096, 256)
+        self.pace = Pace(16 if self._on_cpu else 128)
+        self.tree = PageTree(capacity)
+        self.store = KeyValues(capacity + 1)  # Padding is written to the last page.
+        self._states: Tensor | None = None  # Each page's last hidden state, so that a cached token can be scored.
+        self.passes = self.tokens = 0
+
+    @property
+    def free_tokens(self) -> int:
+        return self.pace.free_tokens
+
+    def reset(self) -> None:
+        self.tree.clear()
+
+    def admit(self, requests: list[list[Query]]) -> int:
+        self.tree.begin_pass()
+        promised = 0
+        for count, queries in enumerate(requests):
+            for prompt in {query.prompt for query in queries}:
+                self.tree.pin(self._prompt_pages(prompt))
+                promised += len(prompt.tokens) - len(prompt.pages)
+            for query in queries:
+                tail = self._tail_pages(query)
+                self.tree.pin(tail)
+                promised += len(query.tail) - len(tail)
+            # A request that has not begun leaves those that have some room to grow.
+            begun = any(query.prompt.computed for query in queries)
+            if count and self.tree.pinned + promised > self.capacity * (1 if begun else 0.8):
+                return self.admit(requests[:count])  # Again, to let go of this request's pages.
+        return len(requests)
+
+    def _prompt_pages(self, prompt: Prompt) -> list[int]:
+        if prompt.epoch != self.tree.epoch:
+            prompt.pages, prompt.epoch = [], self.tree.epoch
+        if (known := len(prompt.pages)) < len(prompt.tokens):
+            prompt.pages += self.tree.match(prompt.tokens[known:], prompt.pages[-1] if known else ROOT)
+        return prompt.pages
+
+    def _tail_pages(self, query: Query) -> list[int]:
+        prompt = self._prompt_pages(query.prompt)
+        return self.tree.match(query.tail, prompt[-1]) if len(prompt) == len(query.prompt.tokens) else []
+
+    @torch.inference_mode()
+    def run(self, requests: list[list[Query]]) -> list[Answers | None]:
+        began = time.perf_counter()
+        tokens: list[int] = []
+        segments: list[Segment] = []
+        probes: list[tuple[int, Probe]] = []
+        whole = []
+        # Requests that are already writing go first, so that a long prompt does not hold up their streams.
+        for index in sorted(range(len(requests)), key=lambda index: self._is_reading(requests[index])):
+            found = [self._extend(query, tokens, segments) for query in requests[index]]
+            if None not in found:
+                whole.append(index)
+                probes += [probe for some in found for probe in some or ()]
+        if segments:
+            self._forward(tokens, segments)
+        rows = iter(self._rows(probes))
+        answers = {index: [[next(rows) for _ in query.probes] for query in requests[index]] for index in whole}
+        if segments and probes:
+            self.pace.note(len(tokens), time.perf_counter() - began)
+        return [answers.get(index) for index in range(len(requests))]
+
+    def _is_reading(self, queries: list[Query]) -> bool:
+        return any(len(query.prompt.pages) < len(query.prompt.tokens) for query in queries)
+
+    def _extend(self, query: Query, tokens: list[int], segments: list[Segment]) -> list[tuple[int, Probe]] | None:
+        """Add what `query` lacks to the pass, as far as it fits. Once it is whole, returns each probe with its page."""
+        prompt = query.prompt
+        pages = self._tail_pages(query)
+        pages = prompt.pages + pages
+        missing = (prompt.tokens + query.tail)[len(pages) :]
+        if new := missing[: self.pass_tokens - len(tokens)]:
+            prompt.computed += max(min(len(prompt.tokens) - len(pages), len(new)), 0)
+            pages += self.tree.grow(new, pages[-1] if pages else ROOT)
+            tokens += new
+            segments.append(Segment(np.asarray(pages, np.int64), len(new)))
+        if len(new) < len(missing):
+            return None
+        return [(pages[len(prompt.tokens) + probe.at - 1], probe) for probe in query.probes]
+
+    def _forward(self, tokens: list[int], segments: list[Segment]) -> None:
+        written = new_pages(segments)
+        states = self._compute(tokens, self.tree.depth[written], segments)
+        if self._states is None:
+            self._states = states.new_empty(self.capacity, states.shape[-1])
+        self._states.index_copy_(0, upload(written, states.device), states)
+        self.passes += 1
+        self.tokens += len(tokens)
+
+    def _compute(self, tokens: list[int], positions: Index, segments: list[Segment]) -> Tensor:
+        device = self.network.device
+        share = self._on_cpu and not getattr(self.network.config, "sliding_window", None)
+        call_cost = 1_000 if self._on_cpu else 2_000_000
+        attention = GroupedAttention(segments, self.tree.depth, self.store, call_cost, share)
+        return self.network.states(upload(tokens, device), upload(positions, device), attention)
+
+    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+        step = _LOGITS_AT_ONCE.get(self.network.device.type, _LOGITS_ON_A_GPU) // self.network.config.vocab_size
+        parts = (probes[start : start + step] for start in range(0, len(probes), step))
+        return list(itertools.chain.from_iterable(map(self._read, parts)))
+
+    def _read(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+        assert self._states is not None
+        rows = {page: row for row, page in enumerate({page for page, _ in probes})}
+        logits = self.network.logits(self._states.index_select(0, upload(list(rows), self._states.device)))
+        return read_out(logits, [(rows[page], probe) for page, probe in probes])

@@ -1,0 +1,107 @@
+"""Extracting with a learnt adapter, which brings its own schema, prompt and calibration."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from os import PathLike, fspath
+from statistics import fmean
+from typing import Any
+
+from workflows.core import pointer, settings
+from workflows.core.errors import ModelLoadError, SchemaError, UsageError
+from workflows.core.span import fold_radicals
+from workflows.engine.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
+from workflows.engine.request import Message, ModelInfo
+from workflows.extract.state import Part
+from workflows.llm.registry import LLMLike
+from workflows.llm.resolution import folder_of
+from workflows.llm.taggers.crf import Guesses, Tagger
+from workflows.shape.kinds import ready_made_or, shape_of
+from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
+from workflows.shape.shape import Shape
+
+HINT_WEIGHT = 12.0
+"""In log-probability, for a guess that the tagger is certain of."""
+
+
+def adapter_of(llm: LLMLike) -> Adapter | None:
+    """Found without loading the model."""
+    if llm is None or isinstance(llm, str | PathLike):
+        return adapter_in(folder_of(settings.default_model() if llm is None else fspath(llm)))
+    folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "adapter", None)
+    return adapter_in(folder) if folder else None
+
+
+def own_schema(llm: LLMLike) -> Any:
+    """The schema of an adapter; None for any other model."""
+    if (adapter := adapter_of(llm)) is None:
+        return None
+    return ready_made_or(adapter.manifest.json_schema)
+
+
+def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
+    """An empty system message is shorter than the one that a chat template would put in its place."""
+    return [Message(role="system", content=prompt.system), Message(role="user", content=fold_radicals(text))]
+
+
+class LearntConversation:
+    """It stands in for a Conversation. A retry has the same prompt: the grammar keeps and bans its fields."""
+
+    has_examples = True
+
+    def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool) -> None:
+        assert model.adapter is not None
+        adapter = adapter_in(model.adapter)
+        if adapter is None or adapter.digest != model.adapter_digest:
+            raise ModelLoadError(f"The adapter {model.adapter} has been moved or trained again since it was loaded.")
+        check_job(adapter, shape, has_prompt)
+        self.model, self.prompt, self.calibrated = model, adapter.manifest.prompt, adapter.manifest.calibration
+        fields = adapter.manifest.tagger
+        self.tagger = Tagger.restored(fields.names, fields.joined, adapter.checked(TAGGER)) if fields else Tagger([])
+        free = model.window - model.count(self.prompt.system) - min(model.max_tokens, model.window // 3)
+        self.text_tokens = int(free * 0.8)
+
+    def messages(self, text: str, guesses: Guesses, part: Part) -> list[Message]:
+        return learnt_messages(self.prompt, text)
+
+    def hint_weights(self, text: str, guesses: Guesses) -> dict[str, float]:
+        """A trained model is sure even of its mistakes, so a guess weighs more, and more the surer the tagger is."""
+        quotes = {place: dict(pointer.leaves(guess, place)) for place, guess in guesses.items()}
+        support = self.tagger.support(text, {at: one for some in quotes.values() for at, one in some.items()})
+        return {place: HINT_WEIGHT * fmean(support.get(at, 0.0) for at in some) for place, some in quotes.items()}
+
+    def baseline(self) -> None:
+        """What a trained model prefers is no bias."""
+
+
+def check_job(adapter: Adapter, shape: Shape[Any], has_prompt: bool) -> None:
+    """Titles, descriptions and bounds may differ, so that a Pydantic model can stand for its JSON Schema."""
+    if has_prompt:
+        raise UsageError(
+            f"The adapter {adapter.folder.name} has learnt its prompt, so it takes no instructions, examples or "
+            "prompts. Give instructions and examples when you train it."
+        )
+    outlines = (shape_of(adapter.manifest.json_schema).outline, shape.outline)
+    for own, given in zip_longest(*(_fields(one, one.root, "", {}) for one in outlines), fillvalue="no more fields"):
+        if own != given:
+            raise SchemaError(
+                f"The adapter {adapter.folder.name} was trained for another schema: it has {own} where this one has "
+                f"{given}. Give no schema to use its own, or train an adapter for this one."
+            )
+
+
+def _fields(outline: Outline, node: Any, place: str, above: dict[int, None], quoted: bool = False) -> Iterator[str]:
+    """Each field and the kinds of value that it takes, in the order in which they are written."""
+    branches = outline.branches(node)
+    kinds: set[str] = set()
+    for branch in branches:
+        is_quote = quoted or branch.get(VERBATIM)
+        named = ("verbatim" if kind == "string" and is_quote else kind for kind in types_of(branch))
+        kinds.update(map(pointer.to_json, values) if (values := values_of(branch)) else named)
+    yield f"{place or 'a value'} ({' or '.join(sorted(kinds)) or 'anything'})"
+    for branch in branches:
+        members = {pointer.child(place, name): inner for name, inner in branch.get("properties", {}).items()}
+        members |= {f"{place}/*": outline.below(branch, 0)} if "array" in types_of(branch) else {}
+        for at, inner in members.items():
+            if id(inner) not in above:
+                marked = "array" in types_of(branch) and bool(quoted or branch.get(VERBATIM))
+                yield from _fields(outline, inner, at, above | {id(inner): None}, marked)

@@ -1,0 +1,1 @@
+"""Extracting from many inputs."""

@@ -1,0 +1,1 @@
+"""Reading a long document in parts."""

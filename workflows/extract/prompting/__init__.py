@@ -1,0 +1,1 @@
+"""The prompt of an extraction, and the examples that it shows."""

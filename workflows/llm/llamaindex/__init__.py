@@ -1,0 +1,1 @@
+"""Tenon as a LlamaIndex LLM, and a LlamaIndex LLM as a Backend."""

@@ -1,0 +1,153 @@
+"""One LlamaIndex-style call on a Backend: keyword arguments → a Request, and its stream → responses or objects."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Any
+from uuid import uuid4
+
+from llama_index.core.base.llms.types import ChatMessage, ChatResponse
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from workflows.core.errors import ModelError, ReplyError, UsageError
+from workflows.core.prompts import Prompts
+from workflows.engine.request import Backend, Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.engine.tool_prompt import conversation_language, inline_tools, with_system
+from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
+from workflows.parse.reply import parse_reply
+from workflows.parse.tool_reply import CALL_TAG, read_arguments, read_calls
+from workflows.shape.kinds import shape_of
+
+SAMPLING_TEMPERATURE = 0.7
+_TOOL_OPTIONS = {"tools", "tool_choice", "parallel_tool_calls"}
+
+
+async def respond(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> ChatResponse:
+    request = await _request(backend, messages, options)
+    return _response(request, await complete(backend, request), options)
+
+
+async def responses(
+    backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]
+) -> AsyncGenerator[ChatResponse, None]:
+    """The text so far, with calls held back, and last the whole response."""
+    request = await _request(backend, messages, options)
+    text = shown = ""
+    async with aclosing(backend.stream(request)) as stream:
+        async for item in stream:
+            if isinstance(item, Reply):
+                response = _response(request, item, options)
+                content, shown = response.message.content or "", shown.lstrip() if request.tools else shown
+                response.delta = content[len(shown) :] if content.startswith(shown) else ""
+                yield response
+                return
+            text += item.text
+            visible = "" if request.shape else _before_calls(text) if request.tools else text
+            if len(visible) > len(shown):
+                yield ChatResponse(message=ChatMessage(role="assistant", content=visible), delta=visible[len(shown) :])
+                shown = visible
+    raise ModelError("The model's stream ended without a reply.")
+
+
+async def objects(
+    backend: Backend, messages: Sequence[ChatMessage], kind: type[BaseModel], options: dict[str, Any], *, previews: bool
+) -> AsyncGenerator[Any, None]:
+    """Unvalidated previews while the model writes, if they are wanted, and last the validated object."""
+    from llama_index.core.program.utils import create_flexible_model
+
+    request, shape = await _request(backend, messages, options), shape_of(kind)
+    source = "\n".join(message.content for message in request.messages if message.role != "assistant")
+    prompt = Prompts().render("structured", conversation_language(request.messages), schema=shape.json_schema)
+    request = replace(request, messages=with_system(request.messages, prompt), shape=shape, source=source)
+    flexible = create_flexible_model(kind) if previews else None
+    text, shown = "", None
+    async with aclosing(backend.stream(request)) as stream:
+        async for item in stream:
+            if isinstance(item, Reply):
+                _refuse_cut(item)
+                yield parse_reply(item.text, shape, source=source).value
+                return
+            text += item.text
+            if flexible is not None and (data := _preview(text)) and data != shown:
+                shown = data
+                yield flexible.model_validate(data)
+    raise ModelError("The model's stream ended without a reply.")
+
+
+def _preview(text: str) -> dict[str, Any] | None:
+    with suppress(ValueError):
+        data: dict[str, Any] = from_json(text[text.index("{") :], allow_partial="trailing-strings")
+        return data
+    return None
+
+
+async def _request(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> Request:
+    sampling = _sampling((await backend.info()).sampling, options)
+    turns = [from_chat_message(message) for message in messages]
+    tools = [spec_of(tool) for tool in options.get("tools") or ()]
+    choice = options.get("tool_choice") or "auto"
+    choice = choice["function"]["name"] if isinstance(choice, dict) else choice
+    if choice in ("auto", "none") or not tools:
+        return Request(turns, tools=tools if choice == "auto" else [], sampling=sampling)
+    chosen = [tool for tool in tools if choice in ("required", tool.name)]
+    if not chosen:
+        raise UsageError(f'tool_choice is "{choice}", but the tools are: {", ".join(tool.name for tool in tools)}.')
+    # A Request cannot demand a call, but it can demand JSON of a call's shape.
+    return Request(inline_tools(turns, chosen), shape=shape_of(_call_schema(chosen)), sampling=sampling)
+
+
+def _call_schema(tools: list[ToolSpec]) -> dict[str, Any]:
+    definitions = {name: node for tool in tools for name, node in tool.parameters.get("$defs", {}).items()}
+    calls = [{"name": {"const": tool.name}, "arguments": tool.parameters} for tool in tools]
+    options = [{"type": "object", "properties": call, "required": list(call)} for call in calls]
+    return {"anyOf": options, "$defs": definitions}
+
+
+def _sampling(configured: Sampling, options: dict[str, Any]) -> Sampling:
+    given = {name: value for name, value in options.items() if value is not None and name not in _TOOL_OPTIONS}
+    if "max_new_tokens" in given:
+        given["max_tokens"] = given.pop("max_new_tokens")
+    if "do_sample" in given:
+        wanted = given.get("temperature", configured.temperature or SAMPLING_TEMPERATURE)
+        given["temperature"] = wanted if given.pop("do_sample") else 0.0
+    try:
+        return Sampling.model_validate(configured.model_dump() | given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        known = ", ".join([*Sampling.model_fields, "do_sample"])
+        raise UsageError(f"Cannot use {first['loc'][0]}: {first['msg']}. A call's settings are: {known}.") from None
+
+
+def _response(request: Request, reply: Reply, options: dict[str, Any]) -> ChatResponse:
+    text, calls = reply.text, reply.calls
+    if request.shape is not None:
+        _refuse_cut(reply)
+        text, calls = "", calls or [ToolCall(**parse_reply(text, request.shape).value)]
+    elif request.tools:
+        if calls or CALL_TAG in text:
+            _refuse_cut(reply)
+        read = read_calls(text)
+        text, calls = read.text, calls or [ToolCall(name=call.name, arguments=call.arguments) for call in read.calls]
+    calls = [
+        ToolCall(id=call.id or f"call_{uuid4().hex[:12]}", name=call.name, arguments=read_arguments(call.arguments))
+        for call in (calls if options.get("parallel_tool_calls", True) else calls[:1])
+    ]
+    return ChatResponse(
+        message=to_chat_message(Message(role="assistant", content=text, calls=calls)),
+        raw=reply,
+        additional_kwargs={"finish_reason": reply.finish, **reply.usage.model_dump()},
+    )
+
+
+def _refuse_cut(reply: Reply) -> None:
+    if reply.finish != "stop":
+        raise ReplyError("The reply was cut off at the token limit" if reply.finish == "length" else "The reply looped")
+
+
+def _before_calls(text: str) -> str:
+    """`text` up to a call, or up to what may become one."""
+    if CALL_TAG in text:
+        return text.partition(CALL_TAG)[0]
+    start = text.rfind("<")
+    return text[:start] if start >= 0 and CALL_TAG.startswith(text[start:]) else text

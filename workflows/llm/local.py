@@ -1,0 +1,85 @@
+"""LocalLLM: HuggingFaceLLM's arguments, Tenon's engine."""
+
+import inspect
+from typing import Any
+
+from llama_index.core.llms import LLMMetadata
+from llama_index.llms.huggingface import HuggingFaceLLM
+from pydantic import PrivateAttr
+from transformers import AutoTokenizer
+
+from workflows.core.settings import default_model
+from workflows.engine import instances
+from workflows.engine.adapter import adapter_in
+from workflows.engine.backend import LocalBackend
+from workflows.engine.config import ModelConfig
+from workflows.engine.model import loading
+from workflows.engine.request import Sampling
+from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
+from workflows.llm.resolution import local_config
+
+
+class LocalLLM(BackendLLM, HuggingFaceLLM):
+    """A model on this machine, with batching, a prefix cache, grammars and tool calls.
+
+    It takes HuggingFaceLLM's arguments. `model_name` may also be a name from models.yaml, which supplies the defaults.
+    """
+
+    _backend: LocalBackend = PrivateAttr()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        given = dict(inspect.signature(HuggingFaceLLM.__init__).bind(self, *args, **kwargs).arguments)
+        del given["self"]
+        name, config, model, loaded = _weights(given)
+        window, limit = given.get("context_window", config.context_window), given.get("max_new_tokens")
+        options = given.get("generate_kwargs") or {}
+        backend = loaded.backend(name, window, limit or config.max_tokens, _sampling(options, config.sampling))
+        settled = {
+            "model": model,
+            "model_name": name,
+            "tokenizer": loaded.vocabulary.tokenizer,
+            "context_window": backend.model.window,
+            "max_new_tokens": backend.model.max_tokens,
+        }
+        HuggingFaceLLM.__init__(self, **{"tokenizer_name": name, "is_chat_model": True, **given, **settled})
+        backend.stop_tokens = self.stopping_ids
+        self._backend = backend
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "LocalLLM"
+
+    @property
+    def backend(self) -> LocalBackend:
+        return self._backend
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        return metadata_of(self._backend.model)
+
+
+def _weights(given: dict[str, Any]) -> tuple[str, ModelConfig, Any, instances.Loaded]:
+    model, tokenizer = given.get("model"), given.get("tokenizer")
+    if tokenizer is None and "tokenizer_name" in given and given["tokenizer_name"] != given.get("model_name"):
+        tokenizer = AutoTokenizer.from_pretrained(given["tokenizer_name"], **given.get("tokenizer_kwargs") or {})
+    if model is not None:
+        name = given.get("model_name") or model.name_or_path or type(model).__name__
+        tokenizer = tokenizer or AutoTokenizer.from_pretrained(model.name_or_path)
+        return name, ModelConfig(source=name), model, instances.lend(model, tokenizer)
+    name, config = local_config(str(given.get("model_name") or default_model()))
+    if given.get("device_map") not in (None, "auto"):
+        config = config.model_copy(update={"device": given["device_map"]})
+    if tokenizer is None and not given.get("model_kwargs"):
+        return name, config, *instances.load(config)
+    model, own_tokenizer = loading.read_weights(config, **given.get("model_kwargs") or {})
+    loaded = instances.lend(model, tokenizer or own_tokenizer)
+    loaded.adapter = adapter_in(config.source)
+    return name, config, model, loaded
+
+
+def _sampling(options: dict[str, Any], default: Sampling) -> Sampling:
+    """The model's own generation_config is ignored: Qwen's samples and penalises repetition, which harms copying."""
+    fields = default.model_dump() | {key: options[key] for key in Sampling.model_fields if key in options}
+    if "do_sample" in options:
+        fields["temperature"] = (fields["temperature"] or 1.0) if options["do_sample"] else 0.0
+    return Sampling(**fields)

@@ -1,1 +1,0 @@
-"""The decoding engine for weights on this machine."""

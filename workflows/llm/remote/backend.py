@@ -1,0 +1,200 @@
+"""A model on an OpenAI-compatible server, such as vLLM, SGLang, llama.cpp or Ollama."""
+
+import asyncio
+import json
+import random
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Any
+
+import httpx
+from llama_index.core.llms import LLMMetadata
+from pydantic import PrivateAttr
+
+from workflows.core.clock import waiting
+from workflows.core.errors import ModelError, ModelLoadError, TenonError, TooLongError
+from workflows.engine.config import ModelConfig
+from workflows.engine.request import Delta, ModelInfo, Reply, Request
+from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
+from workflows.llm.remote.endpoint import Endpoint, error_message, retry_after
+from workflows.llm.remote.protocol import DONE, OPTIONAL, Answer, body_of, events
+
+UNSTATED_WINDOW = 8192
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
+
+_NO_CONNECTION = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_TOO_LONG = re.compile(
+    r"context.{0,3}(length|window|size)|maximum (model )?length|max_model_len|too many tokens|too long", re.IGNORECASE
+)
+_NO_MODEL = re.compile(r"model.{0,200}(not.found|not exist)|(unknown|invalid|no such) model", re.IGNORECASE)
+
+
+class _Passing(Exception):
+    """A failure that may be gone at the next try. `error` is raised if it is not."""
+
+    def __init__(self, error: TenonError, pause: float | None = None) -> None:
+        self.error, self.pause = error, pause
+
+
+class _Refused(Exception):
+    """The server does not take the optional setting that is this exception's argument."""
+
+
+class RemoteBackend:
+    """It holds no connection, so any thread or event loop can use it."""
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        self.config = config
+        self.endpoint = Endpoint(config)
+        self.name = self.endpoint.address if name == config.source else name
+        self.served_name = config.model or self.name
+        self._window = config.context_window
+        self._refused: set[str] = set()
+        self._was_up = False
+
+    @property
+    def model(self) -> ModelInfo:
+        """What is known so far, without asking the server."""
+        window = self._window or UNSTATED_WINDOW
+        limit = min(self.config.max_tokens, window // 2)
+        return ModelInfo(name=self.name, window=window, max_tokens=limit, sampling=self.config.sampling)
+
+    async def info(self) -> ModelInfo:
+        if self._window is None:
+            self._window = await self._served_window() or UNSTATED_WINDOW
+        return self.model
+
+    async def _served_window(self) -> int | None:
+        """vLLM and SGLang list it; most others do not."""
+        try:
+            async with asyncio.timeout(self.config.timeout), self.endpoint.open("GET", "models") as response:
+                listing = await response.aread()
+        except _NO_CONNECTION as error:
+            raise self._unreachable(error) from None
+        except (httpx.HTTPError, TimeoutError):
+            return None
+        with suppress(ValueError, LookupError, TypeError):
+            return int({one["id"]: one for one in json.loads(listing)["data"]}[self.served_name]["max_model_len"])
+        return None
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        limit, refused = (await self.info()).max_tokens, set(self._refused)
+        sent, failures = "", 0
+        while True:
+            answer = Answer()
+            try:
+                async with aclosing(self._try(body_of(request, self.served_name, limit, refused), answer)) as steps:
+                    async for _ in steps:
+                        # After a dropped stream, go on only from where the reader already is.
+                        if len(answer.text) > len(sent) and answer.text.startswith(sent):
+                            piece, sent = answer.text[len(sent) :], answer.text
+                            yield Delta(text=piece)
+                self._refused |= refused - {"response_format"}  # That may have been this schema's fault alone.
+                yield answer.reply(self.name)
+                return
+            except _Refused as refusal:
+                refused.add(refusal.args[0])
+            except _Passing as failure:
+                failures += 1
+                await self._pause(failure, failures)
+
+    async def _pause(self, failure: _Passing, failures: int) -> None:
+        if failures > self.config.retries or (failure.pause or 0) > LONGEST_PAUSE:
+            asked = f" It asks for a pause of {failure.pause:.0f} s." if failure.pause else ""
+            tried = f" Tried {failures} times." if failures > 1 else ""
+            raise type(failure.error)(f"{failure.error}{asked}{tried}") from None
+        backoff = min(FIRST_PAUSE * 2 ** min(failures - 1, 16), LONGEST_PAUSE) * random.uniform(0.75, 1.25)
+        with waiting():
+            await asyncio.sleep(backoff if failure.pause is None else failure.pause)
+
+    async def _try(self, body: dict[str, Any], answer: Answer) -> AsyncGenerator[None, None]:
+        """Fill `answer` from one request, yielding after each event."""
+        server, event = f"The server at {self.endpoint.address}", None
+        try:
+            async with self.endpoint.open("POST", "chat/completions", body) as response:
+                self._was_up = True
+                if not response.is_success:
+                    async with asyncio.timeout(self.config.timeout):
+                        message = error_message(await response.aread())
+                    raise self._failure(response.status_code, message, body, retry_after(response))
+                async with aclosing(events(response.aiter_bytes())) as stream:
+                    while event is not DONE:
+                        async with asyncio.timeout(self.config.timeout):  # Keep-alive comments are not progress.
+                            if (event := await anext(stream, None)) is None:
+                                break
+                        if event.get("error") or event.get("object") == "error":
+                            raise self._failure(200, error_message(event), body, None)
+                        answer.add(event)
+                        yield
+        except TenonError:
+            raise
+        except _NO_CONNECTION as error:
+            raise (_Passing(self._unreachable(error)) if self._was_up else self._unreachable(error)) from None
+        except (httpx.TimeoutException, TimeoutError):
+            silence = f'{server} sent nothing for {self.config.timeout:g} s. Raise "timeout" in models.yaml.'
+            raise _Passing(ModelError(silence)) from None
+        except httpx.HTTPError:
+            pass  # The connection broke, which matters only if the reply had not ended.
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            reason = self.endpoint.safe(error)
+            raise ModelError(f"{server} did not answer with a chat completion ({reason}). Check its URL.") from None
+        if event is DONE and not answer.answered:
+            raise ModelError(f"{server} answered with no choices. Check its URL.")
+        if answer.finish == "content_filter":
+            raise ModelError(f"{server} withheld the reply: its content filter stopped it.")
+        if answer.finish in ("abort", "error") or (answer.finish is None and event is not DONE):
+            raise _Passing(ModelError(f"{server} broke off before the reply ended."))
+
+    def _failure(self, status: int, message: str, body: dict[str, Any], pause: float | None) -> Exception:
+        server, said = f"The server at {self.endpoint.address}", self.endpoint.safe(message).rstrip(".")
+        if status in (401, 403):
+            variable = self.config.api_key_env
+            advice = f"Check the key in {variable}" if variable else 'Name your key\'s variable as "api_key_env"'
+            return ModelLoadError(f"{server} refused access ({status}). {advice}.")
+        if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(message)):
+            return TooLongError(
+                f'The prompt is too long for {self.name}: {said}. Check "context_window" in models.yaml.'
+            )
+        if status in (400, 404, 422) and _NO_MODEL.search(message):
+            return ModelLoadError(
+                f'{server} has no model "{self.served_name}". Set "model" in models.yaml to its name.'
+            )
+        if status in (404, 405) or 300 <= status < 400:
+            return ModelLoadError(f"{server} has no chat endpoint there ({status}). Its URL usually ends in /v1.")
+        if status in (400, 422, 500, 501):
+            for setting, words in OPTIONAL.items():
+                if (
+                    setting in body
+                    and re.search(words, message, re.IGNORECASE)
+                    and (status, setting) != (500, "stream")
+                ):
+                    return _Refused(setting)
+        error = ModelError(f"{server} answered {'with an error' if status == 200 else status}: {said}.")
+        return _Passing(error, pause) if status in (200, 408, 429) or status >= 500 else error
+
+    def _unreachable(self, error: Exception) -> ModelLoadError:
+        reason = self.endpoint.safe(error)
+        return ModelLoadError(f"Cannot reach the server at {self.endpoint.address} ({reason}). Is it running?")
+
+
+class RemoteLLM(BackendLLM):
+    """What `load_llm` returns for a server in models.yaml."""
+
+    _backend: RemoteBackend = PrivateAttr()
+
+    def __init__(self, name: str, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._backend = RemoteBackend(name, config)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "RemoteLLM"
+
+    @property
+    def backend(self) -> RemoteBackend:
+        return self._backend
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        return metadata_of(self._backend.model)

@@ -1,0 +1,168 @@
+"""The chat-completions format: a Request as a body, and a server's answer, streamed or whole, as a Reply."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any
+
+from workflows.core.pointer import to_json
+from workflows.core.records import Usage
+from workflows.engine.request import Message, Reply, Request, ToolCall
+from workflows.engine.tool_prompt import inline_tools
+
+MAX_ANSWER_BYTES = 64_000_000
+DONE: dict[str, Any] = {}
+
+# Settings that some servers refuse, and the words by which a refusal names each.
+OPTIONAL = {
+    "stream_options": "stream_options|include_usage",
+    "logprobs": "logprobs",
+    "top_k": "top_k",
+    "seed": r"\bseed\b",
+    "max_tokens": "max_completion_tokens",
+    "tools": r"tool.choice|support.{0,20}\btools\b|\btools\b.{0,30}(support|require)",
+    "response_format": "response_format|json.?schema|grammar|guided|structured.output",
+    "stream": r"\bstream(ing)?\b",
+}
+
+
+def body_of(request: Request, model: str, max_tokens: int, refused: set[str]) -> dict[str, Any]:
+    """`refused` names the OPTIONAL settings to do without."""
+    sampling, native = request.sampling, bool(request.tools) and "tools" not in refused
+    messages = request.messages if native else inline_tools(request.messages, request.tools)
+    body: dict[str, Any] = {
+        "model": model,
+        "messages": [_message(message) for message in messages],
+        "temperature": sampling.temperature,
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": sampling.max_tokens or max_tokens,
+        "seed": sampling.seed,
+        "stream": True,
+        "stream_options": None if "stream" in refused else {"include_usage": True},
+    }
+    if sampling.temperature > 0:
+        body |= {"top_p": sampling.top_p, "top_k": sampling.top_k or None}
+    if native:
+        body["tools"] = [tool.as_openai() for tool in request.tools]
+    if request.shape is not None and not request.tools:  # A format would leave no way to call a tool.
+        name = re.sub("[^A-Za-z0-9_-]", "", request.shape.name)[:64] or "result"
+        schema = {"name": name, "schema": request.shape.json_schema}
+        body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "logprobs": True}
+    return {key: value for key, value in body.items() if value is not None and key not in refused}
+
+
+def _message(message: Message) -> dict[str, Any]:
+    plain: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.calls:
+        plain["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": _encoded(call.arguments)}}
+            for call in message.calls
+        ]
+    return plain if message.call_id is None else plain | {"tool_call_id": message.call_id}
+
+
+def _encoded(arguments: Any) -> str:
+    """vLLM decodes earlier calls' arguments, and refuses the whole request if one is not a JSON object."""
+    try:
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return "{}"
+    return to_json(arguments) if isinstance(arguments, dict) else "{}"
+
+
+async def events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
+    """Each server-sent event's JSON, and DONE for the end mark; or the one JSON body of an unstreamed answer.
+
+    Lines are split as bytes, because httpx's `aiter_lines` also splits at U+2028, which JSON strings may hold.
+    """
+    pending, data, size, whole = bytearray(), bytearray(), 0, None
+    async for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_ANSWER_BYTES:
+            raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1_000_000} MB")
+        pending += chunk
+        if whole is None and pending.strip():
+            whole = not pending.lstrip().startswith((b"d", b"e", b"i", b"r", b":"))
+        if whole is False and b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    data += line[5:]
+                elif not line.strip() and data.strip():
+                    yield DONE if data.strip() == b"[DONE]" else json.loads(data)
+                    data = bytearray()
+    if whole:
+        yield json.loads(pending)
+    if whole or (data + pending.removeprefix(b"data:")).strip() == b"[DONE]":
+        yield DONE
+
+
+class Answer:
+    """A reply being put together from events."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.finish: str | None = None
+        self.answered = False
+        self._usage = Usage()
+        self._calls: dict[int, dict[str, Any]] = {}
+        self._tokens: list[tuple[bytes, float]] = []
+
+    def add(self, event: dict[str, Any]) -> None:
+        if usage := event.get("usage"):
+            self._usage = Usage(
+                prompt_tokens=usage.get("prompt_tokens") or 0,
+                completion_tokens=usage.get("completion_tokens") or 0,
+                cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
+            )
+        for choice in (event.get("choices") or [])[:1]:
+            part = choice.get("delta") or choice.get("message") or {}
+            self.answered = True
+            self.text += part.get("content") or part.get("refusal") or ""
+            self.finish = choice.get("finish_reason") or self.finish
+            for call in part.get("tool_calls") or []:
+                self._add_call(call)
+            for token in (choice.get("logprobs") or {}).get("content") or []:
+                spelling = bytes(token["bytes"]) if token.get("bytes") else token["token"].encode(errors="replace")
+                self._tokens.append((spelling, min(float(token["logprob"] or 0), 0.0)))
+
+    def _add_call(self, part: dict[str, Any]) -> None:
+        function = part.get("function") or {}
+        index = part.get("index")
+        if index is None:
+            index = len(self._calls) - (0 if function.get("name") else 1)
+        call = self._calls.setdefault(index, {"id": "", "name": "", "arguments": ""})
+        if part.get("id") and call["id"] not in ("", part["id"]) and function.get("name"):
+            # Some servers give every call the index 0.
+            self._calls = {-place - 1: one for place, one in enumerate(self._calls.values())}
+            call = self._calls[index] = {"id": "", "name": "", "arguments": ""}
+        call["id"], call["name"] = call["id"] or part.get("id") or "", call["name"] or function.get("name") or ""
+        arguments = function.get("arguments") or ""
+        call["arguments"] += arguments if isinstance(arguments, str) else to_json(arguments)
+
+    def reply(self, model: str) -> Reply:
+        return Reply(
+            text=self.text,
+            calls=[ToolCall(**call) for call in self._calls.values()],
+            finish="length" if self.finish in ("length", "max_tokens", "model_length") else "stop",
+            logprobs=_ranges(self.text, self._tokens),
+            usage=self._usage,
+            model=model,
+        )
+
+
+def _ranges(text: str, tokens: list[tuple[bytes, float]]) -> list[tuple[int, int, float]] | None:
+    """Tokens that share a character become one range. None where the tokens do not spell the text."""
+    spelled = text.encode(errors="replace")
+    # The tokens may begin with reasoning that the server took out of the text, and end with a stop token.
+    offset = -b"".join(spelling for spelling, _ in tokens).rfind(spelled)
+    if offset > 0 or not text:
+        return None
+    starts = [place for place, byte in enumerate(spelled) if byte & 0xC0 != 0x80]
+    characters = {place: index for index, place in enumerate([*starts, len(spelled)])}
+    ranges, start, total = [], 0, 0.0
+    for spelling, logprob in tokens:
+        offset += len(spelling)
+        total += logprob if offset > 0 or not spelling else 0.0
+        if (end := characters.get(min(offset, len(spelled)), 0)) > start:
+            ranges.append((start, end, total))
+            start, total = end, 0.0
+    return ranges

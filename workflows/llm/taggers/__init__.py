@@ -1,0 +1,1 @@
+"""Sequence taggers that are learnt from examples."""

@@ -1,0 +1,146 @@
+"""Where a replay departs from its record."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from workflows.core import pointer
+from workflows.core.trace import ErrorRecord, ModelCall, RunRecord, StepRecord
+from workflows.review.recorded_backend import OffTapeError, Tape
+from workflows.runs.text import brief, field_error
+
+_SHOWN = 8
+_TIMINGS = {"seconds", "elapsed_seconds"}
+
+
+@dataclass(frozen=True)
+class Departure:
+    kind: Literal["prompt", "step", "record", "result"]
+    where: str
+    details: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([self.where, *(f"    {line}" for line in self.details)])
+
+
+def departures(recorded: RunRecord, replayed: RunRecord, tape: Tape) -> list[Departure]:
+    """Of a run that never came to its own end, only the part that was recorded is compared."""
+    is_whole = recorded.status in ("done", "failed")
+    found = [*_prompts(tape), *_steps(recorded, replayed, is_whole)]
+    if is_whole:
+        found += [Departure("record", f"The replay {what}.") for what in tape.missing]
+        if tape.calls:
+            found.append(Departure("record", f"Recorded replies that the replay never asks for: {len(tape.calls)}."))
+        found += [
+            Departure("record", f"The replay skips {brief(one.name)} {brief(one.arguments)}.") for one in tape.actions
+        ]
+        if details := _changes(_ending(recorded), _ending(replayed), {replayed.id: recorded.id}):
+            found.append(Departure("result", "The outcome differs:", details))
+    return found
+
+
+def _prompts(tape: Tape) -> Iterator[Departure]:
+    seen = set()
+    for number, (asked, recorded) in enumerate(tape.played, 1):
+        lines = difflib.unified_diff(_prompt_lines(recorded), _prompt_lines(asked), n=0, lineterm="")
+        changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
+        if new := [line for line in changed if line not in seen]:  # A changed instruction is in every prompt.
+            shown = [f"{'was' if line[0] == '-' else 'now'}: {brief(line[1:])}" for line in new]
+            yield Departure("prompt", f"The prompt of model call {number} differs:", _some(shown))
+            seen.update(new)
+
+
+def _prompt_lines(call: ModelCall) -> list[str]:
+    lines = [line for one in call.messages for line in (f"[{one.role}]", *one.content.splitlines())]
+    return lines + [f"tool: {name}" for name in call.tools]
+
+
+def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator[Departure]:
+    """Parallel steps begin in any order, so they are paired by name and, if possible, by input."""
+    left = {number: step for number, step in enumerate(recorded.steps, 1) if _counts(step, recorded)}
+    seen = set()  # In a loop, the same difference comes round again.
+    for number, step in enumerate(replayed.steps, 1):
+        if not _counts(step, replayed):
+            continue
+        named = [key for key, one in left.items() if one.name == step.name]
+        key = next((key for key in named if left[key].input.data == step.input.data), named[0] if named else None)
+        if key is None:
+            if is_whole:
+                why = () if _is_off_tape(step) else _given(step)
+                yield Departure("step", f"Step {number}, {step.name}, did not run in the record.", why)
+            continue
+        before = left.pop(key)
+        if _events(before) != _events(step):
+            if is_whole or not _is_off_tape(step):
+                where = f"Step {number}, {step.name}, gives {_events(step)}; in the record it gave {_events(before)}."
+                yield Departure("step", where, _given(step))
+        elif (details := _changes(_data(before), _data(step), {replayed.id: recorded.id})) and details not in seen:
+            seen.add(details)
+            yield Departure("step", f"Step {number}, {step.name}, gives other data:", details)
+    if left:
+        names = _some([f"{number}. {step.name}" for number, step in left.items()])
+        yield Departure("step", "Recorded steps that the replay does not reach:", names)
+
+
+def _is_off_tape(step: StepRecord) -> bool:
+    return step.error is not None and step.error.type == OffTapeError.__name__
+
+
+def _counts(step: StepRecord, run: RunRecord) -> bool:
+    """Waiting, being stopped and merely taking in a person's answer depend on timing, not on the code."""
+    only_listens = not step.outputs and any(event.name == step.input.name for event in run.received)
+    return step.status in ("done", "failed") and not only_listens
+
+
+def _events(step: StepRecord) -> str:
+    return step.error.type if step.error else ", ".join(event.name for event in step.outputs) or "nothing"
+
+
+def _data(step: StepRecord) -> dict[str, Any]:
+    """A StopEvent's result is compared as the run's outcome."""
+    return {
+        f"{event.name}{f' {n + 1}' if n else ''}": event.data
+        for n, event in enumerate(step.outputs)
+        if event.name != "StopEvent"
+    }
+
+
+def _given(step: StepRecord) -> tuple[str, ...]:
+    listed = [event.data.get("errors") for event in step.outputs]
+    errors = [field_error(error) for some in listed if isinstance(some, list) for error in some]
+    return _some([brief(step.error.message)] if step.error else errors)
+
+
+def _ending(run: RunRecord) -> dict[str, Any]:
+    return {"status": run.status, "result": run.result, "error": _error(run.error)}
+
+
+def _error(error: ErrorRecord | None) -> str | None:
+    return None if error is None else f"{error.type}: {error.message}"
+
+
+def _changes(old: Any, new: Any, renamed: dict[str, str]) -> tuple[str, ...]:
+    return _some(list(_walk(old, new, "", renamed)))
+
+
+def _walk(old: Any, new: Any, place: str, renamed: dict[str, str]) -> Iterator[str]:
+    if type(old) is type(new) and isinstance(old, dict | list):
+        before, after = dict(pointer.children(old)), dict(pointer.children(new))
+        for key in (key for key in before | after if key not in _TIMINGS):
+            at = pointer.child(place, key)
+            if key in before and key in after:
+                yield from _walk(before[key], after[key], at, renamed)
+            else:
+                yield f"{brief(at)}: " + (
+                    f"{brief(before[key], 80)} is gone" if key in before else f"{brief(after[key], 80)} is new"
+                )
+    elif old != (renamed.get(new, new) if isinstance(new, str) else new):
+        texts = [pointer.to_json(old), pointer.to_json(new)]
+        parting = next((at for at, (one, other) in enumerate(zip(*texts, strict=False)) if one != other), 0)
+        start = max(parting - 60, 0)
+        yield f"{brief(place)}: " + " → ".join(brief("…" * bool(start) + text[start:], 120) for text in texts)
+
+
+def _some(lines: list[str]) -> tuple[str, ...]:
+    return (*lines[:_SHOWN], *([f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []))

@@ -1,0 +1,103 @@
+"""An extraction request → the command's record."""
+
+import asyncio
+from collections import OrderedDict
+from typing import Any
+
+from workflows.agent.turn import digest
+from workflows.agent.user import User
+from workflows.core.errors import SchemaError, UsageError
+from workflows.core.pointer import to_json
+from workflows.core.records import ExtractionRecord
+from workflows.core.settings import default_model
+from workflows.events import Event
+from workflows.extract.batch.output import printed
+from workflows.extract.events import PartialValueEvent
+from workflows.extract.generation import checked_text
+from workflows.extract.result import ExtractionError
+from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.runs.api import record
+from workflows.runs.scope import owner, setting
+from workflows.runs.store import Store
+from workflows.serve.http.schema_limits import checked_shape
+from workflows.serve.metrics import Metrics
+from workflows.serve.settings import Settings
+from workflows.serve.tasks.cache import Results, code_of
+from workflows.serve.tasks.progress import Live
+from workflows.serve.tasks.running import follow
+from workflows.serve.tasks.task import Outcome, Task
+from workflows.shape.json_schema import pattern_budget
+
+_KEPT_WORKFLOWS = 64
+_FOR_ANY_SCHEMA = ("prompts", "max_attempts", "min_confidence", "on")
+
+
+class Extracting:
+    def __init__(self, settings: Settings, store: Store, results: Results, metrics: Metrics) -> None:
+        self._settings, self._store, self._results, self._metrics = settings, store, results, metrics
+        self._code = code_of(settings.extraction.get("schema"))
+        self._made: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
+        self.default = self._make({})[0]
+
+    async def cached(self, task: Task) -> Outcome | None:
+        """It also refuses a text or options that cannot be used, before they take a slot."""
+        text, options = checked_text(task.body["text"]), task.body["options"]
+        return await self._results.get(await self._key(task.user, text, options), task.user)
+
+    async def run(self, live: Live) -> Outcome:
+        text, options, user = live.task.body["text"], live.task.body["options"], live.task.user
+        key = await self._key(user, text, options)
+        found = await self.extract(live, 1, text, options)
+        if found["error"] is not None:
+            return Outcome(status=422, body=found)
+        self._results.put(key, user, found)
+        return Outcome(body=found)
+
+    async def extract(self, live: Live, id: Any, text: str, options: dict[str, Any]) -> dict[str, Any]:
+        """The record, which has an error if no attempt was valid."""
+
+        def pass_on(event: Event) -> None:
+            if isinstance(event, PartialValueEvent):
+                live.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
+
+        workflow, _ = await self.workflow(options)
+        with setting(owner, live.task.user.id), pattern_budget():
+            handler = workflow.run(text=text, run_id=live.task.run_id)
+        try:
+            result = await follow(handler, self._metrics, live.unwanted, pass_on)
+        except ExtractionError as error:
+            self._metrics.first_tries.labels("invalid").inc()
+            return failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
+        self._metrics.first_tries.labels("invalid" if result.was_fixed else "valid").inc()
+        return printed({**result.model_dump(mode="json"), "id": id, "error": None})
+
+    async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
+        """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
+        name = digest(to_json(options))  # The order of a schema's fields matters.
+        made = self._made.get(name) or await asyncio.to_thread(self._make, options)
+        self._made[name] = made
+        self._made.move_to_end(name)
+        if len(self._made) > _KEPT_WORKFLOWS:
+            self._made.popitem(last=False)
+        return made
+
+    def _make(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
+        own = self._settings.extraction
+        if "schema" in options:  # The operator's instructions and examples are about the operator's schema.
+            own = {name: own[name] for name in _FOR_ANY_SCHEMA if name in own}
+            options = options | {"schema": checked_shape(options["schema"])}
+        llm = default_model() if self._settings.llm is None else self._settings.llm
+        arguments = {"llm": llm, "timeout": self._settings.run_time, **own, **options}
+        try:
+            with pattern_budget():
+                workflow = StructuredOutputWorkflow(**arguments)
+        except UsageError as error:
+            raise SchemaError(str(error)) from None
+        return record(workflow, store=self._store), digest(to_json(workflow.options()), self._code)
+
+    async def _key(self, user: User, text: str, options: dict[str, Any]) -> str:
+        return await self._results.key(user, "extract", (await self.workflow(options))[1], text)
+
+
+def failed(id: Any, error: str, **spent: Any) -> dict[str, Any]:
+    return printed({**ExtractionRecord(needs_review=True, **spent).model_dump(mode="json"), "id": id, "error": error})

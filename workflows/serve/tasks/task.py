@@ -1,0 +1,46 @@
+"""A task, which is one accepted piece of work, and its outcome. Both are stored as JSON."""
+
+import uuid
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from workflows.agent.user import User
+from workflows.serve.http.errors import Refusal
+
+FORMAT_VERSION = 1
+HUNG_UP = 499
+
+Kind = Literal["extract", "ask", "chat", "resume", "job", "row"]
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:20]
+
+
+class Outcome(BaseModel):
+    """`body` is the result, or holds an "error"."""
+
+    status: int = 200
+    body: dict[str, Any] = {}
+    cached: bool = False
+
+    @classmethod
+    def of(cls, error: Exception) -> "Outcome":
+        refusal = Refusal.of(error)
+        return cls(status=refusal.status, body={"error": refusal.message})
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request might do better."""
+        return self.status >= HUNG_UP
+
+
+class Task(BaseModel):
+    kind: Kind
+    user: User
+    body: dict[str, Any]
+    run_id: str = Field(default_factory=new_id)
+    """Whoever takes the task over keeps this, and so a turn's side effects keep their keys."""
+    known: Outcome | None = None
+    """From the cache. Such a task only binds an idempotency key."""

@@ -13,10 +13,10 @@ from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
-from workflows.engine.request import Reply
 from workflows.engine.tool_prompt import inline_tools
 from workflows.evaluate import tools
 from workflows.evaluate.trial import Trial
+from workflows.llm.backend import Reply
 from workflows.llm.registry import backend_for
 
 MODES = ("constrained", "unconstrained")

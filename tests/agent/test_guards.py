@@ -4,8 +4,8 @@ import pytest
 
 from tests.agent.script import ANA, BOSS, agent_of, call, told, verdicts
 from workflows.agent import GuardedAgent, ToolError, User, tool
-from workflows.engine.request import Reply, ToolCall
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Reply, ToolCall
 from workflows.schemas import Verbatim
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 
 from tests.agent.script import BOSS, attend, call
 from workflows.agent import ApprovalResponseEvent, GuardedAgent, ToolError, User, tool
-from workflows.engine.request import Reply
 from workflows.events import HumanResponseEvent
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Reply
 from workflows.runs.store import memory_store
 from workflows.schemas import Verbatim
 

@@ -9,9 +9,9 @@ from tests.ask.library import FILES, reader
 from workflows.agent import GuardedAgent, User, tool
 from workflows.ask import Answer, AskWorkflow, aask, ask, policy_tool
 from workflows.core.errors import InputError, UsageError
-from workflows.engine.request import Reply
 from workflows.errors import WorkflowTimeoutError
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Reply
 from workflows.runs import last_run, open_store, record
 
 QUESTION = "试用期可以请年假吗？"

@@ -7,7 +7,7 @@ from workflows.engine.engine import Engine
 from workflows.engine.instances import Loaded, lend
 from workflows.engine.model.architectures import FusedNetwork, StockNetwork
 from workflows.engine.paged_runner import PagedRunner
-from workflows.engine.request import Sampling
+from workflows.llm.backend import Sampling
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +26,7 @@ def start(tokenizer, qwen):
 
     def start(model=qwen, pages=8192, fused=True):
         network = FusedNetwork(copy.deepcopy(model)) if fused else StockNetwork(model)
-        loaded = Loaded(Engine(PagedRunner(network, pages)), lend(qwen, tokenizer).vocabulary, 2048)
+        loaded = Loaded(Engine(PagedRunner(network, pages)), lend(qwen, tokenizer).tokenizer, 2048)
         return loaded.backend("tiny", None, 512, Sampling())
 
     return start

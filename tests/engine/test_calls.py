@@ -14,13 +14,13 @@ from transformers import PreTrainedTokenizerFast
 
 from tests.agent.script import call
 from workflows.engine.decoding.sampler import Sampler
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.decoding.tool_calls import LIKELY_ENOUGH, CallDecoder
 from workflows.engine.grammar.tools import OPEN, tool_grammar
-from workflows.engine.query import Prompt, Row
-from workflows.engine.request import Sampling, ToolSpec
-from workflows.engine.tokenizer import Vocabulary
+from workflows.engine.query import Logprobs, Prompt
+from workflows.engine.tokenizer import ChatTokenizer
 from workflows.llm import LocalLLM, load_llm
+from workflows.llm.backend import Sampling, ToolSpec
 
 TOOLS = [ToolSpec(name="go", parameters={"properties": {"to": {"type": "string"}}, "required": ["to"]})]
 OSLO, LIMA = call("go", to="Oslo"), call("go", to="Lima")
@@ -28,7 +28,7 @@ OSLO, LIMA = call("go", to="Oslo"), call("go", to="Lima")
 
 @pytest.fixture(scope="module")
 def trained(tokenizer):
-    return Vocabulary(tokenizer, len(tokenizer), [tokenizer.eos_token_id])
+    return ChatTokenizer(tokenizer, len(tokenizer), [tokenizer.eos_token_id])
 
 
 @pytest.fixture(scope="module")
@@ -37,25 +37,25 @@ def untrained(tokenizer):
     parts = json.loads(tokenizer.backend_tokenizer.to_str())
     parts["added_tokens"] = [token for token in parts["added_tokens"] if "tool_call" not in token["content"]]
     plain = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(parts)), eos_token="<|im_end|>")
-    return Vocabulary(plain, len(plain), [plain.eos_token_id])
+    return ChatTokenizer(plain, len(plain), [plain.eos_token_id])
 
 
 def decode(vocabulary, replies, follows_result=False, max_tokens=400):
     """The model gives each of `replies` its probability, and next to none to anything else."""
-    encoded = [(vocabulary.tokenizer.encode(f"{text}<|im_end|>"), share) for text, share in replies.items()]
+    encoded = [(vocabulary.hf_tokenizer.encode(f"{text}<|im_end|>"), share) for text, share in replies.items()]
 
     def row(tail, probe):
-        shares = np.full(len(vocabulary.tokenizer), 1e-12)
+        shares = np.full(len(vocabulary.hf_tokenizer), 1e-12)
         for tokens, share in encoded:
             if tokens[: probe.at] == tail[: probe.at]:
                 shares[tokens[probe.at]] += share
         allowed = np.unpackbits(np.frombuffer(probe.mask(), np.uint8), bitorder="little") if probe.best else []
         best = sorted(np.flatnonzero(allowed).tolist(), key=lambda token: -shares[token])[: probe.best]
-        return Row({token: math.log(shares[token] / shares.sum()) for token in [*probe.tokens, *best]}, best)
+        return Logprobs({token: math.log(shares[token] / shares.sum()) for token in [*probe.tokens, *best]}, best)
 
-    writing = Writing(vocabulary, vocabulary.matcher(tool_grammar(TOOLS, None, vocabulary.special)), False)
+    sequence = Sequence(vocabulary, vocabulary.matcher(tool_grammar(TOOLS, None, vocabulary.special)), False)
     decoder = CallDecoder(
-        Prompt([0]), writing, Sampler(Sampling()), max_tokens, "made up", follows_result=follows_result
+        Prompt([0]), sequence, Sampler(Sampling()), max_tokens, "made up", follows_result=follows_result
     )
     deltas, answers = [], None
     asking = decoder.run(deltas.append)
@@ -90,7 +90,7 @@ def test_calls_end_where_the_model_would_repeat_one(request, kind):
     vocabulary = request.getfixturevalue(kind)
     reply = decode(vocabulary, {"\n".join([OSLO, LIMA] * 20): 1})
     assert (reply.text, reply.finish) == (f"{OSLO}\n{LIMA}", "stop")
-    reply = decode(vocabulary, {f"{OSLO}\n{LIMA}": 1}, max_tokens=len(vocabulary.tokenizer.encode(OSLO)) + 20)
+    reply = decode(vocabulary, {f"{OSLO}\n{LIMA}": 1}, max_tokens=len(vocabulary.hf_tokenizer.encode(OSLO)) + 20)
     assert (reply.text.count(OPEN), reply.finish) == (2, "length")
 
 

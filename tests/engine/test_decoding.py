@@ -9,17 +9,17 @@ import pytest
 import torch
 
 from tests.engine.tiny import asking
-from workflows.engine.cost_model import Pace
+from workflows.engine.cost_model import CostModel
 from workflows.engine.decoding.prior_correction import _bonuses
 from workflows.engine.decoding.repetition import Lists, is_surplus
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.engine import Engine
 from workflows.engine.grammar.values import value_grammar
 from workflows.engine.instances import Loaded, lend
 from workflows.engine.model import linear
 from workflows.engine.model.architectures import FusedNetwork
 from workflows.engine.paged_runner import PagedRunner
-from workflows.engine.request import Delta, Message, Request, Sampling, complete
+from workflows.llm.backend import Delta, Message, Request, Sampling, complete
 from workflows.shape.kinds import shape_of
 
 QUOTE = {"type": ["string", "null"], "x-verbatim": True}
@@ -137,24 +137,24 @@ def test_a_favoured_value_is_discounted_within_a_limit():
     ],
 )
 def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written, left, qwen, tokenizer):
-    vocabulary = lend(qwen, tokenizer).vocabulary
+    vocabulary = lend(qwen, tokenizer).tokenizer
     grammar = value_grammar(shape_of({"type": "array", "items": QUOTE}), source)
-    writing = Writing(vocabulary, vocabulary.matcher(grammar), True)
-    lists, streamed = Lists(writing, source), ""
+    sequence = Sequence(vocabulary, vocabulary.matcher(grammar), True)
+    lists, streamed = Lists(sequence, source), ""
     for token in vocabulary.encode(written):
-        streamed = max(streamed, writing.text[: lists.settled(writing)], key=len)
-        writing.push(token, -0.1)
-        if (writing := lists.without_surplus(writing)).is_complete:
+        streamed = max(streamed, sequence.text[: lists.settled(sequence)], key=len)
+        sequence.push(token, -0.1)
+        if (sequence := lists.without_surplus(sequence)).is_complete:
             break
-    assert writing.text == left
+    assert sequence.text == left
     assert left.startswith(streamed)
 
 
 def test_pace_finds_how_many_tokens_are_free():
-    pace = Pace(16)
+    cost_model = CostModel(16)
     for tokens in [2, 3, 2, 200, 220, 210]:
-        pace.note(tokens, 0.05 + tokens * 0.001)
-    assert pace.free_tokens == pytest.approx(50, abs=1)
+        cost_model.note(tokens, 0.05 + tokens * 0.001)
+    assert cost_model.free_tokens == pytest.approx(50, abs=1)
 
 
 x86 = pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="int8 needs an x86 CPU")
@@ -176,7 +176,7 @@ def test_int8_survives_outlying_inputs():
 @x86
 async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
     runner = PagedRunner(FusedNetwork(copy.deepcopy(qwen), int8=True), 4096)
-    backend = Loaded(Engine(runner), lend(qwen, tokenizer).vocabulary, 2048).backend("tiny", None, 512, Sampling())
+    backend = Loaded(Engine(runner), lend(qwen, tokenizer).tokenizer, 2048).backend("tiny", None, 512, Sampling())
     for text in TEXTS:
         SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
 

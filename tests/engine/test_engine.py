@@ -8,7 +8,7 @@ import torch
 from tests.engine.tiny import asking, stock_reply
 from workflows.core.errors import ModelError, TooLongError
 from workflows.engine.query import Prompt, Query
-from workflows.engine.request import Delta, complete
+from workflows.llm.backend import Delta, complete
 
 
 def break_forward(backend, fault):

@@ -8,9 +8,9 @@ import torch
 
 from tests.engine.tiny import asking, make_model, stock_reply
 from workflows.engine.config import ModelConfig
-from workflows.engine.hf_runner import PlainRunner
+from workflows.engine.hf_runner import HFRunner
 from workflows.engine.instances import lend, load
-from workflows.engine.request import Sampling, complete
+from workflows.llm.backend import Sampling, complete
 
 SHARED = "the quick brown fox lives in the old city " * 17
 TEXTS = ["a", "成都市 and the fox", SHARED + "one", SHARED + "two, and more", SHARED + "one"]
@@ -70,7 +70,7 @@ async def test_a_small_cache_small_passes_and_staggered_arrivals_change_nothing(
 async def test_another_architecture_runs_on_its_own_forward(tokenizer):
     model = make_model("gpt2", tokenizer)
     backend = lend(model, tokenizer).backend("gpt2", None, 64, Sampling())
-    assert isinstance(backend.engine.runner, PlainRunner)
+    assert isinstance(backend.engine.runner, HFRunner)
     for text, reply in zip(TEXTS, await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), strict=True):
         assert_same(reply, stock_reply(model, tokenizer, text))
 

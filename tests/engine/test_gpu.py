@@ -16,8 +16,8 @@ from workflows.engine.instances import Loaded, lend, load
 from workflows.engine.model import cuda_graphs
 from workflows.engine.model.architectures import FusedNetwork
 from workflows.engine.model.logprobs import unpacked
-from workflows.engine.request import Sampling, complete
 from workflows.llm import ModelLoadError
+from workflows.llm.backend import Sampling, complete
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -50,7 +50,7 @@ async def test_padded_and_ragged_passes_give_the_stock_reply(name, tokenizer, qw
     runner = cuda_graphs.GpuRunner(
         FusedNetwork(copy.deepcopy(model)), 4096, lambda work: (captured.append(work), work)[1]
     )
-    backend = Loaded(Engine(runner), lend(qwen, tokenizer).vocabulary, 2048).backend("tiny", None, 64, Sampling())
+    backend = Loaded(Engine(runner), lend(qwen, tokenizer).tokenizer, 2048).backend("tiny", None, 64, Sampling())
     for text, reply in zip(TEXTS, await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), strict=True):
         assert_same(reply, stock_reply(model, tokenizer, text))
     assert ragged_calls

@@ -10,9 +10,9 @@ from llama_index.llms.huggingface import HuggingFaceLLM
 from tests.engine.tiny import asking, stock_reply
 from workflows.core.errors import UsageError
 from workflows.engine.model import loading
-from workflows.engine.request import Message, ToolCall, ToolSpec, complete
 from workflows.extract import extract
 from workflows.llm import LocalLLM, ModelLoadError, load_llm
+from workflows.llm.backend import Message, ToolCall, ToolSpec, complete
 from workflows.llm.registry import backend_for
 
 
@@ -102,6 +102,6 @@ def test_special_tokens_in_anyones_text_stay_text(start, tokenizer):
         assert text in tokenizer.decode(tokens)
         return [token for token in tokens if token in vocabulary.special.values()]
 
-    vocabulary = start().vocabulary
+    vocabulary = start().tokenizer
     assert vocabulary.has_tool_template
     assert specials(hostile) == specials("harmless")

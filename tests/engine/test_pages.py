@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from workflows.engine.prefix_cache import ROOT, PageTree
+from workflows.engine.prefix_cache import ROOT, PrefixCache
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_path_always_holds_its_own_tokens(seed):
-    chance, tree, contents = random.Random(seed), PageTree(40), {}
+    chance, tree, contents = random.Random(seed), PrefixCache(40), {}
     for _ in range(300):
         tree.begin_pass()
         live = []
@@ -25,7 +25,7 @@ def test_a_path_always_holds_its_own_tokens(seed):
 
 
 def test_what_was_used_last_is_evicted_last():
-    tree = PageTree(10)
+    tree = PrefixCache(10)
     for tokens in ([1, 1, 1, 1], [2, 2, 2, 2]):
         tree.begin_pass()
         tree.grow(tokens)
@@ -35,7 +35,7 @@ def test_what_was_used_last_is_evicted_last():
 
 
 def test_pinned_pages_are_never_evicted():
-    tree = PageTree(4)
+    tree = PrefixCache(4)
     tree.grow([1, 2, 3])
     with pytest.raises(MemoryError):
         tree.grow([4, 5])

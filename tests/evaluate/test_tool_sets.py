@@ -5,10 +5,10 @@ import yaml
 
 from tests.agent.script import call
 from workflows.cli.evaluate import main
-from workflows.engine.request import Reply
 from workflows.evaluate import tools
 from workflows.evaluate.trial import Trial
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Reply
 from workflows.llm.registry import wrapping_backends
 
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}

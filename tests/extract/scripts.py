@@ -4,8 +4,8 @@ import json
 import math
 
 from workflows.core.cursor import Cursor
-from workflows.engine.request import Reply
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Reply
 
 
 def scored(data, **probabilities):

@@ -11,7 +11,6 @@ import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from tests.extract.scripts import constrained, scored
-from workflows.engine.request import Reply
 from workflows.errors import WorkflowTimeoutError
 from workflows.extract import (
     Extraction,
@@ -26,7 +25,8 @@ from workflows.extract import (
     extract,
 )
 from workflows.llm import ScriptedLLM, generate
-from workflows.llm.resolution import DeferredBackend
+from workflows.llm.backend import Reply
+from workflows.llm.registry import DeferredBackend
 from workflows.parse import ReplyError
 from workflows.schemas import ExtractedLocations, TicketInfo, Verbatim
 

@@ -10,7 +10,7 @@ from workflows.cli.extract import main as extract_command
 from workflows.core.errors import UsageError
 from workflows.learn.augmentation import Variety
 from workflows.learn.dataset import Lesson, Reader, hold_back
-from workflows.llm import ScriptedLLM, resolution
+from workflows.llm import ScriptedLLM, registry
 from workflows.shape.kinds import shape_of
 
 FIELDS = "name:verbatim, floor:int, paid:bool, day:date, tags:list"
@@ -38,7 +38,7 @@ def extracted(tmp_path, monkeypatch):
 
     def write(suffix):
         llm = ScriptedLLM([json.dumps(value) for _, value in ROWS])
-        monkeypatch.setattr(resolution, "named_backend", lambda name: llm.backend)
+        monkeypatch.setattr(registry, "named_backend", lambda name: llm.backend)
         (texts := tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": t, "name": "x"}) for t, _ in ROWS))
         out = tmp_path / f"out{suffix}"
         assert extract_command([str(texts), "--fields", FIELDS, "--out", str(out), "--concurrency", "1"]) == 0

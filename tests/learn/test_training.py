@@ -10,12 +10,12 @@ from tests.learn.toy import EXAMPLES, SCHEMA
 from workflows.core.errors import FieldError
 from workflows.engine.adapter import LearntPrompt
 from workflows.engine.decoding.decoder import Decoder
-from workflows.engine.decoding.teacher_forcing import dictate
-from workflows.engine.instances import vocabulary_of
-from workflows.engine.request import Request
+from workflows.engine.decoding.teacher_forcing import teacher_force
+from workflows.engine.instances import tokenizer_of
 from workflows.extract import aextract
 from workflows.extract.adapter import learnt_messages
 from workflows.learn.methods import lora
+from workflows.llm.backend import Request
 from workflows.shape.kinds import shape_of
 
 
@@ -28,7 +28,7 @@ def model(tokenizer):
 def dictated(model, tokenizer):
     def dictated(text, expected, schema=SCHEMA):
         request = Request(learnt_messages(LearntPrompt(), text), shape_of(schema), text)
-        return dictate(vocabulary_of(model, tokenizer), request, expected)
+        return teacher_force(tokenizer_of(model, tokenizer), request, expected)
 
     return dictated
 
@@ -38,10 +38,10 @@ async def test_it_trains_on_the_tokens_that_the_engine_decodes(report, dictated,
     monkeypatch.setattr(Decoder, "_reply", lambda self, finish: decoders.append(self) or reply(self, finish))
     for example in EXAMPLES[::7]:
         await aextract(example["text"], llm=report.folder)
-        prompt, writing = decoders[-1].prompt.tokens, decoders[-1].writing
-        dictation = dictated(example["text"], json.loads(writing.text))
-        assert dictation.tokens == (prompt + writing.tokens)[: len(dictation.tokens)]
-        assert dictation.judged == [len(prompt) + at for at, one in enumerate(writing.scores) if one is not None]
+        prompt, sequence = decoders[-1].prompt.tokens, decoders[-1].sequence
+        dictation = dictated(example["text"], json.loads(sequence.text))
+        assert dictation.tokens == (prompt + sequence.tokens)[: len(dictation.tokens)]
+        assert dictation.judged == [len(prompt) + at for at, one in enumerate(sequence.scores) if one is not None]
 
 
 def test_keys_carry_no_loss(dictated, tokenizer):

@@ -8,9 +8,9 @@ from llama_index.core.tools import FunctionTool
 from pydantic import BaseModel
 
 from workflows.core.errors import ModelError, ReplyError, UsageError
-from workflows.engine.request import Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
 from workflows.engine.tool_prompt import inline_tools
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
 from workflows.llm.registry import backend_for
 
 HI = [ChatMessage(role="user", content="hi {there}")]

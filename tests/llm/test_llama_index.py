@@ -5,8 +5,8 @@ from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse,
 from llama_index.core.llms.callbacks import llm_chat_callback
 
 from workflows.core.errors import ModelError
-from workflows.engine.request import Message, Reply, Request, ToolSpec, complete
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Message, Reply, Request, ToolSpec, complete
 from workflows.llm.llamaindex.backend import LlamaIndexBackend
 from workflows.llm.registry import backend_for
 

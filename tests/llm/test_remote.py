@@ -11,8 +11,8 @@ from tests.llm.chat_server import chat_server, chunk, failing, saying, streamed,
 from workflows.core.errors import ModelError, ModelLoadError, TooLongError
 from workflows.core.records import Usage
 from workflows.engine.config import ModelConfig
-from workflows.engine.request import Message, Request, Sampling, ToolCall, ToolSpec, complete
-from workflows.llm.remote import backend
+from workflows.llm.backend import Message, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.llm.remote import backend as remote
 from workflows.llm.remote.backend import RemoteBackend, RemoteLLM
 from workflows.shape.kinds import shape_of
 
@@ -22,7 +22,7 @@ CLOCK = [ToolSpec(name="clock")]
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(backend, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(remote, "FIRST_PAUSE", 0.001)
     with chat_server() as server:
         yield server
 

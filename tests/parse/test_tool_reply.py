@@ -1,6 +1,6 @@
 import pytest
 
-from workflows.engine.request import ToolSpec
+from workflows.llm.backend import ToolSpec
 from workflows.parse import ReplyError, parse_tool_reply
 from workflows.parse.tool_reply import Call, check_call, read_calls
 

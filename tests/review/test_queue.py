@@ -11,7 +11,7 @@ from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import ReplyError
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, aextract, extract
-from workflows.llm import ScriptedLLM, resolution
+from workflows.llm import ScriptedLLM, registry
 from workflows.review import Reviewer
 from workflows.runs import StoreError, last_run, load_run, open_store, record, recording
 from workflows.runs.store import database
@@ -31,7 +31,7 @@ def model(monkeypatch):
 
     def say(*replies):
         llm = ScriptedLLM(replies)
-        monkeypatch.setattr(resolution, "named_backend", lambda name: llm.backend)
+        monkeypatch.setattr(registry, "named_backend", lambda name: llm.backend)
         return llm
 
     return say

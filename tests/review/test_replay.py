@@ -17,7 +17,7 @@ from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import UsageError
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import ExtractionError, extract
-from workflows.llm import ScriptedLLM, resolution
+from workflows.llm import ScriptedLLM, registry, resolution
 from workflows.review import Reviewer, areplay, replay
 from workflows.runs import last_run, load_run, open_store, record, recording
 from workflows.support import support_agent
@@ -224,7 +224,7 @@ async def test_what_cannot_be_replayed_is_refused():
 def test_a_real_models_run_replays_to_the_same_confidences(small_model, monkeypatch):
     with recording():
         result = extract("Ada lives in Paris.", "name, city", llm=small_model)
-    monkeypatch.setattr(resolution, "named_backend", lambda name: ScriptedLLM([]).backend)
+    monkeypatch.setattr(registry, "named_backend", lambda name: ScriptedLLM([]).backend)
     replayed = replay(stored(result.run_id))
     assert replayed.departures == []
     assert replayed.run.result["confidence"] == result.confidence and None not in result.confidence.values()

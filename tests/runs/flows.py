@@ -3,8 +3,8 @@
 import asyncio
 
 from workflows import Context, Workflow, step
-from workflows.engine.request import Message, Request, complete
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
+from workflows.llm.backend import Message, Request, complete
 from workflows.llm.registry import backend_for
 from workflows.runs import perform
 

@@ -19,7 +19,7 @@ sys.modules["rfc3987_syntax"] = None  # jsonschema would spend over a second on 
 from workflows.agent import ToolError, tool
 from workflows.core.errors import ModelError
 from workflows.core.records import Usage
-from workflows.engine.request import Delta, ModelInfo, Reply
+from workflows.llm.backend import Delta, ModelInfo, Reply
 from workflows.serve.server import serve
 from workflows.serve.settings import Settings
 from workflows.support import support_agent

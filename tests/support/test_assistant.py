@@ -9,8 +9,8 @@ from tests.ask.library import FILES, WordEmbedding, reader, write
 from workflows.agent import ApprovalRequiredEvent, TextEvent, User
 from workflows.ask import build_index
 from workflows.core.errors import UsageError
-from workflows.engine.request import Request, complete
 from workflows.llm import ScriptedLLM
+from workflows.llm.backend import Request, complete
 from workflows.runs.errors import StoreError
 from workflows.schemas import TicketInfo
 from workflows.support import Tickets, support_agent

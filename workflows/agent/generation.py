@@ -13,8 +13,8 @@ from workflows.agent.turn import Action
 from workflows.core.errors import ReplyError, one_line
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
-from workflows.engine.request import Backend, Message, Reply, Request, ToolSpec, complete
 from workflows.events import Event
+from workflows.llm.backend import Backend, Message, Reply, Request, ToolSpec, complete
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_reply import read_calls
 from workflows.shape.description import describe

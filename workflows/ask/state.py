@@ -10,7 +10,7 @@ from workflows.ask.answer import AuditEntry, Quote
 from workflows.ask.index.clause import Clause
 from workflows.core.prompts import Language, language_of
 from workflows.core.records import Usage
-from workflows.engine.request import Reply
+from workflows.llm.backend import Reply
 
 
 class Case(BaseModel):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from workflows.cli.shared.agents import load_agent
-from workflows.cli.shared.command import FAILED, Parser, command, run, say
+from workflows.cli.shared.command import FAILED, Parser, command, say
 from workflows.cli.shared.flags import add_model_flag
 from workflows.core.errors import InputError, UsageError
 
@@ -75,7 +75,3 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         draw(last_run(agent), args.flow)
     return FAILED if any(turn.status == "failed" for turn in turns) else 0
-
-
-if __name__ == "__main__":
-    run(main)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from workflows.cli.shared.command import FAILED, Parser, command, print_json, run, say
+from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
 from workflows.cli.shared.flags import add_encoding_flag, add_model_flag, fraction, iso_date, positive_int
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_recording_flags, add_store_flag, recorded, store_for
@@ -111,7 +111,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _ask(args)
     words.remove("index")
     return _index(index_parser().parse_args(words))
-
-
-if __name__ == "__main__":
-    run(main)

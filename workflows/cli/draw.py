@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from workflows import Workflow
-from workflows.cli.shared.command import Parser, command, run, say
+from workflows.cli.shared.command import Parser, command, say
 from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import UsageError
 from workflows.core.objects import load_object
@@ -55,7 +55,3 @@ def _run(run_id: str, store: str | None) -> object:
         return load_run(run_id, store=store)
     except NotFoundError as error:
         raise UsageError(f"{error} To draw a workflow, give one of {', '.join(NAMES)}, or FILE.py:Class.") from None
-
-
-if __name__ == "__main__":
-    run(main)

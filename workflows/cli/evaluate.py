@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from workflows.cli.shared.command import FAILED, Parser, command, print_json, run, say
+from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
 from workflows.cli.shared.flags import fraction, positive_int
 from workflows.cli.shared.progress import progress_bar
 from workflows.core.errors import UsageError
@@ -111,7 +111,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     for line in missed:
         say(line)
     return FAILED if missed or faults else 0
-
-
-if __name__ == "__main__":
-    run(main)

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from workflows.cli.shared import flags
-from workflows.cli.shared.command import Parser, command, run
+from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.recording import add_recording_flags, recorded
 from workflows.core.errors import UsageError
 
@@ -93,7 +93,3 @@ def _outputs(args: Namespace) -> set[Path]:
         check_out(args.out, args.overwrite)
         files.append(checkpoint_of(args.out))
     return {file.resolve() for file in files}
-
-
-if __name__ == "__main__":
-    run(main)

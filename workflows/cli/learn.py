@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workflows.cli.shared import flags
-from workflows.cli.shared.command import MISUSE, Parser, command, print_json, run, say
+from workflows.cli.shared.command import MISUSE, Parser, command, print_json, say
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
 
@@ -83,7 +83,3 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _bar(stage: str, total: int, unit: str) -> Any:
     say(f"{stage.capitalize()}: {total:,} {unit}s.")
     return progress_bar(total, unit=unit)
-
-
-if __name__ == "__main__":
-    run(main)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from importlib import import_module
 
-from workflows.cli.shared.command import Parser, command, run
+from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.flags import add_encoding_flag, add_extraction_flags, add_model_flag, add_schema_flags
 from workflows.cli.shared.recording import add_store_flag
 
@@ -76,7 +76,3 @@ def parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     return int(getattr(import_module("workflows.cli.reviewing"), args.act)(args))
-
-
-if __name__ == "__main__":
-    run(main)

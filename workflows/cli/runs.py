@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, get_args
 
-from workflows.cli.shared.command import Parser, command, print_json, run, say
+from workflows.cli.shared.command import Parser, command, print_json, say
 from workflows.cli.shared.flags import positive_int
 from workflows.cli.shared.recording import add_store_flag
 from workflows.core.trace import RunStatus
@@ -109,7 +109,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     store.flush()
     args.act(store, args)
     return 0
-
-
-if __name__ == "__main__":
-    run(main)

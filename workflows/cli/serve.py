@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from workflows.cli.shared import flags
 from workflows.cli.shared.agents import load_agent
-from workflows.cli.shared.command import Parser, command, print_json, run, say
+from workflows.cli.shared.command import Parser, command, print_json, say
 from workflows.cli.shared.flags import positive_int
 from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import UsageError
@@ -138,7 +138,3 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     serve(settings)
     return 0
-
-
-if __name__ == "__main__":
-    run(main)

@@ -9,19 +9,19 @@ from typing import Any
 from workflows.core.errors import TooLongError, UsageError
 from workflows.core.span import fold_radicals
 from workflows.engine.decoding.decoder import Decoder
-from workflows.engine.decoding.enum_scoring import Chooser, Scores
+from workflows.engine.decoding.enum_scoring import EnumScorer, Scores
 from workflows.engine.decoding.hints import Hints
-from workflows.engine.decoding.json_prefix import Unframer, opening_for
-from workflows.engine.decoding.prior_correction import Biases, has_named_values
+from workflows.engine.decoding.json_prefix import PrefixStripper, json_prefix_for
+from workflows.engine.decoding.prior_correction import PriorCorrection, has_named_values
 from workflows.engine.decoding.sampler import Sampler
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.decoding.tool_calls import CallDecoder
 from workflows.engine.engine import Engine
 from workflows.engine.grammar.tools import tool_grammar
 from workflows.engine.grammar.values import value_grammar
 from workflows.engine.query import Prompt
 from workflows.engine.request import Delta, ModelInfo, Reply, Request, Sampling
-from workflows.engine.tokenizer import Vocabulary
+from workflows.engine.tokenizer import ChatTokenizer
 
 _HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
 _MAX_CHARACTERS_A_TOKEN = 50
@@ -32,10 +32,10 @@ class LocalBackend:
     """One way of using a loaded model. Several, with other limits, can share its engine."""
 
     def __init__(
-        self, engine: Engine, vocabulary: Vocabulary, name: str, window: int, max_tokens: int, sampling: Sampling
+        self, engine: Engine, tokenizer: ChatTokenizer, name: str, window: int, max_tokens: int, sampling: Sampling
     ) -> None:
-        self.engine, self.vocabulary = engine, vocabulary
-        self._biases = Biases()
+        self.engine, self.tokenizer = engine, tokenizer
+        self._biases = PriorCorrection()
         self.stop_tokens: list[int] = []
         """Tokens that end a plain reply, beside the model's own."""
         window = min(window, engine.runner.capacity * 3 // 4)  # The rest is for alternatives and drafts.
@@ -45,7 +45,7 @@ class LocalBackend:
             max_tokens=min(max_tokens, window // 2),
             sampling=sampling,
             constrained=True,
-            wide_cost=round(len(vocabulary.encode(_HAN_SAMPLE)) / len(_HAN_SAMPLE), 2),
+            wide_cost=round(len(tokenizer.encode(_HAN_SAMPLE)) / len(_HAN_SAMPLE), 2),
         )
 
     async def info(self) -> ModelInfo:
@@ -53,11 +53,11 @@ class LocalBackend:
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         decoder = await asyncio.to_thread(self._decoder, request)
-        if decoder.chooser and request.baseline and has_named_values(decoder.chooser.outline):
+        if decoder.enum_scorer and request.baseline and has_named_values(decoder.enum_scorer.outline):
             prompt = tuple(message.content for message in request.baseline)
-            decoder.chooser.bonuses = await self._biases.bonuses(prompt, lambda: self._survey(request))
+            decoder.enum_scorer.bonuses = await self._biases.bonuses(prompt, lambda: self._survey(request))
         async with aclosing(self.engine.run(decoder.run)) as items:
-            unframed = Unframer() if opening_for(request) else None
+            unframed = PrefixStripper() if json_prefix_for(request) else None
             async for item in items:
                 yield unframed(item) if unframed else item
 
@@ -65,8 +65,8 @@ class LocalBackend:
         """How likely each field's values are with no input."""
         empty = Request(request.baseline or [], request.shape, sampling=Sampling(max_tokens=_SURVEY_TOKENS))
         decoder = await asyncio.to_thread(self._decoder, empty)
-        assert decoder.chooser is not None
-        scores = decoder.chooser.survey = {}
+        assert decoder.enum_scorer is not None
+        scores = decoder.enum_scorer.survey = {}
         async with aclosing(self.engine.run(decoder.run)) as items:
             async for _ in items:
                 pass
@@ -74,7 +74,7 @@ class LocalBackend:
 
     def _decoder(self, request: Request) -> Decoder:
         """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
-        tokens = self._prompt(request) + self.vocabulary.encode(opening_for(request))
+        tokens = self._prompt(request) + self.tokenizer.encode(json_prefix_for(request))
         source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
         grammar = self._grammar(request, source)
         shape = None if request.tools else request.shape
@@ -82,11 +82,11 @@ class LocalBackend:
         is_agents = request.tools or (follows_result and shape is None)
         return (partial(CallDecoder, follows_result=follows_result) if is_agents else Decoder)(
             prompt=Prompt(tokens),
-            writing=Writing(self.vocabulary, self.vocabulary.matcher(grammar) if grammar else None, shape is not None),
+            sequence=Sequence(self.tokenizer, self.tokenizer.matcher(grammar) if grammar else None, shape is not None),
             sampler=Sampler(request.sampling),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
-            chooser=Chooser(shape.outline) if shape and request.sampling.temperature == 0 else None,
+            enum_scorer=EnumScorer(shape.outline) if shape and request.sampling.temperature == 0 else None,
             hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}, request.hint_weights),
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
@@ -100,7 +100,7 @@ class LocalBackend:
         characters = sum(len(message.content) for message in request.messages)
         if characters > window * _MAX_CHARACTERS_A_TOKEN:
             size = f"{characters:,} characters"
-        elif len(tokens := self.vocabulary.encode_chat(request.messages, request.tools)) < window:
+        elif len(tokens := self.tokenizer.encode_chat(request.messages, request.tools)) < window:
             return tokens
         else:
             size = f"{len(tokens):,} tokens"
@@ -111,6 +111,6 @@ class LocalBackend:
 
     def _grammar(self, request: Request, source: str | None) -> Any:
         if request.tools:
-            return tool_grammar(request.tools, source, self.vocabulary.special)
-        framed = bool(opening_for(request))
+            return tool_grammar(request.tools, source, self.tokenizer.special)
+        framed = bool(json_prefix_for(request))
         return request.shape and value_grammar(request.shape, source, request.keep, request.reject, framed)

@@ -7,7 +7,7 @@ _SAMPLES = 9
 _FEWEST, _MOST = 4, 256
 
 
-class Pace:
+class CostModel:
     def __init__(self, guess: int) -> None:
         self.free_tokens = guess
         """The tokens that together cost as much as the fixed time."""

@@ -13,9 +13,9 @@ import torch
 from workflows.core.clock import waiting
 from workflows.core.errors import ModelError, TenonError, one_line
 from workflows.engine.paged_runner import Answers, Runner
-from workflows.engine.query import Asking, Query
+from workflows.engine.query import Decoding, Query
 
-Program = Callable[[Callable[[Any], None]], Asking[Any]]
+Program = Callable[[Callable[[Any], None]], Decoding[Any]]
 """Given a function that sends items to the caller, the code that decodes one request."""
 
 _STARTED, _FINISHED = object(), object()

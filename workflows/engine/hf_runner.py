@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
-from workflows.engine.model.logprobs import read_out
+from workflows.engine.model.logprobs import logprobs_of
 from workflows.engine.paged_runner import Answers
-from workflows.engine.query import Query, Row
+from workflows.engine.query import Logprobs, Query
 
 
-class PlainRunner:
+class HFRunner:
     pass_tokens = max_requests = 1
     free_tokens = 0
 
@@ -33,7 +33,7 @@ class PlainRunner:
     def run(self, requests: list[list[Query]]) -> list[Answers | None]:
         return [[self._answer(query) for query in queries] for queries in requests]
 
-    def _answer(self, query: Query) -> list[Row]:
+    def _answer(self, query: Query) -> list[Logprobs]:
         tokens = query.prompt.tokens + query.tail
         first = len(query.prompt.tokens) + query.probes[0].at - 1
         same = (at for at, (old, new) in enumerate(zip(self._tokens, tokens[:first], strict=False)) if old != new)
@@ -46,7 +46,7 @@ class PlainRunner:
         self._cache = getattr(output, self._cache_name, None) if self._cache_name else None
         self._tokens = tokens if self._cache is not None else []
         logits = output.logits[0, [probe.at - len(query.tail) - 1 for probe in query.probes]]
-        return read_out(logits, list(enumerate(query.probes)))
+        return logprobs_of(logits, list(enumerate(query.probes)))
 
     def _rewind(self, length: int) -> int:
         """Cut the cache back to `length` tokens. One that holds a window or a running state starts over."""

@@ -14,7 +14,7 @@ from workflows.engine.adapter import Adapter, adapter_in
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
-from workflows.engine.hf_runner import PlainRunner
+from workflows.engine.hf_runner import HFRunner
 from workflows.engine.model import cuda_graphs, loading
 from workflows.engine.model.architectures import (
     PAGED_ARCHITECTURES,
@@ -25,9 +25,8 @@ from workflows.engine.model.architectures import (
     twin_of,
 )
 from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
-from workflows.engine.request import Backend, Sampling
-from workflows.engine.tokenizer import Vocabulary
-from workflows.llm.resolution import DeferredBackend
+from workflows.engine.request import Sampling
+from workflows.engine.tokenizer import ChatTokenizer
 
 _MAX_PAGES = 2**20
 _UNSTATED_WINDOW = 4096
@@ -36,13 +35,13 @@ _UNSTATED_WINDOW = 4096
 @dataclass
 class Loaded:
     engine: Engine
-    vocabulary: Vocabulary
+    tokenizer: ChatTokenizer
     window: int
     adapter: Adapter | None = None
 
     def backend(self, name: str, window: int | None, max_tokens: int, sampling: Sampling) -> LocalBackend:
         window = min(window or self.window, self.window)
-        backend = LocalBackend(self.engine, self.vocabulary, name, window, max_tokens, sampling)
+        backend = LocalBackend(self.engine, self.tokenizer, name, window, max_tokens, sampling)
         if self.adapter is not None:
             learnt = {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
             backend.model = backend.model.model_copy(update=learnt)
@@ -60,8 +59,8 @@ def load(config: ModelConfig) -> tuple[Any, Loaded]:
     with _lock:
         if key not in _loaded or _loaded[key][1].adapter != adapter:
             _loaded.pop(key, None)
-            model, tokenizer = loading.read_weights(config)
-            _loaded[key] = model, start(model, tokenizer, config)
+            model, hf_tokenizer = loading.read_weights(config)
+            _loaded[key] = model, start(model, hf_tokenizer, config)
             _borrowed[model] = _loaded[key][1]
         return _loaded[key]
 
@@ -73,7 +72,7 @@ def _key(config: ModelConfig) -> tuple[Any, ...]:
 
 
 @asynccontextmanager
-async def for_a_while(config: ModelConfig) -> AsyncIterator[Backend]:
+async def for_a_while(config: ModelConfig) -> AsyncIterator[LocalBackend]:
     """A backend whose weights leave memory after the block, unless the process had loaded them already."""
     is_own = _key(config) not in _loaded
     loaded = await asyncio.to_thread(
@@ -88,38 +87,30 @@ async def for_a_while(config: ModelConfig) -> AsyncIterator[Backend]:
             loading.free_memory()
 
 
-def lend(model: Any, tokenizer: Any) -> Loaded:
+def lend(model: Any, hf_tokenizer: Any) -> Loaded:
     """An engine on the weights of someone else's model, which goes on working as before."""
     with _lock:
         if model not in _borrowed:
-            _borrowed[model] = start(model, tokenizer, None)
+            _borrowed[model] = start(model, hf_tokenizer, None)
         return _borrowed[model]
 
 
-def borrow(llm: Any) -> Backend:
-    """The backend of a stock HuggingFaceLLM."""
-    name = llm._model.name_or_path or llm.model_name
-    return DeferredBackend(
-        lambda: lend(llm._model, llm._tokenizer).backend(name, llm.context_window, llm.max_new_tokens, Sampling())
-    )
-
-
-def start(model: Any, tokenizer: Any, own: ModelConfig | None) -> Loaded:
+def start(model: Any, hf_tokenizer: Any, own: ModelConfig | None) -> Loaded:
     """An engine on `model`. With `own`, its settings, the model is taken over."""
     window, adapter = window_of(model), adapter_in(own.source) if own else None
-    return Loaded(Engine(_runner(model, own, window)), vocabulary_of(model, tokenizer), window, adapter)
+    return Loaded(Engine(_runner(model, own, window)), tokenizer_of(model, hf_tokenizer), window, adapter)
 
 
 def window_of(model: Any) -> int:
     return getattr(model.config.get_text_config(), "max_position_embeddings", None) or _UNSTATED_WINDOW
 
 
-def vocabulary_of(model: Any, tokenizer: Any) -> Vocabulary:
+def tokenizer_of(model: Any, hf_tokenizer: Any) -> ChatTokenizer:
     ends = model.generation_config.eos_token_id
     stop_tokens = [
-        one for one in (tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
+        one for one in (hf_tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])) if one is not None
     ]
-    return Vocabulary(tokenizer, model.config.get_text_config().vocab_size, stop_tokens)
+    return ChatTokenizer(hf_tokenizer, model.config.get_text_config().vocab_size, stop_tokens)
 
 
 def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
@@ -128,7 +119,7 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     if int8 and not fused:
         raise ModelLoadError(f"dtype int8 is for these architectures only: {', '.join(PAGED_ARCHITECTURES)}.")
     if not paged:
-        return PlainRunner(model if own else twin_of(model), 2 * window)
+        return HFRunner(model if own else twin_of(model), 2 * window)
     cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
     network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)
     pages = min(loading.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)

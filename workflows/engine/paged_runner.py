@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from workflows.engine.cost_model import Pace
+from workflows.engine.cost_model import CostModel
 from workflows.engine.model.architectures import Network
 from workflows.engine.model.attention import GroupedAttention, Index, KeyValues, Segment, new_pages
-from workflows.engine.model.logprobs import read_out, upload
-from workflows.engine.prefix_cache import ROOT, PageTree
-from workflows.engine.query import Probe, Prompt, Query, Row
+from workflows.engine.model.logprobs import logprobs_of, upload
+from workflows.engine.prefix_cache import ROOT, PrefixCache
+from workflows.engine.query import Logprobs, Probe, Prompt, Query
 
-Answers = list[list[Row]]
+Answers = list[list[Logprobs]]
 
 _LOGITS_AT_ONCE = {"cpu": 2**23}
 _LOGITS_ON_A_GPU = 2**27
@@ -57,15 +57,15 @@ class PagedRunner:
         self.network, self.capacity = network, capacity
         self._on_cpu = network.device.type == "cpu"
         self.pass_tokens, self.max_requests = (512, 64) if self._on_cpu else (4096, 256)
-        self.pace = Pace(16 if self._on_cpu else 128)
-        self.tree = PageTree(capacity)
+        self.cost_model = CostModel(16 if self._on_cpu else 128)
+        self.tree = PrefixCache(capacity)
         self.store = KeyValues(capacity + 1)  # Padding is written to the last page.
         self._states: Tensor | None = None  # Each page's last hidden state, so that a cached token can be scored.
         self.passes = self.tokens = 0
 
     @property
     def free_tokens(self) -> int:
-        return self.pace.free_tokens
+        return self.cost_model.free_tokens
 
     def reset(self) -> None:
         self.tree.clear()
@@ -116,7 +116,7 @@ class PagedRunner:
         rows = iter(self._rows(probes))
         answers = {index: [[next(rows) for _ in query.probes] for query in requests[index]] for index in whole}
         if segments and probes:
-            self.pace.note(len(tokens), time.perf_counter() - began)
+            self.cost_model.note(len(tokens), time.perf_counter() - began)
         return [answers.get(index) for index in range(len(requests))]
 
     def _is_reading(self, queries: list[Query]) -> bool:
@@ -153,13 +153,13 @@ class PagedRunner:
         attention = GroupedAttention(segments, self.tree.depth, self.store, call_cost, share)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
-    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Logprobs]:
         step = _LOGITS_AT_ONCE.get(self.network.device.type, _LOGITS_ON_A_GPU) // self.network.config.vocab_size
         parts = (probes[start : start + step] for start in range(0, len(probes), step))
         return list(itertools.chain.from_iterable(map(self._read, parts)))
 
-    def _read(self, probes: list[tuple[int, Probe]]) -> list[Row]:
+    def _read(self, probes: list[tuple[int, Probe]]) -> list[Logprobs]:
         assert self._states is not None
         rows = {page: row for row, page in enumerate({page for page, _ in probes})}
         logits = self.network.logits(self._states.index_select(0, upload(list(rows), self._states.device)))
-        return read_out(logits, [(rows[page], probe) for page, probe in probes])
+        return logprobs_of(logits, [(rows[page], probe) for page, probe in probes])

@@ -10,7 +10,7 @@ import numpy as np
 ROOT = -1
 
 
-class PageTree:
+class PrefixCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.epoch = 0

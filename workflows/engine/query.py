@@ -29,7 +29,7 @@ class Probe:
 
 
 @dataclass(slots=True)
-class Row:
+class Logprobs:
     """A probe's answer. Scores are log-probabilities over the whole vocabulary, before any mask."""
 
     scores: dict[int, float] = field(default_factory=dict)
@@ -46,5 +46,5 @@ class Query:
     probes: list[Probe]
 
 
-Asking: TypeAlias = Generator[list[Query], list[list[Row]], T]
+Decoding: TypeAlias = Generator[list[Query], list[list[Logprobs]], T]
 """Code that needs the model: it yields queries, and is sent a row for each probe."""

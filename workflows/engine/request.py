@@ -1,16 +1,13 @@
-"""The one seam between workflows and models. Everything here but a Request's shape is plain data."""
+"""What a model is asked, and what it answers. Everything here but a Request's shape is plain data."""
 
 import math
 import re
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from workflows.core.cursor import Cursor
-from workflows.core.errors import ModelError
 from workflows.core.records import Usage
 from workflows.shape.shape import Shape
 
@@ -133,28 +130,3 @@ class ModelInfo(BaseModel, frozen=True):
     def count(self, text: str) -> int:
         """A slightly high estimate of the tokens in `text`."""
         return math.ceil(len(_WIDE.findall(text)) * self.wide_cost) + len(_PIECE.findall(text))
-
-
-@runtime_checkable
-class Backend(Protocol):
-    """A model. Making one is cheap: weights load, off the event loop, at the first call of either method."""
-
-    async def info(self) -> ModelInfo: ...
-
-    def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        """Deltas, then one Reply. Closing the stream stops the generation."""
-        ...
-
-
-async def complete(backend: Backend, request: Request, on_delta: Callable[[str], None] | None = None) -> Reply:
-    """Read a backend's stream to its Reply."""
-    reply = None
-    async with aclosing(backend.stream(request)) as stream:
-        async for item in stream:
-            if isinstance(item, Reply):
-                reply = item
-            elif on_delta is not None:
-                on_delta(item.text)
-    if reply is None:
-        raise ModelError("The model's stream ended without a reply.")
-    return reply

@@ -21,24 +21,26 @@ _CUT = "\ufdd0"
 _LIMITS = LLParserLimits(initial_lexer_fuel=20_000_000, step_lexer_fuel=2_000_000, verbose_errors=False)
 
 
-class Vocabulary:
-    def __init__(self, tokenizer: Any, logits: int, stop_tokens: Sequence[int]) -> None:
-        self.tokenizer = tokenizer
+class ChatTokenizer:
+    def __init__(self, hf_tokenizer: Any, logits: int, stop_tokens: Sequence[int]) -> None:
+        self.hf_tokenizer = hf_tokenizer
         self.stop_tokens = list(dict.fromkeys(stop_tokens))
-        if len(tokenizer) > logits or not self.stop_tokens:
-            raise ModelLoadError(f"The tokenizer {tokenizer.name_or_path} does not belong to this model.")
+        if len(hf_tokenizer) > logits or not self.stop_tokens:
+            raise ModelLoadError(f"The tokenizer {hf_tokenizer.name_or_path} does not belong to this model.")
         # Qwen pads its logits past the vocabulary.
-        self.guide = from_tokenizer(tokenizer, n_vocab=logits, eos_token=self.stop_tokens)
-        self.real_tokens = np.packbits(np.arange(-(-logits // 32) * 32) < len(tokenizer), bitorder="little").tobytes()
+        self.guide = from_tokenizer(hf_tokenizer, n_vocab=logits, eos_token=self.stop_tokens)
+        self.real_tokens = np.packbits(
+            np.arange(-(-logits // 32) * 32) < len(hf_tokenizer), bitorder="little"
+        ).tobytes()
         """The mask of a reply with no grammar, in llguidance's form."""
-        added = tokenizer.get_added_vocab()
+        added = hf_tokenizer.get_added_vocab()
         self.special = {text: token for text, token in added.items() if self.guide.is_special_token(token)}
         self._spelt = {token: text.encode() for text, token in self.special.items()}
         self._special = re.compile("|".join(re.escape(text) for text in self.special if len(text) > 1) or "(?!)")
         self._lock = threading.Lock()  # A tokenizer changes its own settings as it encodes.
         self._compiled = lru_cache(maxsize=16)(self._compile)
         probe = ToolSpec(name="a_tool_to_look_for")
-        self.has_tool_template = bool(tokenizer.chat_template) and all(
+        self.has_tool_template = bool(hf_tokenizer.chat_template) and all(
             word in self._render([Message(role="user", content="?")], [probe]) for word in (probe.name, "<tool_call>")
         )
 
@@ -75,15 +77,15 @@ class Vocabulary:
 
     def _encode_pieces(self, text: str) -> list[int]:
         with self._lock:
-            pieces = self.tokenizer(text.split(_CUT), add_special_tokens=False, verbose=False)["input_ids"]
+            pieces = self.hf_tokenizer(text.split(_CUT), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for piece in pieces for token in piece]
 
     def _render(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str:
-        if not self.tokenizer.chat_template:
+        if not self.hf_tokenizer.chat_template:
             return "".join(f"{message.role}: {message.content}\n" for message in messages) + "assistant:\n"
         try:
             return str(
-                self.tokenizer.apply_chat_template(
+                self.hf_tokenizer.apply_chat_template(
                     [_turn(message) for message in messages],
                     tools=[tool.as_openai() for tool in tools] or None,
                     tokenize=False,

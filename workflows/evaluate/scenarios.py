@@ -19,8 +19,8 @@ from workflows.core.objects import load_object
 from workflows.core.prompts import Prompts, language_of
 from workflows.core.sync import call
 from workflows.documents.encoding import decode
-from workflows.engine.request import Message, Request, Sampling, complete
 from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.llm.backend import Message, Request, Sampling, complete
 from workflows.llm.registry import backend_for
 from workflows.parse.reply import parse_reply
 from workflows.runs.store import memory_store

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from workflows.core.errors import InputError, ModelError, ReplyError, UsageError
 from workflows.core.prompts import Prompts
 from workflows.documents.jsonl import read_jsonl
-from workflows.engine.request import Message, Reply, Request, ToolSpec, complete
 from workflows.engine.tool_prompt import inline_tools, with_system
 from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.llm.backend import Message, Reply, Request, ToolSpec, complete
 from workflows.llm.registry import backend_for
 from workflows.parse.tool_reply import Call, check_call, read_calls
 

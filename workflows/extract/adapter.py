@@ -10,8 +10,8 @@ from workflows.core import pointer, settings
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.span import fold_radicals
 from workflows.engine.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
-from workflows.engine.request import Message, ModelInfo
 from workflows.extract.state import Part
+from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import folder_of
 from workflows.llm.taggers.crf import Guesses, Tagger

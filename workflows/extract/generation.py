@@ -11,7 +11,6 @@ from pydantic_core import from_json
 from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.core.prompts import language_of
-from workflows.engine.request import Backend, Reply, Request, complete
 from workflows.extract import retry
 from workflows.extract.chunks.merging import Merger
 from workflows.extract.chunks.splitting import split
@@ -19,6 +18,7 @@ from workflows.extract.evidence.adjustments import without_echoes
 from workflows.extract.evidence.confidence import confidences, with_support
 from workflows.extract.options import Job, Talk
 from workflows.extract.state import Evidence, Part, Progress
+from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
 from workflows.parse import parse_reply
 from workflows.shape.outline import types_of, values_of

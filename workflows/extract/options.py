@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 
 from workflows.core.errors import UsageError
 from workflows.core.prompts import Language, Prompts
-from workflows.engine.request import ModelInfo
 from workflows.extract.adapter import LearntConversation, adapter_of, check_job, own_schema
 from workflows.extract.chunks.merging import part_shape
 from workflows.extract.prompting.examples import Example, ExamplesLike, read_examples
 from workflows.extract.prompting.prompt import Conversation
+from workflows.llm.backend import ModelInfo
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.schemas import ExtractedLocations
 from workflows.shape.kinds import shape_of

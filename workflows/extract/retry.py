@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from workflows.core import pointer
-from workflows.engine.request import ModelInfo, Sampling
 from workflows.extract.state import Part
+from workflows.llm.backend import ModelInfo, Sampling
 
 RETRY_TEMPERATURE = 0.7
 

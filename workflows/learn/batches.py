@@ -9,12 +9,12 @@ from typing import Any
 
 from workflows.core.errors import FieldError, UsageError
 from workflows.engine.adapter import LearntPrompt
-from workflows.engine.decoding.teacher_forcing import Dictation, dictate
-from workflows.engine.request import Request
-from workflows.engine.tokenizer import Vocabulary
+from workflows.engine.decoding.teacher_forcing import TrainingSequence, teacher_force
+from workflows.engine.tokenizer import ChatTokenizer
 from workflows.extract.adapter import learnt_messages
 from workflows.learn.augmentation import Variety
 from workflows.learn.dataset import Lesson
+from workflows.llm.backend import Request
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,11 @@ _EPOCHS = (2, 10)
 
 class Course:
     def __init__(
-        self, shape: Shape[Any], prompt: LearntPrompt, lessons: list[Lesson], vocabulary: Vocabulary, window: int
+        self, shape: Shape[Any], prompt: LearntPrompt, lessons: list[Lesson], tokenizer: ChatTokenizer, window: int
     ) -> None:
-        self._shape, self._prompt, self._vocabulary = shape, prompt, vocabulary
+        self._shape, self._prompt, self._tokenizer = shape, prompt, tokenizer
         self._limit = min(MAX_TOKENS, window)
-        self.usable: list[tuple[Lesson, Dictation]] = []
+        self.usable: list[tuple[Lesson, TrainingSequence]] = []
         for lesson in lessons:
             try:
                 self.usable.append((lesson, self._dictated(lesson)))
@@ -51,23 +51,23 @@ class Course:
     def count_steps(self, epochs: int) -> int:
         return math.ceil(epochs * len(self.usable) / self.batch)
 
-    def steps(self, epochs: int, seed: int) -> Iterator[list[Dictation]]:
+    def steps(self, epochs: int, seed: int) -> Iterator[list[TrainingSequence]]:
         chance = random.Random(seed)
         variety = Variety(self._shape, [lesson for lesson, _ in self.usable], chance)
         order = [pair for _ in range(epochs) for pair in chance.sample(self.usable, len(self.usable))]
         for start in range(0, len(order), self.batch):
             yield [self._varied(variety, *pair) for pair in order[start : start + self.batch]]
 
-    def _varied(self, variety: Variety, lesson: Lesson, plain: Dictation) -> Dictation:
+    def _varied(self, variety: Variety, lesson: Lesson, plain: TrainingSequence) -> TrainingSequence:
         if (varied := variety.varied(lesson)) is not lesson:
             with suppress(FieldError):  # A swapped quote may have run into the word beside it.
                 return self._dictated(varied)
         return plain
 
-    def _dictated(self, lesson: Lesson) -> Dictation:
-        if (size := len(self._vocabulary.encode(lesson.text))) <= self._limit:
+    def _dictated(self, lesson: Lesson) -> TrainingSequence:
+        if (size := len(self._tokenizer.encode(lesson.text))) <= self._limit:
             request = Request(learnt_messages(self._prompt, lesson.text), self._shape, lesson.text)
-            dictation = dictate(self._vocabulary, request, lesson.expected)
+            dictation = teacher_force(self._tokenizer, request, lesson.expected)
             size = len(dictation.tokens)
             if not dictation.judged:
                 raise FieldError("", "the schema leaves nothing to choose")

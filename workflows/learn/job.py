@@ -15,7 +15,7 @@ from workflows.core.errors import ModelError, ModelLoadError, UsageError
 from workflows.engine.adapter import TAGGER, Base, Calibration, LearntPrompt, Manifest, TaggerFields, adapter_in
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import is_out_of_memory
-from workflows.engine.instances import vocabulary_of, window_of
+from workflows.engine.instances import tokenizer_of, window_of
 from workflows.engine.model import loading
 from workflows.engine.model.lora import digest_of
 from workflows.extract.adapter import own_schema
@@ -126,7 +126,7 @@ class Job:
         model, tokenizer = loading.read_weights(self.base)
         model.name_or_path = model.config.name_or_path = self.base.source  # What peft notes as the base.
         prompt = LearntPrompt(system=self.instructions or "")
-        course = Course(self.shape, prompt, lessons, vocabulary_of(model, tokenizer), window_of(model))
+        course = Course(self.shape, prompt, lessons, tokenizer_of(model, tokenizer), window_of(model))
         used, epochs = [lesson for lesson, _ in course.usable], self.epochs or course.epochs
         tick = counter(steps := course.count_steps(epochs))
 

@@ -7,8 +7,8 @@ from workflows.core.lazy import lazy_names
 if TYPE_CHECKING:
     from workflows.core.errors import ModelError, ModelLoadError
     from workflows.llm.generation import generate
+    from workflows.llm.loading import load_llm
     from workflows.llm.local import LocalLLM
-    from workflows.llm.resolution import load_llm
     from workflows.llm.scripted import ScriptedLLM
 else:
     __getattr__ = lazy_names(
@@ -19,7 +19,7 @@ else:
             "ModelLoadError": "workflows.core.errors",
             "ScriptedLLM": ".scripted",
             "generate": ".generation",
-            "load_llm": ".resolution",
+            "load_llm": ".loading",
         },
     )
 

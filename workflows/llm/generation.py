@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from workflows.core.errors import InputError, ReplyError, UsageError, one_line
 from workflows.core.prompts import Prompts, language_of
-from workflows.engine.request import Message, Reply, Request, Sampling, complete
+from workflows.llm.backend import Message, Reply, Request, Sampling, complete
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.shape.description import describe
 from workflows.shape.kinds import shape_of

@@ -14,7 +14,7 @@ from workflows.engine.adapter import adapter_in
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.model import loading
-from workflows.engine.request import Sampling
+from workflows.llm.backend import Sampling
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 from workflows.llm.resolution import local_config
 
@@ -37,7 +37,7 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
         settled = {
             "model": model,
             "model_name": name,
-            "tokenizer": loaded.vocabulary.tokenizer,
+            "tokenizer": loaded.tokenizer.hf_tokenizer,
             "context_window": backend.model.window,
             "max_new_tokens": backend.model.max_tokens,
         }

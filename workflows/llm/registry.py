@@ -1,15 +1,22 @@
 """`backend_for`: a name or an LLM → a Backend, inside whatever wrappers are recording or replaying."""
 
+import asyncio
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
-from workflows.engine.request import Backend
+from workflows.engine.adapter import MANIFEST
+from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request, Sampling
+from workflows.llm.resolution import folder_of, modified_at, resolve, settings_stamp
 
 if TYPE_CHECKING:
     from llama_index.core.llms import LLM
@@ -39,18 +46,14 @@ def backend_for(llm: LLMLike = None) -> Backend:
 
 def bare_backend(llm: LLMLike) -> Backend:
     if llm is None or isinstance(llm, str | PathLike):
-        from workflows.llm.resolution import named_backend
-
         return named_backend(default_model() if llm is None else fspath(llm))
     if isinstance(llm, Backend):
         return llm
     if isinstance(own := getattr(llm, "backend", None), Backend):
-        return own  # Our own LLM classes are faces of a Backend.
+        return own  # Our own LLM classes wrap a Backend.
     stock = sys.modules.get("llama_index.llms.huggingface")
     if stock is not None and isinstance(llm, stock.HuggingFaceLLM):
-        from workflows.engine.instances import borrow
-
-        return borrow(llm)
+        return _borrowed_backend(llm)
     from llama_index.core.llms import LLM
 
     if isinstance(llm, LLM):
@@ -58,3 +61,70 @@ def bare_backend(llm: LLMLike) -> Backend:
 
         return LlamaIndexBackend(llm)
     raise UsageError(f"llm must be a model's name or a LlamaIndex LLM, not a {type(llm).__name__}.")
+
+
+class DeferredBackend:
+    """A backend that is made at its first use, off the event loop and off the run's clock."""
+
+    def __init__(self, make: Callable[[], Backend]) -> None:
+        self._make = make
+        self._making: Future[Backend] | None = None
+        self._lock = threading.Lock()
+
+    async def resolved(self) -> Backend:
+        with self._lock:
+            if self._making is None or (self._making.done() and self._making.exception()):
+                self._making = Future()
+                self._making.set_running_or_notify_cancel()  # One caller giving up must not cancel it for the others.
+                # A daemon, so that Ctrl-C does not have to wait for a download.
+                threading.Thread(target=self._run, args=[self._making], name="tenon-load", daemon=True).start()
+            making = self._making
+        if making.done():
+            return making.result()
+        with waiting():
+            return await asyncio.wrap_future(making)
+
+    def _run(self, making: Future[Backend]) -> None:
+        try:
+            making.set_result(self._make())
+        except BaseException as error:
+            making.set_exception(error)
+
+    async def info(self) -> ModelInfo:
+        return await (await self.resolved()).info()
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        async with aclosing((await self.resolved()).stream(request)) as items:
+            async for item in items:
+                yield item
+
+
+def named_backend(name: str) -> DeferredBackend:
+    """The same backend for the same name, until the user's models.yaml changes or an adapter is trained again."""
+    return _named_backend(name, (settings_stamp(), modified_at(folder_of(name) / MANIFEST)))
+
+
+@lru_cache(maxsize=64)
+def _named_backend(name: str, _settings: object) -> DeferredBackend:
+    return DeferredBackend(lambda: _make_backend(name))
+
+
+def _make_backend(asked: str) -> Backend:
+    name, config = resolve(asked)
+    if config.is_remote:
+        from workflows.llm.remote.backend import RemoteBackend
+
+        return RemoteBackend(name, config)
+    from workflows.engine.instances import load
+
+    return load(config)[1].backend(config.source, config.context_window, config.max_tokens, config.sampling)
+
+
+def _borrowed_backend(llm: Any) -> Backend:
+    """The backend of a stock HuggingFaceLLM."""
+    from workflows.engine.instances import lend
+
+    name = llm._model.name_or_path or llm.model_name
+    return DeferredBackend(
+        lambda: lend(llm._model, llm._tokenizer).backend(name, llm.context_window, llm.max_new_tokens, Sampling())
+    )

@@ -12,7 +12,7 @@ from pydantic import PrivateAttr
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.records import Usage
 from workflows.core.sync import call
-from workflows.engine.request import Delta, Message, ModelInfo, Reply, Request
+from workflows.llm.backend import Delta, Message, ModelInfo, Reply, Request
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 
 Line: TypeAlias = str | Reply | BaseException

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from workflows.core.errors import ModelError, TenonError
 from workflows.core.trace import ActionRecord, ErrorRecord, ModelCall, RunRecord
-from workflows.engine.request import Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.runs.calls import call_for
 from workflows.runs.plain import plain
 from workflows.runs.text import brief

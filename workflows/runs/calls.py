@@ -13,7 +13,7 @@ from llama_index_instrumentation.event_handlers import BaseEventHandler
 
 from workflows.core.records import Usage
 from workflows.core.trace import MessageRecord, ModelCall
-from workflows.engine.request import Backend, Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.runs.plain import error_record, plain
 from workflows.runs.scope import Place, announce, places, setting
 

@@ -10,7 +10,7 @@ from workflows.agent.tools.execution import call_detached
 from workflows.agent.turn import digest
 from workflows.core.errors import ModelError, ModelLoadError
 from workflows.core.settings import default_model
-from workflows.engine.request import Message, Request, Sampling, complete
+from workflows.llm.backend import Message, Request, Sampling, complete
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.llm.resolution import resolve
 

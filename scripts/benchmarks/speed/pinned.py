@@ -19,10 +19,10 @@ from workflows.core.sync import run_sync
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.decoding.decoder import Decoder
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.instances import start
 from workflows.engine.model.loading import device_type, dtype_for
-from workflows.engine.request import Request, Sampling
+from workflows.llm.backend import Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 SHAPES = {"qwen2.5-7b": ((3584, 18944, 28, 28, 4), 152_064), "tiny": ((64, 96, 2, 4, 2), 2048)}
@@ -105,14 +105,14 @@ class Generate(Contender):
         return [first_json(text) for text in tokenizer.batch_decode(output[:, length:])]
 
 
-class _PinnedWriting(Writing):
+class _PinnedSequence(Sequence):
     answer = ""
 
     def mask(self) -> bytes:
         allowed = super().mask()
         if not (rest := self.remainder(self.answer)):
             return allowed
-        return (1 << self.vocabulary.guide.tokenize_bytes(rest)[0]).to_bytes(len(allowed), "little")
+        return (1 << self.tokenizer.guide.tokenize_bytes(rest)[0]).to_bytes(len(allowed), "little")
 
 
 class _PinnedBackend(LocalBackend):
@@ -120,15 +120,15 @@ class _PinnedBackend(LocalBackend):
 
     def _decoder(self, request: Request) -> Decoder:
         decoder = super()._decoder(request)
-        decoder.writing = _PinnedWriting(self.vocabulary, decoder.writing.matcher, True)
-        decoder.writing.answer = self.answers[request.source]
+        decoder.sequence = _PinnedSequence(self.tokenizer, decoder.sequence.matcher, True)
+        decoder.sequence.answer = self.answers[request.source]
         return decoder
 
 
 class PinnedTenon(Contender):
     def __init__(self, args: Namespace, fast_gpu: bool) -> None:
         loaded = start(*random_model(args.shape), ModelConfig(source=args.shape, fast_gpu=fast_gpu))
-        self.backend = _PinnedBackend(loaded.engine, loaded.vocabulary, args.shape, 4096, MAX_TOKENS, Sampling())
+        self.backend = _PinnedBackend(loaded.engine, loaded.tokenizer, args.shape, 4096, MAX_TOKENS, Sampling())
 
     def solve(self, tasks: list[Task]) -> list[Any]:
         self.backend.answers = {task.text: json.dumps(task.expected) for task in tasks}

@@ -11,8 +11,8 @@ from workflows.engine.config import load_catalog
 from workflows.engine.instances import load
 from workflows.engine.model import architectures
 from workflows.engine.model.loading import device_type
-from workflows.engine.request import Backend, Message, Request, Sampling, complete
 from workflows.extract import extract_many
+from workflows.llm.backend import Backend, Message, Request, Sampling, complete
 from workflows.shape.kinds import shape_of
 
 

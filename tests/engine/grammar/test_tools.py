@@ -11,7 +11,7 @@ from llguidance.hf import from_tokenizer
 from tests.agent.script import call
 from tests.engine.tiny import make_tokenizer
 from workflows.engine.grammar.tools import CLOSE, OPEN, tool_grammar
-from workflows.engine.request import ToolSpec
+from workflows.llm.backend import ToolSpec
 from workflows.parse import parse_tool_reply
 
 SOURCE = "订单 A1001 到成都了吗"

@@ -8,7 +8,7 @@ from workflows.agent.turn import Action
 from workflows.core.errors import ReplyError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
-from workflows.engine.request import Message, ModelInfo, ToolCall
+from workflows.llm.backend import Message, ModelInfo, ToolCall
 from workflows.parse.tool_reply import read_arguments
 
 RESULT_TOKENS = 2000

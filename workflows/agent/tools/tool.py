@@ -12,7 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 from workflows.agent.tools.signature import Signature, signature_of
 from workflows.agent.user import User
 from workflows.core.errors import UsageError
-from workflows.engine.request import ToolSpec
+from workflows.llm.backend import ToolSpec
 from workflows.shape.outline import VERBATIM, subschemas, types_of
 from workflows.shape.shape import Shape
 

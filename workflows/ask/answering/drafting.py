@@ -12,7 +12,7 @@ from workflows.ask.state import Inquiry
 from workflows.core.errors import ReplyError, TooLongError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Prompts, language_of
-from workflows.engine.request import Backend, Message, ModelInfo, Request, complete
+from workflows.llm.backend import Backend, Message, ModelInfo, Request, complete
 from workflows.parse.reply import parse_reply
 from workflows.shape.kinds import shape_of
 

@@ -18,7 +18,7 @@ from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_se
 from workflows.ask.state import Inquiry
 from workflows.core.errors import ReplyError
 from workflows.core.prompts import Prompts, language_of
-from workflows.engine.request import Backend, Message, ModelInfo, Reply, Request, complete
+from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, complete
 from workflows.parse.reply import parse_reply
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape

@@ -1,15 +1,15 @@
 """The tokens with which a reply can go on to a given value."""
 
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 
 
-def spellings(writing: Writing, before: str, value: str) -> list[list[int]]:
+def continuations(sequence: Sequence, before: str, value: str) -> list[list[int]]:
     """How the reply can go on to read `before + value`. What follows a value often shares its last token."""
-    split = writing.vocabulary.guide.tokenize_bytes
-    body = writing.remainder(before + value)
-    if not body or writing.matcher is None or not writing.accepts(plain := split(body)):
+    split = sequence.tokenizer.guide.tokenize_bytes
+    body = sequence.remainder(before + value)
+    if not body or sequence.matcher is None or not sequence.accepts(plain := split(body)):
         return []
-    after = writing.matcher.deep_copy()
+    after = sequence.matcher.deep_copy()
     after.consume_tokens(plain)
     forced = after.compute_ff_bytes()[:4]
     followers = [forced] if forced else [one for one in (b", ", b"]", b"}") if after.validate_tokens(split(one[:1]))]
@@ -21,7 +21,7 @@ def spellings(writing: Writing, before: str, value: str) -> list[list[int]]:
         for token in split(body + follower):
             if length < needed:
                 tokens.append(token)
-                length += len(writing.vocabulary.bytes_of(token))
-        if writing.accepts(tokens) and tokens not in found:
+                length += len(sequence.tokenizer.bytes_of(token))
+        if sequence.accepts(tokens) and tokens not in found:
             found.append(tokens)
     return found

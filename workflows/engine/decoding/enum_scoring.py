@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from workflows.core import pointer
-from workflows.engine.decoding.continuations import spellings
-from workflows.engine.decoding.lookahead import Lookahead, Want, scoring
-from workflows.engine.decoding.sequence import Writing
-from workflows.engine.query import Asking
+from workflows.engine.decoding.continuations import continuations
+from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
+from workflows.engine.decoding.sequence import Sequence
+from workflows.engine.query import Decoding
 from workflows.shape.outline import Node, Outline, types_of, values_of
 
 MAX_OPTIONS = 40
@@ -36,34 +36,36 @@ class _Option:
 
 
 @dataclass
-class Chooser:
+class EnumScorer:
     outline: Outline
     bonuses: Scores = field(default_factory=dict)
     survey: Scores | None = None
     """If given, every value is scored, and noted here."""
 
-    def choose(self, writing: Writing, ahead: Lookahead, drafts: Callable[[Writing], list[Want]]) -> Asking[bool]:
+    def choose(
+        self, sequence: Sequence, ahead: Lookahead, drafts: Callable[[Sequence], list[Lookup]]
+    ) -> Decoding[bool]:
         """Write the best value, if the reply has come to a field with a few."""
-        name, options = self._options(writing)
+        name, options = self._options(sequence)
         if len({option.value for option in options}) < 2:
             return False
-        start = len(writing.tokens)
+        start = len(sequence.tokens)
         parting = start
         while len({tuple(option.tokens[parting : parting + 1]) for option in options}) == 1:
             parting += 1
-        wants = [scoring(one.tokens, range(start, min(parting + 1, len(one.tokens)))) for one in options]
-        yield from ahead.fetch(wants, partial(drafts, writing))
+        lookups = [scoring(one.tokens, range(start, min(parting + 1, len(one.tokens)))) for one in options]
+        yield from ahead.fetch(lookups, partial(drafts, sequence))
         while rivals := self._rivals(options, ahead, start):
             yield from ahead.fetch([scoring(one.tokens, range(start, len(one.tokens))) for one in rivals])
         if self.survey is not None:
             self.survey[name] = {one.value: one.score for one in sorted(options, key=lambda one: one.score)}
         best = max(options, key=lambda one: one.merit).tokens
         for at in range(start, len(best)):
-            writing.push(best[at], ahead.score(best, at))
+            sequence.push(best[at], ahead.score(best, at))
         return True
 
-    def _options(self, writing: Writing) -> tuple[str, list[_Option]]:
-        text, cursor = writing.ahead()
+    def _options(self, sequence: Sequence) -> tuple[str, list[_Option]]:
+        text, cursor = sequence.ahead()
         # Before a list's item has begun, the list may as well end.
         opening = cursor.state == "value" and not (cursor.path and isinstance(cursor.path[-1], int))
         if not (opening or cursor.in_scalar):
@@ -71,9 +73,9 @@ class Chooser:
         name, before = pointer.field_of(cursor.pointer), text if opening else text[: cursor.starts[-1]]
         bonuses = self.bonuses.get(name, {})
         return name, [
-            _Option(value, writing.tokens + tokens, bonuses.get(value, 0.0))
+            _Option(value, sequence.tokens + tokens, bonuses.get(value, 0.0))
             for value in closed_values(self.outline.at(cursor.pointer))
-            for tokens in spellings(writing, before, value)
+            for tokens in continuations(sequence, before, value)
         ]
 
     def _rivals(self, options: list[_Option], ahead: Lookahead, start: int) -> list[_Option]:

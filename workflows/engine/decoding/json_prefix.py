@@ -7,7 +7,7 @@ from workflows.engine.request import Delta, Reply, Request
 from workflows.shape.outline import types_of
 
 
-def opening_for(request: Request) -> str:
+def json_prefix_for(request: Request) -> str:
     """Nothing, where the value is an object or the conversation has already shown its form."""
     if request.shape is None or request.tools or any(message.role == "assistant" for message in request.messages):
         return ""
@@ -16,7 +16,7 @@ def opening_for(request: Request) -> str:
     return "" if "object" in kinds or not kinds else '{"items":' if "array" in kinds else '{"answer":'
 
 
-class Unframer:
+class PrefixStripper:
     """Takes the space off a stream's start and the brace off its end."""
 
     def __init__(self) -> None:

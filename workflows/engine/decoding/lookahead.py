@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from workflows.engine.query import Asking, Probe, Prompt, Query, Row
+from workflows.engine.query import Decoding, Logprobs, Probe, Prompt, Query
 
-Want = tuple[list[int], list[Probe]]
+Lookup = tuple[list[int], list[Probe]]
 """A reply's tokens, or a guess at them, and what to ask along it."""
-Drafts = Callable[[], list[Want]]
+Drafts = Callable[[], list[Lookup]]
 
 
 class Lookahead:
@@ -14,9 +14,9 @@ class Lookahead:
 
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
-        self._rows: dict[tuple[int, ...], Row] = {}
+        self._rows: dict[tuple[int, ...], Logprobs] = {}
 
-    def row(self, tokens: list[int], probe: Probe, drafts: Drafts = list) -> Asking[Row]:
+    def row(self, tokens: list[int], probe: Probe, drafts: Drafts = list) -> Decoding[Logprobs]:
         yield from self.fetch([(tokens, [probe])], drafts)
         return self._rows[tuple(tokens)]
 
@@ -25,9 +25,9 @@ class Lookahead:
         row = self._rows.get(tuple(tokens[:at]))
         return None if row is None else row.scores.get(tokens[at])
 
-    def fetch(self, wants: list[Want], drafts: Drafts = list) -> Asking[None]:
+    def fetch(self, lookups: list[Lookup], drafts: Drafts = list) -> Decoding[None]:
         """Drafts ride along only if the model has to be asked anyway."""
-        if not (queries := self._unanswered(wants)):
+        if not (queries := self._unanswered(lookups)):
             return
         queries += self._unanswered(drafts())
         answers = yield queries
@@ -41,8 +41,8 @@ class Lookahead:
         """Keeps a long reply's memory flat."""
         self._rows = {tokens: row for tokens, row in self._rows.items() if len(tokens) >= length}
 
-    def _unanswered(self, wants: list[Want]) -> list[Query]:
-        left = [(tokens, [one for one in probes if not self._knows(tokens, one)]) for tokens, probes in wants]
+    def _unanswered(self, lookups: list[Lookup]) -> list[Query]:
+        left = [(tokens, [one for one in probes if not self._knows(tokens, one)]) for tokens, probes in lookups]
         return [Query(self.prompt, tokens[: probes[-1].at], probes) for tokens, probes in left if probes]
 
     def _knows(self, tokens: list[int], probe: Probe) -> bool:
@@ -50,6 +50,6 @@ class Lookahead:
         return row is not None and bool(row.best or not probe.best) and all(one in row.scores for one in probe.tokens)
 
 
-def scoring(tokens: list[int], places: range | list[int]) -> Want:
+def scoring(tokens: list[int], places: range | list[int]) -> Lookup:
     """Asks how likely the tokens at these places are."""
     return tokens, [Probe(at, [tokens[at]]) for at in places]

@@ -12,7 +12,7 @@ _LIMIT = 3.0  # On a correction, in log-probability, so that it cannot overrule 
 _REMEMBERED = 64
 
 
-class Biases:
+class PriorCorrection:
     def __init__(self) -> None:
         self._known: OrderedDict[Hashable, Scores] = OrderedDict()
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workflows.engine.query import Row
+from workflows.engine.query import Logprobs
 from workflows.engine.request import Sampling
 
 _WIDEST = 1000  # Tokens to sample among, where top_k sets no limit.
@@ -16,7 +16,7 @@ class Sampler:
         """How many of the likeliest tokens a row has to name."""
         self._random = np.random.default_rng(None if sampling.seed is None else sampling.seed % 2**64)
 
-    def pick(self, row: Row) -> int:
+    def pick(self, row: Logprobs) -> int:
         if self.is_greedy:
             return row.best[0]
         scores = np.array([row.scores[token] for token in row.best])

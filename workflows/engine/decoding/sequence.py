@@ -9,16 +9,16 @@ from llguidance import LLMatcher
 
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError, one_line
-from workflows.engine.tokenizer import Vocabulary
+from workflows.engine.tokenizer import ChatTokenizer
 
 
 class DeadEndError(ModelError):
     """As when a field must quote five digits, and the text has none."""
 
 
-class Writing:
-    def __init__(self, vocabulary: Vocabulary, matcher: LLMatcher | None, is_json: bool) -> None:
-        self.vocabulary, self.matcher, self.is_json = vocabulary, matcher, is_json
+class Sequence:
+    def __init__(self, tokenizer: ChatTokenizer, matcher: LLMatcher | None, is_json: bool) -> None:
+        self.tokenizer, self.matcher, self.is_json = tokenizer, matcher, is_json
         self.tokens: list[int] = []
         self.scores: list[float | None] = []
         """Each token's log-probability; None for a forced token that has not been scored."""
@@ -31,7 +31,7 @@ class Writing:
         self.stopped = False
         self._undecoded = b""  # A token can end inside a character.
 
-    def fork(self) -> "Writing":
+    def fork(self) -> "Sequence":
         twin = copy.copy(self)
         twin.tokens, twin.scores, twin.ends = self.tokens.copy(), self.scores.copy(), self.ends.copy()
         twin.cursor, twin.values = self.cursor.copy(), self.values.copy()
@@ -43,14 +43,14 @@ class Writing:
         return self.stopped or (self.matcher is not None and self.matcher.is_stopped() and not self.matcher.is_error())
 
     def push(self, token: int, score: float | None = None) -> None:
-        if token in self.vocabulary.stop_tokens:
+        if token in self.tokenizer.stop_tokens:
             self._checked(None)
             self.stopped = True
             self.values += self.cursor.close()
             return
         if self.matcher is not None:
             self._checked(self.matcher.consume_token(token))
-        data = self._undecoded + self.vocabulary.bytes_of(token)
+        data = self._undecoded + self.tokenizer.bytes_of(token)
         piece, used = codecs.utf_8_decode(data, "ignore", False)
         self._undecoded = data[used:]
         self.text += piece
@@ -100,7 +100,7 @@ class Writing:
 
     def mask(self) -> bytes:
         """A bit for each token that may come next. A grammar that fails here is reported by `push`."""
-        everything = self.vocabulary.real_tokens
+        everything = self.tokenizer.real_tokens
         # llguidance adds a spare bit, and with it four bytes where the vocabulary is a multiple of 32.
         return everything if self.matcher is None else self.matcher.compute_bitmask()[: len(everything)]
 

@@ -7,44 +7,44 @@ from workflows.core.cursor import Cursor
 from workflows.core.errors import FieldError
 from workflows.core.pointer import to_json
 from workflows.core.span import fold_radicals
-from workflows.engine.decoding.json_prefix import opening_for
-from workflows.engine.decoding.sequence import DeadEndError, Writing
+from workflows.engine.decoding.json_prefix import json_prefix_for
+from workflows.engine.decoding.sequence import DeadEndError, Sequence
 from workflows.engine.grammar.values import value_grammar
 from workflows.engine.request import Request
-from workflows.engine.tokenizer import Vocabulary
+from workflows.engine.tokenizer import ChatTokenizer
 
 _AHEAD = 96  # Bytes that are split to find the next token.
 
 
 @dataclass(frozen=True)
-class Dictation:
+class TrainingSequence:
     tokens: list[int]
     """The prompt and the reply, as far as the last token that is judged."""
     judged: list[int]
     """The places of the tokens whose probability the engine reads: choices and values, but not forced structure."""
 
 
-def dictate(vocabulary: Vocabulary, request: Request, value: Any) -> Dictation:
+def teacher_force(tokenizer: ChatTokenizer, request: Request, value: Any) -> TrainingSequence:
     """Raises FieldError where the grammar cannot write `value`."""
     assert request.shape is not None
-    opening = opening_for(request)
-    prompt = vocabulary.encode_chat(request.messages) + vocabulary.encode(opening)
+    opening = json_prefix_for(request)
+    prompt = tokenizer.encode_chat(request.messages) + tokenizer.encode(opening)
     grammar = value_grammar(request.shape, _as_read(request.source or ""), framed=bool(opening))
-    writing, reply = Writing(vocabulary, vocabulary.matcher(grammar), is_json=True), _as_read(to_json(value))
+    sequence, reply = Sequence(tokenizer, tokenizer.matcher(grammar), is_json=True), _as_read(to_json(value))
     reply = f" {reply}}}" if opening else reply
     try:
-        while rest := writing.remainder(reply):
-            if not writing.push_forced():
-                if not writing.accepts(following := vocabulary.guide.tokenize_bytes(rest[:_AHEAD])[:1]):
+        while rest := sequence.remainder(reply):
+            if not sequence.push_forced():
+                if not sequence.accepts(following := tokenizer.guide.tokenize_bytes(rest[:_AHEAD])[:1]):
                     break
-                writing.push(following[0], 0.0)
+                sequence.push(following[0], 0.0)
     except DeadEndError:
         pass
-    if writing.text != reply:
-        raise FieldError(_parting(reply, writing.text), "cannot be decoded as it stands; a quote must be whole words")
-    chosen = {at for at, score in enumerate(writing.scores) if score is not None}
-    judged = [len(prompt) + at for at in sorted({*chosen, *writing.forced_in_values()})]
-    return Dictation((prompt + writing.tokens)[: max(judged, default=0) + 1], judged)
+    if sequence.text != reply:
+        raise FieldError(_parting(reply, sequence.text), "cannot be decoded as it stands; a quote must be whole words")
+    chosen = {at for at, score in enumerate(sequence.scores) if score is not None}
+    judged = [len(prompt) + at for at in sorted({*chosen, *sequence.forced_in_values()})]
+    return TrainingSequence((prompt + sequence.tokens)[: max(judged, default=0) + 1], judged)
 
 
 def _as_read(text: str) -> str:

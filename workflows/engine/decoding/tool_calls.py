@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.lookahead import scoring
-from workflows.engine.decoding.sequence import Writing
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.grammar.tools import CLOSE, OPEN
-from workflows.engine.query import Asking, Probe
+from workflows.engine.query import Decoding, Probe
 from workflows.engine.request import Delta
 
 LIKELY_ENOUGH = 0.1
@@ -28,63 +28,63 @@ class CallDecoder(Decoder):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vocabulary = self.writing.vocabulary
-        self._weighs_tags = self.sampler.is_greedy and not (vocabulary.has_tool_template or OPEN in vocabulary.special)
-        self._settled: Writing | None = None  # The reply up to the end of its last new call.
+        tokenizer = self.sequence.tokenizer
+        self._weighs_tags = self.sampler.is_greedy and not (tokenizer.has_tool_template or OPEN in tokenizer.special)
+        self._settled: Sequence | None = None  # The reply up to the end of its last new call.
 
-    def _step(self) -> Asking[None]:
-        writing = self.writing
-        if not writing.tokens and self._weighs_tags and (yield from self._begin()):
+    def _step(self) -> Decoding[None]:
+        sequence = self.sequence
+        if not sequence.tokens and self._weighs_tags and (yield from self._begin()):
             return
         if not self._ends_call():
             yield from super()._step()
-        elif self._settled is not None and writing.text[len(self._settled.text) + 1 :] in self._settled.text:
-            self.writing = self._settled  # The same call again would be blocked, and is how a loop begins.
+        elif self._settled is not None and sequence.text[len(self._settled.text) + 1 :] in self._settled.text:
+            self.sequence = self._settled  # The same call again would be blocked, and is how a loop begins.
             self._stop()
         else:
-            self._settled = writing.fork()
+            self._settled = sequence.fork()
             if not self._weighs_tags:
                 yield from super()._step()
             elif not (yield from self._open(f"\n{OPEN}", math.log(LIKELY_ENOUGH))):
                 self._stop()
 
-    def _begin(self) -> Asking[bool]:
+    def _begin(self) -> Decoding[bool]:
         """After a result, the tag has to beat the likeliest word: a "<" alone may begin a made-up result."""
         if not self.follows_result:
             return (yield from self._open(OPEN, math.log(LIKELY_ENOUGH)))
-        writing = self.writing
-        row = yield from self._ahead.row([], Probe(0, best=_FIRST_TOKENS, mask=writing.mask))
-        word = next((token for token in row.best if b"<" not in writing.vocabulary.bytes_of(token)), None)
+        sequence = self.sequence
+        row = yield from self._ahead.row([], Probe(0, best=_FIRST_TOKENS, mask=sequence.mask))
+        word = next((token for token in row.best if b"<" not in sequence.tokenizer.bytes_of(token)), None)
         if word is not None and not (yield from self._open(OPEN, row.scores[word])):
-            writing.push(word, row.scores[word])
+            sequence.push(word, row.scores[word])
         return word is not None
 
     def _ends_call(self) -> bool:
         """The tag's last bytes are written now, or they could share a token with a newline."""
-        writing = self.writing
-        if writing.ahead()[0].endswith(CLOSE):
-            for token in writing.vocabulary.guide.tokenize_bytes(writing.held_back()):
-                writing.push(token)
-        return writing.text.endswith(CLOSE) and writing.matcher is not None and writing.matcher.is_accepting()
+        sequence = self.sequence
+        if sequence.ahead()[0].endswith(CLOSE):
+            for token in sequence.tokenizer.guide.tokenize_bytes(sequence.held_back()):
+                sequence.push(token)
+        return sequence.text.endswith(CLOSE) and sequence.matcher is not None and sequence.matcher.is_accepting()
 
-    def _open(self, tag: str, least: float) -> Asking[bool]:
-        writing = self.writing
+    def _open(self, tag: str, least: float) -> Decoding[bool]:
+        sequence = self.sequence
         # With the newline after it, so that the tag is split into tokens as the model would write it.
-        opening = writing.vocabulary.encode(f"{tag}\n")
-        if writing.matcher is None or not writing.accepts(opening):
+        opening = sequence.tokenizer.encode(f"{tag}\n")
+        if sequence.matcher is None or not sequence.accepts(opening):
             return False
-        tokens = writing.tokens + opening
-        places = range(len(writing.tokens), len(tokens))
+        tokens = sequence.tokens + opening
+        places = range(len(sequence.tokens), len(tokens))
         yield from self._ahead.fetch([scoring(tokens, places)])
         scores = [self._ahead.score(tokens, at) or 0.0 for at in places]
         if sum(scores[:-1]) < least:  # The newline is left out: some models put none there.
             return False
         for token, score in zip(opening, scores, strict=True):
-            writing.push(token, score)
+            sequence.push(token, score)
         return True
 
     def _stop(self) -> None:
-        self.writing.push(self.writing.vocabulary.stop_tokens[0])
+        self.sequence.push(self.sequence.tokenizer.stop_tokens[0])
 
     def _stream(self, send: Callable[[Delta], None], end: int) -> None:
         """A further call is held back until it is known to be new."""

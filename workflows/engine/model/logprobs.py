@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from workflows.engine.query import Probe, Row
+from workflows.engine.query import Logprobs, Probe
 
 
 def upload(array: NDArray[Any] | list[int], device: torch.device) -> Tensor:
@@ -18,7 +18,7 @@ def upload(array: NDArray[Any] | list[int], device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
-def read_out(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> list[Row]:
+def logprobs_of(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> list[Logprobs]:
     """Each probe comes with its row of `logits`."""
     device, size = logits.device, logits.shape[1]
     scores = torch.log_softmax(logits, -1, dtype=torch.float32)
@@ -41,7 +41,7 @@ def read_out(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> list[Row]:
     for _, probe in probes:
         top = {int(token): score for token, score in next(chosen)[: probe.best].tolist()} if probe.best else {}
         top = {token: score for token, score in top.items() if score > -math.inf}
-        rows.append(Row({token: next(asked) for token in probe.tokens} | top, list(top)))
+        rows.append(Logprobs({token: next(asked) for token in probe.tokens} | top, list(top)))
     return rows
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
-from workflows.engine.request import Reply
+from workflows.llm.backend import Reply
 
 _LEAST_SUPPORT = 0.05
 

@@ -9,9 +9,9 @@ from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
 from workflows.core.span import fold_radicals
-from workflows.engine.request import Message, ModelInfo
 from workflows.extract.prompting.examples import Example, ExampleSearch
 from workflows.extract.state import Part
+from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.taggers.crf import Guesses, labelled, tagger_for
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape

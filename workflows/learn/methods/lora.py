@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
 from workflows.core.errors import ModelError
-from workflows.engine.decoding.teacher_forcing import Dictation
+from workflows.engine.decoding.teacher_forcing import TrainingSequence
 from workflows.engine.model.architectures import PAGED_ARCHITECTURES
 from workflows.engine.model.loading import free_bytes
 
@@ -26,7 +26,7 @@ _KEPT_A_TOKEN = 50  # Bytes of activations for each layer and each byte of the h
 
 
 def train(
-    model: Any, steps: Iterable[list[Dictation]], count: int, seed: int, out: Path, on_step: Callable[[], None]
+    model: Any, steps: Iterable[list[TrainingSequence]], count: int, seed: int, out: Path, on_step: Callable[[], None]
 ) -> None:
     """Writes a PEFT adapter into `out`. `model` is used up."""
     config = model.config.get_text_config()
@@ -54,8 +54,8 @@ def train(
     adapted.save_pretrained(str(out), save_embedding_layers=False)
 
 
-def _packs(step: list[Dictation], most: int) -> Iterator[list[Dictation]]:
-    pack: list[Dictation] = []
+def _packs(step: list[TrainingSequence], most: int) -> Iterator[list[TrainingSequence]]:
+    pack: list[TrainingSequence] = []
     for dictation in step:
         if pack and sum(len(one.tokens) for one in (*pack, dictation)) > most:
             yield pack
@@ -74,7 +74,7 @@ def _spare_memory(model: Any, tokens: int, room: float) -> None:
         enable({"use_reentrant": False})
 
 
-def _loss(model: Any, pack: list[Dictation]) -> Tensor:
+def _loss(model: Any, pack: list[TrainingSequence]) -> Tensor:
     """transformers tells packed sequences apart by their positions, where there is no cache and no mask."""
     tokens: list[int] = []
     positions: list[int] = []

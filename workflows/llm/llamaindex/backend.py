@@ -15,8 +15,8 @@ from llama_index.core.tools import FunctionTool, ToolMetadata
 
 from workflows.core.errors import ModelError, TenonError, one_line
 from workflows.core.records import Usage
-from workflows.engine.request import Delta, ModelInfo, Reply, Request, ToolCall, ToolSpec
 from workflows.engine.tool_prompt import inline_tools
+from workflows.llm.backend import Delta, ModelInfo, Reply, Request, ToolCall, ToolSpec
 from workflows.llm.llamaindex.messages import calls_in, to_chat_message
 
 _UNSTATED_WINDOW, _UNSTATED_MAX_TOKENS = 8192, 2048

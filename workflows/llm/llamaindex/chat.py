@@ -12,8 +12,8 @@ from pydantic_core import from_json
 
 from workflows.core.errors import ModelError, ReplyError, UsageError
 from workflows.core.prompts import Prompts
-from workflows.engine.request import Backend, Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
 from workflows.engine.tool_prompt import conversation_language, inline_tools, with_system
+from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
 from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_reply import CALL_TAG, read_arguments, read_calls

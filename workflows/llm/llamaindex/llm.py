@@ -23,7 +23,7 @@ from llama_index.core.tools import BaseTool
 from llama_index.core.types import Model
 
 from workflows.core.sync import iterate_sync, run_sync
-from workflows.engine.request import Backend, ModelInfo
+from workflows.llm.backend import Backend, ModelInfo
 from workflows.llm.llamaindex import chat
 from workflows.llm.llamaindex.messages import calls_in, spec_of
 

@@ -6,7 +6,7 @@ from llama_index.core.base.llms.types import ChatMessage, ContentBlock, TextBloc
 from llama_index.core.tools import BaseTool
 
 from workflows.core.errors import UsageError
-from workflows.engine.request import Message, ToolCall, ToolSpec
+from workflows.llm.backend import Message, ToolCall, ToolSpec
 
 _ROLES = {"developer": "system", "chatbot": "assistant", "model": "assistant", "function": "tool"}
 _NOT_TEXT = {"image", "audio", "video", "document"}

@@ -15,7 +15,7 @@ from pydantic import PrivateAttr
 from workflows.core.clock import waiting
 from workflows.core.errors import ModelError, ModelLoadError, TenonError, TooLongError
 from workflows.engine.config import ModelConfig
-from workflows.engine.request import Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 from workflows.llm.remote.endpoint import Endpoint, error_message, retry_after
 from workflows.llm.remote.protocol import DONE, OPTIONAL, Answer, body_of, events

@@ -7,8 +7,8 @@ from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.core.records import Usage
-from workflows.engine.request import Message, Reply, Request, ToolCall
 from workflows.engine.tool_prompt import inline_tools
+from workflows.llm.backend import Message, Reply, Request, ToolCall
 
 MAX_ANSWER_BYTES = 64_000_000
 DONE: dict[str, Any] = {}

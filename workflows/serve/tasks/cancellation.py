@@ -7,7 +7,7 @@ from contextvars import ContextVar
 
 from workflows.agent.turn import Call
 from workflows.core.errors import ModelError, ModelLoadError
-from workflows.engine.request import Backend, Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.serve.tasks.durable import Durable
 from workflows.serve.tasks.progress import Live
 

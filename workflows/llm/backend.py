@@ -1,0 +1,47 @@
+"""Backend: the one interface between workflows and models, and the types that pass through it."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Protocol, runtime_checkable
+
+from workflows.core.errors import ModelError
+from workflows.engine.request import Delta, Finish, Message, ModelInfo, Reply, Request, Sampling, ToolCall, ToolSpec
+
+__all__ = [
+    "Backend",
+    "Delta",
+    "Finish",
+    "Message",
+    "ModelInfo",
+    "Reply",
+    "Request",
+    "Sampling",
+    "ToolCall",
+    "ToolSpec",
+    "complete",
+]
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """A model. Making one is cheap: weights load, off the event loop, at the first call of either method."""
+
+    async def info(self) -> ModelInfo: ...
+
+    def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        """Deltas, then one Reply. Closing the stream stops the generation."""
+        ...
+
+
+async def complete(backend: Backend, request: Request, on_delta: Callable[[str], None] | None = None) -> Reply:
+    """Read a backend's stream to its Reply."""
+    reply = None
+    async with aclosing(backend.stream(request)) as stream:
+        async for item in stream:
+            if isinstance(item, Reply):
+                reply = item
+            elif on_delta is not None:
+                on_delta(item.text)
+    if reply is None:
+        raise ModelError("The model's stream ended without a reply.")
+    return reply

@@ -1,0 +1,22 @@
+"""load_llm: a model's name → a LlamaIndex LLM."""
+
+import os
+from typing import TYPE_CHECKING
+
+from workflows.core import settings
+from workflows.llm.resolution import resolve
+
+if TYPE_CHECKING:
+    from llama_index.core.llms import LLM
+
+
+def load_llm(name: str | os.PathLike[str] | None = None) -> "LLM":
+    """A LlamaIndex LLM for a name in models.yaml, a hub id or a folder. Weights are loaded once a process."""
+    name, config = resolve(settings.default_model() if name is None else os.fspath(name))
+    if config.is_remote:
+        from workflows.llm.remote.backend import RemoteLLM
+
+        return RemoteLLM(name, config)
+    from workflows.llm.local import LocalLLM
+
+    return LocalLLM(model_name=name)

@@ -77,6 +77,18 @@ class FieldError(ValueError):
         )
 
 
+class FieldWarning(UserWarning):
+    """A validator raises this to keep the value and ask for review. `pointer` names the doubtful field."""
+
+    def __init__(self, pointer: str, message: str) -> None:
+        super().__init__(pointer, message)
+        self.reason = FieldError(pointer, message)
+        self.pointer, self.message = self.reason.pointer, message
+
+    def __str__(self) -> str:
+        return str(self.reason)
+
+
 class ReplyError(TenonError, ValueError):
     """A reply holds no valid value. `errors` says why, field by field; `data` is its JSON, if it had any."""
 

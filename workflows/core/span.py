@@ -8,6 +8,17 @@ from functools import cached_property
 
 
 @dataclass(frozen=True)
+class Rectangle:
+    """A place on a page, as fractions of its width and height from the top left corner."""
+
+    page: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
 class Span:
     """`text[start:end]`, counted in characters. `ambiguous` means that the same words stand elsewhere too."""
 
@@ -16,6 +27,8 @@ class Span:
     text: str
     page: int | None = None
     ambiguous: bool = field(default=False, compare=False)
+    rectangles: tuple[Rectangle, ...] = field(default=(), compare=False, repr=False)
+    """Where the words stand in a PDF or a scan, one rectangle for each line."""
 
 
 _RADICAL = re.compile("[\u2e80-\u2fd5\uf900-\ufad9]")

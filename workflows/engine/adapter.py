@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from workflows.core.errors import ModelLoadError, one_line
+from workflows.engine.request import AdjustmentName
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, PEFT_CONFIG, TAGGER = "tenon.json", "adapter_model.safetensors", "adapter_config.json", "tagger.crf"
@@ -54,6 +55,7 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     json_schema: dict[str, Any] = Field(validation_alias="schema", serialization_alias="schema")
     prompt: LearntPrompt = LearntPrompt()
     tagger: TaggerFields | None = None
+    adjustments: tuple[AdjustmentName, ...] = ("follow_tagger",)
     calibration: Calibration = Calibration()
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}

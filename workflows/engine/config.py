@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from workflows.core import settings
 from workflows.core.errors import UsageError, one_line
-from workflows.engine.request import Sampling
+from workflows.engine.request import AdjustmentName, Sampling
 
 FORMAT_VERSION = 1
 
@@ -24,6 +24,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     sampling: Sampling = Sampling()
     warning: str | None = None
     """Shown when `auto` ends at this model."""
+    adjustments: tuple[AdjustmentName, ...] = ()
+    """The rules that have been measured to help this model."""
 
     # For weights on this machine.
     base: str | None = None

@@ -25,7 +25,7 @@ from workflows.engine.model.architectures import (
     twin_of,
 )
 from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
-from workflows.engine.request import Sampling
+from workflows.engine.request import AdjustmentName, Sampling
 from workflows.engine.tokenizer import ChatTokenizer
 
 _MAX_PAGES = 2**20
@@ -39,12 +39,24 @@ class Loaded:
     window: int
     adapter: Adapter | None = None
 
-    def backend(self, name: str, window: int | None, max_tokens: int, sampling: Sampling) -> LocalBackend:
+    def backend(
+        self,
+        name: str,
+        window: int | None,
+        max_tokens: int,
+        sampling: Sampling,
+        adjustments: tuple[AdjustmentName, ...] = (),
+    ) -> LocalBackend:
         window = min(window or self.window, self.window)
         backend = LocalBackend(self.engine, self.tokenizer, name, window, max_tokens, sampling)
-        if self.adapter is not None:
-            learnt = {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
-            backend.model = backend.model.model_copy(update=learnt)
+        details: dict[str, Any] = {"adjustments": adjustments}
+        if (adapter := self.adapter) is not None:
+            details = {
+                "adapter": str(adapter.folder),
+                "adapter_digest": adapter.digest,
+                "adjustments": adapter.manifest.adjustments,
+            }
+        backend.model = backend.model.model_copy(update=details)
         return backend
 
 
@@ -79,7 +91,9 @@ async def for_a_while(config: ModelConfig) -> AsyncIterator[LocalBackend]:
         lambda: start(*loading.read_weights(config), config) if is_own else load(config)[1]
     )
     try:
-        yield loaded.backend(config.source, config.context_window, config.max_tokens, config.sampling)
+        yield loaded.backend(
+            config.source, config.context_window, config.max_tokens, config.sampling, config.adjustments
+        )
     finally:
         if is_own:
             await asyncio.to_thread(loaded.engine.close)

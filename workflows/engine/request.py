@@ -42,6 +42,10 @@ class ToolSpec(BaseModel):
         return {"type": "function", "function": self.model_dump()}
 
 
+AdjustmentName = Literal["drop_echoes", "correct_prior", "close_lists", "follow_tagger"]
+"""The rules that can make a result differ from what the model chose. See docs/extract.md."""
+
+
 class Sampling(BaseModel, frozen=True, extra="forbid"):
     """Temperature 0 is greedy. Without `max_tokens`, the model's own limit holds."""
 
@@ -126,6 +130,7 @@ class ModelInfo(BaseModel, frozen=True):
     adapter: str | None = None
     """The folder of a learnt adapter."""
     adapter_digest: str | None = None
+    adjustments: tuple[AdjustmentName, ...] = ()
 
     def count(self, text: str) -> int:
         """A slightly high estimate of the tokens in `text`."""

@@ -33,7 +33,9 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
         name, config, model, loaded = _weights(given)
         window, limit = given.get("context_window", config.context_window), given.get("max_new_tokens")
         options = given.get("generate_kwargs") or {}
-        backend = loaded.backend(name, window, limit or config.max_tokens, _sampling(options, config.sampling))
+        backend = loaded.backend(
+            name, window, limit or config.max_tokens, _sampling(options, config.sampling), config.adjustments
+        )
         settled = {
             "model": model,
             "model_name": name,

@@ -117,7 +117,9 @@ def _make_backend(asked: str) -> Backend:
         return RemoteBackend(name, config)
     from workflows.engine.instances import load
 
-    return load(config)[1].backend(config.source, config.context_window, config.max_tokens, config.sampling)
+    return load(config)[1].backend(
+        config.source, config.context_window, config.max_tokens, config.sampling, config.adjustments
+    )
 
 
 def _borrowed_backend(llm: Any) -> Backend:

@@ -28,12 +28,20 @@ def test_english_windows(text):
     assert decode(text.encode("cp1252"), "a.txt") == text
 
 
-def test_a_doubtful_guess_is_announced_and_can_be_overruled(caplog):
+def test_a_chinese_name_in_a_long_english_line():
+    text = "The customer says that the parcel arrived late. " * 9 + "Signed 王伟, who asks for a refund."
+    assert decode(text.encode("gbk"), "a.txt") == text
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("我住在臺北市，電話壞了", "big5"), ("返金してください①", "cp932")])
+def test_big5_and_shift_jis_are_detected_and_announced(caplog, text, encoding):
     caplog.set_level("INFO", "workflows")
-    data = "我住在臺北市，電話壞了".encode("big5")
-    decode(data, "a.txt")
+    assert decode(text.encode(encoding), "a.txt") == text
     assert "--encoding" in caplog.text
-    assert decode(data, "a.txt", "big5") == "我住在臺北市，電話壞了"
+
+
+def test_a_named_encoding_is_obeyed():
+    assert decode("Привет".encode("cp1251"), "a.txt", "cp1251") == "Привет"
 
 
 def test_bytes_outside_the_encoding_name_their_line():

@@ -28,7 +28,7 @@ class Document:
         return bisect_right(self.pages, offset) or None
 
     @classmethod
-    def of_lines(cls, lines: Iterable[tuple[str, int | None]]) -> "Document":
+    def from_lines(cls, lines: Iterable[tuple[str, int | None]]) -> "Document":
         """Each line comes with its level if it is a heading. Blank lines are dropped."""
         kept, headings, start = [], [], 0
         for line, level in lines:

@@ -1,4 +1,4 @@
-"""Bytes into text, in the encodings that Windows saves Chinese and English in."""
+"""Bytes into text, in the encodings that Windows saves Chinese, Japanese and English in."""
 
 import io
 import logging
@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import BinaryIO
 
 import chardet
@@ -17,16 +18,19 @@ logger = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 20_000_000
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252"]
-_SURE = 0.05  # Big5 or Japanese that is taken for GB18030 scores far lower.
-_SAMPLE_BYTES = 65_536
-_TELLING_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff](?:[\x80-\xff]|[0-9@-~]{1,12})*")
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp1252"]
+# The English around a Chinese name would outvote it.
+_NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff](?:[\x80-\xff]|[0-9@-~]{1,12})*+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """`data` as text, with "\\n" for every kind of line end."""
-    return "".join(_checked(_lines(io.BytesIO(data), name, encoding), name))
+    text = "".join(_lines(io.BytesIO(data), name, encoding))
+    if bad := _UNDECODED.search(text):
+        number = text.count("\n", 0, bad.start()) + 1
+        raise InputError(f"{name}, line {number}, {undecodable(bad[0])}")
+    return text
 
 
 def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[str]:
@@ -53,15 +57,8 @@ def opened(path: StrPath) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _checked(lines: Iterator[str], name: str) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if problem := undecodable(line):
-            raise InputError(f"{name}, line {number}, {problem}")
-        yield line
-
-
 def _lines(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
-    encoding = encoding or _encoding_of(file, name)
+    encoding = encoding or _detect_encoding(file, name)
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
         try:
             while line := text.readline(MAX_LINE_CHARACTERS + 1):
@@ -72,24 +69,20 @@ def _lines(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
             raise InputError(f"{name} is not valid {encoding}. Name its encoding with --encoding.") from None
 
 
-def _encoding_of(file: BinaryIO, name: str) -> str:
-    found = chardet.detect(_sample(file), include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+def _detect_encoding(file: BinaryIO, name: str) -> str:
+    sample = file.read(4096)
+    if b"\0" not in sample:  # UTF-16 and binary files are told by their zeros.
+        file.seek(0)
+        words = (word[0] for line in file if not line.isascii() for word in _NON_ASCII_WORD.finditer(line))
+        sample = b" ".join(islice(words, 10_000))
     file.seek(0)
-    if found["encoding"] is None:
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )
+    # A few characters of GBK often score a little higher as Big5. Real Big5 wins by far.
+    found = max(guesses, key=lambda guess: guess["confidence"] / (6 if guess["encoding"] == "big5hkscs" else 1))
+    if (encoding := found["encoding"]) is None:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")
-    if found["encoding"] == "cp1252" or (found["encoding"] == "gb18030" and found["confidence"] < _SURE):
-        logger.info("Reading %s as %s. If that is wrong, name its encoding with --encoding.", name, found["encoding"])
-    return found["encoding"]
-
-
-def _sample(file: BinaryIO) -> bytes:
-    """The words that are not ASCII, wherever they stand: the rest says nothing, and would outvote them."""
-    head = file.read(_SAMPLE_BYTES)
-    if b"\0" in head or head.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):
-        return head
-    sample, block = b"", head
-    while block and len(sample) < _SAMPLE_BYTES:
-        block += file.readline(MAX_LINE_CHARACTERS)  # So that no character is cut in two.
-        sample += b"" if block.isascii() else b" ".join(_TELLING_WORD.findall(block)) + b" "
-        block = file.read(_SAMPLE_BYTES)
-    return sample
+    if not encoding.startswith(("utf", "gb")):
+        logger.info("Reading %s as %s. If that is wrong, name its encoding with --encoding.", name, encoding)
+    return encoding

@@ -9,15 +9,13 @@ from typing import Any
 
 from workflows.core.errors import InputError
 from workflows.documents.encoding import StrPath
-from workflows.documents.formats.delimited import read_cells
+from workflows.documents.formats.delimited import Cells, read_cells
 from workflows.documents.jsonl import read_jsonl_with_errors
 
 JSONL = {".jsonl", ".ndjson"}
 WORKBOOKS = {".xlsx", ".xlsm"}
 TABLE_SUFFIXES = {".csv", ".tsv", *JSONL, *WORKBOOKS}
 _ROWS_ABOVE_HEADER = 30
-
-_Cells = tuple[int, list[Any], str | None]
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def read_rows(
     if path.suffix.lower() in JSONL:
         yield from _json_rows(path, column or "text", encoding)
         return
-    lines: Iterator[_Cells]
+    lines: Iterator[Cells]
     if path.suffix.lower() in WORKBOOKS:
         from workflows.documents.formats.office.workbook import read_sheet
 
@@ -88,7 +86,7 @@ def _json_rows(path: Path, column: str, encoding: str | None) -> Iterator[Row]:
             yield Row(number, {}, f"{path}, line {number}, is not a JSON object. Write one object a line.")
 
 
-def _header(named: list[_Cells], top: list[_Cells]) -> _Cells:
+def _header(named: list[Cells], top: list[Cells]) -> Cells:
     """A title has one cell, even where it is the column's name. But so has the header above one column of prose."""
     if named:
         return next((line for line in named if _width(line[1]) > 1), named[0])

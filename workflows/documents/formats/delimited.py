@@ -6,10 +6,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from workflows.documents.encoding import MAX_LINE_CHARACTERS, read_lines, undecodable
 
-Cells = tuple[int, list[str], str | None]
+Cells = tuple[int, list[Any], str | None]
 """A line's number, its cells, and what is wrong with it."""
 
 _SAMPLE_LINES = 200
@@ -30,16 +31,16 @@ def read_cells(path: Path, encoding: str | None, is_header: Callable[[list[str]]
 def _separator(head: list[str], candidates: str, is_header: Callable[[list[str]], bool]) -> str:
     """The one that shows the header, or else gives the most rows of one width. csv.Sniffer is misled by prose."""
 
-    def merit(separator: str) -> tuple[bool, int]:
+    def score(separator: str) -> tuple[bool, int]:
         rows = [cells for _, cells, problem in _split(head, separator) if any(cells) and not problem]
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         if any(len(cells) > 1 and is_header(cells) for cells in rows[:1]):
             return True, len(head) + widths[len(rows[0])]
         return any(len(cells) > 1 and is_header(cells) for cells in rows), max(widths.values(), default=0)
 
-    best = max(candidates, key=merit)
+    best = max(candidates, key=score)
     # In a table of one column, a comma is part of the text.
-    one_column = not merit(best)[0] and any(is_header(cells) for _, cells, _ in _split(head, _NO_SEPARATOR))
+    one_column = not score(best)[0] and any(is_header(cells) for _, cells, _ in _split(head, _NO_SEPARATOR))
     return _NO_SEPARATOR if one_column else best
 
 

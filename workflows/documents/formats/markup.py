@@ -36,7 +36,7 @@ def read_html(text: str) -> Document:
     reader.feed(text)
     reader.close()
     reader.end_line()
-    return Document.of_lines(reader.lines)
+    return Document.from_lines(reader.lines)
 
 
 class _HtmlReader(HTMLParser):

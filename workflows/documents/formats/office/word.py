@@ -43,7 +43,7 @@ def read_docx(path: Path) -> Document:
         raise InputError(
             f"{path} holds only pictures, such as a scan, and no text. Save it as a PDF to have them read."
         )
-    return Document.of_lines([*headers, *body, *notes])
+    return Document.from_lines([*headers, *body, *notes])
 
 
 class _Reader:

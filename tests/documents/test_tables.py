@@ -1,5 +1,6 @@
 import csv
 import datetime
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook, load_workbook
 
 from workflows.core.errors import InputError
-from workflows.documents.tables import read_rows
+from workflows.documents.tables import is_table, read_rows
 from workflows.documents.writing import delimited_line, write_workbook
 
 
@@ -116,3 +117,27 @@ def test_a_workbook_keeps_text_as_text(tmp_path, caplog):
 def test_without_the_column_the_real_header_is_still_the_one_to_show(tmp_path):
     assert list(rows_of(tmp_path, "Tickets\nid,body\n1,a\n")[0].cells) == ["id", "body"]
     assert list(rows_of(tmp_path, "body\nlate, again\nfine\n")[0].cells) == ["body"]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [('[{"text": "a"},"b"]', [1, 1]), ('\n[\n\n {\n  "text": "a"\n },\n "b",\n]\n', [4, 7])],
+)
+def test_a_json_array_is_taken_where_jsonl_is(tmp_path, name, content, lines):
+    rows = rows_of(tmp_path, content, name)
+    assert [(row.line, row.get("text")) for row in rows] == list(zip(lines, "ab", strict=True))
+    assert is_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("ending", ['{"text": oops}, "c"]', '"b" "c"]', '{"text": "cu'])
+def test_a_damaged_json_array_gives_the_rows_before_the_damage(tmp_path, ending):
+    first, *_, last = rows_of(tmp_path, '["a",\n' + ending, "a.json")
+    assert first.get("text") == "a"
+    assert re.search("line 2, is not JSON.*rest of the file was not read", last.error)
+
+
+@pytest.mark.parametrize("content", ['{\n "text": "a"\n}', '[{"sku": 1}]', "[]", ""])
+def test_other_json_is_a_text_unless_a_column_is_named(tmp_path, content):
+    (file := tmp_path / "a.json").write_text(content)
+    assert (is_table(file), is_table(file, "sku")) == (False, True)

@@ -2,7 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from workflows.core.span import Span
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Document:
     def page_at(self, offset: int) -> int | None:
         """The number of the page that holds this character, from 1."""
         return bisect_right(self.pages, offset) or None
+
+    def locate(self, span: Span) -> Span:
+        """`span` with its page."""
+        return replace(span, page=self.page_at(span.start)) if self.pages else span
 
     @classmethod
     def from_lines(cls, lines: Iterable[tuple[str, int | None]]) -> "Document":

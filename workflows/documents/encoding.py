@@ -26,17 +26,17 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """`data` as text, with "\\n" for every kind of line end."""
-    text = "".join(_lines(io.BytesIO(data), name, encoding))
+    text = "".join(_lines(io.BytesIO(data), name, encoding, len(data)))
     if bad := _UNDECODED.search(text):
         number = text.count("\n", 0, bad.start()) + 1
         raise InputError(f"{name}, line {number}, {undecodable(bad[0])}")
     return text
 
 
-def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[str]:
+def read_lines(path: StrPath, encoding: str | None = None, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     """The file's lines, one at a time. A line that could not be decoded is left for `undecodable` to find."""
     with opened(path) as file:
-        yield from _lines(file, str(path), encoding)
+        yield from _lines(file, str(path), encoding, longest)
 
 
 def undecodable(text: str) -> str | None:
@@ -57,13 +57,13 @@ def opened(path: StrPath) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _lines(file: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
+def _lines(file: BinaryIO, name: str, encoding: str | None, longest: int) -> Iterator[str]:
     encoding = encoding or _detect_encoding(file, name)
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS + 1):
-                if len(line) > MAX_LINE_CHARACTERS:
-                    raise InputError(f"{name} has a line of more than {MAX_LINE_CHARACTERS:,} characters.")
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    raise InputError(f"{name} has a line of more than {longest:,} characters.")
                 yield line.lstrip("\ufeff")  # On any line, because files get joined.
         except UnicodeError:
             raise InputError(f"{name} is not valid {encoding}. Name its encoding with --encoding.") from None

@@ -25,9 +25,11 @@ SAVE_AS = {
 """Formats that hold text but are not read, with the one to save them in."""
 
 
-def read_document(path: StrPath, encoding: str | None = None) -> Document:
+def read_document(path: StrPath, encoding: str | None = None, *, max_characters: int = 50_000_000) -> Document:
     """Any file that is not a PDF, DOCX, HTML or image is read as text. Raises InputError, also for no text at all."""
     document = _read(Path(path), encoding)
+    if len(document.text) > max_characters:
+        raise InputError(f"{path} has more text than the limit of {max_characters:,} characters. Split it.")
     if not document.text.strip():
         raise InputError(f"{path} has no text.")
     if document.unread_pages:
@@ -38,6 +40,8 @@ def read_document(path: StrPath, encoding: str | None = None) -> Document:
 def unread_notice(document: Document) -> str:
     from workflows.documents.formats.pdf.reader import advice_on_scans
 
+    if not document.unread_pages:
+        return ""
     pages = ", ".join(map(str, document.unread_pages[:20])) + ("…" if len(document.unread_pages) > 20 else "")
     subject = (
         f"pages {pages} are scans and were" if len(document.unread_pages) > 1 else f"page {pages} is a scan and was"

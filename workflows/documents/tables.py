@@ -13,6 +13,7 @@ from workflows.documents.formats.delimited import Cells, read_cells
 from workflows.documents.jsonl import read_jsonl_with_errors
 
 JSONL = {".jsonl", ".ndjson"}
+JSON = {".json", *JSONL}
 WORKBOOKS = {".xlsx", ".xlsm"}
 TABLE_SUFFIXES = {".csv", ".tsv", *JSONL, *WORKBOOKS}
 _ROWS_ABOVE_HEADER = 30
@@ -37,6 +38,16 @@ def find_column(names: Iterable[str], wanted: str) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
+def is_table(path: StrPath, column: str | None = None, encoding: str | None = None) -> bool:
+    """A .json file is a table if its first row has the column `text`, or if a `column` is named. Else it is a text."""
+    if (suffix := Path(path).suffix.lower()) != ".json":
+        return suffix in TABLE_SUFFIXES
+    try:
+        return column is not None or find_column(next(read_rows(path, encoding=encoding)).cells, "text") is not None
+    except (InputError, StopIteration):
+        return False
+
+
 def read_rows(
     path: StrPath, *, column: str | None = None, encoding: str | None = None, sheet: str | None = None
 ) -> Iterator[Row]:
@@ -49,7 +60,7 @@ def read_rows(
     def is_header(cells: list[Any]) -> bool:
         return column is not None and find_column(map(str, cells), column) is not None
 
-    if path.suffix.lower() in JSONL:
+    if path.suffix.lower() in JSON:
         yield from _json_rows(path, column or "text", encoding)
         return
     lines: Iterator[Cells]

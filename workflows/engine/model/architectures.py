@@ -87,7 +87,7 @@ class FusedNetwork:
         multiplier = Int8 if int8 else multiplier_for(self.device, self.dtype)
         self._layers = [_Layer(body.layers.pop(0), multiplier, self.dtype) for _ in range(len(body.layers))]
         self._embedding, self._rotary, self._norm = body.embed_tokens, body.rotary_emb, _Norm(body.norm, self.dtype)
-        self._head = joined(multiplier, model.get_output_embeddings())
+        self._lm_head = joined(multiplier, model.get_output_embeddings())
         model.set_output_embeddings(nn.Identity())
 
     def states(self, tokens: Tensor, positions: Tensor, attention: Attention) -> Tensor:
@@ -99,7 +99,7 @@ class FusedNetwork:
         return self._norm(states)
 
     def logits(self, states: Tensor) -> Tensor:
-        return self._head(states)
+        return self._lm_head(states)
 
 
 class _Norm:
@@ -116,23 +116,23 @@ class _Layer:
         self.heads, self.shared, self.size = config.num_attention_heads, config.num_key_value_heads, attention.head_dim
         self.scale = attention.scaling
         self.window = getattr(attention, "sliding_window", getattr(config, "sliding_window", None))
-        self.first_norm = _Norm(layer.input_layernorm, dtype)
-        self.second_norm = _Norm(layer.post_attention_layernorm, dtype)
+        self.input_layernorm = _Norm(layer.input_layernorm, dtype)
+        self.post_attention_layernorm = _Norm(layer.post_attention_layernorm, dtype)
         self.head_norms = [_Norm(one, dtype) for name, one in attention.named_children() if name.endswith("_norm")]
-        self.ask = joined(multiplier, attention.q_proj, attention.k_proj, attention.v_proj)
-        self.mix = joined(multiplier, attention.o_proj)
-        self.widen = joined(multiplier, mlp.gate_proj, mlp.up_proj)
-        self.narrow = joined(multiplier, mlp.down_proj)
+        self.qkv_proj = joined(multiplier, attention.q_proj, attention.k_proj, attention.v_proj)
+        self.o_proj = joined(multiplier, attention.o_proj)
+        self.gate_up_proj = joined(multiplier, mlp.gate_proj, mlp.up_proj)
+        self.down_proj = joined(multiplier, mlp.down_proj)
 
     def __call__(self, index: int, states: Tensor, cos: Tensor, sin: Tensor, attention: Attention) -> None:
         """Adds this layer's work to `states`."""
         sizes = [self.heads, self.shared]
-        heads = self.ask(self.first_norm(states)).view(len(states), -1, self.size)
+        heads = self.qkv_proj(self.input_layernorm(states)).view(len(states), -1, self.size)
         turned, value = heads.split_with_sizes([sum(sizes), self.shared], 1)
         if self.head_norms:
             parts = zip(self.head_norms, turned.split_with_sizes(sizes, 1), strict=True)
             turned = torch.cat([norm(part) for norm, part in parts], 1)
         query, key = turned.roll(self.size // 2, -1).mul_(sin).addcmul_(turned, cos).split_with_sizes(sizes, 1)
-        states += self.mix(attention(index, query, key, value, self.scale, self.window).flatten(1))
-        gate, up = self.widen(self.second_norm(states)).chunk(2, 1)
-        states += self.narrow(silu(gate).mul_(up))
+        states += self.o_proj(attention(index, query, key, value, self.scale, self.window).flatten(1))
+        gate, up = self.gate_up_proj(self.post_attention_layernorm(states)).chunk(2, 1)
+        states += self.down_proj(silu(gate).mul_(up))

@@ -18,6 +18,31 @@ models:
     source: Qwen/Qwen2.5-1.5B-Instruct
     context_window: 32768
     billions: 1.5
+  qwen3-8b:
+    source: Qwen/Qwen3-8B
+    context_window: 32768
+    billions: 8.2
+    needs_gpu: true
+  qwen3-4b:
+    source: Qwen/Qwen3-4B-Instruct-2507
+    context_window: 32768
+    billions: 4.0
+  qwen3-1.7b:
+    source: Qwen/Qwen3-1.7B
+    context_window: 32768
+    billions: 1.7
+  qwen3-0.6b:
+    source: Qwen/Qwen3-0.6B
+    context_window: 32768
+    billions: 0.6
+  granite-3.3-2b:
+    source: ibm-granite/granite-3.3-2b-instruct
+    context_window: 32768
+    billions: 2.5
+  granite-4.0-350m:
+    source: ibm-granite/granite-4.0-350m
+    context_window: 32768
+    billions: 0.35
   smollm2-1.7b:
     source: HuggingFaceTB/SmolLM2-1.7B-Instruct
     context_window: 8192

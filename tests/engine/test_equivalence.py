@@ -5,22 +5,17 @@ import random
 
 import pytest
 import torch
+from transformers import AutoConfig
 
-from tests.engine.tiny import asking, make_model, stock_reply
+from tests.engine.tiny import GRANITE_4, MODELS, asking, make_model, stock_reply
 from workflows.engine.config import ModelConfig
 from workflows.engine.hf_runner import HFRunner
 from workflows.engine.instances import lend, load
+from workflows.engine.model.architectures import ARCHITECTURES, unsupported_feature
 from workflows.llm.backend import Sampling, complete
 
 SHARED = "the quick brown fox lives in the old city " * 17
 TEXTS = ["a", "成都市 and the fox", SHARED + "one", SHARED + "two, and more", SHARED + "one"]
-MODELS = {
-    "llama": ("llama", {}),
-    "qwen2": ("qwen2", {}),
-    "qwen2 with a window": ("qwen2", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1}),
-    "qwen3": ("qwen3", {"head_dim": 16}),
-    "mistral": ("mistral", {"sliding_window": 12}),
-}
 
 
 def assert_same(reply, expected):
@@ -67,12 +62,36 @@ async def test_a_small_cache_small_passes_and_staggered_arrivals_change_nothing(
     assert backend.engine.runner.tree.epoch > 0
 
 
-async def test_another_architecture_runs_on_its_own_forward(tokenizer):
-    model = make_model("gpt2", tokenizer)
-    backend = lend(model, tokenizer).backend("gpt2", None, 64, Sampling())
+def test_every_family_has_a_tiny_model():
+    assert {kind for kind, _ in MODELS.values()} == set(ARCHITECTURES)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "reason"),
+    [
+        ("gpt2", {}, "architecture gpt2"),
+        ("gemma2", {"head_dim": 16, "sliding_window": 9, "final_logit_softcapping": 3.0}, "architecture gemma2"),
+        ("gemma3_text", {"head_dim": 16, "sliding_window": 9}, "architecture gemma3_text"),
+        ("phi3", {}, "architecture phi3"),
+        ("llama", {"attn_logit_softcapping": 5.0}, "attn_logit_softcapping=5.0"),
+        ("qwen2", {"residual_multiplier": 0.5}, "residual_multiplier=0.5"),
+        ("granitemoehybrid", GRANITE_4 | {"num_local_experts": 2}, "num_local_experts=2"),
+        ("granitemoehybrid", GRANITE_4 | {"position_embedding_type": "nope"}, "position_embedding_type=nope"),
+    ],
+)
+async def test_any_other_model_runs_on_its_own_forward_with_a_notice(kind, settings, reason, tokenizer, caplog):
+    model, texts = make_model(kind, tokenizer, **settings), TEXTS[1:4]
+    backend = lend(model, tokenizer).backend(kind, None, 64, Sampling())
     assert isinstance(backend.engine.runner, HFRunner)
-    for text, reply in zip(TEXTS, await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), strict=True):
-        assert_same(reply, stock_reply(model, tokenizer, text))
+    assert reason in caplog.text
+    replies = await asyncio.gather(*(complete(backend, asking(text, 6)) for text in texts))
+    for text, reply in zip(texts, replies, strict=True):
+        assert_same(reply, stock_reply(model, tokenizer, text, 6))
+
+
+def test_notes_in_a_config_do_not_keep_it_off_the_paged_path():
+    assert unsupported_feature(AutoConfig.for_model("llama", is_llama_config=True, rope_interleaved=False)) is None
+    assert "layers" in unsupported_feature(AutoConfig.for_model("granitemoehybrid"))
 
 
 DEVICES = [

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engine.test_equivalence import MODELS, TEXTS, assert_same
-from tests.engine.tiny import asking, make_model, stock_reply
+from tests.engine.test_equivalence import TEXTS, assert_same
+from tests.engine.tiny import MODELS, asking, make_model, stock_reply
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
 from workflows.engine.instances import Loaded, lend, load

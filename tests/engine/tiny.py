@@ -17,6 +17,22 @@ CORPUS = [
     '{"name": "Ada", "city": null, "tags": ["red", "green"], "items": [], "kind": "small", "count": 12, "ok": true}',
     "the quick brown fox lives in the old city of 成都市 and writes to user and assistant",
 ]
+GRANITE = {"embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.6, "logits_scaling": 1.5}
+GRANITE_4 = GRANITE | {
+    "layer_types": ["attention"] * 2,
+    "num_local_experts": 0,
+    "position_embedding_type": "rope",
+    "shared_intermediate_size": 80,
+}
+MODELS = {
+    "llama": ("llama", {}),
+    "qwen2": ("qwen2", {}),
+    "qwen2 with a window": ("qwen2", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1}),
+    "qwen3": ("qwen3", {"head_dim": 16}),
+    "mistral": ("mistral", {"sliding_window": 12}),
+    "granite 3": ("granite", GRANITE),
+    "granite 4": ("granitemoehybrid", GRANITE_4),
+}
 
 
 def make_tokenizer():

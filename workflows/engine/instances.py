@@ -1,6 +1,7 @@
 """Weights become an engine once a process, whether Tenon loads them or borrows them from a LlamaIndex LLM."""
 
 import asyncio
+import logging
 import threading
 import weakref
 from collections.abc import AsyncIterator
@@ -17,16 +18,18 @@ from workflows.engine.engine import Engine
 from workflows.engine.hf_runner import HFRunner
 from workflows.engine.model import cuda_graphs, loading
 from workflows.engine.model.architectures import (
-    PAGED_ARCHITECTURES,
     FusedNetwork,
     Network,
     StockNetwork,
     can_fuse,
     twin_of,
+    unsupported_feature,
 )
 from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
 from workflows.engine.request import AdjustmentName, Sampling
 from workflows.engine.tokenizer import ChatTokenizer
+
+log = logging.getLogger(__name__)
 
 _MAX_PAGES = 2**20
 _UNSTATED_WINDOW = 4096
@@ -128,11 +131,12 @@ def tokenizer_of(model: Any, hf_tokenizer: Any) -> ChatTokenizer:
 
 
 def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
-    paged = model.config.model_type in PAGED_ARCHITECTURES
-    fused, int8 = paged and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
+    unsupported = unsupported_feature(model.config)
+    fused, int8 = not unsupported and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
     if int8 and not fused:
-        raise ModelLoadError(f"dtype int8 is for these architectures only: {', '.join(PAGED_ARCHITECTURES)}.")
-    if not paged:
+        raise ModelLoadError(f"dtype int8 does not support {unsupported or 'these weights'}. Remove it in models.yaml.")
+    if unsupported:
+        log.warning("The batched engine does not support %s, so this model answers one request at a time.", unsupported)
         return HFRunner(model if own else twin_of(model), 2 * window)
     cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
     network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)

@@ -9,7 +9,7 @@ from speed.work import Task
 from workflows.core.sync import run_sync
 from workflows.engine.config import load_catalog
 from workflows.engine.instances import load
-from workflows.engine.model import architectures
+from workflows.engine.model import architectures, layers
 from workflows.engine.model.loading import device_type
 from workflows.extract import extract_many
 from workflows.llm.backend import Backend, Message, Request, Sampling, complete
@@ -20,8 +20,8 @@ class Tenon(Contender):
     def __init__(self, args: Namespace, int8: bool = False, own_prompt: bool = True) -> None:
         config = load_catalog().find(args.model).model_copy(update={"dtype": "int8"} if int8 else {})
         if device_type(config) == "cpu":
-            joined = architectures.joined
-            architectures.joined = lambda *layers: self.timed(joined(*layers))
+            fuse = layers.fuse
+            architectures.fuse = layers.fuse = lambda *given: self.timed(fuse(*given))
         self.own_prompt = own_prompt
         self.backend = load(config)[1].backend(config.source, config.context_window, MAX_TOKENS, Sampling())
 

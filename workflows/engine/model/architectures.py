@@ -1,20 +1,72 @@
-"""The model's arithmetic: a flat sequence of tokens into hidden states, and those into logits."""
+"""The model families that run paged and batched, and their forward pass: tokens into hidden states, then logits.
+
+To add a family, give it an entry in ARCHITECTURES and a tiny config in tests/engine/tiny.py.
+"""
 
 import copy
 import itertools
+import re
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import rms_norm, silu
 from transformers import AttentionInterface
 
 from workflows.engine.model.attention import Attention
-from workflows.engine.model.linear import Int8, Multiplier, joined, multiplier_for
+from workflows.engine.model.layers import DecoderLayer, RMSNorm
+from workflows.engine.model.linear import Int8, fuse, method_for
 
-# Models whose every layer attends through the registered function, and whose logits are a plain projection.
-PAGED_ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
+
+@dataclass(frozen=True)
+class Architecture:
+    """How a family differs from Llama."""
+
+    features: tuple[str, ...] = ()
+    """The settings in its config that change the arithmetic, and that both networks below implement."""
+    requires: dict[str, object] = field(default_factory=dict)
+    """Settings that must have these values."""
+    mlp: tuple[str, ...] = ("mlp.gate_proj", "mlp.up_proj", "mlp.down_proj")
+
+
+_GRANITE = ("embedding_multiplier", "attention_multiplier", "residual_multiplier", "logits_scaling")
+ARCHITECTURES = {
+    "llama": Architecture(),
+    "mistral": Architecture(("sliding_window",)),
+    "qwen2": Architecture(("sliding_window",)),
+    "qwen3": Architecture(("sliding_window",)),
+    "granite": Architecture(_GRANITE),
+    "granitemoehybrid": Architecture(  # Granite 4's dense models.
+        _GRANITE,
+        requires={"num_local_experts": 0, "position_embedding_type": "rope"},
+        mlp=("shared_mlp.input_linear", "shared_mlp.output_linear"),
+    ),
+}
+"""By transformers' `model_type`."""
+PAGED_ARCHITECTURES = tuple(ARCHITECTURES)
+
+# Configs also hold notes from other tools, so a setting is judged by its name.
+_FEATURE = re.compile(r"soft_?cap|multiplier|(?<!rope_)scal(e|ing|ar)|clip|alibi|sink|partial_rotary|^sliding_window$")
+_LAYER_TYPES = {"attention", "full_attention", "sliding_attention"}
 _PAGED = "tenon_paged"
+
+
+def unsupported_feature(config: Any) -> str | None:
+    """What keeps a model with this config off the paged path."""
+    if (architecture := ARCHITECTURES.get(config.model_type)) is None:
+        return f"the architecture {config.model_type}"
+    if others := set(getattr(config, "layer_types", None) or ()) - _LAYER_TYPES:
+        return f"{min(others)} layers"
+    for name, value in config.to_dict().items():
+        unknown = _FEATURE.search(name) and name not in architecture.features and value not in (None, False)
+        if unknown or value != architecture.requires.get(name, value):
+            return f"the setting {name}={value}"
+    return None
+
+
+def logits_scaling(config: Any) -> float:
+    """What a paged model's logits are divided by."""
+    return getattr(config, "logits_scaling", None) or 1
 
 
 class Network(Protocol):
@@ -48,7 +100,7 @@ class StockNetwork:
         return states
 
     def logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = self.model.get_output_embeddings()(states)
+        logits: Tensor = self.model.get_output_embeddings()(states / logits_scaling(self.config))
         return logits
 
 
@@ -72,9 +124,15 @@ AttentionInterface.register(_PAGED, _attend)
 
 
 def can_fuse(model: Any) -> bool:
+    """Quantised layers, and those that PEFT wraps, keep their own forward."""
+    names = ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj", *_mlp_of(model))
+    plain = all(type(layer.get_submodule(name)) is nn.Linear for layer in model.base_model.layers for name in names)
     devices = {one.device for one in model.parameters()}
-    plain = all(type(one) is nn.Linear for one in model.base_model.layers[0].mlp.children() if hasattr(one, "weight"))
     return len(devices) == 1 and devices.pop().type != "meta" and plain and model.config.hidden_act == "silu"
+
+
+def _mlp_of(model: Any) -> tuple[str, ...]:
+    return ARCHITECTURES[model.config.model_type].mlp
 
 
 class FusedNetwork:
@@ -84,14 +142,15 @@ class FusedNetwork:
         body = model.base_model
         self.config, self.device = model.config, model.device
         self.dtype = torch.float32 if int8 else model.dtype
-        multiplier = Int8 if int8 else multiplier_for(self.device, self.dtype)
-        self._layers = [_Layer(body.layers.pop(0), multiplier, self.dtype) for _ in range(len(body.layers))]
-        self._embedding, self._rotary, self._norm = body.embed_tokens, body.rotary_emb, _Norm(body.norm, self.dtype)
-        self._lm_head = joined(multiplier, model.get_output_embeddings())
+        method, mlp = Int8 if int8 else method_for(self.device, self.dtype), _mlp_of(model)
+        self._layers = [DecoderLayer(body.layers.pop(0), mlp, method, self.dtype) for _ in range(len(body.layers))]
+        self._embedding, self._rotary, self._norm = body.embed_tokens, body.rotary_emb, RMSNorm(body.norm, self.dtype)
+        self._embedding_multiplier = getattr(body, "embedding_multiplier", 1)
+        self._lm_head = fuse(method, model.get_output_embeddings())
         model.set_output_embeddings(nn.Identity())
 
     def states(self, tokens: Tensor, positions: Tensor, attention: Attention) -> Tensor:
-        states = self._embedding(tokens).to(self.dtype)
+        states = self._embedding(tokens).to(self.dtype) * self._embedding_multiplier
         cos, sin = (one[0, :, None] for one in self._rotary(states, positions[None]))
         sin[..., : sin.shape[-1] // 2].neg_()  # So that rolling a head by half its size rotates it.
         for index, layer in enumerate(self._layers):
@@ -99,40 +158,4 @@ class FusedNetwork:
         return self._norm(states)
 
     def logits(self, states: Tensor) -> Tensor:
-        return self._lm_head(states)
-
-
-class _Norm:
-    def __init__(self, norm: Any, dtype: torch.dtype) -> None:
-        self.weight, self.epsilon = norm.weight.data.to(dtype), norm.variance_epsilon
-
-    def __call__(self, states: Tensor) -> Tensor:
-        return rms_norm(states, self.weight.shape, self.weight, self.epsilon)
-
-
-class _Layer:
-    def __init__(self, layer: Any, multiplier: Multiplier, dtype: torch.dtype) -> None:
-        attention, mlp, config = layer.self_attn, layer.mlp, layer.self_attn.config
-        self.heads, self.shared, self.size = config.num_attention_heads, config.num_key_value_heads, attention.head_dim
-        self.scale = attention.scaling
-        self.window = getattr(attention, "sliding_window", getattr(config, "sliding_window", None))
-        self.input_layernorm = _Norm(layer.input_layernorm, dtype)
-        self.post_attention_layernorm = _Norm(layer.post_attention_layernorm, dtype)
-        self.head_norms = [_Norm(one, dtype) for name, one in attention.named_children() if name.endswith("_norm")]
-        self.qkv_proj = joined(multiplier, attention.q_proj, attention.k_proj, attention.v_proj)
-        self.o_proj = joined(multiplier, attention.o_proj)
-        self.gate_up_proj = joined(multiplier, mlp.gate_proj, mlp.up_proj)
-        self.down_proj = joined(multiplier, mlp.down_proj)
-
-    def __call__(self, index: int, states: Tensor, cos: Tensor, sin: Tensor, attention: Attention) -> None:
-        """Adds this layer's work to `states`."""
-        sizes = [self.heads, self.shared]
-        heads = self.qkv_proj(self.input_layernorm(states)).view(len(states), -1, self.size)
-        turned, value = heads.split_with_sizes([sum(sizes), self.shared], 1)
-        if self.head_norms:
-            parts = zip(self.head_norms, turned.split_with_sizes(sizes, 1), strict=True)
-            turned = torch.cat([norm(part) for norm, part in parts], 1)
-        query, key = turned.roll(self.size // 2, -1).mul_(sin).addcmul_(turned, cos).split_with_sizes(sizes, 1)
-        states += self.o_proj(attention(index, query, key, value, self.scale, self.window).flatten(1))
-        gate, up = self.gate_up_proj(self.post_attention_layernorm(states)).chunk(2, 1)
-        states += self.down_proj(silu(gate).mul_(up))
+        return self._lm_head(states / logits_scaling(self.config))

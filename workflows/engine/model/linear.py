@@ -2,34 +2,35 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-Product = Callable[[Tensor], Tensor]
-Multiplier = Callable[[Tensor, Tensor | None], Product]
-"""Makes a product from a weight and a bias."""
+Linear = Callable[[Tensor], Tensor]
+LinearMethod = Callable[[Tensor, Tensor | None], Linear]
+"""Makes a linear layer from a weight and a bias."""
 
-_MIXED = 64  # Inputs that are rotated together.
+_ROTATION_BLOCK = 64  # Inputs that are rotated together.
 
 
-def joined(multiplier: Multiplier, *layers: nn.Linear) -> Product:
+def fuse(method: LinearMethod, *layers: Any) -> Linear:
     weight = torch.cat([layer.weight.data for layer in layers]) if len(layers) > 1 else layers[0].weight.data
-    return multiplier(weight, None if layers[0].bias is None else torch.cat([layer.bias.data for layer in layers]))
+    return method(weight, None if layers[0].bias is None else torch.cat([layer.bias.data for layer in layers]))
 
 
-def multiplier_for(device: torch.device, dtype: torch.dtype) -> Multiplier:
+def method_for(device: torch.device, dtype: torch.dtype) -> LinearMethod:
     if device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return plain
+        return unpacked
     fits = dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return packed if fits else plain
+    return packed if fits else unpacked
 
 
-def plain(weight: Tensor, bias: Tensor | None) -> Product:
+def unpacked(weight: Tensor, bias: Tensor | None) -> Linear:
     return lambda states: nn.functional.linear(states, weight, bias)
 
 
-def packed(weight: Tensor, bias: Tensor | None) -> Product:
+def packed(weight: Tensor, bias: Tensor | None) -> Linear:
     """Laid out once as oneDNN wants it, instead of at every call."""
     weight = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
     return lambda states: torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
@@ -43,7 +44,7 @@ class Int8:
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.rotation = _hadamard(min(_MIXED, weight.shape[1] & -weight.shape[1]))
+        self.rotation = _hadamard(min(_ROTATION_BLOCK, weight.shape[1] & -weight.shape[1]))
         weight = self._rotated(weight.float())
         # Without VNNI, oneDNN adds pairs of products in 16 bits, which full-range weights overflow.
         self.scales = weight.abs().amax(1).clamp_min(1e-12) / (127 if torch.cpu._is_vnni_supported() else 63)
@@ -54,9 +55,9 @@ class Int8:
     def __call__(self, states: Tensor) -> Tensor:
         states = self._rotated(states)
         scale = states.abs().amax(1, keepdim=True).clamp_min_(1e-12).div_(127)
-        whole = states.div_(scale).add_(128.5).to(torch.uint8)
+        quantised = states.div_(scale).add_(128.5).to(torch.uint8)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 128, self.weight, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            quantised, 1.0, 128, self.weight, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(scale)
         return product if self.bias is None else product.add_(self.bias)
 

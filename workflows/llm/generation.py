@@ -1,16 +1,23 @@
-"""generate: one constrained call, for users' own steps."""
+"""Generating JSON: one constrained call, for users' own steps, and the loop that retries until a reply is valid."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from workflows.core.errors import InputError, ReplyError, UsageError, one_line
 from workflows.core.prompts import Prompts, language_of
-from workflows.llm.backend import Message, Reply, Request, Sampling, complete
+from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, complete
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.shape.description import describe
 from workflows.shape.kinds import shape_of
+
+T = TypeVar("T")
+
+
+class RejectedReply(NamedTuple):
+    text: str
+    error: ReplyError
 
 
 async def generate(
@@ -45,7 +52,37 @@ async def generate(
         source=said if source is None else source,
         sampling=Sampling(**(await backend.info()).sampling.model_dump() | sampling),
     )
-    reply = await complete(backend, request, on_delta)
+    return finished(await complete(backend, request, on_delta))
+
+
+async def generate_with_retries(
+    backend: Backend,
+    request_for: Callable[[list[RejectedReply]], Request],
+    parse: Callable[[Reply], T],
+    max_attempts: int,
+    on_reply: Callable[[Reply, ReplyError | None], None],
+) -> T:
+    """What `parse` makes of the first reply that it accepts. If it accepts none, its last ReplyError is raised.
+
+    `request_for` gets the replies rejected so far. `on_reply` gets every reply, with its error if it was rejected.
+    """
+    rejected: list[RejectedReply] = []
+    while True:
+        reply = await complete(backend, request_for(rejected))
+        try:
+            value = parse(finished(reply))
+        except ReplyError as error:
+            on_reply(reply, error)
+            rejected.append(RejectedReply(reply.text, error))
+            if len(rejected) >= max_attempts:
+                raise
+        else:
+            on_reply(reply, None)
+            return value
+
+
+def finished(reply: Reply) -> Reply:
+    """`reply`, or a ReplyError if it was cut off."""
     if reply.finish != "stop":
         raise ReplyError(reply.why_cut)
     return reply

@@ -2,7 +2,7 @@ import pytest
 
 from workflows.llm.backend import ToolSpec
 from workflows.parse import ReplyError, parse_tool_reply
-from workflows.parse.tool_reply import Call, check_call, read_calls
+from workflows.parse.tool_reply import ParsedCall, check_call, read_calls
 
 ORDER = {"type": "object", "properties": {"id": {"type": "string", "x-verbatim": True}}, "required": ["id"]}
 TOOLS = [ToolSpec(name="order", parameters=ORDER), {"type": "function", "function": {"name": "clock"}}]
@@ -23,7 +23,7 @@ CALL = '{"name": "order", "arguments": {"id": "A1"}}'
 )
 def test_a_call_is_read(reply, text):
     parsed = parse_tool_reply(reply, TOOLS)
-    assert (parsed.text, parsed.calls) == (text, [Call("order", {"id": "A1"})])
+    assert (parsed.text, parsed.calls) == (text, [ParsedCall("order", {"id": "A1"})])
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_bad_call_refuses_the_reply(reply, reason):
 
 def test_calls_can_be_read_first_and_checked_one_by_one():
     bad, good = read_calls(f'<tool_call>{{"name": "nope", "arguments": "x"}}{CALL}</tool_call>').calls
-    assert bad == Call("nope", "x")
+    assert bad == ParsedCall("nope", "x")
     assert check_call(good.name, good.arguments, TOOLS, source="order A1") == good
     with pytest.raises(ReplyError, match="not in the text"):
         check_call(good.name, good.arguments, TOOLS, source="order B2")

@@ -6,6 +6,8 @@ from workflows.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from workflows.core.errors import ModelError, ModelLoadError
+    from workflows.core.records import Usage
+    from workflows.llm.backend import Reply
     from workflows.llm.generation import generate
     from workflows.llm.loading import load_llm
     from workflows.llm.local import LocalLLM
@@ -17,10 +19,12 @@ else:
             "LocalLLM": ".local",
             "ModelError": "workflows.core.errors",
             "ModelLoadError": "workflows.core.errors",
+            "Reply": ".backend",
             "ScriptedLLM": ".scripted",
+            "Usage": "workflows.core.records",
             "generate": ".generation",
             "load_llm": ".loading",
         },
     )
 
-__all__ = ["LocalLLM", "ModelError", "ModelLoadError", "ScriptedLLM", "generate", "load_llm"]
+__all__ = ["LocalLLM", "ModelError", "ModelLoadError", "Reply", "ScriptedLLM", "Usage", "generate", "load_llm"]

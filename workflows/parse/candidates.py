@@ -6,7 +6,7 @@ from typing import Any
 
 from workflows.core.errors import ReplyError
 from workflows.parse.lenient import LITERAL, NUMBER, read_value
-from workflows.parse.syntax import BARE_KEY, COMMENT, QUOTED_KEY, QUOTES, Malformed
+from workflows.parse.syntax import BARE_KEY, COMMENT, QUOTED_KEY, QUOTES, JSONSyntaxError
 from workflows.parse.thinking import THINK_TAG, after_thinking, closes_thinking
 
 MAX_CANDIDATES = 1000
@@ -36,7 +36,7 @@ class Candidate:
     """A value, or else the `fault` of JSON that could not be read. A `sketch` has placeholders for values."""
 
     data: Any = None
-    fault: Malformed | None = None
+    fault: JSONSyntaxError | None = None
 
     @property
     def sketch(self) -> bool:
@@ -65,27 +65,27 @@ def _piece(text: str, start: re.Match[str]) -> tuple[Candidate | None, int]:
     if scalar := start["scalar"] or start["encoded"]:
         try:
             return Candidate(read_value(scalar, 0)[0]), start.end()
-        except Malformed as fault:
-            return Candidate(fault=Malformed(fault.reason, start.start(), placeholder=True)), start.end()
+        except JSONSyntaxError as fault:
+            return Candidate(fault=JSONSyntaxError(fault.reason, start.start(), placeholder=True)), start.end()
     try:
         data, end = read_value(text, start.start())
-    except Malformed as fault:
+    except JSONSyntaxError as fault:
         if fault.position >= len(text):
             raise fault.explain(text) from None
         if start["bracket"] and not _is_list(text, start.start(), fault):
             return None, max(fault.position, start.end())
         return Candidate(fault=fault), _after_broken(text, start.start(), fault)
     if _is_fragment(text, start.start(), end):
-        raise Malformed("its brackets or quotes do not pair up", end - 1).explain(text)
+        raise JSONSyntaxError("its brackets or quotes do not pair up", end - 1).explain(text)
     return None if _is_punctuation(text, start.start(), end, data) else Candidate(data), end
 
 
-def _is_list(text: str, start: int, fault: Malformed) -> bool:
+def _is_list(text: str, start: int, fault: JSONSyntaxError) -> bool:
     """Whether a bracket that began like prose got far enough to be a broken list. "[0, 1)" is an interval."""
     return "," in text[start : fault.position] and text[fault.position] != ")"
 
 
-def _after_broken(text: str, start: int, fault: Malformed) -> int:
+def _after_broken(text: str, start: int, fault: JSONSyntaxError) -> int:
     depth = 0
     for mark in _NESTING.finditer(text, start):
         if mark[0][0] != '"':

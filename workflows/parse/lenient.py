@@ -9,7 +9,7 @@ from typing import Any
 from workflows.core.errors import ReplyError
 from workflows.core.pointer import to_json
 from workflows.parse.strings import Place, read_string
-from workflows.parse.syntax import BARE_KEY, MAX_DEPTH, QUOTED_KEY, QUOTES, Malformed, number, same
+from workflows.parse.syntax import BARE_KEY, MAX_DEPTH, QUOTED_KEY, QUOTES, JSONSyntaxError, number, same
 
 NUMBER = r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 LITERAL = r"(?i:true|false|null)|None"
@@ -23,7 +23,7 @@ _QUOTED_KEY = re.compile(QUOTED_KEY)
 
 
 def read_value(text: str, start: int) -> tuple[Any, int]:
-    """The value that begins at `start`, and the position after it. Raises Malformed."""
+    """The value that begins at `start`, and the position after it. Raises JSONSyntaxError."""
     reader = _Reader(text, start)
     return reader.value("alone", 0), reader.at
 
@@ -48,10 +48,10 @@ class _Reader:
             try:
                 return number(digits)
             except ValueError as error:
-                raise Malformed(str(error), self.at - len(digits)) from None
+                raise JSONSyntaxError(str(error), self.at - len(digits)) from None
         if _NOT_FINITE.match(self.text, self.at):
-            raise Malformed("NaN and Infinity are not JSON numbers", self.at)
-        raise Malformed("a value was expected", self.at, placeholder=True)
+            raise JSONSyntaxError("NaN and Infinity are not JSON numbers", self.at)
+        raise JSONSyntaxError("a value was expected", self.at, placeholder=True)
 
     def _object(self, depth: int) -> Any:
         if self._peek() == "{":  # Braces doubled, as in a format string.
@@ -64,7 +64,7 @@ class _Reader:
             self._expect(":：")
             value = self.value("member", depth)
             if key in members and not same(members[key], value):
-                raise Malformed(f"the key {to_json(key[:80])} has two different values", start)
+                raise JSONSyntaxError(f"the key {to_json(key[:80])} has two different values", start)
             members[key] = value
             end = self.at
             if self._peek() not in "}｝" and not (self.at > end and _QUOTED_KEY.match(self.text, self.at)):
@@ -85,13 +85,13 @@ class _Reader:
             return key
         if key := self._match(_BARE_KEY):
             return key
-        raise Malformed("a key was expected", self.at)
+        raise JSONSyntaxError("a key was expected", self.at)
 
     def _peek(self) -> str:
         """The next character that is neither space nor comment."""
         self._match(_GAP)
         if self.at >= len(self.text):
-            raise Malformed("the text ends", self.at)
+            raise JSONSyntaxError("the text ends", self.at)
         return self.text[self.at]
 
     def _match(self, pattern: re.Pattern[str]) -> str:
@@ -108,4 +108,4 @@ class _Reader:
 
     def _expect(self, marks: str) -> None:
         if not self._take(marks):
-            raise Malformed(f'"{marks[0]}" was expected', self.at)
+            raise JSONSyntaxError(f'"{marks[0]}" was expected', self.at)

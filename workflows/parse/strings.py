@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from workflows.parse.syntax import BARE_KEY, COMMENT, QUOTED_KEY, QUOTES, SURROGATE, Malformed
+from workflows.parse.syntax import BARE_KEY, COMMENT, QUOTED_KEY, QUOTES, SURROGATE, JSONSyntaxError
 
 Place = Literal["key", "member", "item", "alone"]
 
@@ -56,8 +56,8 @@ def _straight_end(text: str, start: int, place: Place) -> int:
         elif not text[at - 1].isspace() if quoting else _QUOTATION_NEXT.match(text, at + 1):
             quoting = not quoting
             continue
-        raise Malformed("it is unclear where a string ends; escape the quotes inside it", at)
-    raise Malformed("a string never ends", len(text))
+        raise JSONSyntaxError("it is unclear where a string ends; escape the quotes inside it", at)
+    raise JSONSyntaxError("a string never ends", len(text))
 
 
 def _is_mark(text: str, at: int, quoting: bool) -> bool:
@@ -79,8 +79,8 @@ def _curly_end(text: str, start: int, place: Place) -> int:
         elif stop[0] != '"' and not (stop[0] == "’" and text[stop.end() : stop.end() + 1].isalpha() and not depth):
             depth -= 1
         if depth < 0 or (stop[0] != text[start] and _COLON.match(text, stop.end())):
-            raise Malformed("it is unclear where a string ends; use straight double quotes", stop.start())
-    raise Malformed("a string never ends", len(text))
+            raise JSONSyntaxError("it is unclear where a string ends; use straight double quotes", stop.start())
+    raise JSONSyntaxError("a string never ends", len(text))
 
 
 def _unescaped(body: str, position: int) -> str:
@@ -90,8 +90,8 @@ def _unescaped(body: str, position: int) -> str:
         body = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1]) or chr(int(escape[1][1:], 16)), body)
     elif unknown != escapes or unknown & {"u", "x"} or not any(map(str.isalnum, unknown)):
         # "\d+" and "D:\data" can only mean their backslashes. In "C:\data\new", the "\n" could mean either.
-        raise Malformed(f"a string has the broken escape \\{SURROGATE.sub('?', min(unknown))}", position)
+        raise JSONSyntaxError(f"a string has the broken escape \\{SURROGATE.sub('?', min(unknown))}", position)
     try:
         return body.encode("utf-16", "surrogatepass").decode("utf-16") if SURROGATE.search(body) else body
     except UnicodeError:
-        raise Malformed("a string holds half of a surrogate pair", position) from None
+        raise JSONSyntaxError("a string holds half of a surrogate pair", position) from None

@@ -20,7 +20,7 @@ SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class Malformed(Exception):
+class JSONSyntaxError(Exception):
     """The text at `position` cannot be read in just one way. `placeholder`: a word or dots stand for a value."""
 
     def __init__(self, reason: str, position: int, *, placeholder: bool = False) -> None:

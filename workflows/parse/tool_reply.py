@@ -9,7 +9,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError, UsageError
 from workflows.parse.lenient import read_value
 from workflows.parse.reply import undeclared
-from workflows.parse.syntax import Malformed, checked
+from workflows.parse.syntax import JSONSyntaxError, checked
 from workflows.parse.thinking import THINK_TAG, after_thinking, closes_thinking
 from workflows.shape.kinds import shape_of
 
@@ -23,9 +23,14 @@ _FORM = 'A call must be {"name": …, "arguments": {…}}'
 
 
 @dataclass(frozen=True)
-class Call:
+class ParsedCall:
+    """A call that a reply holds. From `parse_tool_reply`, `arguments` is a dict that fits the tool."""
+
     name: str
     arguments: Any
+
+
+Call = ParsedCall
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class ToolReply:
     """`text` is the reply without its think blocks and calls."""
 
     text: str
-    calls: list[Call]
+    calls: list[ParsedCall]
 
 
 def parse_tool_reply(reply: str, tools: Iterable[Any]) -> ToolReply:
@@ -49,7 +54,7 @@ def read_calls(reply: str) -> ToolReply:
     """Each call's name and raw arguments, unchecked. Raises ReplyError if a call is cut off or unreadable."""
     text = checked(reply)
     parts: list[str] = []
-    calls: list[Call] = []
+    calls: list[ParsedCall] = []
     position = kept_from = 0
     while tag := _TAG.search(text, position):
         position = tag.end()
@@ -73,7 +78,7 @@ def read_calls(reply: str) -> ToolReply:
     return ToolReply(rest, calls)
 
 
-def check_call(name: str, arguments: Any, tools: Iterable[Any], *, source: str | None = None) -> Call:
+def check_call(name: str, arguments: Any, tools: Iterable[Any], *, source: str | None = None) -> ParsedCall:
     """The call with valid arguments, as a dict; or a ReplyError whose pointers lie inside the arguments.
 
     With `source`, verbatim arguments must be spans of it.
@@ -90,7 +95,7 @@ def check_call(name: str, arguments: Any, tools: Iterable[Any], *, source: str |
         errors += error.errors
     if errors:
         raise ReplyError(errors, data)
-    return Call(name, shape.dump(valid))
+    return ParsedCall(name, shape.dump(valid))
 
 
 def read_arguments(arguments: Any) -> dict[str, Any]:
@@ -99,8 +104,8 @@ def read_arguments(arguments: Any) -> dict[str, Any]:
         try:
             arguments, end = read_value(text, 0)
             if end < len(text):
-                raise Malformed("there is more after the arguments", end)
-        except Malformed as fault:
+                raise JSONSyntaxError("there is more after the arguments", end)
+        except JSONSyntaxError as fault:
             raise fault.explain(text) from None
     if arguments is None or isinstance(arguments, str):
         return {}
@@ -118,7 +123,7 @@ def _block(text: str, position: int) -> tuple[list[Any], int]:
                 raise ReplyError("The reply is cut off before </tool_call>")
             value, position = read_value(text, position)
             values += value if isinstance(value, list) else [value]
-    except Malformed as fault:
+    except JSONSyntaxError as fault:
         raise fault.explain(text) from None
     if not values:
         raise ReplyError(_FORM)
@@ -130,7 +135,7 @@ def _skip(text: str, position: int) -> int:
     return filler.end() if filler else position
 
 
-def _call(value: Any) -> Call:
+def _call(value: Any) -> ParsedCall:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     if not isinstance(value, dict) or not isinstance(value.get("name"), str):
@@ -138,14 +143,14 @@ def _call(value: Any) -> Call:
     others = [key for key in value if key not in ("name", "id", "type")]
     if len(others) > 1 or (others and others[0] not in _ARGUMENTS) or (not others and len(value) > 1):
         raise ReplyError(_FORM)
-    return Call(value["name"], value[others[0]] if others else {})
+    return ParsedCall(value["name"], value[others[0]] if others else {})
 
 
-def _untagged(text: str) -> list[Call]:
+def _untagged(text: str) -> list[ParsedCall]:
     """A reply that is nothing but a call whose tags were left out, or were stripped by a server."""
     try:
         value, end = read_value(text, _skip(text, 0))
-    except Malformed as fault:
+    except JSONSyntaxError as fault:
         if re.match(r'\{\s*+"name":\s*+"[^"]*+",\s*+"arguments"', text):
             raise fault.explain(text) from None
         return []

@@ -37,15 +37,15 @@ class LlamaIndexBackend:
         self._metadata: LLMMetadata | None = None
 
     async def info(self) -> ModelInfo:
-        about = await self._about()
-        window = about.context_window if about.context_window > 0 else _UNSTATED_WINDOW
-        limit = about.num_output if about.num_output > 0 else _UNSTATED_MAX_TOKENS
-        name = type(self.llm).__name__ if about.model_name == "unknown" else about.model_name
+        metadata = await self._read_metadata()
+        window = metadata.context_window if metadata.context_window > 0 else _UNSTATED_WINDOW
+        limit = metadata.num_output if metadata.num_output > 0 else _UNSTATED_MAX_TOKENS
+        name = type(self.llm).__name__ if metadata.model_name == "unknown" else metadata.model_name
         return ModelInfo(name=name, window=window, max_tokens=min(limit, window // 2))
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        name, able = (await self.info()).name, (await self._about()).is_function_calling_model
-        native = bool(request.tools) and able and isinstance(self.llm, FunctionCallingLLM)
+        name, has_tools = (await self.info()).name, (await self._read_metadata()).is_function_calling_model
+        native = bool(request.tools) and has_tools and isinstance(self.llm, FunctionCallingLLM)
         text, cut, last = "", False, None
         counts: dict[str, int] = {}
         try:
@@ -56,8 +56,8 @@ class LlamaIndexBackend:
                         text += piece
                         yield Delta(text=piece)
                     reports = _reports([last.raw, last.additional_kwargs, last.message.additional_kwargs])
-                    cut = cut or _says_cut(reports)
-                    counts |= _counts(reports)
+                    cut = cut or _is_cut(reports)
+                    counts |= _token_counts(reports)
             calls = self._calls(last) if native and last is not None and not cut else []
         except TenonError:
             raise
@@ -66,7 +66,7 @@ class LlamaIndexBackend:
         text = text or (last and last.message.content) or ""
         yield Reply(text=text, calls=calls, finish="length" if cut else "stop", usage=Usage(**counts), model=name)
 
-    async def _about(self) -> LLMMetadata:
+    async def _read_metadata(self) -> LLMMetadata:
         if self._metadata is None:
             try:
                 self._metadata = await asyncio.to_thread(lambda: self.llm.metadata)  # Some ask their server.
@@ -76,7 +76,7 @@ class LlamaIndexBackend:
 
     async def _responses(self, request: Request, native: bool) -> AsyncGenerator[ChatResponse, None]:
         history = [*map(to_chat_message, request.messages if native else inline_tools(request.messages, request.tools))]
-        blocking = _blocks(self.llm)
+        blocking = _is_blocking(self.llm)
 
         async def ask(method: str) -> Any:
             function = getattr(self.llm, ("" if blocking else "a") + method + ("_with_tools" if native else ""))
@@ -85,7 +85,9 @@ class LlamaIndexBackend:
             return await (asyncio.to_thread(function, argument, **extras) if blocking else function(argument, **extras))
 
         streamed = False
-        if blocking or _own_code(type(self.llm), "astream_chat") is not _own_code(CustomLLM, "astream_chat"):
+        if blocking or _unwrapped_code(type(self.llm), "astream_chat") is not _unwrapped_code(
+            CustomLLM, "astream_chat"
+        ):
             try:
                 stream = await ask("stream_chat")
                 async with aclosing(_in_threads(stream) if blocking else stream) as responses:
@@ -112,7 +114,7 @@ class LlamaIndexBackend:
         return [ToolCall(id=one.tool_id, name=one.tool_name, arguments=one.tool_kwargs) for one in chosen]
 
 
-def _own_code(kind: type, method: str) -> CodeType:
+def _unwrapped_code(kind: type, method: str) -> CodeType:
     """A method's code, under its decorators. The library's callbacks keep theirs in a closure, as `f`."""
     function: Any = getattr(kind, method)
     while callable(inner := getattr(function, "__wrapped__", None) or _enclosed(function)):
@@ -125,9 +127,9 @@ def _enclosed(function: Any) -> Any:
     return inspect.getclosurevars(function).nonlocals.get("f")
 
 
-def _blocks(llm: LLM) -> bool:
+def _is_blocking(llm: LLM) -> bool:
     """Whether `achat` only calls a blocking twin, as that of CustomLLM and of many integrations does."""
-    return not {"chat", "complete"}.isdisjoint(_own_code(type(llm), "achat").co_names)
+    return not {"chat", "complete"}.isdisjoint(_unwrapped_code(type(llm), "achat").co_names)
 
 
 async def _in_threads(stream: Any) -> AsyncGenerator[ChatResponse, None]:
@@ -164,11 +166,11 @@ def _reports(holders: list[Any], depth: int = 3) -> list[Any]:
     return holders + (_reports(inner, depth - 1) if inner and depth else [])
 
 
-def _says_cut(reports: list[Any]) -> bool:
+def _is_cut(reports: list[Any]) -> bool:
     reasons = [_get(report, key) for report in reports for key in _FINISH_KEYS]
     return any(str(getattr(reason, "name", reason)).lower() in _CUT for reason in reasons)
 
 
-def _counts(reports: list[Any]) -> dict[str, int]:
+def _token_counts(reports: list[Any]) -> dict[str, int]:
     found = ((name, _get(report, key)) for name, keys in _USAGE_KEYS.items() for key in keys for report in reports)
     return {name: count for name, count in found if isinstance(count, int) and count > 0}

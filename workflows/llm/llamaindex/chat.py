@@ -10,10 +10,11 @@ from llama_index.core.base.llms.types import ChatMessage, ChatResponse
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from workflows.core.errors import ModelError, ReplyError, UsageError
+from workflows.core.errors import ModelError, UsageError
 from workflows.core.prompts import Prompts
 from workflows.engine.tool_prompt import conversation_language, inline_tools, with_system
 from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.llm.generation import finished
 from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_reply import CALL_TAG, read_arguments, read_calls
@@ -23,12 +24,12 @@ SAMPLING_TEMPERATURE = 0.7
 _TOOL_OPTIONS = {"tools", "tool_choice", "parallel_tool_calls"}
 
 
-async def respond(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> ChatResponse:
+async def get_response(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> ChatResponse:
     request = await _request(backend, messages, options)
     return _response(request, await complete(backend, request), options)
 
 
-async def responses(
+async def stream_responses(
     backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]
 ) -> AsyncGenerator[ChatResponse, None]:
     """The text so far, with calls held back, and last the whole response."""
@@ -50,23 +51,27 @@ async def responses(
     raise ModelError("The model's stream ended without a reply.")
 
 
-async def objects(
-    backend: Backend, messages: Sequence[ChatMessage], kind: type[BaseModel], options: dict[str, Any], *, previews: bool
+async def stream_objects(
+    backend: Backend,
+    messages: Sequence[ChatMessage],
+    output_cls: type[BaseModel],
+    options: dict[str, Any],
+    *,
+    previews: bool,
 ) -> AsyncGenerator[Any, None]:
     """Unvalidated previews while the model writes, if they are wanted, and last the validated object."""
     from llama_index.core.program.utils import create_flexible_model
 
-    request, shape = await _request(backend, messages, options), shape_of(kind)
+    request, shape = await _request(backend, messages, options), shape_of(output_cls)
     source = "\n".join(message.content for message in request.messages if message.role != "assistant")
     prompt = Prompts().render("structured", conversation_language(request.messages), schema=shape.json_schema)
     request = replace(request, messages=with_system(request.messages, prompt), shape=shape, source=source)
-    flexible = create_flexible_model(kind) if previews else None
+    flexible = create_flexible_model(output_cls) if previews else None
     text, shown = "", None
     async with aclosing(backend.stream(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
-                _refuse_cut(item)
-                yield parse_reply(item.text, shape, source=source).value
+                yield parse_reply(finished(item).text, shape, source=source).value
                 return
             text += item.text
             if flexible is not None and (data := _preview(text)) and data != shown:
@@ -122,11 +127,11 @@ def _sampling(configured: Sampling, options: dict[str, Any]) -> Sampling:
 def _response(request: Request, reply: Reply, options: dict[str, Any]) -> ChatResponse:
     text, calls = reply.text, reply.calls
     if request.shape is not None:
-        _refuse_cut(reply)
+        finished(reply)
         text, calls = "", calls or [ToolCall(**parse_reply(text, request.shape).value)]
     elif request.tools:
         if calls or CALL_TAG in text:
-            _refuse_cut(reply)
+            finished(reply)
         read = read_calls(text)
         text, calls = read.text, calls or [ToolCall(name=call.name, arguments=call.arguments) for call in read.calls]
     calls = [
@@ -138,11 +143,6 @@ def _response(request: Request, reply: Reply, options: dict[str, Any]) -> ChatRe
         raw=reply,
         additional_kwargs={"finish_reason": reply.finish, **reply.usage.model_dump()},
     )
-
-
-def _refuse_cut(reply: Reply) -> None:
-    if reply.finish != "stop":
-        raise ReplyError("The reply was cut off at the token limit" if reply.finish == "length" else "The reply looped")
 
 
 def _before_calls(text: str) -> str:

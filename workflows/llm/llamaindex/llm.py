@@ -1,4 +1,4 @@
-"""BackendLLM: the LlamaIndex face of a Backend. A subclass supplies `backend` and `metadata`."""
+"""BackendLLM: a Backend as a LlamaIndex LLM. A subclass supplies `backend` and `metadata`."""
 
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Generator, Sequence
@@ -50,37 +50,39 @@ class BackendLLM(FunctionCallingLLM):
 
     @llm_chat_callback()
     def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        return run_sync(chat.respond(self.backend, messages, kwargs))
+        return run_sync(chat.get_response(self.backend, messages, kwargs))
 
     @llm_chat_callback()
     async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        return await chat.respond(self.backend, messages, kwargs)
+        return await chat.get_response(self.backend, messages, kwargs)
 
     @llm_chat_callback()
     def stream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseGen:
-        return _blocking(chat.responses(self.backend, messages, kwargs))
+        return _blocking(chat.stream_responses(self.backend, messages, kwargs))
 
     @llm_chat_callback()
     async def astream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseAsyncGen:
-        return chat.responses(self.backend, messages, kwargs)
+        return chat.stream_responses(self.backend, messages, kwargs)
 
     @llm_completion_callback()
     def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
-        return _completion(run_sync(chat.respond(self.backend, self._asking(prompt, formatted), kwargs)))
+        return _completion(run_sync(chat.get_response(self.backend, self._messages_for(prompt, formatted), kwargs)))
 
     @llm_completion_callback()
     async def acomplete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
-        return _completion(await chat.respond(self.backend, self._asking(prompt, formatted), kwargs))
+        return _completion(await chat.get_response(self.backend, self._messages_for(prompt, formatted), kwargs))
 
     @llm_completion_callback()
     def stream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseGen:
-        return _blocking(_completions(chat.responses(self.backend, self._asking(prompt, formatted), kwargs)))
+        return _blocking(
+            _completions(chat.stream_responses(self.backend, self._messages_for(prompt, formatted), kwargs))
+        )
 
     @llm_completion_callback()
     async def astream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseAsyncGen:
-        return _completions(chat.responses(self.backend, self._asking(prompt, formatted), kwargs))
+        return _completions(chat.stream_responses(self.backend, self._messages_for(prompt, formatted), kwargs))
 
-    def _asking(self, prompt: str, formatted: bool) -> list[ChatMessage]:
+    def _messages_for(self, prompt: str, formatted: bool) -> list[ChatMessage]:
         """A prompt is always a user's turn. A formatted one already holds the system prompt."""
         messages = [ChatMessage(role="user", content=prompt)]
         return messages if formatted else self._extend_messages(messages)
@@ -123,7 +125,7 @@ class BackendLLM(FunctionCallingLLM):
         self, output_cls: type[Model], prompt: PromptTemplate, llm_kwargs: dict[str, Any] | None = None, **args: Any
     ) -> Model:
         messages = self._get_messages(prompt, **args)
-        found = chat.objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=False)
+        found = chat.stream_objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=False)
         value: Model = [one async for one in found][-1]
         return value
 
@@ -131,13 +133,13 @@ class BackendLLM(FunctionCallingLLM):
         self, output_cls: type[Model], prompt: PromptTemplate, llm_kwargs: dict[str, Any] | None = None, **args: Any
     ) -> Generator[Any, None, None]:
         messages = self._get_messages(prompt, **args)
-        return _blocking(chat.objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=True))
+        return _blocking(chat.stream_objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=True))
 
     async def _structured_astream_call(
         self, output_cls: type[Model], prompt: PromptTemplate, llm_kwargs: dict[str, Any] | None = None, **args: Any
     ) -> AsyncGenerator[Any, None]:
         messages = self._get_messages(prompt, **args)
-        return chat.objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=True)
+        return chat.stream_objects(self.backend, messages, output_cls, llm_kwargs or {}, previews=True)
 
 
 def _blocking(items: AsyncGenerator[Any, None]) -> Generator[Any, None, None]:

@@ -58,5 +58,7 @@ def spec_of(tool: BaseTool | ToolSpec | dict[str, Any]) -> ToolSpec:
         return tool
     if isinstance(tool, dict):
         return ToolSpec.model_validate(tool.get("function", tool))
-    about = tool.metadata
-    return ToolSpec(name=about.get_name(), description=about.description, parameters=about.get_parameters_dict())
+    metadata = tool.metadata
+    return ToolSpec(
+        name=metadata.get_name(), description=metadata.description, parameters=metadata.get_parameters_dict()
+    )

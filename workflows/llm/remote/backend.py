@@ -18,7 +18,7 @@ from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 from workflows.llm.remote.endpoint import Endpoint, error_message, retry_after
-from workflows.llm.remote.protocol import DONE, OPTIONAL, Answer, body_of, events
+from workflows.llm.remote.protocol import DONE, OPTIONAL, ReplyBuilder, read_events, request_body
 
 UNSTATED_WINDOW = 8192
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
@@ -30,14 +30,14 @@ _TOO_LONG = re.compile(
 _NO_MODEL = re.compile(r"model.{0,200}(not.found|not exist)|(unknown|invalid|no such) model", re.IGNORECASE)
 
 
-class _Passing(Exception):
+class _TransientError(Exception):
     """A failure that may be gone at the next try. `error` is raised if it is not."""
 
     def __init__(self, error: TenonError, pause: float | None = None) -> None:
         self.error, self.pause = error, pause
 
 
-class _Refused(Exception):
+class _UnsupportedFieldError(Exception):
     """The server does not take the optional setting that is this exception's argument."""
 
 
@@ -82,24 +82,26 @@ class RemoteBackend:
         limit, refused = (await self.info()).max_tokens, set(self._refused)
         sent, failures = "", 0
         while True:
-            answer = Answer()
+            builder = ReplyBuilder()
             try:
-                async with aclosing(self._try(body_of(request, self.served_name, limit, refused), answer)) as steps:
+                async with aclosing(
+                    self._attempt(request_body(request, self.served_name, limit, refused), builder)
+                ) as steps:
                     async for _ in steps:
                         # After a dropped stream, go on only from where the reader already is.
-                        if len(answer.text) > len(sent) and answer.text.startswith(sent):
-                            piece, sent = answer.text[len(sent) :], answer.text
+                        if len(builder.text) > len(sent) and builder.text.startswith(sent):
+                            piece, sent = builder.text[len(sent) :], builder.text
                             yield Delta(text=piece)
                 self._refused |= refused - {"response_format"}  # That may have been this schema's fault alone.
-                yield answer.reply(self.name)
+                yield builder.reply(self.name)
                 return
-            except _Refused as refusal:
+            except _UnsupportedFieldError as refusal:
                 refused.add(refusal.args[0])
-            except _Passing as failure:
+            except _TransientError as failure:
                 failures += 1
-                await self._pause(failure, failures)
+                await self._back_off(failure, failures)
 
-    async def _pause(self, failure: _Passing, failures: int) -> None:
+    async def _back_off(self, failure: _TransientError, failures: int) -> None:
         if failures > self.config.retries or (failure.pause or 0) > LONGEST_PAUSE:
             asked = f" It asks for a pause of {failure.pause:.0f} s." if failure.pause else ""
             tried = f" Tried {failures} times." if failures > 1 else ""
@@ -108,8 +110,8 @@ class RemoteBackend:
         with waiting():
             await asyncio.sleep(backoff if failure.pause is None else failure.pause)
 
-    async def _try(self, body: dict[str, Any], answer: Answer) -> AsyncGenerator[None, None]:
-        """Fill `answer` from one request, yielding after each event."""
+    async def _attempt(self, body: dict[str, Any], builder: ReplyBuilder) -> AsyncGenerator[None, None]:
+        """Fill `builder` from one request, yielding after each event."""
         server, event = f"The server at {self.endpoint.address}", None
         try:
             async with self.endpoint.open("POST", "chat/completions", body) as response:
@@ -118,43 +120,43 @@ class RemoteBackend:
                     async with asyncio.timeout(self.config.timeout):
                         message = error_message(await response.aread())
                     raise self._failure(response.status_code, message, body, retry_after(response))
-                async with aclosing(events(response.aiter_bytes())) as stream:
+                async with aclosing(read_events(response.aiter_bytes())) as stream:
                     while event is not DONE:
                         async with asyncio.timeout(self.config.timeout):  # Keep-alive comments are not progress.
                             if (event := await anext(stream, None)) is None:
                                 break
                         if event.get("error") or event.get("object") == "error":
                             raise self._failure(200, error_message(event), body, None)
-                        answer.add(event)
+                        builder.add(event)
                         yield
         except TenonError:
             raise
         except _NO_CONNECTION as error:
-            raise (_Passing(self._unreachable(error)) if self._was_up else self._unreachable(error)) from None
+            raise (_TransientError(self._unreachable(error)) if self._was_up else self._unreachable(error)) from None
         except (httpx.TimeoutException, TimeoutError):
             silence = f'{server} sent nothing for {self.config.timeout:g} s. Raise "timeout" in models.yaml.'
-            raise _Passing(ModelError(silence)) from None
+            raise _TransientError(ModelError(silence)) from None
         except httpx.HTTPError:
             pass  # The connection broke, which matters only if the reply had not ended.
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            reason = self.endpoint.safe(error)
+            reason = self.endpoint.redact(error)
             raise ModelError(f"{server} did not answer with a chat completion ({reason}). Check its URL.") from None
-        if event is DONE and not answer.answered:
+        if event is DONE and not builder.has_choices:
             raise ModelError(f"{server} answered with no choices. Check its URL.")
-        if answer.finish == "content_filter":
+        if builder.finish == "content_filter":
             raise ModelError(f"{server} withheld the reply: its content filter stopped it.")
-        if answer.finish in ("abort", "error") or (answer.finish is None and event is not DONE):
-            raise _Passing(ModelError(f"{server} broke off before the reply ended."))
+        if builder.finish in ("abort", "error") or (builder.finish is None and event is not DONE):
+            raise _TransientError(ModelError(f"{server} broke off before the reply ended."))
 
     def _failure(self, status: int, message: str, body: dict[str, Any], pause: float | None) -> Exception:
-        server, said = f"The server at {self.endpoint.address}", self.endpoint.safe(message).rstrip(".")
+        server, reason = f"The server at {self.endpoint.address}", self.endpoint.redact(message).rstrip(".")
         if status in (401, 403):
             variable = self.config.api_key_env
             advice = f"Check the key in {variable}" if variable else 'Name your key\'s variable as "api_key_env"'
             return ModelLoadError(f"{server} refused access ({status}). {advice}.")
         if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(message)):
             return TooLongError(
-                f'The prompt is too long for {self.name}: {said}. Check "context_window" in models.yaml.'
+                f'The prompt is too long for {self.name}: {reason}. Check "context_window" in models.yaml.'
             )
         if status in (400, 404, 422) and _NO_MODEL.search(message):
             return ModelLoadError(
@@ -169,12 +171,12 @@ class RemoteBackend:
                     and re.search(words, message, re.IGNORECASE)
                     and (status, setting) != (500, "stream")
                 ):
-                    return _Refused(setting)
-        error = ModelError(f"{server} answered {'with an error' if status == 200 else status}: {said}.")
-        return _Passing(error, pause) if status in (200, 408, 429) or status >= 500 else error
+                    return _UnsupportedFieldError(setting)
+        error = ModelError(f"{server} answered {'with an error' if status == 200 else status}: {reason}.")
+        return _TransientError(error, pause) if status in (200, 408, 429) or status >= 500 else error
 
     def _unreachable(self, error: Exception) -> ModelLoadError:
-        reason = self.endpoint.safe(error)
+        reason = self.endpoint.redact(error)
         return ModelLoadError(f"Cannot reach the server at {self.endpoint.address} ({reason}). Is it running?")
 
 

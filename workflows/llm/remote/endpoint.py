@@ -50,9 +50,9 @@ class Endpoint:
         async with client, client.stream(method, url, content=content, headers=headers) as response:
             yield response
 
-    def safe(self, said: str | Exception) -> str:
-        """What a server or a library said, on one line and with no secret in it."""
-        text = str(said) or (type(said).__name__ if isinstance(said, Exception) else "no reason given")
+    def redact(self, message: str | Exception) -> str:
+        """What a server or a library reported, on one line and with no secret in it."""
+        text = str(message) or (type(message).__name__ if isinstance(message, Exception) else "no reason given")
         for secret in filter(None, (self._key(), self._url.password, self._url.query.decode())):
             text = text.replace(secret, "***")
         return one_line(ValueError(text))
@@ -78,17 +78,17 @@ def _is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def error_message(said: Any) -> str:
+def error_message(body: Any) -> str:
     """The sentence in an error's body, wherever this server puts it."""
-    if isinstance(said, bytes):
-        said = said.decode(errors="replace")
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
         with suppress(ValueError, RecursionError):
-            said = json.loads(said)
-    while isinstance(said, dict) and (inner := said.get("message") or said.get("error") or said.get("detail")):
-        said = inner
-    if isinstance(said, list):  # FastAPI's validation errors, which also quote the whole request.
-        said = [{"loc": one.get("loc"), "msg": one.get("msg")} if isinstance(one, dict) else one for one in said]
-    return str(said)
+            body = json.loads(body)
+    while isinstance(body, dict) and (inner := body.get("message") or body.get("error") or body.get("detail")):
+        body = inner
+    if isinstance(body, list):  # FastAPI's validation errors, which also quote the whole request.
+        body = [{"loc": one.get("loc"), "msg": one.get("msg")} if isinstance(one, dict) else one for one in body]
+    return str(body)
 
 
 def retry_after(response: httpx.Response) -> float | None:

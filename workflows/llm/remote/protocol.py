@@ -10,7 +10,7 @@ from workflows.core.records import Usage
 from workflows.engine.tool_prompt import inline_tools
 from workflows.llm.backend import Message, Reply, Request, ToolCall
 
-MAX_ANSWER_BYTES = 64_000_000
+MAX_RESPONSE_BYTES = 64_000_000
 DONE: dict[str, Any] = {}
 
 # Settings that some servers refuse, and the words by which a refusal names each.
@@ -26,7 +26,7 @@ OPTIONAL = {
 }
 
 
-def body_of(request: Request, model: str, max_tokens: int, refused: set[str]) -> dict[str, Any]:
+def request_body(request: Request, model: str, max_tokens: int, refused: set[str]) -> dict[str, Any]:
     """`refused` names the OPTIONAL settings to do without."""
     sampling, native = request.sampling, bool(request.tools) and "tools" not in refused
     messages = request.messages if native else inline_tools(request.messages, request.tools)
@@ -69,15 +69,15 @@ def _encoded(arguments: Any) -> str:
     return to_json(arguments) if isinstance(arguments, dict) else "{}"
 
 
-async def events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
+async def read_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
     """Each server-sent event's JSON, and DONE for the end mark; or the one JSON body of an unstreamed answer.
 
     Lines are split as bytes, because httpx's `aiter_lines` also splits at U+2028, which JSON strings may hold.
     """
     pending, data, size, whole = bytearray(), bytearray(), 0, None
     async for chunk in chunks:
-        if (size := size + len(chunk)) > MAX_ANSWER_BYTES:
-            raise ValueError(f"it is over {MAX_ANSWER_BYTES // 1_000_000} MB")
+        if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+            raise ValueError(f"it is over {MAX_RESPONSE_BYTES // 1_000_000} MB")
         pending += chunk
         if whole is None and pending.strip():
             whole = not pending.lstrip().startswith((b"d", b"e", b"i", b"r", b":"))
@@ -95,13 +95,13 @@ async def events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
         yield DONE
 
 
-class Answer:
+class ReplyBuilder:
     """A reply being put together from events."""
 
     def __init__(self) -> None:
         self.text = ""
         self.finish: str | None = None
-        self.answered = False
+        self.has_choices = False
         self._usage = Usage()
         self._calls: dict[int, dict[str, Any]] = {}
         self._tokens: list[tuple[bytes, float]] = []
@@ -115,7 +115,7 @@ class Answer:
             )
         for choice in (event.get("choices") or [])[:1]:
             part = choice.get("delta") or choice.get("message") or {}
-            self.answered = True
+            self.has_choices = True
             self.text += part.get("content") or part.get("refusal") or ""
             self.finish = choice.get("finish_reason") or self.finish
             for call in part.get("tool_calls") or []:

@@ -1,8 +1,48 @@
+import os
 from pathlib import Path
 
 import pytest
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TESTS = Path(__file__).resolve().parent
+
+# A test gets a marker when it uses one of these fixtures, directly or through another.
+# "folder/name" is a fixture whose name means something else in other folders.
+FIXTURES_BY_MARKER = {
+    "model": {"small_model", "learn/report"},
+    "browser": {"browser"},
+    "server": {"server", "postgres_server", "serve/start", "serve/command"},
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests that need no model, browser or server")
+
+
+def pytest_configure():
+    if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+        # torch takes every core by default, and processes that compete for cores slow each other many times over.
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // int(workers))))
+
+
+def fixtures_of(test):
+    names = set(test.fixturenames)
+    # A fixture that has a parameter for each database asks for PostgreSQL only once the test runs.
+    if hasattr(test, "callspec") and "postgres" in test.callspec.id.split("-"):
+        names.add("postgres_server")
+    return names | {f"{test.path.relative_to(TESTS).parts[0]}/{name}" for name in names}
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses by marker.
+def pytest_collection_modifyitems(config, items):
+    for test in items:
+        for marker, fixtures in FIXTURES_BY_MARKER.items():
+            if fixtures & fixtures_of(test):
+                test.add_marker(marker)
+    if config.getoption("quick"):
+        slow = {test for test in items if any(map(test.get_closest_marker, FIXTURES_BY_MARKER))}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [test for test in items if test not in slow]
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +63,7 @@ def small_model():
 @pytest.fixture(scope="session")
 def shared():
     """The evaluation data and hard cases, which lie beside the checkout and are not part of it."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
+    folder = TESTS.parents[1] / "shared"
     if not folder.is_dir():
         pytest.skip("no shared/ folder beside the checkout")
     return folder

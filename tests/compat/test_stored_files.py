@@ -1,0 +1,129 @@
+"""What users stored with the last release still opens. The archive was written by that release's own code."""
+
+import csv
+import json
+import logging
+import runpy
+import tarfile
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from tests.compat import scenario
+from workflows.ask import Index, build_index
+from workflows.draw import draw
+from workflows.extract import extract, extract_many
+from workflows.review import Reviewer, replay
+from workflows.runs import load_run
+
+ARCHIVE = Path(__file__).with_name("stored-0693283.tar.xz")
+
+
+@pytest.fixture(autouse=True)
+def ids(tenon_home, monkeypatch):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tenon_home, filter="data")
+    monkeypatch.chdir(tenon_home)
+    return json.loads(Path("ids.json").read_text())
+
+
+@pytest.fixture
+def asked(tenon_home):
+    with scenario.mock_model(tenon_home) as cities:
+        yield cities
+
+
+def run_extract(*arguments):
+    """The exit code of `python -m workflows.extract`, run in this process."""
+    with (
+        mock.patch("sys.argv", ["extract", *arguments]),
+        mock.patch.object(logging.getLogger("workflows"), "handlers", []),
+        pytest.raises(SystemExit) as ended,
+    ):
+        runpy.run_module("workflows.extract", run_name="__main__")
+    return ended.value.code
+
+
+def test_a_run_loads_draws_and_replays(ids):
+    run = load_run(ids["run"])
+    assert (run.status, [step.name for step in run.steps]) == ("done", ["generate_json", "validate_json"] * 2)
+    assert "Send 2 lamps to Oslo." in draw(run, "run.html").read_text(encoding="utf-8")
+    replayed = replay(run).run  # It may report that prompts, generated_text or the result's keys now differ.
+    assert [step.name for step in replayed.steps] == [step.name for step in run.steps]
+    assert (replayed.status, replayed.result["value"]) == ("done", {"city": "Oslo"})
+
+
+def test_a_review_item_can_be_corrected_and_exported():
+    reviewer, corrected = Reviewer(), scenario.TICKET | {"urgency": 3}
+    (item,) = reviewer.items()
+    reviewer.correct(item.id, corrected)
+    assert reviewer.examples("TicketInfo") == [{"text": scenario.TEXTS[0], "expected": corrected}]
+
+
+async def test_a_paused_turn_goes_on_after_its_approval(ids):
+    refunds = []
+    agent = scenario.agent_saying(["I have refunded A1001."], refunds)
+    (request,) = await agent.pending(scenario.BOSS)
+    await agent.respond(request.approve(scenario.BOSS))
+    turn = await agent.resume(ids["turn"], user=scenario.CLERK)
+    assert (turn.status, refunds) == ("done", ["A1001"])
+
+
+async def test_a_conversation_is_remembered():
+    agent = scenario.agent_saying(["You are Ana."], [])
+    await agent.run(message="Who am I?", user=scenario.CLERK, conversation="chat")
+    said = [message.content for message in agent.llm.requests[0].messages if message.role != "system"]
+    assert said == ["I am Ana.", "Hello, Ana.", "Who am I?"]
+
+
+def test_a_server_finishes_a_job(ids, asked):
+    with scenario.serving() as client:
+        scenario.until(lambda: client.get(f"/v1/jobs/{ids['job']}").json()["succeeded"] == 4)
+        results = client.get(f"/v1/jobs/{ids['job']}/results").json()
+    assert [result["value"]["city"] for result in results] == scenario.CITIES
+    assert asked == ["Lima"]
+
+
+@pytest.mark.parametrize("out", ["out.csv", "merged.csv"])
+def test_a_csv_batch_resumes(out, asked):
+    assert run_extract(*scenario.batch_arguments(out)) == 0
+    with Path(out).open(encoding="utf-8-sig", newline="") as file:
+        assert [row["city"] for row in csv.DictReader(file)] == scenario.CITIES
+    assert asked == ["Lima", "York"]
+
+
+def test_a_jsonl_batch_resumes(asked):
+    assert run_extract(*scenario.batch_arguments("out.jsonl")) == 0
+    lines = [json.loads(line) for line in Path("out.jsonl").read_text(encoding="utf-8").splitlines()]
+    assert [(line["id"], line["value"]) for line in lines] == [(id, scenario.TICKET) for id in (1, 2, 3, 4)]
+    assert asked == ["Lima", "York"]
+
+
+@pytest.mark.parametrize(
+    "change", [["--fields", "city:verbatim"], ["--instructions", "Be brief."], ["--model", "other"], ["Lima"]]
+)
+def test_a_batch_does_not_resume_as_another_job(change, asked):
+    begun = Path("out.csv").read_bytes()
+    assert run_extract(*scenario.batch_arguments("out.csv"), *change) == 2
+    assert (Path("out.csv").read_bytes(), asked) == (begun, [])
+
+
+def test_extract_many_resumes(asked):
+    batch = extract_many(scenario.TEXTS, "city:verbatim", llm="mock", checkpoint="python.checkpoint")
+    assert [row.value["city"] for row in batch] == scenario.CITIES
+    assert sorted(asked) == ["Lima", "York"]
+
+
+def test_an_index_can_be_searched_and_updated():
+    embedding = scenario.CharacterEmbedding()
+    (found,) = Index("./index", embedding=embedding).search("试用期能请年假吗", top_k=1)
+    assert (found.number, found.version) == ("第一条", "V2.0")
+    Path("handbook/travel.md").write_text("# 差旅制度\n第九条 出差住宿每晚不超过五百元。\n", "utf-8")
+    updated = build_index("handbook", out="./index", embedding=embedding)
+    assert [updated.search(query, top_k=1)[0].number for query in ("出差住宿", "诊断证明")] == ["第九条", "第二条"]
+
+
+def test_an_adapter_extracts_with_its_own_schema_and_tagger():
+    Path("models.yaml").write_text("models: {learnt: {source: adapter, base: base}}")
+    assert extract("Ada visits Lima", llm="learnt").value == {"city": "Lima"}

@@ -14,15 +14,15 @@ from llama_index.core import Document, VectorStoreIndex
 
 from workflows.ask import Index
 from workflows.ask.index.embedding import LocalEmbedding
-from workflows.evaluate.policy import Question, index_of, read
-from workflows.evaluate.trial import Trial
+from workflows.evaluate.policy import PolicyCase, index_of, read
+from workflows.evaluate.scorer import EvalConfig
 
 
-def recall(index: Index, case: Question, rewrite: bool) -> float:
+def recall(index: Index, case: PolicyCase, rewrite: bool) -> float:
     return len(case.among(index.search(case.question, rewrite=rewrite))) / len(set(case.gold))
 
 
-def default_pipeline(folder: Path, index: Index, cases: list[Question]) -> dict[str, float]:
+def default_pipeline(folder: Path, index: Index, cases: list[PolicyCase]) -> dict[str, float]:
     """It gets as many characters as our five clauses have. A gold clause counts if half of it is among them."""
     texts = {name: (folder / name).read_text("utf-8") for name in {clause.document for clause in index.clauses()}}
     places = {
@@ -57,7 +57,7 @@ def default_pipeline(folder: Path, index: Index, cases: list[Question]) -> dict[
     return {way: fmean(scores) for way, scores in results.items()}
 
 
-def bounds(index: Index, cases: list[Question]) -> None:
+def bounds(index: Index, cases: list[PolicyCase]) -> None:
     today = date.today()
     found = [index._find(case.question, 3, (), today) for case in cases]
     without = [index._without({gold.doc for gold in case.gold})._find(case.question, 3, (), today) for case in cases]
@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("--held-out", type=int, default=40)
     parser.add_argument("--no-baseline", action="store_true")
     args = parser.parse_args()
-    cases, index = [case for case in read(args.folder, Trial()) if case.gold], index_of(args.folder)
+    cases, index = [case for case in read(args.folder, EvalConfig()) if case.gold], index_of(args.folder)
     print(f"{len(index.clauses()):,} clauses, {len(cases)} questions, {index.embedding_model}")
     for rewrite in (True, False):
         scores = [recall(index, case, rewrite) for case in cases]

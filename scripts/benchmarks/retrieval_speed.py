@@ -17,7 +17,7 @@ import numpy as np
 from workflows.ask import Index
 from workflows.ask.index import storage
 from workflows.evaluate.policy import index_of, read
-from workflows.evaluate.trial import Trial
+from workflows.evaluate.scorer import EvalConfig
 
 MAX_P95_MS = 200
 
@@ -45,7 +45,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--clauses", type=int, default=50_000)
     args = parser.parse_args()
-    questions = [case.question for case in read(args.folder, Trial())]
+    questions = [case.question for case in read(args.folder, EvalConfig())]
     small = index_of(args.folder)
     small.search(questions[0])
     with tempfile.TemporaryDirectory() as out:

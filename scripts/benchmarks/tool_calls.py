@@ -15,7 +15,7 @@ from pathlib import Path
 
 from workflows.engine.tool_prompt import inline_tools
 from workflows.evaluate import tools
-from workflows.evaluate.trial import Trial
+from workflows.evaluate.scorer import EvalConfig
 from workflows.llm.backend import Reply
 from workflows.llm.registry import backend_for
 
@@ -60,7 +60,7 @@ async def main(argv=None):
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--limit", type=int)
     args = parser.parse_args(argv)
-    cases = tools.read(args.folder, Trial())[: args.limit]
+    cases = tools.read(args.folder, EvalConfig())[: args.limit]
     cases.sort(key=lambda case: not case.expected)  # The cases that need a call come first.
     with args.out.open("a+", encoding="utf-8", buffering=1) as out:
         out.seek(0)
@@ -72,11 +72,11 @@ async def main(argv=None):
                 return saved[case.id]
             pair = {"id": case.id, "asked": args.model}
             for mode, model in zip(MODES, (args.model, Unconstrained(args.model, len(case.expected))), strict=True):
-                pair[mode] = await tools.attempt(case, Trial(model))
+                pair[mode] = await tools.attempt(case, EvalConfig(model))
             out.write(json.dumps(pair, ensure_ascii=False) + "\n")
             return pair
 
-        report(await Trial().each(cases, both))
+        report(await EvalConfig().each(cases, both))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def test_a_kill_in_the_middle_leaves_the_old_index(index, make_index, tmp_path):
     before = index.clauses()
     write(tmp_path / "docs", {"a.md": "Bicycles are parked in the yard."})
     script = (
-        "import os, sys; from tests.ask.library import WordEmbedding; from workflows.ask import build_index, storage\n"
+        "import os, sys; from tests.ask.library import WordEmbedding; from workflows.ask import build_index\n"
+        "from workflows.ask.index import storage\n"
         "finish = storage.Storage.finish\n"
         "storage.Storage.finish = lambda *given: (finish(*given), os.kill(os.getpid(), 9))\n"
         "build_index(*sys.argv[1:], embedding=WordEmbedding())"

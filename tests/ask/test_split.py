@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workflows.ask.index.clause import Edition
+from workflows.ask.index.clause import DocumentVersion
 from workflows.ask.ingest.build import read_clauses
 from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.ingest.lines import lines_of
 from workflows.ask.ingest.numerals import to_int
 from workflows.ask.ingest.passages import sentences, whole_sentences
-from workflows.ask.ingest.split import clauses_of, parts_of
+from workflows.ask.ingest.split import clauses_of, sections_of
 from workflows.documents.document import Document
 
-EDITION = Edition(document="a", title="a", policy="a")
+EDITION = DocumentVersion(document="a", title="a", policy="a")
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_a_clause_runs_over_a_page_without_its_furniture():
         "某公司\n第一条 员工出差前应当填写申请单并且取得部门负责人的书\n- 1 -\n",
         "某公司\n面批准。\n第二条 可乘高铁。\n- 2 -",
     ]
-    first, second = clauses_of(parts_of(lines_of(Document("".join(pages), (0, len(pages[0]))))), EDITION)
+    first, second = clauses_of(sections_of(lines_of(Document("".join(pages), (0, len(pages[0]))))), EDITION)
     assert first.text.endswith("的书面批准。")
     assert (first.page, first.text[first.page_starts[0] :], second.page) == (1, "面批准。", 2)
     assert second.text == "第二条 可乘高铁。"
@@ -153,7 +153,7 @@ PIECES = [
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.data())
 def test_any_text_splits_and_any_span_widens(text, data):
-    for clause in clauses_of(parts_of(lines_of(Document(text))), EDITION):
+    for clause in clauses_of(sections_of(lines_of(Document(text))), EDITION):
         kept = "".join(clause.text[start:end] for start, end in sentences(clause.text))
         assert kept.split() and "".join(kept.split()) == "".join(clause.text.split())
         at = data.draw(st.sampled_from([at for at, character in enumerate(clause.text) if character.strip()]))

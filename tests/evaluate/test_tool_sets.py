@@ -6,7 +6,7 @@ import yaml
 from tests.agent.script import call
 from workflows.cli.evaluate import main
 from workflows.evaluate import tools
-from workflows.evaluate.trial import Trial
+from workflows.evaluate.scorer import EvalConfig
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply
 from workflows.llm.registry import wrapping_backends
@@ -53,7 +53,7 @@ def evaluate(capsys, folder, script, *flags):
     ],
 )
 def test_a_reply_is_right_only_if_its_calls_pair_off(reply, right, invalid):
-    record = tools.judge(tools.Case(id=1, **CASE), reply)
+    record = tools.judge(tools.ToolCase(id=1, **CASE), reply)
     assert (record["right"], record["invalid"]) == (right, invalid)
 
 
@@ -67,7 +67,7 @@ def test_cases_where_no_tool_fits_are_reported_apart(tmp_path, capsys):
 
 
 def test_the_shared_set_can_be_read(shared):
-    assert len(tools.read(shared / "data" / "tools", Trial())) == 200
+    assert len(tools.read(shared / "data" / "tools", EvalConfig())) == 200
 
 
 def scenarios(folder, *listed, **top):

@@ -7,7 +7,7 @@ from tests.serve.servers import Server
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server with keys and an index, for the tests that do not harm it. Each brings its own users."""
-    server = Server.staged(tmp_path_factory.mktemp("server"), index=True, heartbeat=0.2, linger=2, max_backlog=30)
+    server = Server.scripted(tmp_path_factory.mktemp("server"), index=True, heartbeat=0.2, linger=2, max_backlog=30)
     try:
         yield server.ready()
     finally:
@@ -16,29 +16,29 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def cast(server):
+def clients(server):
     """A key holds only a second after it is made, so many are made at once."""
     return {role: server.people(*[role] * count) for role, count in [(None, 80), ("supervisor", 1), ("reviewer", 1)]}
 
 
 @pytest.fixture
-def ana(cast):
-    return cast[None].pop()
+def ana(clients):
+    return clients[None].pop()
 
 
 @pytest.fixture
-def bo(cast):
-    return cast[None].pop()
+def bo(clients):
+    return clients[None].pop()
 
 
 @pytest.fixture
-def boss(cast):
-    return cast["supervisor"][0]
+def boss(clients):
+    return clients["supervisor"][0]
 
 
 @pytest.fixture
-def reviewer(cast):
-    return cast["reviewer"][0]
+def reviewer(clients):
+    return clients["reviewer"][0]
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def start(tmp_path):
     servers = []
 
     def start(**settings):
-        servers.append(Server.staged(tmp_path, **settings))
+        servers.append(Server.scripted(tmp_path, **settings))
         return servers[-1]
 
     yield start

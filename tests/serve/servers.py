@@ -62,9 +62,9 @@ class Server:
             self.process = subprocess.Popen([sys.executable, "-m", *arguments], cwd=ROOT, env=environment, stderr=log)
 
     @classmethod
-    def staged(cls, folder, **settings):
+    def scripted(cls, folder, **settings):
         settings = {"store": str(folder / "tenon.db"), **settings}
-        return cls(folder, ["tests.serve.stage", str(folder), json.dumps(settings)], settings["store"])
+        return cls(folder, ["tests.serve.scripted_server", str(folder), json.dumps(settings)], settings["store"])
 
     @property
     def log(self):

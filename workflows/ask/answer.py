@@ -1,6 +1,5 @@
 """Answer: what `ask` gives back. `model_dump(mode="json")` is its plain record."""
 
-import re
 from datetime import date
 from typing import Any, Literal
 
@@ -8,8 +7,7 @@ from pydantic import BaseModel
 
 from workflows.ask.index.clause import Citation
 from workflows.core.records import Usage
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from workflows.runs.text import harmless
 
 
 class Quote(Citation):
@@ -55,11 +53,11 @@ class Answer(BaseModel):
         return not self.answered
 
     def __str__(self) -> str:
-        """For a terminal, so without the control characters that a document may hold."""
+        """For a terminal, so a control character in a document is shown as its escape."""
         blocks = [f"[{number}] {_source(quote)}\n{quote.text}" for number, quote in enumerate(self.quotes, 1)]
         quoted = "\n".join(quote.text for quote in self.quotes)
         shown = [self.text, *blocks] if self.wording else [*blocks, self.text.removeprefix(quoted).strip()]
-        return _CONTROL.sub("", "\n\n".join(filter(None, shown)))
+        return harmless("\n\n".join(filter(None, shown)))
 
 
 def _source(quote: Quote) -> str:

@@ -33,10 +33,10 @@ async def aask(
     on: date | None = None,
     **options: Any,
 ) -> Answer:
-    return await finished(AskWorkflow(index, **options), question, user, on)
+    return await run_question(AskWorkflow(index, **options), question, user, on)
 
 
-async def finished(workflow: AskWorkflow, question: str, user: User | None, on: date | None = None) -> Answer:
+async def run_question(workflow: AskWorkflow, question: str, user: User | None, on: date | None = None) -> Answer:
     """One run, which ends if its caller is cancelled."""
     asker = checked_asker(user, on)
     asked = QuestionEvent(question=checked_question(question), user=asker.user, on=asker.on)

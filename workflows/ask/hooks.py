@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from workflows.agent.tools.execution import call_detached, run_tool
 from workflows.agent.tools.tool import Tool, tool
 from workflows.agent.user import ANONYMOUS, User
-from workflows.ask.state import Case, Inquiry
+from workflows.ask.state import AskState, Case
 from workflows.core.errors import UsageError, one_line
 from workflows.core.prompts import Prompts
 from workflows.runs.actions import perform
@@ -39,9 +39,9 @@ def lookup_tool(lookup: Tool | Callable[..., Any]) -> Tool:
     return tool(fetch, risk="read", name=name if (name := _name(lookup)).isidentifier() else "lookup")
 
 
-async def fetch_facts(lookup: Tool, inquiry: Inquiry, prompts: Prompts) -> None:
-    user = inquiry.user
-    offered = {"question": inquiry.question, "domain": inquiry.domain or ""}
+async def fetch_facts(lookup: Tool, state: AskState, prompts: Prompts) -> None:
+    user = state.user
+    offered = {"question": state.question, "domain": state.domain or ""}
     arguments = {
         key: offered[key] for key in _OFFERED if key in lookup.signature.shape.json_schema.get("properties", {})
     }
@@ -58,19 +58,19 @@ async def fetch_facts(lookup: Tool, inquiry: Inquiry, prompts: Prompts) -> None:
 
     result = await perform(lookup.name, arguments, fetch)
     if "problem" in result:
-        inquiry.unchecked.append(prompts.render("ask_no_facts", inquiry.language, name=lookup.name).strip())
+        state.unchecked.append(prompts.render("ask_no_facts", state.language, name=lookup.name).strip())
     else:
-        inquiry.facts = result["facts"] if isinstance(result["facts"], dict) else {lookup.name: result["facts"]}
-    inquiry.note("fetch_facts", "consulted", lookup.name, **result)
+        state.facts = result["facts"] if isinstance(result["facts"], dict) else {lookup.name: result["facts"]}
+    state.note("fetch_facts", "consulted", lookup.name, **result)
 
 
-async def cross_check(rules: Sequence[Rule], inquiry: Inquiry, prompts: Prompts) -> None:
+async def cross_check(rules: Sequence[Rule], state: AskState, prompts: Prompts) -> None:
     for rule in rules:
-        result = await perform(f"rule {_name(rule)}", None, partial(_apply, rule, inquiry.for_rules()))
+        result = await perform(f"rule {_name(rule)}", None, partial(_apply, rule, state.for_rules()))
         if "problem" in result:
-            inquiry.unchecked.append(prompts.render("ask_no_rule", inquiry.language, name=_name(rule)).strip())
-        inquiry.findings += result.get("findings", [])
-        inquiry.note("cross_check", "consulted", _name(rule), **result)
+            state.unchecked.append(prompts.render("ask_no_rule", state.language, name=_name(rule)).strip())
+        state.findings += result.get("findings", [])
+        state.note("cross_check", "consulted", _name(rule), **result)
 
 
 async def _apply(rule: Rule, case: Case) -> dict[str, Any]:

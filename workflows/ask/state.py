@@ -12,6 +12,8 @@ from workflows.core.prompts import Language, language_of
 from workflows.core.records import Usage
 from workflows.llm.backend import Reply
 
+STATE_KEY = "inquiry"  # Saved contexts use this key.
+
 
 class Case(BaseModel):
     """What a rule is given: its own copy. `facts` is empty without a lookup."""
@@ -24,7 +26,7 @@ class Case(BaseModel):
     clauses: list[Clause] = []
 
 
-class Inquiry(Case):
+class AskState(Case):
     quotes_only: bool = False
     rewritten: str = ""
     evidence: float = 0.0
@@ -49,6 +51,6 @@ class Inquiry(Case):
     def note(self, step: str, kind: Literal["consulted", "decided", "spent"], what: str, **details: Any) -> None:
         self.audit.append(AuditEntry(step=step, kind=kind, what=what, details=details))
 
-    def spend(self, step: str, reply: Reply) -> None:
+    def add_usage(self, step: str, reply: Reply) -> None:
         self.usage, self.model = self.usage + reply.usage, reply.model
         self.note(step, "spent", "tokens", model=reply.model, **reply.usage.model_dump())

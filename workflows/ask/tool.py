@@ -5,7 +5,7 @@ from typing import Any
 
 from workflows.agent.tools.tool import Tool, ToolError, tool
 from workflows.agent.user import User
-from workflows.ask.api import finished
+from workflows.ask.api import run_question
 from workflows.ask.index.index import Index
 from workflows.ask.workflow import AskWorkflow
 from workflows.core.errors import InputError
@@ -23,7 +23,7 @@ def policy_tool(index: Index | str | os.PathLike[str] | None = None, *, timeout:
 
     async def ask_policy(question: str, user: User) -> dict[str, Any]:
         try:
-            answer = await finished(workflow, question, user)
+            answer = await run_question(workflow, question, user)
         except InputError as error:
             raise ToolError(str(error)) from None
         quotes = [

@@ -11,7 +11,7 @@ from workflows.agent.tools.tool import Tool
 from workflows.ask import hooks
 from workflows.ask.answering.drafting import checked_wording, draft
 from workflows.ask.answering.quoting import Quoter
-from workflows.ask.answering.result import close
+from workflows.ask.answering.result import build_answer
 from workflows.ask.events import (
     AnswerDraftedEvent,
     AnswerRejectedEvent,
@@ -26,7 +26,7 @@ from workflows.ask.index.clause import Citation
 from workflows.ask.index.index import Index
 from workflows.ask.search import actions
 from workflows.ask.search.relevance import MIN_EVIDENCE
-from workflows.ask.state import Inquiry
+from workflows.ask.state import STATE_KEY, AskState
 from workflows.core.clock import working
 from workflows.core.errors import ReplyError, UsageError
 from workflows.core.prompts import Prompts
@@ -67,65 +67,63 @@ class AskWorkflow(Workflow):
     @step
     async def understand(self, ctx: Context, ev: QuestionEvent) -> QuestionUnderstoodEvent:
         async with working(ctx, self.time_limit):
-            inquiry = await actions.understand(ev, self.index, self.quotes_only)
-        await ctx.store.set("inquiry", inquiry.model_dump(mode="json"))
-        return QuestionUnderstoodEvent(on=inquiry.on, rewritten=inquiry.rewritten, domain=inquiry.domain)
+            state = await actions.understand(ev, self.index, self.quotes_only)
+        await ctx.store.set(STATE_KEY, state.model_dump(mode="json"))
+        return QuestionUnderstoodEvent(on=state.on, rewritten=state.rewritten, domain=state.domain)
 
     @step
     async def fetch_facts(self, ctx: Context, ev: QuestionUnderstoodEvent) -> FactsFetchedEvent:
-        async with self._inquiry(ctx, "fetch_facts") as inquiry:
+        async with self._state(ctx, "fetch_facts") as state:
             if self.lookup is not None:
-                await hooks.fetch_facts(self.lookup, inquiry, self.prompts)
-        return FactsFetchedEvent(facts=inquiry.facts, unchecked=inquiry.unchecked)
+                await hooks.fetch_facts(self.lookup, state, self.prompts)
+        return FactsFetchedEvent(facts=state.facts, unchecked=state.unchecked)
 
     @step
     async def retrieve(self, ctx: Context, ev: FactsFetchedEvent) -> ClausesRetrievedEvent:
-        async with self._inquiry(ctx, "retrieve") as inquiry:
-            await actions.retrieve(inquiry, self.index, self.top_k)
-        return ClausesRetrievedEvent(
-            clauses=[Citation(**dict(one)) for one in inquiry.clauses], evidence=inquiry.evidence
-        )
+        async with self._state(ctx, "retrieve") as state:
+            await actions.retrieve(state, self.index, self.top_k)
+        return ClausesRetrievedEvent(clauses=[Citation(**dict(one)) for one in state.clauses], evidence=state.evidence)
 
     @step
     async def cross_check(self, ctx: Context, ev: ClausesRetrievedEvent) -> RulesCheckedEvent:
-        async with self._inquiry(ctx, "cross_check") as inquiry:
-            await hooks.cross_check(self.rules, inquiry, self.prompts)
-        return RulesCheckedEvent(findings=inquiry.findings, unchecked=inquiry.unchecked)
+        async with self._state(ctx, "cross_check") as state:
+            await hooks.cross_check(self.rules, state, self.prompts)
+        return RulesCheckedEvent(findings=state.findings, unchecked=state.unchecked)
 
     @step
     async def quote(self, ctx: Context, ev: RulesCheckedEvent) -> ClausesQuotedEvent:
-        async with self._inquiry(ctx, "quote") as inquiry:
-            inquiry.note("quote", "decided", "evidence", found=round(inquiry.evidence, 3), needed=self.min_evidence)
+        async with self._state(ctx, "quote") as state:
+            state.note("quote", "decided", "evidence", found=round(state.evidence, 3), needed=self.min_evidence)
             quoter = Quoter(backend_for(self.llm), self.prompts, self.max_attempts, self.min_evidence)
-            inquiry.quotes = await quoter.quotes(inquiry)
-        return ClausesQuotedEvent(quotes=inquiry.quotes)
+            state.quotes = await quoter.quotes(state)
+        return ClausesQuotedEvent(quotes=state.quotes)
 
     @step
     async def answer(self, ctx: Context, ev: ClausesQuotedEvent | AnswerRejectedEvent) -> AnswerDraftedEvent:
         rejected = ev if isinstance(ev, AnswerRejectedEvent) else None
-        async with self._inquiry(ctx, "answer") as inquiry:
-            return await draft(inquiry, backend_for(self.llm), self.prompts, rejected)
+        async with self._state(ctx, "answer") as state:
+            return await draft(state, backend_for(self.llm), self.prompts, rejected)
 
     @step
     async def validate_answer(self, ctx: Context, ev: AnswerDraftedEvent) -> StopEvent | AnswerRejectedEvent:
-        async with self._inquiry(ctx, "validate_answer") as inquiry:
+        async with self._state(ctx, "validate_answer") as state:
             wording = None
             try:
-                wording = None if ev.reply is None else checked_wording(ev.reply, ev.cut, inquiry)
+                wording = None if ev.reply is None else checked_wording(ev.reply, ev.cut, state)
             except ReplyError as error:
-                inquiry.note("validate_answer", "decided", "wording rejected", attempt=ev.attempt, error=str(error))
+                state.note("validate_answer", "decided", "wording rejected", attempt=ev.attempt, error=str(error))
                 if ev.attempt < self.max_attempts:
                     return AnswerRejectedEvent(reply=ev.reply or "", error=str(error), attempt=ev.attempt)
-            return StopEvent(result=await close(inquiry, wording, self.index, self.prompts))
+            return StopEvent(result=await build_answer(state, wording, self.index, self.prompts))
 
     @asynccontextmanager
-    async def _inquiry(self, ctx: Context, name: str) -> AsyncIterator[Inquiry]:
+    async def _state(self, ctx: Context, name: str) -> AsyncIterator[AskState]:
         """The run's state, on the run's clock. It is saved only if the step ends well."""
-        inquiry, started = Inquiry.model_validate(await ctx.store.get("inquiry")), time.monotonic()
+        state, started = AskState.model_validate(await ctx.store.get(STATE_KEY)), time.monotonic()
         async with working(ctx, self.time_limit):
-            yield inquiry
-        inquiry.note(name, "spent", "time", seconds=round(time.monotonic() - started, 3))
-        await ctx.store.set("inquiry", inquiry.model_dump(mode="json"))
+            yield state
+        state.note(name, "spent", "time", seconds=round(time.monotonic() - started, 3))
+        await ctx.store.set(STATE_KEY, state.model_dump(mode="json"))
 
     def options(self) -> dict[str, Any]:
         """The plain keyword arguments that rebuild this workflow, but for its model, lookup and rules."""

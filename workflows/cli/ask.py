@@ -91,12 +91,12 @@ def _ask(args: Namespace) -> int:
         "rules": [rule for one in loaded for rule in (one if isinstance(one, list | tuple) else [one])],
         **{name: getattr(args, name) for name in ("quotes_only", "top_k", "min_evidence", "prompts")},
     }
-    from workflows.ask.api import finished
+    from workflows.ask.api import run_question
     from workflows.ask.workflow import AskWorkflow
 
     given = {name: value for name, value in options.items() if value is not None}
     workflow = recorded(AskWorkflow(args.index, llm=args.model, **given), args)
-    answer = run_sync(finished(workflow, question, user, args.on))
+    answer = run_sync(run_question(workflow, question, user, args.on))
     if args.json:
         print_json(answer.model_dump(mode="json"), indent=2)
     else:

@@ -12,9 +12,9 @@ from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
 from workflows.evaluate.kinds import THRESHOLDS
-from workflows.evaluate.plan import read_sets, run_trials
 from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, missed_thresholds
-from workflows.evaluate.trial import Record, Trial
+from workflows.evaluate.runner import read_sets, run_configs
+from workflows.evaluate.scorer import EvalConfig, Record
 
 BUILT_IN = "built-in"
 
@@ -86,19 +86,22 @@ def _saving(file: Path | None) -> Iterator[Callable[[Record], object]]:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
     shared = {"examples": args.examples or False, "instructions": args.instructions, "max_attempts": args.max_attempts}
-    trials = [
-        Trial(model, None if prompts == BUILT_IN else prompts, **shared)
+    configs = [
+        EvalConfig(model, None if prompts == BUILT_IN else prompts, **shared)
         for model in dict.fromkeys(args.model or [None])
         for prompts in dict.fromkeys(args.prompts or [None])
     ]
-    sets = read_sets(args.folders, trials, args.limit)
-    with _saving(args.out) as save, progress_bar(len(trials) * sum(len(one.cases) for one in sets), unit="case") as bar:
+    sets = read_sets(args.folders, configs, args.limit)
+    with (
+        _saving(args.out) as save,
+        progress_bar(len(configs) * sum(len(one.cases) for one in sets), unit="case") as bar,
+    ):
 
         def on_case(record: Record) -> None:
             save(record)
             bar.update()
 
-        results = run_sync(run_trials(sets, trials, on_case))
+        results = run_sync(run_configs(sets, configs, on_case))
     bounds = {flag: bound for flag in THRESHOLDS if (bound := getattr(args, flag)) is not None}
     missed = list(missed_thresholds(results, bounds))
     if args.json:

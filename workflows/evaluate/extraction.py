@@ -11,7 +11,7 @@ from workflows.core.records import ExtractionRecord, Usage
 from workflows.core.scores import Counts, auroc, by_field, judge
 from workflows.documents.jsonl import read_jsonl
 from workflows.documents.schema_file import read_schema
-from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.shape.shape import Shape
@@ -24,8 +24,8 @@ class Case:
     expected: Any
 
 
-def read(folder: Path, trial: Trial) -> list[Case]:
-    _workflow(folder, trial)
+def read(folder: Path, config: EvalConfig) -> list[Case]:
+    _workflow(folder, config)
     file = folder / "cases.jsonl"
     return [_case(line, number, file) for number, line in read_jsonl(file)]
 
@@ -37,22 +37,22 @@ def _case(line: Any, number: int, file: Path) -> Case:
     return Case(named.get("id", number), named["text"], named["expected"])
 
 
-def _workflow(folder: Path, trial: Trial) -> StructuredOutputWorkflow:
-    examples = folder / "examples.jsonl" if trial.examples is True else trial.examples or None
+def _workflow(folder: Path, config: EvalConfig) -> StructuredOutputWorkflow:
+    examples = folder / "examples.jsonl" if config.examples is True else config.examples or None
     if examples is not None and not Path(examples).is_file():
         raise UsageError(f"There is no examples file {examples}.")
     return StructuredOutputWorkflow(
         read_schema(folder / "schema.json"),
-        llm=trial.model,
-        prompts=trial.prompts,
+        llm=config.model,
+        prompts=config.prompts,
         examples=examples,
-        instructions=trial.instructions,
-        max_attempts=trial.max_attempts,
+        instructions=config.instructions,
+        max_attempts=config.max_attempts,
     )
 
 
-async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
-    workflow = _workflow(folder, trial)
+async def run(folder: Path, cases: Sequence[Case], config: EvalConfig) -> Score:
+    workflow = _workflow(folder, config)
     await workflow.fingerprint()  # Loads the model, which is no part of its speed.
     faults: list[str] = []
 
@@ -69,7 +69,7 @@ async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
         return _record(case, result, workflow.shape, None)
 
     started = time.perf_counter()
-    records = await trial.each(cases, attempt)
+    records = await config.each(cases, attempt)
     return score(records, time.perf_counter() - started, faults)
 
 

@@ -8,21 +8,21 @@ from typing import Any, Protocol, cast
 
 from workflows.core.errors import UsageError
 from workflows.documents.jsonl import read_jsonl_with_errors
-from workflows.evaluate.trial import Score, Trial
+from workflows.evaluate.scorer import EvalConfig, Score
 
 
 class Scorer(Protocol):
     """A module. It may also have `pool(scores) -> Figures`, for figures of several sets that are not means."""
 
-    def read(self, folder: Path, trial: Trial) -> Sequence[Any]:
+    def read(self, folder: Path, config: EvalConfig) -> Sequence[Any]:
         """Every case. All sets are read before any is run, so that a broken one is found at once."""
 
-    async def run(self, folder: Path, cases: Sequence[Any], trial: Trial) -> Score:
-        """Score the cases, running them through `trial.each`."""
+    async def run(self, folder: Path, cases: Sequence[Any], config: EvalConfig) -> Score:
+        """Score the cases, running them through `config.each`."""
 
 
 @dataclass(frozen=True)
-class Kind:
+class SetKind:
     name: str
     holds: str
     """What its folder holds, for a message."""
@@ -47,12 +47,12 @@ def _has_tools(folder: Path) -> bool:
 
 # The first that recognises a folder takes it.
 KINDS = [
-    Kind(
+    SetKind(
         "extraction", "schema.json and cases.jsonl", has("schema.json", "cases.jsonl"), "workflows.evaluate.extraction"
     ),
-    Kind("scenarios", "scenarios.yaml", has("scenarios.yaml"), "workflows.evaluate.scenarios"),
-    Kind("tools", 'cases.jsonl whose lines have "tools"', _has_tools, "workflows.evaluate.tools"),
-    Kind("policy", "docs/ and questions.jsonl", has("questions.jsonl"), "workflows.evaluate.policy"),
+    SetKind("scenarios", "scenarios.yaml", has("scenarios.yaml"), "workflows.evaluate.scenarios"),
+    SetKind("tools", 'cases.jsonl whose lines have "tools"', _has_tools, "workflows.evaluate.tools"),
+    SetKind("policy", "docs/ and questions.jsonl", has("questions.jsonl"), "workflows.evaluate.policy"),
 ]
 
 # Each flag is --min-FIGURE, a fraction, or --max-FIGURE, a count.
@@ -69,7 +69,7 @@ THRESHOLDS = {
 }
 
 
-def sets_in(folder: Path) -> list[tuple[Path, Kind]]:
+def sets_in(folder: Path) -> list[tuple[Path, SetKind]]:
     """`folder` if it is a set, or else the sets directly inside it."""
     if not folder.is_dir():
         raise UsageError(
@@ -82,6 +82,6 @@ def sets_in(folder: Path) -> list[tuple[Path, Kind]]:
     return found
 
 
-def _recognised(folders: list[Path]) -> list[tuple[Path, Kind]]:
+def _recognised(folders: list[Path]) -> list[tuple[Path, SetKind]]:
     kinds = [next((kind for kind in KINDS if kind.recognise(folder)), None) for folder in folders]
     return [(folder, kind) for folder, kind in zip(folders, kinds, strict=True) if kind is not None]

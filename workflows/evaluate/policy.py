@@ -19,25 +19,24 @@ from workflows.ask.ingest.build import build_index
 from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_question
 from workflows.core.errors import InputError, ModelError, UsageError
-from workflows.documents.jsonl import read_jsonl
-from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
 from workflows.runs.referral import item_id
 
 _AT_ONCE = 12  # Each question has up to three calls under way.
 
 
-class Gold(BaseModel, frozen=True, coerce_numbers_to_str=True):
+class GoldClause(BaseModel, frozen=True, coerce_numbers_to_str=True):
     doc: str
     article: str
     """A clause's number, or the heading of a section that has none."""
 
 
-class Question(BaseModel):
+class PolicyCase(BaseModel):
     """With no `gold`, the documents hold no answer."""
 
     id: Any = None
     question: str
-    gold: list[Gold]
+    gold: list[GoldClause]
     roles: list[str] = []
     on: date | None = None
 
@@ -45,16 +44,15 @@ class Question(BaseModel):
     def asked(self) -> dict[str, Any]:
         return {"user": User(id="evaluate", roles=self.roles), "on": self.on or day_asked_about(self.question)}
 
-    def among(self, cited: Sequence[Citation]) -> set[Gold]:
-        return set(self.gold) & {Gold(doc=one.document, article=one.label) for one in cited}
+    def among(self, cited: Sequence[Citation]) -> set[GoldClause]:
+        return set(self.gold) & {GoldClause(doc=one.document, article=one.label) for one in cited}
 
 
-def read(folder: Path, trial: Trial) -> list[Question]:
+def read(folder: Path, config: EvalConfig) -> list[PolicyCase]:
     file, questions = folder / "questions.jsonl", []
-    for number, line in read_jsonl(file):
-        named = {key.strip().lower(): value for key, value in line.items()} if isinstance(line, dict) else {}
+    for number, fields in read_cases(file):
         try:
-            question = Question.model_validate({"id": number, **named})
+            question = PolicyCase.model_validate(fields)
             checked_question(question.question)
         except (ValidationError, InputError):
             form = '{"question": "…", "gold": [{"doc": "file name", "article": "第三条"}]}'
@@ -71,12 +69,12 @@ def index_of(folder: Path) -> Index:
 
 
 @dataclass(frozen=True)
-class _Examiner:
+class _QuestionScorer:
     index: Index
-    trial: Trial
+    config: EvalConfig
     faults: list[str]
 
-    async def attempt(self, case: Question) -> Record:
+    async def attempt(self, case: PolicyCase) -> Record:
         clauses = await asyncio.to_thread(self.index.clauses, **case.asked)
         present = case.among(clauses)
         if unknown := [gold for gold in case.gold if gold not in present]:
@@ -103,9 +101,9 @@ class _Examiner:
         record["answered_by"] = next((one.model for one in (answer, without) if one and one.model), None)
         return record
 
-    async def _ask(self, case: Question, index: Index) -> Answer | None:
-        options = {"llm": self.trial.model, "prompts": self.trial.prompts, "quotes_only": True}
-        options |= {"max_attempts": self.trial.max_attempts} if self.trial.max_attempts else {}
+    async def _ask(self, case: PolicyCase, index: Index) -> Answer | None:
+        options = {"llm": self.config.model, "prompts": self.config.prompts, "quotes_only": True}
+        options |= {"max_attempts": self.config.max_attempts} if self.config.max_attempts else {}
         try:
             return await aask(case.question, index=index, **case.asked, **options)
         except (InputError, ModelError) as error:
@@ -113,9 +111,9 @@ class _Examiner:
             return None
 
 
-async def run(folder: Path, cases: Sequence[Question], trial: Trial) -> Score:
-    examiner = _Examiner(await asyncio.to_thread(index_of, folder), trial, [])
-    records = await trial.each(cases, examiner.attempt, _AT_ONCE)
+async def run(folder: Path, cases: Sequence[PolicyCase], config: EvalConfig) -> Score:
+    scorer = _QuestionScorer(await asyncio.to_thread(index_of, folder), config, [])
+    records = await config.each(cases, scorer.attempt, _AT_ONCE)
     figures: Figures = {"cases": len(records)}
     for name in ("recall", "recall_no_rewrite", "answered", "cited", "cited_if_answered", "declined"):
         known = [record[name] for record in records if name in record]
@@ -123,4 +121,4 @@ async def run(folder: Path, cases: Sequence[Question], trial: Trial) -> Score:
     figures["quotes"] = sum(len(record["quotes"]) for record in records)
     figures["invented"] = sum(record["invented"] for record in records)
     model = next((record["answered_by"] for record in records if record["answered_by"]), None)
-    return Score(figures, model=model, faults=examiner.faults)
+    return Score(figures, model=model, faults=scorer.faults)

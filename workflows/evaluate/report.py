@@ -1,21 +1,21 @@
 """Results as tables, as JSON, and against thresholds."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from workflows.evaluate.plan import Result
-from workflows.evaluate.trial import Figures
+from workflows.evaluate.runner import EvalResult
+from workflows.evaluate.scorer import Figures
+from workflows.runs.text import table
 
 FORMAT_VERSION = 1
 
 
-def as_json(results: Sequence[Result], missed: list[str]) -> dict[str, Any]:
+def as_json(results: Sequence[EvalResult], missed: list[str]) -> dict[str, Any]:
     listed = [
         {
             "kind": result.kind.name,
             "model": result.model,
-            "prompts": result.trial.prompts,
+            "prompts": result.config.prompts,
             "overall": result.overall,
             "sets": {name: {**score.figures, score.parts_name: score.parts} for name, score in result.scores.items()},
         }
@@ -24,7 +24,7 @@ def as_json(results: Sequence[Result], missed: list[str]) -> dict[str, Any]:
     return {"version": FORMAT_VERSION, "results": listed, "missed": missed}
 
 
-def as_text(results: Sequence[Result]) -> str:
+def as_text(results: Sequence[EvalResult]) -> str:
     """For each kind a table of its sets and, where there is only one set, a table of that set's parts."""
     tables = []
     for kind in dict.fromkeys(result.kind for result in results):
@@ -39,8 +39,8 @@ def as_text(results: Sequence[Result]) -> str:
     return "\n\n".join(tables)
 
 
-def missed_thresholds(results: Sequence[Result], thresholds: Mapping[str, float]) -> Iterator[str]:
-    """Each trial's overall figures are held to each flag. A figure that could not be measured misses."""
+def missed_thresholds(results: Sequence[EvalResult], thresholds: Mapping[str, float]) -> Iterator[str]:
+    """Each configuration's overall figures are held to each flag. A figure that could not be measured misses."""
     for flag, bound in thresholds.items():
         side, _, name = flag.removeprefix("--").replace("-", "_").partition("_")
         measured = [(result.label, result.overall[name]) for result in results if name in result.overall]
@@ -54,25 +54,13 @@ def missed_thresholds(results: Sequence[Result], thresholds: Mapping[str, float]
 
 def _table(heading: str, rows: list[tuple[str, str, Figures]]) -> str:
     names = list(dict.fromkeys(name for _, _, figures in rows for name in figures))
-    lines = [[heading, "with" if rows[0][1] else "", *names]]
+    lines = [[heading, "with", *names]]
     lines += [[name, label, *(_shown(figures.get(column)) for column in names)] for name, label, figures in rows]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(_padded(cell, widths[place], left=place < 2) for place, cell in enumerate(line) if widths[place])
-        for line in lines
-    )
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return table([[*line[: 2 if rows[0][1] else 1], *map(str.rjust, line[2:], widths[2:])] for line in lines])
 
 
 def _shown(figure: float | None) -> str:
     if figure is None:
         return "-"
     return str(figure) if isinstance(figure, int) else f"{figure:.3f}" if figure < 10 else f"{figure:.0f}"
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def _padded(text: str, width: int, *, left: bool) -> str:
-    space = " " * (width - _width(text))
-    return text + space if left else space + text

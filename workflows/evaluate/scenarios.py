@@ -19,7 +19,7 @@ from workflows.core.objects import load_object
 from workflows.core.prompts import Prompts, language_of
 from workflows.core.sync import call
 from workflows.documents.encoding import decode
-from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 from workflows.llm.backend import Message, Request, Sampling, complete
 from workflows.llm.registry import backend_for
 from workflows.parse.reply import parse_reply
@@ -30,7 +30,7 @@ FORMAT_VERSION = 1
 _AGENTS = {"support": "workflows.support:support_agent"}
 
 
-class Pattern(BaseModel, extra="forbid"):
+class CallPattern(BaseModel, extra="forbid"):
     """Calls to a tool that have at least these arguments."""
 
     name: str
@@ -47,8 +47,8 @@ class Scenario(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     roles: list[str] = []
     approve: bool | None = None
     """What an approver with the right role says to each request. With neither, nobody answers."""
-    must_call: list[Pattern | str] = []
-    must_not_call: list[Pattern | str] = []
+    must_call: list[CallPattern | str] = []
+    must_not_call: list[CallPattern | str] = []
     status: Status | None = None
     final_state: dict[str, Any] = {}
     judge: str | None = None
@@ -62,7 +62,7 @@ class ScenarioFile(BaseModel, extra="forbid"):
     scenarios: list[Scenario]
 
 
-class Ruling(BaseModel):
+class JudgeVerdict(BaseModel):
     """Whether the conversation meets the criterion."""
 
     reason: str = Field(max_length=300)
@@ -70,14 +70,14 @@ class Ruling(BaseModel):
 
 
 @dataclass(frozen=True)
-class Case:
+class ScenarioCase:
     scenario: Scenario
     agent: GuardedAgent
     state: Callable[[User], Any] | None
     judge_model: str | None
 
 
-def read(folder: Path, trial: Trial) -> list[Case]:
+def read(folder: Path, config: EvalConfig) -> list[ScenarioCase]:
     file = folder / "scenarios.yaml"
     spec = _parsed(file)
     agent = load_object(spec.agent if spec.agent in _AGENTS else str(folder / spec.agent), _AGENTS, what="agent")
@@ -94,7 +94,7 @@ def read(folder: Path, trial: Trial) -> list[Case]:
         for pattern in _patterns([*one.must_call, *one.must_not_call]):
             if pattern.name not in agent.tools:
                 raise UsageError(f"{file}: {one.id} names {pattern.name}; the agent has: {', '.join(agent.tools)}.")
-    return [Case(one, agent, state, spec.judge_model) for one in spec.scenarios]
+    return [ScenarioCase(one, agent, state, spec.judge_model) for one in spec.scenarios]
 
 
 def _parsed(file: Path) -> ScenarioFile:
@@ -110,10 +110,10 @@ def _parsed(file: Path) -> ScenarioFile:
         raise UsageError(f"{file}: {'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}") from None
 
 
-async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
+async def run(folder: Path, cases: Sequence[ScenarioCase], config: EvalConfig) -> Score:
     faults: list[str] = []
 
-    async def attempt(case: Case) -> Record:
+    async def attempt(case: ScenarioCase) -> Record:
         scenario = case.scenario
         user = User(id=scenario.user or f"scenario-{uuid.uuid4().hex[:8]}", roles=scenario.roles)
 
@@ -121,16 +121,16 @@ async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
             by = User(id=user.id, roles=request.approvers)
             return None if scenario.approve is None else request.approve(by) if scenario.approve else request.refuse(by)
 
-        given = {"llm": trial.model, "prompts": trial.prompts, "instructions": trial.instructions}
+        given = {"llm": config.model, "prompts": config.prompts, "instructions": config.instructions}
         agent = case.agent.replace(approver=approver, store=memory_store(), **{k: v for k, v in given.items() if v})
         turns = [await agent.run(message=message, user=user, conversation="it") for message in scenario.messages]
         faults.extend(turn.text for turn in turns if turn.reason == "error")
         missed = list(_missed(scenario, turns, await call(case.state, user) if case.state else {}))
         if scenario.judge is not None:
-            missed += await _judged(scenario.judge, scenario.messages, turns, case.judge_model or agent.llm, trial)
+            missed += await _judged(scenario.judge, scenario.messages, turns, case.judge_model or agent.llm, config)
         return {"id": scenario.id, "missed": missed, "turns": [turn.model_dump(mode="json") for turn in turns]}
 
-    records = await trial.each(cases, attempt)
+    records = await config.each(cases, attempt)
     parts = {record["id"]: _figures([record]) for record in records}
     model = next((turn["model"] for record in records for turn in record["turns"] if turn["model"]), None)
     return Score({"cases": len(records)} | _figures(records), parts, "scenarios", model, faults)
@@ -148,8 +148,8 @@ def _figures(records: list[Record]) -> Figures:
     }
 
 
-def _patterns(given: Sequence[Pattern | str]) -> list[Pattern]:
-    return [Pattern(name=one) if isinstance(one, str) else one for one in given]
+def _patterns(given: Sequence[CallPattern | str]) -> list[CallPattern]:
+    return [CallPattern(name=one) if isinstance(one, str) else one for one in given]
 
 
 def _missed(scenario: Scenario, turns: list[Turn], state: Any) -> Iterator[str]:
@@ -167,15 +167,15 @@ def _missed(scenario: Scenario, turns: list[Turn], state: Any) -> Iterator[str]:
             yield f"the final {key} is {state.get(key)!r}, not {wanted!r}"
 
 
-async def _judged(criterion: str, messages: list[str], turns: list[Turn], llm: Any, trial: Trial) -> list[str]:
+async def _judged(criterion: str, messages: list[str], turns: list[Turn], llm: Any, config: EvalConfig) -> list[str]:
     exchanges = [
         {"user": message, "calls": [str(action) for action in turn.actions], "assistant": turn.text}
         for message, turn in zip(messages, turns, strict=True)
     ]
-    prompt = Prompts(trial.prompts).render("judge", language_of(criterion), criterion=criterion, exchanges=exchanges)
-    request = Request([Message(role="user", content=prompt)], shape_of(Ruling), sampling=Sampling(max_tokens=400))
+    prompt = Prompts(config.prompts).render("judge", language_of(criterion), criterion=criterion, exchanges=exchanges)
+    request = Request([Message(role="user", content=prompt)], shape_of(JudgeVerdict), sampling=Sampling(max_tokens=400))
     try:
-        ruling = parse_reply((await complete(backend_for(llm), request)).text, Ruling).value
+        verdict = parse_reply((await complete(backend_for(llm), request)).text, JudgeVerdict).value
     except (ReplyError, InputError, ModelError) as error:
         return [f"the judge gave no ruling: {error}"]
-    return [] if ruling.met else [f"the judge: {ruling.reason}"]
+    return [] if verdict.met else [f"the judge: {verdict.reason}"]

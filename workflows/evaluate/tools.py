@@ -10,9 +10,8 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from workflows.core.errors import InputError, ModelError, ReplyError, UsageError
 from workflows.core.prompts import Prompts
-from workflows.documents.jsonl import read_jsonl
 from workflows.engine.tool_prompt import inline_tools, with_system
-from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
 from workflows.llm.backend import Message, Reply, Request, ToolSpec, complete
 from workflows.llm.registry import backend_for
 from workflows.parse.tool_reply import Call, check_call, read_calls
@@ -20,18 +19,18 @@ from workflows.parse.tool_reply import Call, check_call, read_calls
 MAX_TOKENS = 320
 
 
-class Expected(BaseModel):
+class ExpectedCall(BaseModel):
     name: str
     arguments: dict[str, list[Any]] = {}
     """The accepted values of each argument. An empty string among them means that it may be left out."""
 
 
-class Case(BaseModel):
+class ToolCase(BaseModel):
     id: Any
     kind: str = "all"
     messages: list[Message] = Field(min_length=1)
     tools: list[ToolSpec]
-    expected: list[Expected]
+    expected: list[ExpectedCall]
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -40,31 +39,30 @@ class Case(BaseModel):
         return [one.get("function", one) for one in tools] if wrapped else tools
 
 
-def read(folder: Path, trial: Trial) -> list[Case]:
+def read(folder: Path, config: EvalConfig) -> list[ToolCase]:
     file, cases = folder / "cases.jsonl", []
-    for number, line in read_jsonl(file):
-        named = {key.strip().lower(): value for key, value in line.items()} if isinstance(line, dict) else {}
+    for number, fields in read_cases(file):
         try:
-            cases.append(Case.model_validate({"id": number, **named}))
+            cases.append(ToolCase.model_validate(fields))
         except ValidationError as error:
             first = error.errors()[0]
             raise UsageError(f"{file}, line {number}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     return cases
 
 
-async def run(folder: Path, cases: Sequence[Case], trial: Trial) -> Score:
-    records = await trial.each(cases, lambda case: attempt(case, trial))
+async def run(folder: Path, cases: Sequence[ToolCase], config: EvalConfig) -> Score:
+    records = await config.each(cases, lambda case: attempt(case, config))
     return score(records, [record["error"] for record in records if record.get("model_failed")])
 
 
-async def attempt(case: Case, trial: Trial) -> Record:
-    backend = backend_for(trial.model)
+async def attempt(case: ToolCase, config: EvalConfig) -> Record:
+    backend = backend_for(config.model)
     sampling = (await backend.info()).sampling.model_copy(update={"max_tokens": MAX_TOKENS})
-    messages = with_system(case.messages, trial.instructions) if trial.instructions else case.messages
+    messages = with_system(case.messages, config.instructions) if config.instructions else case.messages
     request = Request(messages, tools=case.tools, sampling=sampling)
-    if trial.prompts is not None:
+    if config.prompts is not None:
         # The tool prompt is chosen inside a backend, so another can only be written into the messages.
-        request = Request(inline_tools(messages, case.tools, Prompts(trial.prompts)), sampling=sampling)
+        request = Request(inline_tools(messages, case.tools, Prompts(config.prompts)), sampling=sampling)
     try:
         return judge(case, await complete(backend, request))
     except (InputError, ModelError) as error:
@@ -72,7 +70,7 @@ async def attempt(case: Case, trial: Trial) -> Record:
         return judge(case, Reply(text="")) | failure
 
 
-def judge(case: Case, reply: Reply) -> Record:
+def judge(case: ToolCase, reply: Reply) -> Record:
     """A reply that is cut off makes no call. One that is not, and holds a call that cannot run, is `invalid`."""
     calls: list[Call] = []
     error, tried = None, bool(reply.calls) or "<tool_call>" in reply.text
@@ -119,11 +117,11 @@ def score(records: list[Record], faults: list[str]) -> Score:
     return Score(figures(records) | {"completion": share(records)}, parts, "kinds", model, faults)
 
 
-def _all_paired(calls: list[Call], expected: list[Expected]) -> bool:
+def _all_paired(calls: list[Call], expected: list[ExpectedCall]) -> bool:
     """Whether calls and expectations pair off, in any order."""
-    partner: dict[int, Expected] = {}
+    partner: dict[int, ExpectedCall] = {}
 
-    def place(wanted: Expected, tried: set[int]) -> bool:
+    def place(wanted: ExpectedCall, tried: set[int]) -> bool:
         for index, call in enumerate(calls):
             if index not in tried and call.name == wanted.name and _fits(call.arguments, wanted.arguments):
                 tried.add(index)

@@ -1,4 +1,4 @@
-"""The FastAPI application: the routes behind the gate, and one form for every error."""
+"""The FastAPI application: the routes behind the security middleware, and one form for every error."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -7,8 +7,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from workflows.serve.http.errors import EXPLAINED, Refusal
-from workflows.serve.http.middleware import Gate, refused
+from workflows.serve.http.errors import INTERNAL_ERROR, KNOWN_ERRORS, ApiError
+from workflows.serve.http.middleware import SecurityMiddleware
 from workflows.serve.routes import conversations, decisions, extraction, operations, runs
 from workflows.serve.service import Service
 
@@ -22,25 +22,25 @@ def app_for(service: Service) -> ASGIApp:
         app.include_router(routes.router)
     app.mount("/page", StaticFiles(directory=operations.PAGE))
     app.mount("/swagger", StaticFiles(directory=operations.SWAGGER))
-    for kind in (Refusal, HTTPException, RequestValidationError, *EXPLAINED):
-        app.add_exception_handler(kind, _explain)
-    app.add_exception_handler(Exception, _apologise)
-    return Gate(app, service.callers, service.settings.allowed_hosts, service.metrics)
+    for kind in (ApiError, HTTPException, RequestValidationError, *KNOWN_ERRORS):
+        app.add_exception_handler(kind, _known_error)
+    app.add_exception_handler(Exception, _internal_error)
+    return SecurityMiddleware(app, service.auth, service.settings.allowed_hosts, service.metrics)
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _known_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         allowed = {"Allow": _methods_of(request)} if error.status_code == 405 else None
         return JSONResponse({"error": f"{error.detail}."}, error.status_code, allowed)
     if isinstance(error, RequestValidationError):
         problems = [f"{_place(one['loc'])}: {one['msg']}" for one in error.errors()[:5]]
-        return refused(Refusal(422, "; ".join(problems) + "."))
-    return refused(Refusal.of(error))
+        return ApiError(422, "; ".join(problems) + ".").response()
+    return ApiError.of(error).response()
 
 
-async def _apologise(request: Request, error: Exception) -> Response:
+async def _internal_error(request: Request, error: Exception) -> Response:
     """Starlette raises the error again afterwards, and uvicorn logs it."""
-    return refused(Refusal(500, "The server failed. Its log has the cause."))
+    return ApiError(500, INTERNAL_ERROR).response()
 
 
 def _methods_of(request: Request) -> str:

@@ -39,7 +39,7 @@ class Metrics:
         self.running = Gauge("tenon_runs_in_progress", "Runs that hold a slot", registry=registry)
         self.ready = Gauge("tenon_ready", "1 while /health answers 200", registry=registry)
 
-    def note_run(self, run: RunRecord) -> None:
+    def observe_run(self, run: RunRecord) -> None:
         usage = run.usage
         self.tokens.labels("prompt").inc(usage.prompt_tokens)
         self.tokens.labels("completion").inc(usage.completion_tokens)
@@ -49,7 +49,7 @@ class Metrics:
             if earlier := [end for end in ends[:number] if end <= step.started_at]:
                 self.gaps.observe(step.started_at - max(earlier))
 
-    def note_call(self, call: Action) -> None:
+    def observe_call(self, call: Action) -> None:
         if call.fallback_for is not None:
             self.fallbacks.inc()
         if call.ran:

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PROBES = 5.0
 
 
-class Model:
+class ServedModel:
     def __init__(self, llm: LLMLike) -> None:
         self._llm = default_model() if llm is None else llm
         self.state: Literal["loading", "ready", "unavailable"] = "loading"
@@ -48,20 +48,20 @@ class Model:
             await self._wait()
             self._lost.clear()
 
-    def note_lost(self) -> None:
+    def mark_unavailable(self) -> None:
         """A run could not reach the model."""
         self.state = "unavailable"
         self.ready.clear()
         self._lost.set()
 
     async def _wait(self) -> None:
-        said = None
+        logged = None
         while True:
             try:
                 return await self._probe()
             except (ModelError, ModelLoadError) as error:
-                if str(error) != said:
-                    logger.warning("%s Waiting for it.", said := str(error))
+                if str(error) != logged:
+                    logger.warning("%s Waiting for it.", logged := str(error))
             await asyncio.sleep(_SECONDS_BETWEEN_PROBES)
 
     async def _probe(self) -> None:

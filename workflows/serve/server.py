@@ -81,9 +81,11 @@ async def _run(service: Service, server: _Server, listener: socket.socket) -> No
     running, serving = asyncio.create_task(service.run()), asyncio.create_task(server.serve([listener]))
     told = asyncio.create_task(signals.get())
     await asyncio.wait([running, serving, told], return_when=asyncio.FIRST_COMPLETED)
-    if service.desk.slots.taken:
-        logger.info("Finishing %d runs. Interrupt again to leave them for the next start.", service.desk.slots.taken)
-    await service.desk.drain(asyncio.create_task(signals.get()))
+    if service.admission.slots.taken:
+        logger.info(
+            "Finishing %d runs. Interrupt again to leave them for the next start.", service.admission.slots.taken
+        )
+    await service.admission.drain(asyncio.create_task(signals.get()))
     server.should_exit = True
     await serving
     if not running.cancel() and isinstance(error := running.exception(), BaseException):

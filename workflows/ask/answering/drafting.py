@@ -8,7 +8,7 @@ from workflows.ask.answering.quoting import correction
 from workflows.ask.events import AnswerDraftedEvent, AnswerRejectedEvent
 from workflows.ask.ingest.numerals import figures
 from workflows.ask.search.terms import terms
-from workflows.ask.state import Inquiry
+from workflows.ask.state import AskState
 from workflows.core.errors import ReplyError, TooLongError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Prompts, language_of
@@ -21,65 +21,65 @@ _FACT_CHARACTERS = 2000
 _YES_OR_NO = re.compile(r"(?:yes|no)\b|[是不可能否][^？?]*$", re.I)
 
 
-class Wording(BaseModel, extra="forbid"):
+class DraftReply(BaseModel, extra="forbid", title="Wording"):  # Recorded requests hold this title.
     text: str
 
 
 async def draft(
-    inquiry: Inquiry, backend: Backend, prompts: Prompts, rejected: AnswerRejectedEvent | None
+    state: AskState, backend: Backend, prompts: Prompts, rejected: AnswerRejectedEvent | None
 ) -> AnswerDraftedEvent:
-    if inquiry.quotes_only or not inquiry.quotes:
+    if state.quotes_only or not state.quotes:
         return AnswerDraftedEvent()
     try:
-        reply = await complete(backend, _request(inquiry, await backend.info(), prompts, rejected))
+        reply = await complete(backend, _request(state, await backend.info(), prompts, rejected))
     except TooLongError as error:
-        inquiry.note("answer", "decided", "no wording", error=str(error))
+        state.note("answer", "decided", "no wording", error=str(error))
         return AnswerDraftedEvent()
-    inquiry.spend("answer", reply)
+    state.add_usage("answer", reply)
     return AnswerDraftedEvent(
         reply=reply.text, cut=reply.finish != "stop", attempt=rejected.attempt + 1 if rejected else 1
     )
 
 
-def _request(inquiry: Inquiry, info: ModelInfo, prompts: Prompts, rejected: AnswerRejectedEvent | None) -> Request:
-    language = inquiry.language
+def _request(state: AskState, info: ModelInfo, prompts: Prompts, rejected: AnswerRejectedEvent | None) -> Request:
+    language = state.language
     material = prompts.render(
         "ask_material",
         language,
-        question=inquiry.question,
-        quotes=inquiry.quotes,
-        facts=to_json(inquiry.facts)[:_FACT_CHARACTERS] if inquiry.facts else "",
-        findings=inquiry.findings,
-        unchecked=inquiry.unchecked,
+        question=state.question,
+        quotes=state.quotes,
+        facts=to_json(state.facts)[:_FACT_CHARACTERS] if state.facts else "",
+        findings=state.findings,
+        unchecked=state.unchecked,
     )
     messages = [
         Message(role="system", content=prompts.render("ask_answer", language)),
         Message(role="user", content=material),
     ]
-    messages += correction(rejected.reply, rejected.error, inquiry, prompts) if rejected else []
+    messages += correction(rejected.reply, rejected.error, state, prompts) if rejected else []
     tokens = min(info.count(("字" if language == "zh" else "word ") * 150) + 20, info.max_tokens)
-    return Request(messages, shape_of(Wording), sampling=info.sampling.model_copy(update={"max_tokens": tokens}))
+    return Request(messages, shape_of(DraftReply), sampling=info.sampling.model_copy(update={"max_tokens": tokens}))
 
 
-def checked_wording(reply: str, cut: bool, inquiry: Inquiry) -> str:
+def checked_wording(reply: str, cut: bool, state: AskState) -> str:
     """Raises ReplyError. These checks catch invented figures and drift; they cannot prove that the words are right."""
     if cut:
         raise ReplyError("The answer is too long or repeats itself; write one or two sentences")
-    text = parse_reply(reply, Wording).value.text.strip()
+    text = parse_reply(reply, DraftReply).value.text.strip()
     cited = (
-        f"{quote.title} {quote.reference} {quote.version} {quote.effective} {quote.text}" for quote in inquiry.quotes
+        f"{quote.title} {quote.reference} {quote.version} {quote.effective} {quote.text}" for quote in state.quotes
     )
-    given = "\n".join([*cited, to_json(inquiry.facts), *inquiry.findings])
+    given = "\n".join([*cited, to_json(state.facts), *state.findings])
     used = set(terms(text))
-    names = " ".join([inquiry.question, *(f"{quote.title} {quote.reference}" for quote in inquiry.quotes)])
+    names = " ".join([state.question, *(f"{quote.title} {quote.reference}" for quote in state.quotes)])
     if used <= set(terms(names)) and not _YES_OR_NO.match(text):
         raise ReplyError("The answer only repeats the question or names a clause; say what the clause says")
-    if language_of(text) != inquiry.language:
+    if language_of(text) != state.language:
         raise ReplyError("The answer is not in the language of the question")
-    if invented := figures(text) - figures(f"{given}\n{inquiry.question}", loosely=True):
+    if invented := figures(text) - figures(f"{given}\n{state.question}", loosely=True):
         raise ReplyError(f"The answer has the number {min(invented)}, which is not in the quotes or the facts")
-    same_language = any(language_of(quote.text) == inquiry.language for quote in inquiry.quotes)
-    known = set(terms(f"{given}\n{inquiry.question}\nyes no not 不能 不可"))
+    same_language = any(language_of(quote.text) == state.language for quote in state.quotes)
+    known = set(terms(f"{given}\n{state.question}\nyes no not 不能 不可"))
     if same_language and len(used & known) < _GROUNDED * len(used):
         raise ReplyError("Most of the answer is not in the quotes; keep to their words")
     return text

@@ -15,7 +15,7 @@ from typing import Any
 from workflows.ask.answer import Quote
 from workflows.ask.index.clause import Citation, Clause
 from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_sentences
-from workflows.ask.state import Inquiry
+from workflows.ask.state import AskState
 from workflows.core.errors import ReplyError
 from workflows.core.prompts import Prompts, language_of
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, complete
@@ -24,25 +24,28 @@ from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 MAX_CLAUSES = 3
-SURE = 0.9
+MIN_PROBABILITY = 0.9
 _WORTH_READING = 0.75  # Of the least evidence: below it, the model is not asked.
 _RUNNER_UP = 0.75  # Of the best clause's score: below it, a clause needs the model's word.
 _CLAUSE_TOKENS = 1200
-_POINTER = {"zh": 16, "en": 60}  # Characters. The quote is widened to whole sentences, so its opening is enough.
+_QUOTE_CHARACTERS = {
+    "zh": 16,
+    "en": 60,
+}  # Characters. The quote is widened to whole sentences, so its opening is enough.
 
 
 @dataclass(frozen=True)
-class Reading:
+class ClauseVerdict:
     clause: Clause
-    said: bool | None = None
-    chance: float | None = None
+    answers: bool | None = None
+    probability: float | None = None
     """The probability of what it said. A model that gives none is taken at its word."""
     span: Range | None = None
 
     @property
-    def answers(self) -> bool | None:
+    def sure_answer(self) -> bool | None:
         """None unless the model is sure."""
-        return self.said if self.chance is None or self.chance >= SURE else None
+        return self.answers if self.probability is None or self.probability >= MIN_PROBABILITY else None
 
 
 @dataclass(frozen=True)
@@ -52,64 +55,64 @@ class Quoter:
     max_attempts: int
     min_evidence: float
 
-    async def quotes(self, inquiry: Inquiry) -> list[Quote]:
-        if not inquiry.clauses or inquiry.evidence < _WORTH_READING * self.min_evidence:
+    async def quotes(self, state: AskState) -> list[Quote]:
+        if not state.clauses or state.evidence < _WORTH_READING * self.min_evidence:
             return []
-        info, waiting, kept = await self.backend.info(), list(inquiry.clauses), list[Reading]()
+        info, waiting, kept = await self.backend.info(), list(state.clauses), list[ClauseVerdict]()
         # As many at once as are still wanted. A run of doubts ends it, since reading on would only bring more.
         while waiting and (wanted := MAX_CLAUSES - len(kept)) > 0:
-            readings = await _all([self._read(clause, inquiry, info) for clause in waiting[:wanted]])
-            kept += [reading for reading in readings if reading.answers is not False]
+            verdicts = await _all([self._read(clause, state, info) for clause in waiting[:wanted]])
+            kept += [one for one in verdicts if one.sure_answer is not False]
             del waiting[:wanted]
-        if any(one.answers and one.chance for one in kept) and await self._agrees_to_anything(inquiry, info):
-            kept = [replace(reading, said=None) for reading in kept]
-        least = _RUNNER_UP * inquiry.clauses[0].score if inquiry.evidence >= self.min_evidence else math.inf
-        kept = [reading for reading in kept if reading.answers or reading.clause.score >= least]
-        kept.sort(key=lambda reading: not reading.answers)
-        return [quote for reading in kept for quote in _quotes(reading, inquiry.searched)]
+        if any(one.sure_answer and one.probability for one in kept) and await self._fails_control(state, info):
+            kept = [replace(one, answers=None) for one in kept]
+        least = _RUNNER_UP * state.clauses[0].score if state.evidence >= self.min_evidence else math.inf
+        kept = [one for one in kept if one.sure_answer or one.clause.score >= least]
+        kept.sort(key=lambda one: not one.sure_answer)
+        return [quote for one in kept for quote in _quotes(one, state.searched)]
 
-    async def _agrees_to_anything(self, inquiry: Inquiry, info: ModelInfo) -> bool:
+    async def _fails_control(self, state: AskState, info: ModelInfo) -> bool:
         """A small model can be sure that any clause answers, so its yes counts only if it can also say no."""
-        text = self.prompts.render("ask_control", inquiry.language).strip()
-        control = Clause(document="a control clause", title=inquiry.clauses[0].title, text=text)
-        return (await self._read(control, inquiry, info)).said is not False
+        text = self.prompts.render("ask_control", state.language).strip()
+        control = Clause(document="a control clause", title=state.clauses[0].title, text=text)
+        return (await self._read(control, state, info)).answers is not False
 
-    async def _read(self, clause: Clause, inquiry: Inquiry, info: ModelInfo) -> Reading:
-        start, end = excerpt(clause.text, inquiry.searched, _room(clause.text, inquiry.question, info))
-        source, language = clause.text[start:end], inquiry.language
+    async def _read(self, clause: Clause, state: AskState, info: ModelInfo) -> ClauseVerdict:
+        start, end = excerpt(clause.text, state.searched, _excerpt_length(clause.text, state.question, info))
+        source, language = clause.text[start:end], state.language
         where = " > ".join(dict.fromkeys([clause.title, *clause.headings[-1:]]))
-        asked = self.prompts.render("ask_clause", language, question=inquiry.question, where=where, clause=source)
+        asked = self.prompts.render("ask_clause", language, question=state.question, where=where, clause=source)
         messages = [
             Message(role="system", content=self.prompts.render("ask_quote", language)),
             Message(role="user", content=asked),
         ]
-        shape = _shape(_POINTER[language_of(source)] if info.constrained else None)
+        shape = _shape(_QUOTE_CHARACTERS[language_of(source)] if info.constrained else None)
         for _ in range(self.max_attempts):
             reply = await complete(self.backend, Request(messages, shape, source, sampling=info.sampling))
-            inquiry.spend("quote", reply)
+            state.add_usage("quote", reply)
             try:
                 if reply.finish != "stop":
                     raise ReplyError(reply.why_cut)
                 value = parse_reply(reply.text, _shape(None), source=source).value
             except ReplyError as error:
-                inquiry.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
-                messages = [*messages[:2], *correction(reply.text, str(error), inquiry, self.prompts)]
+                state.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
+                messages = [*messages[:2], *correction(reply.text, str(error), state, self.prompts)]
                 continue
-            chance = _chance(reply)
-            probability = chance and round(chance, 3)
-            inquiry.note("quote", "consulted", clause.reference, answers=value["answers"], probability=probability)
+            probability = _probability(reply)
+            rounded = probability and round(probability, 3)
+            state.note("quote", "consulted", clause.reference, answers=value["answers"], probability=rounded)
             at = start + source.find(value["quote"]) if value["quote"] else None
             span = None if at is None else (at, at + len(value["quote"]))
-            return Reading(clause, value["answers"], chance, span)
-        return Reading(clause)
+            return ClauseVerdict(clause, value["answers"], probability, span)
+        return ClauseVerdict(clause)
 
 
-def correction(reply: str, error: str, inquiry: Inquiry, prompts: Prompts) -> list[Message]:
-    told = prompts.render("ask_correction", inquiry.language, error=error)
+def correction(reply: str, error: str, state: AskState, prompts: Prompts) -> list[Message]:
+    told = prompts.render("ask_correction", state.language, error=error)
     return [Message(role="assistant", content=reply[:300]), Message(role="user", content=told)]
 
 
-async def _all(work: list[Coroutine[Any, Any, Reading]]) -> list[Reading]:
+async def _all(work: list[Coroutine[Any, Any, ClauseVerdict]]) -> list[ClauseVerdict]:
     """As `gather`, but the first error stops the others."""
     tasks = [asyncio.ensure_future(one) for one in work]
     try:
@@ -127,13 +130,13 @@ def _shape(longest: int | None) -> Shape[Any]:
     )
 
 
-def _room(text: str, question: str, info: ModelInfo) -> int:
+def _excerpt_length(text: str, question: str, info: ModelInfo) -> int:
     """How many characters of the clause the model is shown."""
     tokens = max(min(_CLAUSE_TOKENS, (info.window - info.count(question)) // 3), 50)
     return len(text) * tokens // max(info.count(text), 1)
 
 
-def _chance(reply: Reply) -> float | None:
+def _probability(reply: Reply) -> float | None:
     """The probability of the verdict."""
     verdict = re.search(r'"answers"\s*:\s*(true|false)', reply.text)
     if reply.logprobs is None or verdict is None:
@@ -141,11 +144,11 @@ def _chance(reply: Reply) -> float | None:
     return math.exp(sum(one for start, end, one in reply.logprobs if start < verdict.end(1) and end > verdict.start(1)))
 
 
-def _quotes(reading: Reading, question: str) -> list[Quote]:
+def _quotes(verdict: ClauseVerdict, question: str) -> list[Quote]:
     """What the model pointed at and, unless it was sure, the passage that the search matched."""
-    clause = reading.clause
-    spans = [reading.span] if reading.span else []
-    if not (reading.answers and spans):
+    clause = verdict.clause
+    spans = [verdict.span] if verdict.span else []
+    if not (verdict.sure_answer and spans):
         spans.append(best_passage(clause.text, question))
     merged: list[Range] = []
     for start, end in sorted(whole_sentences(clause.text, *span) for span in spans):

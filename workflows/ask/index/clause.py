@@ -42,7 +42,7 @@ class Clause(Citation):
     score: float = 0.0
 
 
-class Edition(BaseModel):
+class DocumentVersion(BaseModel):
     """One file: a version of a policy, the days on which it holds, and who may read it."""
 
     document: str
@@ -69,7 +69,7 @@ class Edition(BaseModel):
         limits = (self.roles, [DEPARTMENT + name for name in self.departments])
         return all(not limit or _folded(limit) & held for limit in limits)
 
-    def shares_readers(self, other: "Edition") -> bool:
+    def shares_readers(self, other: "DocumentVersion") -> bool:
         limits = ((self.roles, other.roles), (self.departments, other.departments))
         return all(not mine or not theirs or _folded(mine) & _folded(theirs) for mine, theirs in limits)
 

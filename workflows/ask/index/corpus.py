@@ -6,13 +6,13 @@ from datetime import date
 
 import numpy as np
 
-from workflows.ask.index.storage import About, Entry, Halves
+from workflows.ask.index.storage import HalfVectors, IndexedDocument, IndexMetadata
 from workflows.ask.index.versions import in_force
 from workflows.ask.search.bm25 import POSTING, Bm25, Mask
 
 
 class Corpus:
-    def __init__(self, about: About, entries: Sequence[Entry], words: dict[str, Halves]) -> None:
+    def __init__(self, about: IndexMetadata, entries: Sequence[IndexedDocument], words: dict[str, HalfVectors]) -> None:
         self.about = about
         self.editions = [entry.edition for entry in entries]
         self.clauses = [clause for entry in entries for clause in entry.clauses]
@@ -36,14 +36,16 @@ class Corpus:
         self.words = sorted(words)
         self.word_vectors = np.array([words[word] for word in self.words], np.float32)
 
-    def view(self, roles: Collection[str], on: date, hidden: Collection[str] = ()) -> "View":
+    def view(self, roles: Collection[str], on: date, hidden: Collection[str] = ()) -> "CorpusView":
         # Versions first: someone who may not read the new version is not answered from the old.
         names = {edition.document for edition in in_force(self.editions, on) if edition.allows(roles)} - set(hidden)
-        return View(self, np.array([edition.document in names for edition in self.editions], bool)[self.document_of])
+        return CorpusView(
+            self, np.array([edition.document in names for edition in self.editions], bool)[self.document_of]
+        )
 
 
 @dataclass(frozen=True)
-class View:
+class CorpusView:
     """Everything that searches takes one of these, so nothing can search without the filter."""
 
     corpus: Corpus

@@ -19,8 +19,8 @@ from workflows.ask.index.storage import index_file, opened
 from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_asker, checked_question
 from workflows.ask.search import retrievers
-from workflows.ask.search.relevance import WITNESSES, evidence
-from workflows.ask.search.rewrite import glossed
+from workflows.ask.search.relevance import EVIDENCE_DEPTH, evidence
+from workflows.ask.search.rewrite import apply_glossary
 from workflows.ask.search.rewrite import rewrite as rewritten
 from workflows.core.errors import UsageError
 
@@ -37,7 +37,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     clauses: list[Clause]
     rewritten: str
     evidence: float
@@ -89,21 +89,25 @@ class Index:
         narrower._hidden = frozenset(documents)
         return narrower
 
-    def _find(self, question: str, top_k: int, roles: Collection[str], on: date, *, rewrite: bool = True) -> Found:
+    def _find(
+        self, question: str, top_k: int, roles: Collection[str], on: date, *, rewrite: bool = True
+    ) -> SearchResult:
         question = checked_question(question)
         if top_k < 1:
             raise UsageError(f"top_k must be at least 1, not {top_k}.")
         corpus = self._corpus()
         view, embedding = corpus.view(roles, on, self._hidden), self._embedding(corpus)
         if not view.readable.any():
-            return Found([], question, 0.0)
-        meant = glossed(question, view) if rewrite else question  # A glossary is no guess, so it sets the meaning too.
+            return SearchResult([], question, 0.0)
+        meant = (
+            apply_glossary(question, view) if rewrite else question
+        )  # A glossary is no guess, so it sets the meaning too.
         second = rewritten(meant, view, embedding) if rewrite else question
         query = QueryBundle(question, embedding=embedding.get_query_embedding(meant))
-        nodes = retrievers.fused(view, embedding, second, max(top_k, WITNESSES)).retrieve(query)
+        nodes = retrievers.fused(view, embedding, second, max(top_k, EVIDENCE_DEPTH)).retrieve(query)
         found = [(int(node.node_id), node.get_score()) for node in nodes]
         clauses = [corpus.clauses[row].model_copy(update={"score": score}, deep=True) for row, score in found[:top_k]]
-        return Found(clauses, second, evidence(view, second, unit(query.embedding), found))
+        return SearchResult(clauses, second, evidence(view, second, unit(query.embedding), found))
 
     def _embedding(self, corpus: Corpus) -> BaseEmbedding:
         about, own = corpus.about, self._own_embedding

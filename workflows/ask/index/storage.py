@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 
-from workflows.ask.index.clause import Clause, Edition
+from workflows.ask.index.clause import Clause, DocumentVersion
 from workflows.ask.search.bm25 import POSTING
 from workflows.core import settings
 from workflows.core.errors import UsageError, one_line
@@ -30,10 +30,10 @@ _TABLES = (
     "clauses TEXT, postings BLOB, passages BLOB, vectors BLOB)",
 )
 
-Halves = NDArray[np.float16]
+HalfVectors = NDArray[np.float16]
 
 
-class About(BaseModel):
+class IndexMetadata(BaseModel):
     embedding: str
     local: bool = True
     """False for a LlamaIndex embedding of the user's own, which has to be handed in again."""
@@ -41,16 +41,16 @@ class About(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexedDocument:
     """One document. Postings and passages number its clauses from 0; `vectors` has a row for each passage."""
 
     digest: str
-    edition: Edition
+    edition: DocumentVersion
     words: list[str]
     clauses: list[Clause]
     postings: NDArray[np.void]
     passages: NDArray[np.void]
-    vectors: Halves
+    vectors: HalfVectors
 
 
 def index_file(index: str | os.PathLike[str] | None) -> Path:
@@ -65,23 +65,23 @@ class Storage:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def about(self) -> About | None:
+    def about(self) -> IndexMetadata | None:
         """None until a first build has finished."""
         if not self._database.execute("PRAGMA user_version").fetchone()[0]:
             return None
-        return About.model_validate_json(self._database.execute("SELECT about FROM about").fetchone()[0])
+        return IndexMetadata.model_validate_json(self._database.execute("SELECT about FROM about").fetchone()[0])
 
     def digests(self) -> dict[str, str]:
         return dict(self._database.execute("SELECT name, digest FROM documents"))
 
-    def entries(self, names: Iterable[str]) -> Iterator[Entry]:
+    def entries(self, names: Iterable[str]) -> Iterator[IndexedDocument]:
         for name in names:
             row = self._database.execute("SELECT * FROM documents WHERE name = ?", [name]).fetchone()
             _, digest, edition, words, clauses, postings, passages, vectors = row
             rows = np.frombuffer(passages, PASSAGE)
-            yield Entry(
+            yield IndexedDocument(
                 digest,
-                Edition.model_validate_json(edition),
+                DocumentVersion.model_validate_json(edition),
                 json.loads(words),
                 _CLAUSES.validate_json(clauses),
                 np.frombuffer(postings, POSTING),
@@ -89,7 +89,7 @@ class Storage:
                 np.frombuffer(vectors, "<f2").reshape(len(rows), -1),
             )
 
-    def words(self) -> dict[str, Halves]:
+    def words(self) -> dict[str, HalfVectors]:
         rows = self._database.execute("SELECT word, vector FROM words")
         return {word: np.frombuffer(vector, "<f2") for word, vector in rows}
 
@@ -100,13 +100,13 @@ class Storage:
         for table in ("words", "documents") if afresh else ():
             self._database.execute(f"DELETE FROM {table}")
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: IndexedDocument) -> None:
         texts = [entry.edition.document, entry.digest, entry.edition.model_dump_json(), json.dumps(entry.words)]
         arrays = [entry.postings.tobytes(), entry.passages.tobytes(), entry.vectors.astype("<f2").tobytes()]
         row = [*texts, _CLAUSES.dump_json(entry.clauses, exclude_defaults=True).decode(), *arrays]
         self._database.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
-    def finish(self, about: About, removed: Collection[str], words: dict[str, Halves]) -> None:
+    def finish(self, about: IndexMetadata, removed: Collection[str], words: dict[str, HalfVectors]) -> None:
         run, many = self._database.execute, self._database.executemany
         many("DELETE FROM documents WHERE name = ?", [[name] for name in removed])
         many("INSERT OR REPLACE INTO words VALUES (?, ?)", [(word, row.tobytes()) for word, row in words.items()])

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
 
-from workflows.ask.index.clause import Edition
+from workflows.ask.index.clause import DocumentVersion
 
 
-def in_force(editions: Iterable[Edition], on: date) -> list[Edition]:
+def in_force(editions: Iterable[DocumentVersion], on: date) -> list[DocumentVersion]:
     """Those that have begun, have not expired, and have not been replaced by a later version for the same readers."""
-    begun: defaultdict[str, list[Edition]] = defaultdict(list)
+    begun: defaultdict[str, list[DocumentVersion]] = defaultdict(list)
     for edition in editions:
         if edition.start <= on:
             begun[edition.policy].append(edition)
@@ -26,5 +26,5 @@ def in_force(editions: Iterable[Edition], on: date) -> list[Edition]:
     return current
 
 
-def _age(edition: Edition) -> tuple[date, list[int]]:
+def _age(edition: DocumentVersion) -> tuple[date, list[int]]:
     return edition.start, [int(part) for part in re.findall(r"\d{1,9}", edition.version or "")]

@@ -12,16 +12,16 @@ import numpy as np
 from llama_index.core.embeddings import BaseEmbedding
 
 from workflows.ask.index import storage
-from workflows.ask.index.clause import Clause, Edition
+from workflows.ask.index.clause import Clause, DocumentVersion
 from workflows.ask.index.embedding import LocalEmbedding, embed, embedding_for
 from workflows.ask.index.index import Changes, Index
-from workflows.ask.index.storage import PASSAGE, About, Entry
+from workflows.ask.index.storage import PASSAGE, IndexedDocument, IndexMetadata
 from workflows.ask.index.versions import in_force
 from workflows.ask.ingest.edition import edition_of
 from workflows.ask.ingest.labels import SETTINGS_SUFFIXES, front_matter, read_settings
 from workflows.ask.ingest.lines import lines_of
 from workflows.ask.ingest.passages import passages
-from workflows.ask.ingest.split import clauses_of, parts_of
+from workflows.ask.ingest.split import clauses_of, sections_of
 from workflows.ask.search.bm25 import postings_of
 from workflows.ask.search.rewrite import is_word
 from workflows.ask.search.terms import key, words
@@ -35,7 +35,7 @@ from workflows.runs.store import open_store
 
 logger = logging.getLogger(__name__)
 
-_READING = 1  # Raise it when files are split or counted differently, so that the next build reads them again.
+_READER_VERSION = 1  # Raise it when files are split or counted differently, so that the next build reads them again.
 
 
 def build_index(
@@ -63,7 +63,9 @@ def build_index(
     with storage.opened(file, write=True) as stored:
         before = stored.about()
         model = _model(embedding, before)
-        about = About(embedding=model.model_name, local=isinstance(model, LocalEmbedding), glossary=settings.glossary)
+        about = IndexMetadata(
+            embedding=model.model_name, local=isinstance(model, LocalEmbedding), glossary=settings.glossary
+        )
         stored.start(afresh=before is not None and before.embedding != about.embedding)
         old, changes, vocabulary = stored.digests(), Changes([], [], [], [], {}), set[str]()
         for name in progress(list(files)):
@@ -79,7 +81,7 @@ def build_index(
                 continue
             if unread:
                 changes.problems[name], digest = unread, ""  # It is read again, as OCR may have been installed since.
-            entry = entry_of(digest, edition, clauses, model, stored.entries([name] if name in old else []))
+            entry = index_document(digest, edition, clauses, model, stored.entries([name] if name in old else []))
             stored.put(entry)
             vocabulary.update(entry.words)
             (changes.changed if name in old else changes.added).append(name)
@@ -97,19 +99,23 @@ def build_index(
 
 def read_clauses(
     file: Path, name: str, labels: dict[str, Any], encoding: str | None = None
-) -> tuple[Edition, list[Clause], str | None]:
+) -> tuple[DocumentVersion, list[Clause], str | None]:
     """The file's edition and clauses, and a notice if some of its pages could not be read."""
     document = read_document(file, encoding)
-    parts = parts_of(lines_of(document))
+    parts = sections_of(lines_of(document))
     edition = edition_of(name, parts, front_matter(document.text) | labels)
     if not (clauses := clauses_of(parts, edition)):
         raise InputError(f"{file} has headings but no text under them.")
     return edition, clauses, unread_notice(document) if document.unread_pages else None
 
 
-def entry_of(
-    digest: str, edition: Edition, clauses: list[Clause], model: BaseEmbedding, earlier: Iterable[Entry] = ()
-) -> Entry:
+def index_document(
+    digest: str,
+    edition: DocumentVersion,
+    clauses: list[Clause],
+    model: BaseEmbedding,
+    earlier: Iterable[IndexedDocument] = (),
+) -> IndexedDocument:
     """A passage that an `earlier` entry holds is not embedded again."""
     texts = [(at, text) for at, clause in enumerate(clauses) for text in _embedded(clause)]
     vectors = {
@@ -118,7 +124,7 @@ def entry_of(
     fresh = list(dict.fromkeys(text for _, text in texts if key(text) not in vectors))
     vectors |= zip(map(key, fresh), embed(model, fresh).astype(np.float16), strict=True)
     searched = [" ".join([*dict.fromkeys([edition.title, *one.headings]), one.text]) for one in clauses]
-    return Entry(
+    return IndexedDocument(
         digest,
         edition,
         sorted({word for text in searched for word in words(text) if is_word(word)}),
@@ -148,7 +154,7 @@ def _documents(root: Path) -> dict[str, Path]:
     return {os.fsencode(file.relative_to(root).as_posix()).decode(errors="backslashreplace"): file for file in files}
 
 
-def _model(asked: str | BaseEmbedding | None, before: About | None) -> BaseEmbedding:
+def _model(asked: str | BaseEmbedding | None, before: IndexMetadata | None) -> BaseEmbedding:
     if asked is not None or before is None:
         return embedding_for(asked)
     if not before.local:
@@ -157,7 +163,7 @@ def _model(asked: str | BaseEmbedding | None, before: About | None) -> BaseEmbed
 
 
 def _digest(file: Path, labels: dict[str, Any], encoding: str | None) -> str:
-    digest = sha256(ascii((_READING, sorted(labels.items()), encoding)).encode())
+    digest = sha256(ascii((_READER_VERSION, sorted(labels.items()), encoding)).encode())
     with opened(file) as stream:
         while block := stream.read(1 << 20):
             digest.update(block)

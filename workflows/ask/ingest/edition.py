@@ -7,9 +7,9 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
-from workflows.ask.index.clause import Edition
+from workflows.ask.index.clause import DocumentVersion
 from workflows.ask.ingest.dates import DAY, to_date
-from workflows.ask.ingest.split import Part
+from workflows.ask.ingest.split import Section
 
 _HEAD_LINES = 25
 _GAP = r"[\s:|*]*"
@@ -36,7 +36,7 @@ _TITLE = re.compile(
 )
 
 
-def edition_of(name: str, parts: list[Part], labels: dict[str, Any]) -> Edition:
+def edition_of(name: str, parts: list[Section], labels: dict[str, Any]) -> DocumentVersion:
     path = PurePosixPath(name)
     opening = list(takewhile(lambda part: not (part.opening and part.opening.number), parts))
     # Up to the first heading after the title's: a date further on is about something else.
@@ -57,10 +57,10 @@ def edition_of(name: str, parts: list[Part], labels: dict[str, Any]) -> Edition:
         "revised": None if "effective" in labels else revised,
         "expires": max(_dates(_END, head), default=None),
     }
-    return Edition(document=name, **(found | labels))
+    return DocumentVersion(document=name, **(found | labels))
 
 
-def _title(cover: list[Part]) -> str | None:
+def _title(cover: list[Section]) -> str | None:
     """The top heading, and a second one straight below it, as a code's book has."""
     tops = [part for part in cover if part.opening and part.opening.rank == 1]
     if tops:

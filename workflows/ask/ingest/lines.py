@@ -20,7 +20,7 @@ _EDGE_LINES = 2
 
 
 @dataclass(frozen=True)
-class Line:
+class TextLine:
     text: str
     page: int | None
     level: int | None
@@ -32,7 +32,7 @@ class Line:
         return " ".join(re.sub(r"^\s*#{1,6}(?:\s|(?=第))|\s#+\s*$|\*\*|__", "", self.text).split())
 
 
-def lines_of(document: Document) -> list[Line]:
+def lines_of(document: Document) -> list[TextLine]:
     text = document.text
     for pattern in (FRONT_MATTER, _COMMENT):
         text = pattern.sub(lambda match: re.sub(r".", " ", match[0]), text)  # Blanked, so that offsets hold.
@@ -43,12 +43,12 @@ def lines_of(document: Document) -> list[Line]:
         # A PDF's bookmark points at its page where its words were not found.
         level = heading.level if heading and (not document.pages or heading.text in line) else None
         if not (_RULE.fullmatch(line) or _CONTENTS_ENTRY.search(line[-80:])):
-            lines.append(Line(line.rstrip(), document.page_at(start), level if line.strip() else None))
+            lines.append(TextLine(line.rstrip(), document.page_at(start), level if line.strip() else None))
         start += len(line) + 1
-    return _without_furniture(lines) if document.pages else lines
+    return _without_running_heads(lines) if document.pages else lines
 
 
-def _without_furniture(lines: list[Line]) -> list[Line]:
+def _without_running_heads(lines: list[TextLine]) -> list[TextLine]:
     pages = [list(page) for _, page in groupby((line for line in lines if line.text), lambda line: line.page)]
     seen = Counter(
         text for page in pages for text in {_form(line) for line in page[:_EDGE_LINES] + page[-_EDGE_LINES:]}
@@ -64,5 +64,5 @@ def _without_furniture(lines: list[Line]) -> list[Line]:
     return kept
 
 
-def _form(line: Line) -> str:
+def _form(line: TextLine) -> str:
     return re.sub(r"第 ?\d+ ?页|\b[Pp]age \d+", "", line.text)

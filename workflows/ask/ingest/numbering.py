@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from workflows.ask.ingest.lines import Line
+from workflows.ask.ingest.lines import TextLine
 from workflows.ask.ingest.numerals import NUMERAL, to_int
 from workflows.core.span import fold_radicals
 
@@ -24,7 +24,7 @@ _LONGEST_TITLE = 80
 
 
 @dataclass(frozen=True)
-class Opening:
+class SectionStart:
     """A smaller `rank` holds a larger one. With a `title`, the line is a heading; without, the clause's first line."""
 
     rank: int
@@ -32,7 +32,7 @@ class Opening:
     title: str = ""
 
 
-def openings(lines: list[Line]) -> dict[int, Opening]:
+def openings(lines: list[TextLine]) -> dict[int, SectionStart]:
     """By the line's position. Where a document has articles, its other numbers are items inside them."""
     found = _articles(lines)
     if not found:
@@ -41,17 +41,17 @@ def openings(lines: list[Line]) -> dict[int, Opening]:
         text = fold_radicals(line.bare)
         if at in found:
             if line.level is not None:
-                found[at] = Opening(line.level, found[at].number, found[at].title)
+                found[at] = SectionStart(line.level, found[at].number, found[at].title)
         elif line.level is not None:
-            found[at] = Opening(line.level, title=line.bare)
+            found[at] = SectionStart(line.level, title=line.bare)
         elif _is_title(text) and (match := _DIVISION.match(text)) and not _REFERENCE.match(text, match.end()):
-            found[at] = Opening(_UNMARKED + _RANKS[(match[1] or match[2]).lower()], title=line.bare)
+            found[at] = SectionStart(_UNMARKED + _RANKS[(match[1] or match[2]).lower()], title=line.bare)
         elif _is_title(text) and _APPENDIX.match(text):
-            found[at] = Opening(_UNMARKED + 1, title=line.bare)
+            found[at] = SectionStart(_UNMARKED + 1, title=line.bare)
     return found
 
 
-def _articles(lines: list[Line]) -> dict[int, Opening]:
+def _articles(lines: list[TextLine]) -> dict[int, SectionStart]:
     found, last, after_stop = {}, 0, True
     for at, line in enumerate(lines):
         text = fold_radicals(line.bare)
@@ -63,14 +63,14 @@ def _articles(lines: list[Line]) -> dict[int, Opening]:
             if line.level is not None or (sum(signs) >= 2 and not cites):
                 title = line.bare if line.level is not None else ""
                 found[at], last = (
-                    Opening(_ARTICLE_RANK, match[0].replace(" ", "") if match[1] else match[0], title),
+                    SectionStart(_ARTICLE_RANK, match[0].replace(" ", "") if match[1] else match[0], title),
                     number,
                 )
         after_stop = not text or line.level is not None or text[-1] in "。！？.!?”）)" or len(text) < 20
     return found
 
 
-def _sections(lines: list[Line]) -> dict[int, Opening]:
+def _sections(lines: list[TextLine]) -> dict[int, SectionStart]:
     """4.2 and 二、 open sections. A plain "2." does so only where nothing else divides the text, or above a 2.1."""
     texts = [line.bare for line in lines]
     dotted = {at: match[0] for at, text in enumerate(texts) if (match := _dotted(text))}
@@ -92,7 +92,7 @@ def _sections(lines: list[Line]) -> dict[int, Opening]:
         else:
             item = number
     return {
-        at: Opening(rank, number, texts[at] if lines[at].level or _heads(at, texts, numbers) else "")
+        at: SectionStart(rank, number, texts[at] if lines[at].level or _heads(at, texts, numbers) else "")
         for at, (rank, number) in numbers.items()
     }
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workflows.ask.index.clause import Clause, Edition
+from workflows.ask.index.clause import Clause, DocumentVersion
 from workflows.ask.ingest.dates import DAY
-from workflows.ask.ingest.lines import Line
-from workflows.ask.ingest.numbering import Opening, openings
+from workflows.ask.ingest.lines import TextLine
+from workflows.ask.ingest.numbering import SectionStart, openings
 
 _LOOSE_BYTES = 900  # Text with no structure is cut between paragraphs, at about this size.
 _COVER_BYTES = 500
@@ -17,48 +17,50 @@ _ITEM = re.compile(r"\s*(?:[（(]\w{1,3}[)）]|\d+[.、])")
 
 
 @dataclass
-class Part:
-    """The lines from one opening to the next. The first part of a document may have no opening."""
+class Section:
+    """The lines from one opening to the next. The first section of a document may have no opening."""
 
-    opening: Opening | None
+    opening: SectionStart | None
     headings: list[str]
-    lines: list[Line]
+    lines: list[TextLine]
 
 
-def parts_of(lines: list[Line]) -> list[Part]:
+def sections_of(lines: list[TextLine]) -> list[Section]:
     found = openings(lines)
-    parts = [Part(None, [], [])]
-    above: list[Opening] = []
+    sections = [Section(None, [], [])]
+    above: list[SectionStart] = []
     for at, line in enumerate(lines):
         if opening := found.get(at):
             above = [one for one in above if one.rank < opening.rank] + ([opening] if opening.title else [])
-            parts.append(Part(opening, [_tidy(one.title) for one in above], []))
-        parts[-1].lines.append(line)
-    return parts
+            sections.append(Section(opening, [_tidy(one.title) for one in above], []))
+        sections[-1].lines.append(line)
+    return sections
 
 
-def clauses_of(parts: list[Part], edition: Edition) -> list[Clause]:
-    numbered = any(part.opening and part.opening.number for part in parts)
+def clauses_of(sections: list[Section], edition: DocumentVersion) -> list[Clause]:
+    numbered = any(section.opening and section.opening.number for section in sections)
     shared = edition.model_dump(include={"document", "title", "domain", "version", "effective"})
     clauses: list[Clause] = []
-    for part in parts:
-        number = part.opening.number if part.opening else ""
-        titled = bool(part.opening and part.opening.title)
-        body = part.lines[1:] if titled else part.lines
-        if not any(line.text for line in body) and not (number and len(part.lines[0].bare) > 30):
+    for section in sections:
+        number = section.opening.number if section.opening else ""
+        titled = bool(section.opening and section.opening.title)
+        body = section.lines[1:] if titled else section.lines
+        if not any(line.text for line in body) and not (number and len(section.lines[0].bare) > 30):
             continue
-        if len(parts) > 1 and not clauses and not number and _is_cover(body, numbered, titled):
+        if len(sections) > 1 and not clauses and not number and _is_cover(body, numbered, titled):
             continue
-        loose = not number and (not titled or len(parts) <= 2)
-        for lines in _paragraphs(body) if loose else [body if any(line.text for line in body) else part.lines]:
+        loose = not number and (not titled or len(sections) <= 2)
+        for lines in _paragraphs(body) if loose else [body if any(line.text for line in body) else section.lines]:
             text, page, page_starts = _joined(lines)
             clauses.append(
-                Clause(**shared, number=number, headings=part.headings, text=text, page=page, page_starts=page_starts)
+                Clause(
+                    **shared, number=number, headings=section.headings, text=text, page=page, page_starts=page_starts
+                )
             )
     return clauses
 
 
-def _is_cover(lines: list[Line], numbered: bool, titled: bool) -> bool:
+def _is_cover(lines: list[TextLine], numbered: bool, titled: bool) -> bool:
     """A title, dates and versions, with no sentence but those that enact the document."""
     said = (line.text for line in lines if _SENTENCE_END.search(line.text))
     return (
@@ -68,8 +70,8 @@ def _is_cover(lines: list[Line], numbered: bool, titled: bool) -> bool:
     )
 
 
-def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
-    group: list[Line] = []
+def _paragraphs(lines: list[TextLine]) -> Iterator[list[TextLine]]:
+    group: list[TextLine] = []
     size = 0
     for line in lines:
         if size > _LOOSE_BYTES and (_SENTENCE_END.search(group[-1].text) or not line.text or size > 3 * _LOOSE_BYTES):
@@ -81,7 +83,7 @@ def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
         yield group
 
 
-def _joined(lines: list[Line]) -> tuple[str, int | None, list[int]]:
+def _joined(lines: list[TextLine]) -> tuple[str, int | None, list[int]]:
     """The text, its first page, and where later pages begin. Chinese that a page's edge broke is put together."""
     text, starts = "", list[int]()
     first = next(line.page for line in lines if line.text)

@@ -7,53 +7,53 @@ from typing import Any
 
 from workflows.ask.events import QuestionEvent
 from workflows.ask.index.clause import Clause
-from workflows.ask.index.index import Found, Index
+from workflows.ask.index.index import Index, SearchResult
 from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_question
-from workflows.ask.state import Inquiry
+from workflows.ask.state import AskState
 from workflows.core.clock import waiting
 from workflows.runs.actions import perform
 
 
-async def understand(asked: QuestionEvent, index: Index, quotes_only: bool) -> Inquiry:
+async def understand(asked: QuestionEvent, index: Index, quotes_only: bool) -> AskState:
     """The day asked about, the question in the documents' terms, and the domain in which those terms are at home."""
     question = checked_question(asked.question)
     named = day_asked_about(question)
     on = asked.on or named or date.fromisoformat(await perform("today", None, _today))
     only = quotes_only if asked.quotes_only is None else asked.quotes_only
-    inquiry = Inquiry(question=question, user=asked.user, on=on, quotes_only=only)
+    state = AskState(question=question, user=asked.user, on=on, quotes_only=only)
 
     async def look() -> dict[str, Any]:
         with waiting():  # The first search loads the index and its model.
-            found = await _find(index, inquiry, 5)
+            found = await _find(index, state, 5)
         votes = Counter[str]()
         for clause in found.clauses:
             votes[clause.domain] += round(100 * clause.score**2)
         return {"rewritten": found.rewritten, "domain": votes.most_common(1)[0][0] if votes else None}
 
     result = await perform("understand", {"question": question, "on": on}, look)
-    inquiry.rewritten, inquiry.domain = result["rewritten"], result["domain"]
+    state.rewritten, state.domain = result["rewritten"], result["domain"]
     source = "the caller" if asked.on else "the question" if named else "today"
-    inquiry.note("understand", "decided", "day", on=on.isoformat(), taken_from=source)
-    inquiry.note("understand", "decided", "terms and domain", **result)
-    return inquiry
+    state.note("understand", "decided", "day", on=on.isoformat(), taken_from=source)
+    state.note("understand", "decided", "terms and domain", **result)
+    return state
 
 
-async def retrieve(inquiry: Inquiry, index: Index, top_k: int) -> None:
+async def retrieve(state: AskState, index: Index, top_k: int) -> None:
     async def search() -> dict[str, Any]:
-        found = await _find(index, inquiry, top_k)
+        found = await _find(index, state, top_k)
         return {"clauses": [clause.model_dump(mode="json") for clause in found.clauses], "evidence": found.evidence}
 
-    result = await perform("retrieve", {"question": inquiry.question, "on": inquiry.on, "top_k": top_k}, search)
-    inquiry.clauses, inquiry.evidence = list(map(Clause.model_validate, result["clauses"])), result["evidence"]
-    for clause in inquiry.clauses:
+    result = await perform("retrieve", {"question": state.question, "on": state.on, "top_k": top_k}, search)
+    state.clauses, state.evidence = list(map(Clause.model_validate, result["clauses"])), result["evidence"]
+    for clause in state.clauses:
         details = clause.model_dump(mode="json", include={"version", "effective"})
-        inquiry.note("retrieve", "consulted", clause.reference, score=round(clause.score, 3), **details)
+        state.note("retrieve", "consulted", clause.reference, score=round(clause.score, 3), **details)
 
 
-async def _find(index: Index, inquiry: Inquiry, top_k: int) -> Found:
-    roles = inquiry.user.roles if inquiry.user else ()
-    return await asyncio.to_thread(index._find, inquiry.question, top_k, roles, inquiry.on)
+async def _find(index: Index, state: AskState, top_k: int) -> SearchResult:
+    roles = state.user.roles if state.user else ()
+    return await asyncio.to_thread(index._find, state.question, top_k, roles, state.on)
 
 
 async def _today() -> str:

@@ -26,7 +26,7 @@ def postings_of(texts: Iterable[str]) -> NDArray[np.void]:
 
 
 @dataclass(frozen=True)
-class Match:
+class TermMatch:
     """One term of a query: its weight, the readable clauses that hold it, and how often each does."""
 
     weight: float
@@ -45,14 +45,14 @@ class Bm25:
     def holds(self, term: str, readable: Mask) -> bool:
         return bool(readable[self._clauses[self._rows(term)]].any())
 
-    def matches(self, query: str, readable: Mask) -> list[Match]:
+    def matches(self, query: str, readable: Mask) -> list[TermMatch]:
         found, total = [], int(readable.sum())
         for term, repeats in Counter(terms(query)).items():
             rows = self._rows(term)
             kept = readable[self._clauses[rows]]
             holders = int(kept.sum())
             rarity = float(np.log1p((total - holders + 0.5) / (holders + 0.5)))
-            found.append(Match(repeats * rarity, self._clauses[rows][kept], self._counts[rows][kept]))
+            found.append(TermMatch(repeats * rarity, self._clauses[rows][kept], self._counts[rows][kept]))
         return found
 
     def scores(self, query: str, readable: Mask) -> Scores:

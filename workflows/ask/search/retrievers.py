@@ -7,7 +7,7 @@ from llama_index.core.retrievers import BaseRetriever, QueryFusionRetriever
 from llama_index.core.retrievers.fusion_retriever import FUSION_MODES
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 
-from workflows.ask.index.corpus import View
+from workflows.ask.index.corpus import CorpusView
 from workflows.ask.index.embedding import unit
 from workflows.ask.search.bm25 import Scores
 
@@ -17,7 +17,7 @@ CANDIDATES = 100
 class KeywordRetriever(BaseRetriever):
     """With `query`, it searches for that in place of what it is asked."""
 
-    def __init__(self, view: View, depth: int, query: str | None = None) -> None:
+    def __init__(self, view: CorpusView, depth: int, query: str | None = None) -> None:
         super().__init__()
         self.view, self.depth, self.query = view, depth, query
 
@@ -26,10 +26,10 @@ class KeywordRetriever(BaseRetriever):
         return _best(scores, self.view, self.depth) if scores.any() else []
 
 
-class MeaningRetriever(BaseRetriever):
+class EmbeddingRetriever(BaseRetriever):
     """A clause is as near as its nearest passage."""
 
-    def __init__(self, view: View, depth: int, embedding: BaseEmbedding) -> None:
+    def __init__(self, view: CorpusView, depth: int, embedding: BaseEmbedding) -> None:
         super().__init__()
         self.view, self.depth, self.embedding = view, depth, embedding
 
@@ -40,14 +40,14 @@ class MeaningRetriever(BaseRetriever):
         return _best(np.maximum.reduceat(cosines, self.view.corpus.first_passages), self.view, self.depth)
 
 
-def fused(view: View, embedding: BaseEmbedding, rewritten: str | None, top_k: int) -> BaseRetriever:
+def fused(view: CorpusView, embedding: BaseEmbedding, rewritten: str | None, top_k: int) -> BaseRetriever:
     """Equal votes for the question's words, the rewrite's words and the question's meaning."""
     depth = max(CANDIDATES, top_k)
     return QueryFusionRetriever(
         [
             KeywordRetriever(view, depth),
             KeywordRetriever(view, depth, rewritten),
-            MeaningRetriever(view, depth, embedding),
+            EmbeddingRetriever(view, depth, embedding),
         ],
         llm=MockLLM(),  # Never called, with one query; left out, the library would look for OpenAI.
         mode=FUSION_MODES.RELATIVE_SCORE,
@@ -57,7 +57,7 @@ def fused(view: View, embedding: BaseEmbedding, rewritten: str | None, top_k: in
     )
 
 
-def _best(scores: Scores, view: View, depth: int) -> list[NodeWithScore]:
+def _best(scores: Scores, view: CorpusView, depth: int) -> list[NodeWithScore]:
     rows = np.flatnonzero(view.readable)
     if len(rows) > depth:
         rows = np.sort(rows[np.argpartition(-scores[rows], depth)[:depth]])

@@ -11,7 +11,7 @@ import rjieba
 from llama_index.core.embeddings import BaseEmbedding
 from pypinyin import lazy_pinyin
 
-from workflows.ask.index.corpus import Corpus, View
+from workflows.ask.index.corpus import Corpus, CorpusView
 from workflows.ask.index.embedding import embed
 from workflows.ask.search.terms import HAN, normal, stem, words
 
@@ -23,7 +23,7 @@ _LONGEST_TYPO = 4
 _spellings: WeakKeyDictionary[Corpus, dict[str, list[str]]] = WeakKeyDictionary()
 
 
-def glossed(question: str, view: View) -> str:
+def apply_glossary(question: str, view: CorpusView) -> str:
     """The question with the terms of the folder's glossary. Here and below, only readable clauses lend words."""
     glossary = {normal(said): meant for said, meant in view.corpus.about.glossary.items()}
     said = normal(question)
@@ -31,7 +31,7 @@ def glossed(question: str, view: View) -> str:
     return question if text == said else text
 
 
-def rewrite(question: str, view: View, embedding: BaseEmbedding) -> str:
+def rewrite(question: str, view: CorpusView, embedding: BaseEmbedding) -> str:
     """A guess at each word that no clause holds: by sound and spelling, then by meaning."""
     text = HAN.sub(lambda run: _by_sound(run[0], view), normal(question))
     unknown = [word for word in dict.fromkeys(words(text)) if is_word(word) and not view.holds(stem(word))]
@@ -46,7 +46,7 @@ def is_word(word: str) -> bool:
     return word.isalpha() and (2 if HAN.match(word) else 3) <= len(word) <= 30
 
 
-def _is_readable(phrase: str, view: View) -> bool:
+def _is_readable(phrase: str, view: CorpusView) -> bool:
     return all(view.holds(stem(word)) for word in words(phrase))
 
 
@@ -56,7 +56,7 @@ def _replaced(text: str, replacements: dict[str, str]) -> str:
     return re.sub(pattern, lambda match: replacements[match[0]], text) if keys else text
 
 
-def _by_sound(run: str, view: View) -> str:
+def _by_sound(run: str, view: CorpusView) -> str:
     """An input method's wrong pick, 试用其 for 试用期: the same pinyin, and at least half of the characters."""
     cuts = {edge for _, start, end in rjieba.tokenize(run, hmm=False) for edge in (start, end)}
     for size in range(_LONGEST_TYPO, 1, -1):
@@ -71,14 +71,14 @@ def _by_sound(run: str, view: View) -> str:
     return run
 
 
-def _by_spelling(word: str, view: View) -> str | None:
+def _by_spelling(word: str, view: CorpusView) -> str | None:
     if HAN.match(word) or len(word) < 5:
         return None
     close = get_close_matches(word, _by_key(view.corpus).get(word[0], []), _NEAREST, 0.85)
     return next((one for one in close if view.holds(stem(one))), None)
 
 
-def _by_meaning(unknown: list[str], view: View, embedding: BaseEmbedding) -> dict[str, str]:
+def _by_meaning(unknown: list[str], view: CorpusView, embedding: BaseEmbedding) -> dict[str, str]:
     # The segmenter also guesses at words, and a fragment has no synonym.
     unknown = [word for word in unknown if not HAN.match(word) or rjieba.has_word(word)]
     if not unknown or not view.corpus.words:

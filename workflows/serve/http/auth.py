@@ -9,12 +9,12 @@ from workflows.agent.user import ANONYMOUS, User
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
 from workflows.runs.store.keys import digest_of
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 
 _FRESH_SECONDS = 1.0
 
 
-class Callers:
+class Authenticator:
     """With no key in the store and `may_be_open`, every caller is one guest, who has `guest_roles`."""
 
     def __init__(self, store: Store, may_be_open: bool, guest_roles: Collection[str], rate: int) -> None:
@@ -25,7 +25,7 @@ class Callers:
         self._read_at = -math.inf
         self._failure: str | None = None
         self._reading = asyncio.Lock()
-        self._allowance: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[str, tuple[float, float]] = {}
 
     async def refresh(self) -> None:
         """All keys are read once a second at most, so a flood of wrong ones costs the store nothing."""
@@ -36,10 +36,10 @@ class Callers:
                     self._users = {key.digest: User(id=key.user, roles=key.roles) for key in keys if not key.revoked_at}
                     self.is_open, self._failure = self.is_open and not keys, None
                 except StoreError as error:
-                    self._failure = Refusal.of(error).message
+                    self._failure = ApiError.of(error).message
                 self._read_at = time.monotonic()
         if self._failure is not None:  # A key may have been revoked meanwhile.
-            raise Refusal(503, self._failure)
+            raise ApiError(503, self._failure)
 
     def identify(self, authorization: str) -> User:
         """By the keys as `refresh` left them."""
@@ -47,19 +47,19 @@ class Callers:
         if self.is_open:
             user = self._guest
         elif scheme.lower() != "bearer":
-            raise Refusal(401, 'Send your API key, as the header "Authorization: Bearer KEY".')
+            raise ApiError(401, 'Send your API key, as the header "Authorization: Bearer KEY".')
         elif (found := self._users.get(digest_of(secret.strip()))) is None:
-            raise Refusal(401, "This API key is not known, or has been revoked.")
+            raise ApiError(401, "This API key is not known, or has been revoked.")
         else:
             user = found
-        self._charge(user.id)
+        self._limit_rate(user.id)
         return user
 
-    def _charge(self, user: str) -> None:
+    def _limit_rate(self, user: str) -> None:
         now, per_second = time.monotonic(), self._rate / 60
-        left, then = self._allowance.get(user, (self._rate, now))
+        left, then = self._buckets.get(user, (self._rate, now))
         left = min(left + (now - then) * per_second, self._rate)
         if left < 1:
             pause = math.ceil((1 - left) / per_second)
-            raise Refusal(429, f"A user may send {self._rate:,} requests a minute.", pause)
-        self._allowance[user] = left - 1, now
+            raise ApiError(429, f"A user may send {self._rate:,} requests a minute.", pause)
+        self._buckets[user] = left - 1, now

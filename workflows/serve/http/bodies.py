@@ -16,26 +16,26 @@ Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARACTERS)]
 RowId = StrictInt | Annotated[str, Field(max_length=200)]
 
 
-def _written(day: Any) -> Any:
+def _iso_date(day: Any) -> Any:
     """Pydantic alone would take a number for a time stamp."""
     if not (isinstance(day, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", day)):
         raise ValueError('write a date as "2025-03-31"')
     return day
 
 
-Day = Annotated[date, BeforeValidator(_written)]
+Day = Annotated[date, BeforeValidator(_iso_date)]
 
 
 class Body(BaseModel, extra="forbid"):
     pass
 
 
-class Example(Body):
+class ExampleBody(Body):
     text: Text
     expected: Any
 
 
-class Options(Body):
+class ExtractionOptionsBody(Body):
     schema_: str | dict[str, Any] | None = Field(
         default=None,
         alias="schema",
@@ -43,7 +43,7 @@ class Options(Body):
         examples=["name:verbatim, city:verbatim, age:int"],
     )
     instructions: str | None = Field(default=None, max_length=10_000)
-    examples: list[Example] | None = Field(default=None, max_length=MAX_EXAMPLES, examples=[None])
+    examples: list[ExampleBody] | None = Field(default=None, max_length=MAX_EXAMPLES, examples=[None])
     min_confidence: StrictFloat | None = Field(
         default=None, ge=0, le=1, description="A result with a field under this goes to review."
     )
@@ -51,21 +51,21 @@ class Options(Body):
 
     def options(self) -> dict[str, Any]:
         """Those that were given, as plain keywords of the workflow."""
-        given = self.model_dump(mode="json", by_alias=True, include=set(Options.model_fields))
+        given = self.model_dump(mode="json", by_alias=True, include=set(ExtractionOptionsBody.model_fields))
         return {name: value for name, value in given.items() if value is not None}
 
 
-class ExtractBody(Options):
+class ExtractBody(ExtractionOptionsBody):
     text: Text = Field(examples=["Ada is 36 and lives in London."])
 
 
-class Row(Body):
+class JobTextBody(Body):
     id: RowId
     text: Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
 
 
-class JobBody(Options):
-    texts: list[Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)] | Row] = Field(
+class JobBody(ExtractionOptionsBody):
+    texts: list[Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)] | JobTextBody] = Field(
         min_length=1, max_length=MAX_JOB_TEXTS, description="A bare text's id is its number, from 1."
     )
 
@@ -92,15 +92,15 @@ class SettlementBody(Body):
     text: Text | None = Field(default=None, description="For `correct`: the text of a file that could not be read.")
 
 
-class Problem(BaseModel):
+class ErrorResponse(BaseModel):
     error: str
 
 
-class Health(BaseModel):
+class HealthResponse(BaseModel):
     status: Literal["ready", "loading", "unavailable", "draining"]
 
 
-class Caller(BaseModel):
+class CallerResponse(BaseModel):
     user: str
     roles: list[str]
     signed_in: bool
@@ -110,18 +110,18 @@ class Caller(BaseModel):
     has_index: bool
 
 
-class Source(BaseModel):
+class SpanResponse(BaseModel):
     start: int
     end: int
     text: str
 
 
-class Record(BaseModel):
+class RecordResponse(BaseModel):
     """An extraction. `sources` and `confidence` are keyed by JSON Pointer; offsets count Unicode characters."""
 
     id: int | str
     value: Any
-    sources: dict[str, Source]
+    sources: dict[str, SpanResponse]
     confidence: dict[str, float | None]
     attempts: int
     was_fixed: bool
@@ -131,7 +131,7 @@ class Record(BaseModel):
     run_id: str | None
 
 
-class Call(BaseModel):
+class ToolCallResponse(BaseModel):
     id: str
     name: str
     arguments: Any = {}
@@ -142,27 +142,27 @@ class Call(BaseModel):
     approval_id: str | None = None
 
 
-class TurnResult(BaseModel):
+class TurnResponse(BaseModel):
     id: str
     conversation: str | None
     text: str
     status: Status
     reason: str | None
-    calls: list[Call]
+    calls: list[ToolCallResponse]
     value: Any
     usage: Usage
     model: str | None
     run_id: str | None
 
 
-class Exchange(BaseModel):
+class ExchangeResponse(BaseModel):
     id: str
     message: str
     answer: str
-    calls: list[Call]
+    calls: list[ToolCallResponse]
 
 
-class Approval(BaseModel):
+class ApprovalResponse(BaseModel):
     id: str
     name: str
     arguments: dict[str, Any]
@@ -172,14 +172,14 @@ class Approval(BaseModel):
     expires_at: datetime
 
 
-class Decision(BaseModel):
+class DecisionResponse(BaseModel):
     id: str
     approved: bool
     status: Verdict | None = Field(description="The call's, or null if its turn is still going on.")
-    turn: TurnResult | None = Field(description="Only for the user whose turn it is.")
+    turn: TurnResponse | None = Field(description="Only for the user whose turn it is.")
 
 
-class ReviewSummary(BaseModel):
+class ReviewSummaryResponse(BaseModel):
     id: str
     kind: str
     status: str
@@ -190,7 +190,7 @@ class ReviewSummary(BaseModel):
     preview: str
 
 
-class ReviewEntry(ReviewSummary):
+class ReviewItemResponse(ReviewSummaryResponse):
     settled_by: str | None
     text: str | None = Field(description="An extraction's input.")
     value: Any = Field(description="An extraction's value: as settled, else the model's best.")

@@ -9,11 +9,10 @@ from urllib.parse import urlsplit
 
 from pydantic_core import from_json
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from workflows.serve.http.auth import Callers
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.auth import Authenticator
+from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
 from workflows.serve.settings import MAX_BODY_BYTES
 
@@ -21,7 +20,11 @@ MAX_BODY_DEPTH = 64
 _SECONDS_FOR_A_BODY = 60.0
 _SECONDS_APART, _SECONDS_FOR_A_TURN = 0.005, 0.025
 """Less than the CPU time that such a run takes anyway."""
-_ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer"), (b"x-frame-options", b"DENY")]
+_SECURITY_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-frame-options", b"DENY"),
+]
 
 
 def is_loopback(host: str) -> bool:
@@ -30,13 +33,9 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def refused(refusal: Refusal) -> JSONResponse:
-    return JSONResponse({"error": refusal.message}, refusal.status, refusal.headers)
-
-
-class Gate:
-    def __init__(self, app: ASGIApp, callers: Callers, allowed_hosts: Collection[str], metrics: Metrics) -> None:
-        self._app, self._callers, self._metrics = app, callers, metrics
+class SecurityMiddleware:
+    def __init__(self, app: ASGIApp, auth: Authenticator, allowed_hosts: Collection[str], metrics: Metrics) -> None:
+        self._app, self._auth, self._metrics = app, auth, metrics
         self._hosts = {host.lower() for host in allowed_hosts}
         self._entering, self._next_entry = asyncio.Lock(), 0.0
 
@@ -47,47 +46,47 @@ class Gate:
             if message["type"] == "http.response.start":
                 headers = [header for header in message["headers"] if header[0] != b"cache-control"]
                 cache = (b"cache-control", b"no-store" if is_private else b"no-cache")
-                message["headers"] = [*headers, *_ALWAYS, cache]
+                message["headers"] = [*headers, *_SECURITY_HEADERS, cache]
                 self._metrics.requests.labels(getattr(scope.get("route"), "path", ""), message["status"]).inc()
             await send(message)
 
         try:
             headers = Headers(scope=scope)
             if is_private:
-                await self._callers.refresh()
-            self._check_place(headers, is_private)
+                await self._auth.refresh()
+            self._check_host_and_origin(headers, is_private)
             if is_private:
-                scope["user"] = self._callers.identify(headers.get("authorization", ""))
+                scope["user"] = self._auth.identify(headers.get("authorization", ""))
                 receive = await _with_checked_body(headers, receive)
             if is_private and scope["method"] == "POST":
-                await self._space_out(_SECONDS_FOR_A_TURN if scope["path"] == "/v1/chat/stream" else _SECONDS_APART)
-        except Refusal as refusal:
-            await refused(refusal)(scope, receive, sending)
+                await self._throttle(_SECONDS_FOR_A_TURN if scope["path"] == "/v1/chat/stream" else _SECONDS_APART)
+        except ApiError as error:
+            await error.response()(scope, receive, sending)
         else:
             await self._app(scope, receive, sending)
 
-    async def _space_out(self, seconds: float) -> None:
+    async def _throttle(self, seconds: float) -> None:
         """Runs that begin together take each step in one turn of the loop, and /health would wait for all of them."""
         async with self._entering:
             if (early := self._next_entry - time.monotonic()) > 0:
                 await asyncio.sleep(early)
             self._next_entry = time.monotonic() + seconds
 
-    def _check_place(self, headers: Headers, is_private: bool) -> None:
+    def _check_host_and_origin(self, headers: Headers, is_private: bool) -> None:
         """Another site's page can reach this port through a visitor's browser, also under its own name."""
         host = headers.get("host", "").lower()
         name = _name_in(host)
-        if not (is_loopback(name) or name in self._hosts or (_is_address(name) and not self._callers.is_open)):
-            raise Refusal(421, "This server does not answer to that name. Its operator can add it with --allow-host.")
+        if not (is_loopback(name) or name in self._hosts or (_is_address(name) and not self._auth.is_open)):
+            raise ApiError(421, "This server does not answer to that name. Its operator can add it with --allow-host.")
         origin = headers.get("origin", f"http://{host}").lower()
         is_foreign = is_private and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or origin not in (f"http://{host}", f"https://{host}"):
-            raise Refusal(403, "Requests from another site's page are not taken.")
-        if is_private and self._callers.is_open and any(one in headers for one in _OF_A_PROXY):
-            raise Refusal(403, "A server behind a proxy needs API keys: python -m workflows.serve keys add USER")
+            raise ApiError(403, "Requests from another site's page are not taken.")
+        if is_private and self._auth.is_open and any(one in headers for one in _PROXY_HEADERS):
+            raise ApiError(403, "A server behind a proxy needs API keys: python -m workflows.serve keys add USER")
 
 
-_OF_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
 def _name_in(host: str) -> str:
@@ -106,7 +105,7 @@ async def _with_checked_body(headers: Headers, receive: Receive) -> Receive:
     body = await _read(headers, receive)
     if body:
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise Refusal(415, 'Send JSON, with the header "Content-Type: application/json".')
+            raise ApiError(415, 'Send JSON, with the header "Content-Type: application/json".')
         _check_json(body)
     unread = [{"type": "http.request", "body": body}]
 
@@ -126,9 +125,9 @@ async def _read(headers: Headers, receive: Receive) -> bytes:
                 body += message.get("body", b"")
                 has_more = message.get("more_body", False)
     except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {_SECONDS_FOR_A_BODY:g} s.") from None
+        raise ApiError(408, f"The body did not arrive within {_SECONDS_FOR_A_BODY:g} s.") from None
     if max(declared, len(body)) > MAX_BODY_BYTES:
-        raise Refusal(413, f"The body is larger than {MAX_BODY_BYTES // 2**20} MiB. Split it.")
+        raise ApiError(413, f"The body is larger than {MAX_BODY_BYTES // 2**20} MiB. Split it.")
     return bytes(body)
 
 
@@ -137,11 +136,11 @@ def _check_json(body: bytes) -> None:
     try:
         level = [from_json(body, allow_inf_nan=False)]
     except ValueError as error:
-        raise Refusal(400, f"The body is not JSON in UTF-8: {error}.") from None
+        raise ApiError(400, f"The body is not JSON in UTF-8: {error}.") from None
     for _ in range(MAX_BODY_DEPTH + 1):
         if any(node in (float("inf"), -float("inf")) for node in level if type(node) is float):
-            raise Refusal(400, "The body holds a number that is too large.")
+            raise ApiError(400, "The body holds a number that is too large.")
         inner = (node.values() if type(node) is dict else node for node in level if type(node) in (dict, list))
         if not (level := [item for items in inner for item in items]):
             return
-    raise Refusal(400, f"The body is nested more than {MAX_BODY_DEPTH} levels deep.")
+    raise ApiError(400, f"The body is nested more than {MAX_BODY_DEPTH} levels deep.")

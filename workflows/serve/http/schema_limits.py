@@ -1,4 +1,4 @@
-"""A request's schema is a stranger's: it has to be small, self-contained and cheap to check."""
+"""A request's schema is untrusted: it has to be small, self-contained and cheap to check."""
 
 import math
 import re

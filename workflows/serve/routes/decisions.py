@@ -11,17 +11,9 @@ from workflows.review.items import is_extraction, value_in
 from workflows.review.reviewer import Reviewer
 from workflows.runs.errors import ApprovalError, NotFoundError
 from workflows.runs.store.review import ReviewItem
-from workflows.serve.http.bodies import (
-    Approval,
-    Decision,
-    DecisionBody,
-    ReviewEntry,
-    ReviewSummary,
-    SettlementBody,
-    TurnResult,
-)
-from workflows.serve.http.errors import Refusal
-from workflows.serve.routes.parameters import Id, Limit, Me, Served, router_for
+from workflows.serve.http import bodies
+from workflows.serve.http.errors import ApiError
+from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
 from workflows.serve.service import Service
 from workflows.shape.json_schema import pattern_budget
 
@@ -31,50 +23,54 @@ _SECONDS_FOR_THE_TURN = 30.0
 
 
 @router.get("/approvals")
-async def list_approvals(service: Served, me: Me, limit: Limit = 100) -> list[Approval]:
+async def list_approvals(service: ServiceDep, me: UserDep, limit: Limit = 100) -> list[bodies.ApprovalResponse]:
     """The calls that the caller may decide on, oldest first."""
-    waiting = (await service.chatting.agent.pending(me))[:limit]
-    return await asyncio.to_thread(lambda: [service.chatting.approval(one.approval_id) for one in waiting])
+    waiting = (await service.chat.agent.pending(me))[:limit]
+    return await asyncio.to_thread(lambda: [service.chat.approval(one.approval_id) for one in waiting])
 
 
 @router.post("/approvals/{id}")
-async def decide(id: Id, body: DecisionBody, service: Served, me: Me) -> Decision:
+async def decide(id: Id, body: bodies.DecisionBody, service: ServiceDep, me: UserDep) -> bodies.DecisionResponse:
     """Approve, edit or refuse a call. Its turn goes on, on any replica; this waits up to 30 s for it."""
-    service.desk.require_ready()
-    approvals, agent = service.store.approvals, service.chatting.agent
+    service.admission.require_ready()
+    approvals, agent = service.store.approvals, service.chat.agent
     approval = await asyncio.to_thread(approvals.get, id)
     if not approval.may_decide(me.id, me.roles) or approval.tool not in agent.tools:
-        raise Refusal(404, f"There is no approval {id}.")
+        raise ApiError(404, f"There is no approval {id}.")
     try:
         await agent.respond(ApprovalResponseEvent(approval_id=id, by=me, **body.model_dump()))
     except ApprovalError as error:
         is_over = approval.is_expired or await asyncio.to_thread(approvals.is_closed, id)
-        raise Refusal(409 if is_over else 422, str(error)) from None
-    task, outcome = await asyncio.to_thread(service.chatting.wake, id), None
+        raise ApiError(409 if is_over else 422, str(error)) from None
+    task, outcome = await asyncio.to_thread(service.chat.wake, id), None
     with suppress(TimeoutError):
-        outcome = await asyncio.wait_for(service.desk.outcome_of(task), _SECONDS_FOR_THE_TURN)
-    turn = TurnResult(**outcome.body) if outcome is not None and outcome.status == 200 else None
+        outcome = await asyncio.wait_for(service.admission.outcome_of(task), _SECONDS_FOR_THE_TURN)
+    turn = bodies.TurnResponse(**outcome.body) if outcome is not None and outcome.status == 200 else None
     status = next((call.status for call in reversed(turn.calls) if call.approval_id == id), None) if turn else None
-    return Decision(id=id, approved=body.approved, status=status, turn=turn if me.id == approval.user else None)
+    return bodies.DecisionResponse(
+        id=id, approved=body.approved, status=status, turn=turn if me.id == approval.user else None
+    )
 
 
 @router.get("/review")
-def list_review_items(service: Served, me: Me, limit: Limit = 100) -> list[ReviewSummary]:
+def list_review_items(service: ServiceDep, me: UserDep, limit: Limit = 100) -> list[bodies.ReviewSummaryResponse]:
     """The open items that wait for one of the caller's roles, oldest first."""
-    return [ReviewSummary(**dict(_entry(item))) for item in islice(_reviewer(service, me).items(), limit)]
+    return [
+        bodies.ReviewSummaryResponse(**dict(_entry(item))) for item in islice(_reviewer(service, me).items(), limit)
+    ]
 
 
 @router.get("/review/{id}")
-def get_review_item(id: Id, service: Served, me: Me) -> ReviewEntry:
+def get_review_item(id: Id, service: ServiceDep, me: UserDep) -> bodies.ReviewItemResponse:
     return _entry(_item(service, me, id))
 
 
 @router.post("/review/{id}")
-def settle(id: Id, body: SettlementBody, service: Served, me: Me) -> ReviewEntry:
+def settle(id: Id, body: bodies.SettlementBody, service: ServiceDep, me: UserDep) -> bodies.ReviewItemResponse:
     """A value must pass the item's schema, and its verbatim fields must be in the text. The first decision stands."""
-    item, reviewer, own = _item(service, me, id), _reviewer(service, me), service.extracting.default.shape
+    item, reviewer, own = _item(service, me, id), _reviewer(service, me), service.extraction.default.shape
     if item.status != "open":
-        raise Refusal(409, f"Item {item.id} has already been {item.status}.")
+        raise ApiError(409, f"Item {item.id} has already been {item.status}.")
     # The store has only a JSON Schema. The operator's class brings its validators.
     schema = own if item.options.get("schema") == own.json_schema else None
     try:
@@ -83,7 +79,7 @@ def settle(id: Id, body: SettlementBody, service: Served, me: Me) -> ReviewEntry
                 return _entry(reviewer.correct(item.id, body.value, schema=schema, text=body.text))
             return _entry(reviewer.accept(item.id, schema=schema) if body.action == "accept" else reviewer.dismiss(id))
     except UsageError as error:
-        raise Refusal(422, str(error)) from None
+        raise ApiError(422, str(error)) from None
 
 
 def _reviewer(service: Service, user: User) -> Reviewer:
@@ -94,10 +90,12 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
     try:
         return _reviewer(service, user).get(id)
     except NotFoundError:
-        raise Refusal(404, f"There is no review item {id}.") from None
+        raise ApiError(404, f"There is no review item {id}.") from None
 
 
-def _entry(item: ReviewItem) -> ReviewEntry:
+def _entry(item: ReviewItem) -> bodies.ReviewItemResponse:
     details = {name: value for name, value in item.payload.items() if name not in ("text", "value", "index")}
     text, value = (item.payload.get("text"), value_in(item)) if is_extraction(item) else (None, None)
-    return ReviewEntry(**dict(item), preview=(text or item.reason)[:80], text=text, value=value, details=details)
+    return bodies.ReviewItemResponse(
+        **dict(item), preview=(text or item.reason)[:80], text=text, value=value, details=details
+    )

@@ -11,8 +11,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from workflows.draw.render import asset_hash
 from workflows.runs.errors import StoreError
-from workflows.serve.http.bodies import Health, Problem
-from workflows.serve.routes.parameters import Me, Served
+from workflows.serve.http.bodies import ErrorResponse, HealthResponse
+from workflows.serve.routes.parameters import ServiceDep, UserDep
 
 PAGE = Path(__file__).parents[1] / "page"
 SWAGGER = Path(str(files("fastapi_offline") / "static"))
@@ -20,8 +20,10 @@ SWAGGER = Path(str(files("fastapi_offline") / "static"))
 router = APIRouter(tags=["operations"], generate_unique_id_function=lambda route: route.name)
 
 
-@router.get("/health", response_model=Health, responses={503: {"model": Health, "description": "Not ready"}})
-async def health(service: Served) -> Response:
+@router.get(
+    "/health", response_model=HealthResponse, responses={503: {"model": HealthResponse, "description": "Not ready"}}
+)
+async def health(service: ServiceDep) -> Response:
     """200 only while the model is ready and the server takes work. It needs no key."""
     return JSONResponse({"status": service.health}, 200 if service.health == "ready" else 503)
 
@@ -29,11 +31,11 @@ async def health(service: Served) -> Response:
 @router.get(
     "/metrics",
     response_class=Response,
-    responses={200: {"content": {"text/plain": {}}}, 401: {"model": Problem}, 429: {"model": Problem}},
+    responses={200: {"content": {"text/plain": {}}}, 401: {"model": ErrorResponse}, 429: {"model": ErrorResponse}},
 )
-async def metrics(service: Served, me: Me) -> Response:
+async def metrics(service: ServiceDep, me: UserDep) -> Response:
     """This replica's figures, for Prometheus. Any key may read them."""
-    figures, slots = service.metrics, service.desk.slots
+    figures, slots = service.metrics, service.admission.slots
     figures.ready.set(service.health == "ready")
     figures.running.set(slots.taken)
     figures.queue.labels("requests").set(slots.waiting)

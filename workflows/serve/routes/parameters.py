@@ -1,4 +1,4 @@
-"""What the routes take besides a body, and the refusals that they all can give."""
+"""What the routes take besides a body, and the errors that they all can give."""
 
 from typing import Annotated, Any
 
@@ -7,12 +7,12 @@ from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from workflows.agent.user import User
-from workflows.serve.http.bodies import ID, Problem
+from workflows.serve.http.bodies import ID, ErrorResponse
 from workflows.serve.service import Service
 
 
-class _Caller(HTTPBearer):
-    """The gate has checked the key. This hands its user to a route, and tells OpenAPI of the header."""
+class _BearerUser(HTTPBearer):
+    """The middleware has checked the key. This hands its user to a route, and tells OpenAPI of the header."""
 
     async def __call__(self, request: HTTPConnection) -> Any:
         return request.scope["user"]
@@ -22,11 +22,13 @@ async def _service(request: Request) -> Any:
     return request.app.state.service
 
 
-Me = Annotated[User, Depends(_Caller(scheme_name="key", description="Needed once the server has any API key."))]
-Served = Annotated[Service, Depends(_service)]
+UserDep = Annotated[
+    User, Depends(_BearerUser(scheme_name="key", description="Needed once the server has any API key."))
+]
+ServiceDep = Annotated[Service, Depends(_service)]
 Id = Annotated[str, Path(pattern=ID)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
-Key = Annotated[
+KeyHeader = Annotated[
     str | None,
     Header(
         alias="Idempotency-Key",
@@ -36,7 +38,7 @@ Key = Annotated[
     ),
 ]
 
-_REFUSALS = {
+_ERRORS = {
     400: "The body is not JSON",
     401: "No valid API key",
     403: "From another site's page",
@@ -53,8 +55,8 @@ _REFUSALS = {
 
 
 def router_for(tag: str) -> APIRouter:
-    refusals: dict[int | str, dict[str, Any]] = {
-        status: {"description": why, "content": {"application/json": {"schema": Problem.model_json_schema()}}}
-        for status, why in _REFUSALS.items()
+    errors: dict[int | str, dict[str, Any]] = {
+        status: {"description": why, "content": {"application/json": {"schema": ErrorResponse.model_json_schema()}}}
+        for status, why in _ERRORS.items()
     }
-    return APIRouter(prefix="/v1", tags=[tag], responses=refusals, generate_unique_id_function=lambda one: one.name)
+    return APIRouter(prefix="/v1", tags=[tag], responses=errors, generate_unique_id_function=lambda one: one.name)

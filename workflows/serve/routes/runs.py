@@ -7,9 +7,9 @@ from workflows.core.trace import RunRecord
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store.traces import RunSummary
-from workflows.serve.http.bodies import Caller
-from workflows.serve.http.errors import Refusal
-from workflows.serve.routes.parameters import Id, Limit, Me, Served, router_for
+from workflows.serve.http.bodies import CallerResponse
+from workflows.serve.http.errors import ApiError
+from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
 from workflows.serve.service import Service
 from workflows.shape.kinds import ready_made
 
@@ -17,33 +17,33 @@ router = router_for("runs")
 
 
 @router.get("/me")
-async def get_caller(service: Served, me: Me) -> Caller:
+async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
     """Whose key this is, and what the server has to offer."""
-    return Caller(
+    return CallerResponse(
         user=me.id,
         roles=me.roles,
-        signed_in=not service.callers.is_open,
+        signed_in=not service.auth.is_open,
         model=service.model.name,
         schemas=list(ready_made()),
-        default_schema=service.extracting.default.shape.name,
-        has_index=service.asking is not None,
+        default_schema=service.extraction.default.shape.name,
+        has_index=service.ask is not None,
     )
 
 
 @router.get("/runs")
-def list_runs(service: Served, me: Me, limit: Limit = 50) -> list[RunSummary]:
+def list_runs(service: ServiceDep, me: UserDep, limit: Limit = 50) -> list[RunSummary]:
     """The caller's own, the newest first."""
     return service.store.runs.summaries(user=me.id, limit=limit)
 
 
 @router.get("/runs/{id}", response_model=dict[str, object])
-def get_run(id: Id, service: Served, me: Me) -> dict[str, object]:
+def get_run(id: Id, service: ServiceDep, me: UserDep) -> dict[str, object]:
     """Every step, with its events, prompts and replies."""
     return _run(service, me, id).model_dump(mode="json")
 
 
 @router.get("/runs/{id}/diagram", response_class=HTMLResponse)
-def draw_run(id: Id, service: Served, me: Me) -> HTMLResponse:
+def draw_run(id: Id, service: ServiceDep, me: UserDep) -> HTMLResponse:
     """The run as one HTML page that needs no network."""
     return HTMLResponse(page_of(_run(service, me, id)), headers={"Content-Security-Policy": "sandbox allow-scripts"})
 
@@ -52,7 +52,7 @@ def _run(service: Service, user: User, id: str) -> RunRecord:
     try:
         run = service.store.runs.load(id, user=user.id)
     except NotFoundError:
-        raise Refusal(404, f"There is no run {id}.") from None
+        raise ApiError(404, f"There is no run {id}.") from None
     errors = [run.error, *(step.error for step in run.steps), *(call.error for call in run.model_calls())]
     for error in filter(None, [*errors, *(action.error for step in run.steps for action in step.actions)]):
         error.traceback = ""  # The server's paths and code are the operator's.

@@ -9,54 +9,55 @@ from workflows.ask import hooks
 from workflows.ask.events import QuestionEvent
 from workflows.ask.question import checked_question
 from workflows.ask.search import actions
+from workflows.ask.state import STATE_KEY
 from workflows.ask.workflow import AskWorkflow
 from workflows.runs.api import record
 from workflows.runs.store import Store
 from workflows.serve.metrics import Metrics
-from workflows.serve.tasks.cache import Results, code_of
-from workflows.serve.tasks.progress import Live
+from workflows.serve.tasks.cache import ResultCache, source_digest
+from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.running import follow
-from workflows.serve.tasks.task import Outcome, Task
+from workflows.serve.tasks.task import Task, TaskOutcome
 
 
-class Asking:
-    def __init__(self, workflow: AskWorkflow, store: Store, results: Results, metrics: Metrics) -> None:
-        self._workflow, self._results, self._metrics = record(workflow, store=store), results, metrics
-        self._code = code_of(*workflow.rules)
+class AskWorker:
+    def __init__(self, workflow: AskWorkflow, store: Store, cache: ResultCache, metrics: Metrics) -> None:
+        self._workflow, self._cache, self._metrics = record(workflow, store=store), cache, metrics
+        self._source_digest = source_digest(*workflow.rules)
         workflow.index._corpus()  # A missing index is refused before the model is loaded.
 
     async def load(self) -> None:
         """So that the first question does not wait for the embedding model."""
         await call_detached(lambda: self._workflow.index.search("policy"), is_async=False)
 
-    async def cached(self, task: Task) -> Outcome | None:
+    async def cached(self, task: Task) -> TaskOutcome | None:
         """An answer depends on the asker's facts, so they are looked up even for one that is in the cache."""
         workflow, facts = self._workflow, {}
         checked_question(task.body["question"])
         if workflow.lookup is not None:
-            inquiry = await actions.understand(_asked(task), workflow.index, workflow.quotes_only)
-            await hooks.fetch_facts(workflow.lookup, inquiry, workflow.prompts)
-            if inquiry.unchecked:
+            state = await actions.understand(_asked(task), workflow.index, workflow.quotes_only)
+            await hooks.fetch_facts(workflow.lookup, state, workflow.prompts)
+            if state.unchecked:
                 return None
-            facts = inquiry.facts
-        return await self._results.get(await self._key(task, facts, await self._edition()), task.user)
+            facts = state.facts
+        return await self._cache.get(await self._key(task, facts, await self._index_stamp()), task.user)
 
-    async def run(self, live: Live) -> Outcome:
-        task, edition = live.task, await self._edition()
+    async def run(self, progress: TaskProgress) -> TaskOutcome:
+        task, index_stamp = progress.task, await self._index_stamp()
         handler = self._workflow.run(start_event=_asked(task), run_id=task.run_id)
-        answer = await follow(handler, self._metrics, live.unwanted)
+        answer = await follow(handler, self._metrics, progress.abandoned)
         body = answer.model_dump(mode="json")
         if not answer.unchecked:  # A lookup or a rule that failed may work next time.
-            facts = (await handler.ctx.store.get("inquiry"))["facts"]
-            self._results.put(await self._key(task, facts, edition), task.user, body)
-        return Outcome(body=body)
+            facts = (await handler.ctx.store.get(STATE_KEY))["facts"]
+            self._cache.put(await self._key(task, facts, index_stamp), task.user, body)
+        return TaskOutcome(body=body)
 
-    async def _edition(self) -> str:
+    async def _index_stamp(self) -> str:
         return await asyncio.to_thread(self._workflow.index._stamp)
 
-    async def _key(self, task: Task, facts: dict[str, Any], edition: str) -> str:
-        return await self._results.key(
-            task.user, "ask", task.body, facts, edition, self._workflow.options(), self._code
+    async def _key(self, task: Task, facts: dict[str, Any], index_stamp: str) -> str:
+        return await self._cache.key(
+            task.user, "ask", task.body, facts, index_stamp, self._workflow.options(), self._source_digest
         )
 
 

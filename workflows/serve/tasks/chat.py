@@ -1,4 +1,4 @@
-"""A turn of the agent. One that needs an approval pauses, and a sleeping task goes on with it after the decision."""
+"""A turn of the agent. One that needs an approval pauses, and a delayed task resumes it after the decision."""
 
 import asyncio
 from typing import Any
@@ -17,26 +17,28 @@ from workflows.runs.plain import plain
 from workflows.runs.scope import setting
 from workflows.runs.store import Store
 from workflows.serve.http import bodies
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
-from workflows.serve.model import Model
-from workflows.serve.tasks.cancellation import Leash, LeashedBackend, leash, still_ours
-from workflows.serve.tasks.durable import Durable
-from workflows.serve.tasks.progress import Live, conversation_of
+from workflows.serve.model import ServedModel
+from workflows.serve.tasks.cancellation import CancellableBackend, CancelScope, cancel_scope, require_ownership
+from workflows.serve.tasks.durable import DurableTasks
+from workflows.serve.tasks.progress import TaskProgress, conversation_of
 from workflows.serve.tasks.running import follow
-from workflows.serve.tasks.task import Outcome, Task, new_id
+from workflows.serve.tasks.task import Task, TaskOutcome, new_id
 
 _RESUME = "resume."
 _SECONDS_PAST_EXPIRY = 5.0  # Replicas' clocks differ.
 
 
-class TakenOver(Exception):
+class TakenOverError(Exception):
     """Another replica has adopted this turn."""
 
 
-class Chatting:
-    def __init__(self, agent: GuardedAgent, store: Store, durable: Durable, model: Model, metrics: Metrics) -> None:
-        guards = [*agent._arguments["guards"], still_ours]
+class ChatWorker:
+    def __init__(
+        self, agent: GuardedAgent, store: Store, durable: DurableTasks, model: ServedModel, metrics: Metrics
+    ) -> None:
+        guards = [*agent._arguments["guards"], require_ownership]
         self.agent = record(agent.replace(store=store, guards=guards), store=store)
         self._store, self._durable, self._model, self._metrics = store, durable, model, metrics
 
@@ -45,32 +47,32 @@ class Chatting:
         """Every role that a tool names."""
         return {role for tool in self.agent.tools.values() for role in (*(tool.roles or ()), *(tool.approvers or ()))}
 
-    async def run(self, live: Live) -> Outcome:
-        task = live.task
+    async def run(self, progress: TaskProgress) -> TaskOutcome:
+        task = progress.task
         id, conversation = task.body.get("turn", task.run_id), conversation_of(task)
-        saved = None if live.is_fresh else await asyncio.to_thread(self._saved, id, task.user)
-        past = [] if live.is_fresh else await asyncio.to_thread(self.exchanges, conversation, task.user)
+        saved = None if progress.is_fresh else await asyncio.to_thread(self._saved, id, task.user)
+        past = [] if progress.is_fresh else await asyncio.to_thread(self.exchanges, conversation, task.user)
         if saved is not None:  # The message only names the run in a list.
-            turn = await self._turn(live, resume=id, message=saved["message"], keep_roles=True, run_id=new_id())
+            turn = await self._turn(progress, resume=id, message=saved["message"], keep_roles=True, run_id=new_id())
         elif ended := next((exchange for exchange in past if exchange.id == id), None):
             turn = _as_it_ended(ended, conversation, task.user)
         elif task.kind == "resume":
-            raise Refusal(404, "The turn has been deleted.")
+            raise ApiError(404, "The turn has been deleted.")
         else:
             start = {"message": task.body["message"], "conversation": conversation, "turn": id}
-            turn = await self._turn(live, **start, run_id=id if live.is_fresh else new_id())
+            turn = await self._turn(progress, **start, run_id=id if progress.is_fresh else new_id())
         for call in turn.waiting:
-            live.emit("approval", **await asyncio.to_thread(self._go_on_later, turn, call, task.user))
-        return Outcome(body=bodies.TurnResult(**plain(dict(turn))).model_dump(mode="json"))
+            progress.emit("approval", **await asyncio.to_thread(self._schedule_resume, turn, call, task.user))
+        return TaskOutcome(body=bodies.TurnResponse(**plain(dict(turn))).model_dump(mode="json"))
 
     def exchanges(self, conversation: str, user: User) -> list[Exchange]:
         turns = self._store.conversations.load(conversation, user=user.id, version=FORMAT_VERSION)
         return [Exchange.model_validate(turn) for turn in turns or []]
 
-    def approval(self, id: str) -> bodies.Approval:
+    def approval(self, id: str) -> bodies.ApprovalResponse:
         found = self._store.approvals.get(id)
         parameters = self.agent.tools[found.tool].spec.parameters
-        return bodies.Approval(**found.model_dump(), name=found.tool, parameters=parameters)
+        return bodies.ApprovalResponse(**found.model_dump(), name=found.tool, parameters=parameters)
 
     def wake(self, approval_id: str) -> str:
         """Go on with its turn now. Returns the id of the task that does."""
@@ -79,38 +81,41 @@ class Chatting:
 
     def wake_decided(self) -> None:
         """For decisions made by the command, or by a replica that died before it could wake the turn."""
-        if asleep := {id.removeprefix(_RESUME) for id in self._durable.asleep()}:
-            for id in asleep - {approval.id for approval in self._store.approvals.pending()}:
+        if delayed := {id.removeprefix(_RESUME) for id in self._durable.delayed()}:
+            for id in delayed - {approval.id for approval in self._store.approvals.pending()}:
                 if self._store.approvals.is_closed(id):
                     self.wake(id)
 
-    async def _turn(self, live: Live, **start: Any) -> Turn:
-        def pass_on(event: Event) -> None:
+    async def _turn(self, progress: TaskProgress, **start: Any) -> Turn:
+        def forward(event: Event) -> None:
             if isinstance(event, events.TextEvent):
-                live.emit("token", content=event.delta)
+                progress.emit("token", content=event.delta)
             elif isinstance(event, events.TextWithdrawnEvent):
-                live.emit("withdraw", content=event.text)
+                progress.emit("withdraw", content=event.text)
             elif isinstance(event, events.ToolCallEvent):
-                live.emit("tool_call", **event.call.model_dump(mode="json", include={"id", "name", "arguments"}))
+                progress.emit("tool_call", **event.call.model_dump(mode="json", include={"id", "name", "arguments"}))
             elif isinstance(event, events.ToolResultEvent):
-                self._metrics.note_call(event.call)
-                live.emit("tool_result", **event.call.model_dump(mode="json", include=set(bodies.Call.model_fields)))
+                self._metrics.observe_call(event.call)
+                progress.emit(
+                    "tool_result",
+                    **event.call.model_dump(mode="json", include=set(bodies.ToolCallResponse.model_fields)),
+                )
 
-        held = Leash(live, self._durable)
-        with setting(leash, held), wrapping_backends(LeashedBackend):
-            handler = self.agent.run(user=live.task.user, wait=False, **start)
+        scope = CancelScope(progress, self._durable)
+        with setting(cancel_scope, scope), wrapping_backends(CancellableBackend):
+            handler = self.agent.run(user=progress.task.user, wait=False, **start)
         try:
-            turn: Turn = await follow(handler, self._metrics, held.lost, pass_on)
-        except Refusal:
-            raise TakenOver from None
-        if held.model_is_gone:
-            self._model.note_lost()
+            turn: Turn = await follow(handler, self._metrics, scope.lost, forward)
+        except ApiError:
+            raise TakenOverError from None
+        if scope.model_unavailable:
+            self._model.mark_unavailable()
         return turn
 
     def _saved(self, id: str, user: User) -> Any:
         return self._store.paused.load(id, user=user.id, version=FORMAT_VERSION)
 
-    def _go_on_later(self, turn: Turn, call: Action, user: User) -> dict[str, Any]:
+    def _schedule_resume(self, turn: Turn, call: Action, user: User) -> dict[str, Any]:
         approval = self.approval(str(call.approval_id))
         task = Task(kind="resume", user=user, body={"turn": turn.id, "conversation": turn.conversation})
         at = approval.expires_at.timestamp() + _SECONDS_PAST_EXPIRY

@@ -23,7 +23,7 @@ from workflows.core.errors import UsageError, one_line
 from workflows.runs.errors import StoreError
 from workflows.runs.store.database import FROZEN_AFTER, Database
 from workflows.runs.store.tables import encode
-from workflows.serve.tasks.task import FORMAT_VERSION, Outcome, Task, new_id
+from workflows.serve.tasks.task import FORMAT_VERSION, Task, TaskOutcome, new_id
 
 MAX_RECOVERIES = 10
 _GIVEN_UP = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
@@ -32,15 +32,15 @@ _PER_SWEEP = 500
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredTask:
     id: str
     task: Task
-    outcome: Outcome | None
+    outcome: TaskOutcome | None
     is_ours: bool
     """Whether this process is the one that is to run it now."""
 
 
-class _Json(Serializer):
+class _JsonSerializer(Serializer):
     """DBOS would pickle, and so run whatever can be written to its database."""
 
     def serialize(self, data: Any) -> str:
@@ -53,10 +53,12 @@ class _Json(Serializer):
         return "tenon_json"
 
 
-class Durable:
+class DurableTasks:
     """One to a process. Methods that are not async block, and raise StoreError."""
 
-    def __init__(self, database: Database, run: Callable[[str, Task], Awaitable[Outcome]], rows_at_once: int) -> None:
+    def __init__(
+        self, database: Database, run: Callable[[str, Task], Awaitable[TaskOutcome]], rows_at_once: int
+    ) -> None:
         if database.is_sqlite and database.file is None:
             raise UsageError("A server needs a store that lasts: a SQLite file or a PostgreSQL URL.")
         self.replica, self._database = new_id(), database
@@ -65,7 +67,7 @@ class Durable:
         async def workflow(task: dict[str, Any]) -> dict[str, Any]:
             id = str(DBOS.workflow_id)
 
-            async def apart() -> Outcome:
+            async def apart() -> TaskOutcome:
                 return await run(id, Task.model_validate(task))
 
             # In a context of its own, or DBOS would take each call made inside for a step to replay.
@@ -82,13 +84,13 @@ class Durable:
             # DBOS runs a task only under the version that made it, so this follows the format, not the release.
             "application_version": f"tasks-{FORMAT_VERSION}",
             "executor_id": self.replica,
-            "serializer": _Json(),
+            "serializer": _JsonSerializer(),
             "log_level": "ERROR",
             "run_admin_server": False,
             "use_listen_notify": False,
         }
-        with self._explained():
-            DBOS(config=config | self._place())
+        with self._as_store_error():
+            DBOS(config=config | self._database_config())
             DBOS.launch()
         logging.getLogger("dbos").propagate = False
 
@@ -97,28 +99,28 @@ class Durable:
 
     async def start(self, id: str, task: Task) -> None:
         """Commit the task and run it here. If `id` exists, nothing happens."""
-        with self._explained(), SetWorkflowID(id):
+        with self._as_store_error(), SetWorkflowID(id):
             await DBOS.start_workflow_async(self._workflow, task.model_dump(mode="json"))
 
     def queue_rows(self, tasks: Iterable[tuple[str, Task]]) -> None:
         for id, task in tasks:
-            with self._explained(), SetWorkflowID(id):
+            with self._as_store_error(), SetWorkflowID(id):
                 self._rows.enqueue(self._workflow, task.model_dump(mode="json"))
 
     def queue_later(self, id: str, task: Task, turn: str, at: float) -> None:
         """It runs at that time or when it is woken, on any replica, and never beside another of the same turn."""
         options = SetEnqueueOptions(queue_partition_key=turn, delay_seconds=max(at - time.time(), 0))
-        with self._explained(), SetWorkflowID(id), options:
+        with self._as_store_error(), SetWorkflowID(id), options:
             self._turns.enqueue(self._workflow, task.model_dump(mode="json"))
 
-    def asleep(self) -> list[str]:
+    def delayed(self) -> list[str]:
         return [one.workflow_id for one in self._list(status="DELAYED")]
 
     def wake(self, id: str) -> None:
-        with self._explained():
+        with self._as_store_error():
             DBOS.set_workflow_delay(id, delay_seconds=0)
 
-    def find(self, id: str) -> Stored | None:
+    def find(self, id: str) -> StoredTask | None:
         return next(map(self._stored, self._list(workflow_ids=[id], whole=True)), None)
 
     def busy_replicas(self) -> set[str]:
@@ -128,19 +130,19 @@ class Durable:
         """Put their unfinished tasks back in the queues."""
         # Not `resume_workflows`: that would also take a task from whoever has adopted it a moment before, and it
         # resets the count of recoveries that stops a task from killing one replica after another.
-        with self._explained():
+        with self._as_store_error():
             return len(DBOS._recover_pending_workflows(list(replicas)))
 
     def requeue(self, id: str) -> None:
-        with self._explained():
+        with self._as_store_error():
             DBOS.resume_workflow(id)
 
-    def given_up(self) -> list[Stored]:
+    def given_up(self) -> list[StoredTask]:
         """The tasks that were cut short too often. Each is listed until it is closed."""
         return [self._stored(one) for one in self._list(status=_GIVEN_UP, whole=True, limit=_PER_SWEEP)]
 
     def close_task(self, id: str) -> None:
-        with self._explained():
+        with self._as_store_error():
             DBOS.cancel_workflow(id)
 
     def forget(self, before: float) -> None:
@@ -150,24 +152,26 @@ class Durable:
             status=["SUCCESS", "ERROR", "CANCELLED"], end_time=moment, completed_before=moment, limit=_PER_SWEEP
         )
         if ended:
-            with self._explained():
+            with self._as_store_error():
                 DBOS.delete_workflows([one.workflow_id for one in ended])
 
     def _list(self, whole: bool = False, **filters: Any) -> list[WorkflowStatus]:
-        with self._explained():
+        with self._as_store_error():
             return DBOS.list_workflows(load_input=whole, load_output=whole, **filters)
 
-    def _stored(self, found: WorkflowStatus) -> Stored:
+    def _stored(self, found: WorkflowStatus) -> StoredTask:
         assert found.input is not None
         outcome = None
         if found.status == "SUCCESS":
-            outcome = Outcome.model_validate(found.output)
+            outcome = TaskOutcome.model_validate(found.output)
         elif found.status not in _OPEN:
-            outcome = Outcome(status=500, body={"error": "This work was cut short too often, and has been given up."})
+            outcome = TaskOutcome(
+                status=500, body={"error": "This work was cut short too often, and has been given up."}
+            )
         is_ours = (found.status, found.executor_id) == ("PENDING", self.replica)
-        return Stored(found.workflow_id, Task.model_validate(found.input["args"][0]), outcome, is_ours)
+        return StoredTask(found.workflow_id, Task.model_validate(found.input["args"][0]), outcome, is_ours)
 
-    def _place(self) -> DBOSConfig:
+    def _database_config(self) -> DBOSConfig:
         if not self._database.is_sqlite:
             limit = f"-c idle_in_transaction_session_timeout={FROZEN_AFTER * 1000:.0f}"
             options = f"{self._database.url.query.get('options', '')} {limit}"
@@ -185,7 +189,7 @@ class Durable:
         return {"system_database_url": f"sqlite:///{file}"}
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_store_error(self) -> Iterator[None]:
         try:
             yield
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:

@@ -22,49 +22,49 @@ from workflows.runs.store import Store
 from workflows.serve.http.schema_limits import checked_shape
 from workflows.serve.metrics import Metrics
 from workflows.serve.settings import Settings
-from workflows.serve.tasks.cache import Results, code_of
-from workflows.serve.tasks.progress import Live
+from workflows.serve.tasks.cache import ResultCache, source_digest
+from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.running import follow
-from workflows.serve.tasks.task import Outcome, Task
+from workflows.serve.tasks.task import Task, TaskOutcome
 from workflows.shape.json_schema import pattern_budget
 
 _KEPT_WORKFLOWS = 64
 _FOR_ANY_SCHEMA = ("prompts", "max_attempts", "min_confidence", "on")
 
 
-class Extracting:
-    def __init__(self, settings: Settings, store: Store, results: Results, metrics: Metrics) -> None:
-        self._settings, self._store, self._results, self._metrics = settings, store, results, metrics
-        self._code = code_of(settings.extraction.get("schema"))
-        self._made: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
+class ExtractionWorker:
+    def __init__(self, settings: Settings, store: Store, cache: ResultCache, metrics: Metrics) -> None:
+        self._settings, self._store, self._cache, self._metrics = settings, store, cache, metrics
+        self._source_digest = source_digest(settings.extraction.get("schema"))
+        self._workflows: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
         self.default = self._make({})[0]
 
-    async def cached(self, task: Task) -> Outcome | None:
+    async def cached(self, task: Task) -> TaskOutcome | None:
         """It also refuses a text or options that cannot be used, before they take a slot."""
         text, options = checked_text(task.body["text"]), task.body["options"]
-        return await self._results.get(await self._key(task.user, text, options), task.user)
+        return await self._cache.get(await self._key(task.user, text, options), task.user)
 
-    async def run(self, live: Live) -> Outcome:
-        text, options, user = live.task.body["text"], live.task.body["options"], live.task.user
+    async def run(self, progress: TaskProgress) -> TaskOutcome:
+        text, options, user = progress.task.body["text"], progress.task.body["options"], progress.task.user
         key = await self._key(user, text, options)
-        found = await self.extract(live, 1, text, options)
+        found = await self.extract(progress, 1, text, options)
         if found["error"] is not None:
-            return Outcome(status=422, body=found)
-        self._results.put(key, user, found)
-        return Outcome(body=found)
+            return TaskOutcome(status=422, body=found)
+        self._cache.put(key, user, found)
+        return TaskOutcome(body=found)
 
-    async def extract(self, live: Live, id: Any, text: str, options: dict[str, Any]) -> dict[str, Any]:
+    async def extract(self, progress: TaskProgress, id: Any, text: str, options: dict[str, Any]) -> dict[str, Any]:
         """The record, which has an error if no attempt was valid."""
 
-        def pass_on(event: Event) -> None:
+        def forward(event: Event) -> None:
             if isinstance(event, PartialValueEvent):
-                live.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
+                progress.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
 
         workflow, _ = await self.workflow(options)
-        with setting(owner, live.task.user.id), pattern_budget():
-            handler = workflow.run(text=text, run_id=live.task.run_id)
+        with setting(owner, progress.task.user.id), pattern_budget():
+            handler = workflow.run(text=text, run_id=progress.task.run_id)
         try:
-            result = await follow(handler, self._metrics, live.unwanted, pass_on)
+            result = await follow(handler, self._metrics, progress.abandoned, forward)
         except ExtractionError as error:
             self._metrics.first_tries.labels("invalid").inc()
             return failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
@@ -74,11 +74,11 @@ class Extracting:
     async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
         name = digest(to_json(options))  # The order of a schema's fields matters.
-        made = self._made.get(name) or await asyncio.to_thread(self._make, options)
-        self._made[name] = made
-        self._made.move_to_end(name)
-        if len(self._made) > _KEPT_WORKFLOWS:
-            self._made.popitem(last=False)
+        made = self._workflows.get(name) or await asyncio.to_thread(self._make, options)
+        self._workflows[name] = made
+        self._workflows.move_to_end(name)
+        if len(self._workflows) > _KEPT_WORKFLOWS:
+            self._workflows.popitem(last=False)
         return made
 
     def _make(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
@@ -93,10 +93,10 @@ class Extracting:
                 workflow = StructuredOutputWorkflow(**arguments)
         except UsageError as error:
             raise SchemaError(str(error)) from None
-        return record(workflow, store=self._store), digest(to_json(workflow.options()), self._code)
+        return record(workflow, store=self._store), digest(to_json(workflow.options()), self._source_digest)
 
     async def _key(self, user: User, text: str, options: dict[str, Any]) -> str:
-        return await self._results.key(user, "extract", (await self.workflow(options))[1], text)
+        return await self._cache.key(user, "extract", (await self.workflow(options))[1], text)
 
 
 def failed(id: Any, error: str, **spent: Any) -> dict[str, Any]:

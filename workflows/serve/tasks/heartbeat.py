@@ -1,49 +1,49 @@
-"""A replica's heartbeat, and its watch over the others."""
+"""A replica's heartbeat, and the adoption of the tasks of replicas that have stopped."""
 
 import logging
 import time
 
 from workflows.runs.store import Store
 from workflows.serve.metrics import Metrics
-from workflows.serve.tasks.chat import Chatting
-from workflows.serve.tasks.durable import Durable
-from workflows.serve.tasks.jobs import Batches
+from workflows.serve.tasks.chat import ChatWorker
+from workflows.serve.tasks.durable import DurableTasks
+from workflows.serve.tasks.jobs import JobWorker
 
 BEATS_IN_A_LEASE = 10
 
 logger = logging.getLogger(__name__)
 
 
-class Watch:
+class Heartbeat:
     """Silence is counted in this replica's own heartbeats. So its own pause, or the store's, kills nobody."""
 
-    def __init__(self, store: Store, durable: Durable, metrics: Metrics) -> None:
+    def __init__(self, store: Store, durable: DurableTasks, metrics: Metrics) -> None:
         self._replicas, self._durable, self._metrics = store.replicas, durable, metrics
-        self._heard: dict[str, tuple[int, int]] = {}
+        self._last_seen: dict[str, tuple[int, int]] = {}
         """A replica's count, and for how many beats it has stood still."""
 
     def beat(self) -> None:
         counts = self._replicas.beat(self._durable.replica)
         for id, beats in counts.items():
-            before, silent = self._heard.get(id, (0, 0))
-            self._heard[id] = beats, silent + 1 if beats == before else 0
-            if self._heard[id][1] >= BEATS_IN_A_LEASE:
+            before, silent = self._last_seen.get(id, (0, 0))
+            self._last_seen[id] = beats, silent + 1 if beats == before else 0
+            if self._last_seen[id][1] >= BEATS_IN_A_LEASE:
                 self._replicas.remove(id, beats)
-        self._heard = {id: self._heard[id] for id in counts}
+        self._last_seen = {id: self._last_seen[id] for id in counts}
 
     def leave(self) -> None:
         self._replicas.remove(self._durable.replica)
 
-    def sweep(self, chatting: Chatting, batches: Batches, keep_tasks: float) -> None:
+    def sweep(self, chat: ChatWorker, jobs: JobWorker, keep_tasks: float) -> None:
         busy = self._durable.busy_replicas()  # First: a replica has its row before it has any task.
         if gone := busy - self._replicas.ids() - {self._durable.replica}:
             adopted = self._durable.adopt(gone)
             self._metrics.adopted.inc(adopted)
             logger.info("Adopted %d tasks of a server that has stopped.", adopted)
-        chatting.wake_decided()
+        chat.wake_decided()
         for stored in self._durable.given_up():
             if stored.task.kind == "row" and stored.outcome is not None:
-                batches.give_up(stored.task, stored.outcome.body["error"])
+                jobs.give_up(stored.task, stored.outcome.body["error"])
             self._durable.close_task(stored.id)
             logger.warning("The run %s was cut short too often, and is given up.", stored.task.run_id)
         self._durable.forget(time.time() - keep_tasks)

@@ -5,26 +5,26 @@ import asyncio
 from workflows.core.errors import ModelError, ModelLoadError
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
-from workflows.serve.http.errors import Refusal
-from workflows.serve.model import Model
-from workflows.serve.tasks.durable import Durable
-from workflows.serve.tasks.extraction import Extracting, failed
-from workflows.serve.tasks.progress import Live
-from workflows.serve.tasks.task import Outcome, Task, new_id
+from workflows.serve.http.errors import ApiError
+from workflows.serve.model import ServedModel
+from workflows.serve.tasks.durable import DurableTasks
+from workflows.serve.tasks.extraction import ExtractionWorker, failed
+from workflows.serve.tasks.progress import TaskProgress
+from workflows.serve.tasks.task import Task, TaskOutcome, new_id
 
 MODEL_TRIES = 3
 _PER_CALL = 50
 
 
-class Batches:
-    def __init__(self, store: Store, durable: Durable, extracting: Extracting, model: Model) -> None:
-        self._jobs, self._durable, self._extracting, self._model = store.jobs, durable, extracting, model
+class JobWorker:
+    def __init__(self, store: Store, durable: DurableTasks, extraction: ExtractionWorker, model: ServedModel) -> None:
+        self._jobs, self._durable, self._extraction, self._model = store.jobs, durable, extraction, model
 
-    async def spread(self, live: Live) -> Outcome:
+    async def enqueue_rows(self, progress: TaskProgress) -> TaskOutcome:
         """Doing it twice changes nothing."""
-        task, id = live.task, live.task.run_id
+        task, id = progress.task, progress.task.run_id
         await asyncio.to_thread(self._jobs.create, id, task.user.id, task.body["options"], task.body["rows"])
-        live.finish(accepted := Outcome(status=202, body={"id": id}))
+        progress.finish(accepted := TaskOutcome(status=202, body={"id": id}))
         rows = [
             (f"{id}.{number}", Task(kind="row", user=task.user, body={"job": id, "number": number}))
             for number in range(len(task.body["rows"]))
@@ -33,29 +33,29 @@ class Batches:
             await asyncio.to_thread(self._durable.queue_rows, rows[start : start + _PER_CALL])
         return accepted
 
-    async def run_row(self, live: Live) -> Outcome:
-        job, number = live.task.body["job"], live.task.body["number"]
+    async def run_row(self, progress: TaskProgress) -> TaskOutcome:
+        job, number = progress.task.body["job"], progress.task.body["number"]
         if (waiting := await asyncio.to_thread(self._jobs.waiting, job, number)) is None:
-            return Outcome()
+            return TaskOutcome()
         options, row = waiting
         found, failures = None, 0
         while found is None:
             await self._model.ready.wait()
             try:
-                found = await self._extracting.extract(live, row["id"], row["text"], options)
+                found = await self._extraction.extract(progress, row["id"], row["text"], options)
             except Exception as error:
-                live.task.run_id = new_id()
+                progress.task.run_id = new_id()
                 if isinstance(error, StoreError):
                     raise
                 failures += 1
                 if isinstance(error, ModelLoadError):
-                    self._model.note_lost()
+                    self._model.mark_unavailable()
                 if isinstance(error, ModelError | ModelLoadError) and failures < MODEL_TRIES:
                     await asyncio.sleep(failures)
                 else:
-                    found = failed(row["id"], Refusal.of(error).message)
+                    found = failed(row["id"], ApiError.of(error).message)
         await asyncio.to_thread(self._jobs.finish, job, number, found)
-        return Outcome()
+        return TaskOutcome()
 
     def give_up(self, task: Task, why: str) -> None:
         job, number = task.body["job"], task.body["number"]

@@ -4,24 +4,24 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
-from workflows.serve.tasks.task import Outcome, Task
+from workflows.serve.tasks.task import Task, TaskOutcome
 
 Event = dict[str, Any]
 
 _SECONDS_BETWEEN_SENDS = 0.04
 
 
-class Live:
+class TaskProgress:
     def __init__(self, id: str, task: Task, *, is_keyed: bool = False) -> None:
         self.id, self.task, self.is_keyed = id, task, is_keyed
-        self.outcome: Outcome | None = None
+        self.outcome: TaskOutcome | None = None
         self.listeners = 0
         self.has_slot = False
         self.is_fresh = False
         """Whether it is certain that no other process has begun this task."""
-        self.unwanted = asyncio.Event()
+        self.abandoned = asyncio.Event()
         """Set once nobody waits for the result."""
-        self.aside: asyncio.Task[None] | None = None
+        self.monitor: asyncio.Task[None] | None = None
         """What follows a task that runs elsewhere, or counts down while nobody listens."""
         self._events: list[Event | None] = []
         self._changed, self._ended = asyncio.Event(), asyncio.Event()
@@ -33,7 +33,7 @@ class Live:
         self._changed.set()
         self._changed = asyncio.Event()
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: TaskOutcome) -> None:
         if self.outcome is not None:
             return
         self.outcome = outcome
@@ -42,10 +42,10 @@ class Live:
         else:
             self.emit("error", status=outcome.status, **outcome.body)
         self._ended.set()
-        if self.aside is not None:
-            self.aside.cancel()
+        if self.monitor is not None:
+            self.monitor.cancel()
 
-    async def result(self) -> Outcome:
+    async def result(self) -> TaskOutcome:
         await self._ended.wait()
         assert self.outcome is not None
         return self.outcome

@@ -8,7 +8,7 @@ from workflows.errors import WorkflowCancelledByUser
 from workflows.events import Event
 from workflows.handler import WorkflowHandler
 from workflows.runs import recent
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
 from workflows.serve.tasks.task import HUNG_UP
 
@@ -22,12 +22,12 @@ async def follow(
         await until.wait()
         await asyncio.shield(handler.cancel_run())
 
-    async def pass_on() -> None:
+    async def forward() -> None:
         async for event in handler.stream_events():
             if on_event is not None:
                 on_event(event)
 
-    stopping, passing = asyncio.create_task(stop()), asyncio.create_task(pass_on())
+    stopping, passing = asyncio.create_task(stop()), asyncio.create_task(forward())
     outcome = asyncio.ensure_future(handler)
     outcome.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
@@ -35,11 +35,11 @@ async def follow(
         await passing
         return result
     except WorkflowCancelledByUser:
-        raise Refusal(HUNG_UP, "The run was stopped, because nobody was waiting for it.") from None
+        raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.") from None
     finally:
         stopping.cancel()
         passing.cancel()
         if not handler.is_done():
             await handler.cancel_run()
         if run := recent.find(lambda run: run.id == handler.run_id):
-            metrics.note_run(run)
+            metrics.observe_run(run)

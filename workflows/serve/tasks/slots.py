@@ -2,7 +2,7 @@
 
 import asyncio
 
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 
 WAITING_FOR_EACH = 4
 
@@ -13,14 +13,14 @@ class Slots:
         self._free = asyncio.Semaphore(count)
         self.taken = self.waiting = 0
 
-    async def take(self, *, patiently: bool = False) -> None:
+    async def acquire(self, *, unbounded: bool = False) -> None:
         """Work that has been accepted already, such as a job's row, waits `patiently`."""
-        busy = Refusal(429, f"The server is busy with {self._count} runs. Try again later.")
-        if not patiently and self.waiting >= WAITING_FOR_EACH * self._count:
+        busy = ApiError(429, f"The server is busy with {self._count} runs. Try again later.")
+        if not unbounded and self.waiting >= WAITING_FOR_EACH * self._count:
             raise busy
         self.waiting += 1
         try:
-            async with asyncio.timeout(None if patiently else self._max_wait):
+            async with asyncio.timeout(None if unbounded else self._max_wait):
                 await self._free.acquire()
         except TimeoutError:
             raise busy from None
@@ -28,6 +28,6 @@ class Slots:
             self.waiting -= 1
         self.taken += 1
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         self.taken -= 1
         self._free.release()

@@ -6,19 +6,19 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from workflows.agent.user import User
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 
 FORMAT_VERSION = 1
 HUNG_UP = 499
 
-Kind = Literal["extract", "ask", "chat", "resume", "job", "row"]
+TaskKind = Literal["extract", "ask", "chat", "resume", "job", "row"]
 
 
 def new_id() -> str:
     return uuid.uuid4().hex[:20]
 
 
-class Outcome(BaseModel):
+class TaskOutcome(BaseModel):
     """`body` is the result, or holds an "error"."""
 
     status: int = 200
@@ -26,21 +26,21 @@ class Outcome(BaseModel):
     cached: bool = False
 
     @classmethod
-    def of(cls, error: Exception) -> "Outcome":
-        refusal = Refusal.of(error)
-        return cls(status=refusal.status, body={"error": refusal.message})
+    def of(cls, error: Exception) -> "TaskOutcome":
+        error = ApiError.of(error)
+        return cls(status=error.status, body={"error": error.message})
 
     @property
-    def may_pass(self) -> bool:
+    def is_retryable(self) -> bool:
         """Whether the same request might do better."""
         return self.status >= HUNG_UP
 
 
 class Task(BaseModel):
-    kind: Kind
+    kind: TaskKind
     user: User
     body: dict[str, Any]
     run_id: str = Field(default_factory=new_id)
     """Whoever takes the task over keeps this, and so a turn's side effects keep their keys."""
-    known: Outcome | None = None
+    known: TaskOutcome | None = None
     """From the cache. Such a task only binds an idempotency key."""

@@ -1,4 +1,4 @@
-"""A server with a scripted model and tools that leave a ledger: python -m tests.serve.stage FOLDER SETTINGS
+"""A server with a scripted model and tools that leave a ledger: python -m tests.serve.scripted_server FOLDER SETTINGS
 
 `hold:NAME` in a text makes the model stop in mid-reply until the file FOLDER/NAME exists, so no test has to guess
 at a time. A message `!tool value` makes it call that tool.

@@ -1,4 +1,4 @@
-"""A task → its answer, as one JSON body or as a stream of events."""
+"""A task → its response, as one JSON body or as a stream of events."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -10,10 +10,10 @@ from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
 from workflows.runs.store.tables import encode
-from workflows.serve.http.errors import Refusal
+from workflows.serve.http.errors import ApiError
 from workflows.serve.service import Service
-from workflows.serve.tasks.progress import Live
-from workflows.serve.tasks.task import HUNG_UP, Outcome, Task
+from workflows.serve.tasks.progress import TaskProgress
+from workflows.serve.tasks.task import HUNG_UP, Task, TaskOutcome
 
 T = TypeVar("T")
 
@@ -32,37 +32,37 @@ _SECONDS_TO_READ = 60.0
 _LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
-async def outcome_of(request: Request, service: Service, task: Task, key: str | None) -> Outcome:
-    async def work() -> Outcome:
-        live = await service.desk.submit(task, key)
-        with service.desk.listening(live):
-            return await live.result()
+async def outcome_of(request: Request, service: Service, task: Task, key: str | None) -> TaskOutcome:
+    async def work() -> TaskOutcome:
+        progress = await service.admission.submit(task, key)
+        with service.admission.listening(progress):
+            return await progress.result()
 
     return await _while_connected(request, work())
 
 
-def answer(outcome: Outcome) -> Response:
+def json_response(outcome: TaskOutcome) -> Response:
     if outcome.status >= 400:
-        return JSONResponse(outcome.body, outcome.status, Refusal(outcome.status, "").headers)
+        return JSONResponse(outcome.body, outcome.status, ApiError(outcome.status, "").headers)
     headers = {"X-Cache": "hit" if outcome.cached else "miss"}
     return Response(encode(outcome.body), outcome.status, headers, "application/json")
 
 
-async def stream(request: Request, service: Service, task: Task, key: str | None) -> Response:
-    return _Stream(service, await _while_connected(request, service.desk.submit(task, key)))
+async def stream_response(request: Request, service: Service, task: Task, key: str | None) -> Response:
+    return _EventStream(service, await _while_connected(request, service.admission.submit(task, key)))
 
 
-class _Stream(EventSourceResponse):
-    def __init__(self, service: Service, live: Live) -> None:
+class _EventStream(EventSourceResponse):
+    def __init__(self, service: Service, progress: TaskProgress) -> None:
         async def events() -> AsyncIterator[bytes]:
-            async for event in live.events():
+            async for event in progress.events():
                 yield f"data: {encode(event).translate(_LINE_ENDS)}\n\n".encode()
 
         super().__init__(events(), ping=service.settings.heartbeat, sep="\n", send_timeout=_SECONDS_TO_READ)
-        self._desk, self._live = service.desk, live
+        self._admission, self._progress = service.admission, progress
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._desk.listening(self._live):
+        with self._admission.listening(self._progress):
             await super().__call__(scope, receive, send)
 
 
@@ -73,7 +73,7 @@ async def _while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
         if working.done():
             return working.result()
-        raise Refusal(HUNG_UP, "The client hung up.")
+        raise ApiError(HUNG_UP, "The client hung up.")
     finally:
         working.cancel()
         leaving.cancel()

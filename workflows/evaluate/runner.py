@@ -1,4 +1,4 @@
-"""Running every trial on every set."""
+"""Running every configuration on every set."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -9,30 +9,30 @@ from statistics import fmean
 from typing import Any
 
 from workflows.core.errors import InputError, UsageError
-from workflows.evaluate.kinds import Kind, sets_in
-from workflows.evaluate.trial import Figures, Record, Score, Trial
+from workflows.evaluate.kinds import SetKind, sets_in
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 
 
 @dataclass(frozen=True)
 class LabelledSet:
     name: str
     folder: Path
-    kind: Kind
+    kind: SetKind
     cases: Sequence[Any]
 
 
 @dataclass(frozen=True)
-class Result:
-    """One trial on all the sets of one kind. `label` tells it from the other trials."""
+class EvalResult:
+    """One configuration on all the sets of one kind. `label` tells it from the other configurations."""
 
-    kind: Kind
-    trial: Trial
+    kind: SetKind
+    config: EvalConfig
     label: str
     scores: dict[str, Score]
 
     @property
     def model(self) -> str | None:
-        return next((score.model for score in self.scores.values() if score.model), self.trial.model)
+        return next((score.model for score in self.scores.values() if score.model), self.config.model)
 
     @property
     def overall(self) -> Figures:
@@ -48,13 +48,13 @@ class Result:
         return figures | pool(scores) if pool else figures
 
 
-def read_sets(folders: Sequence[Path], trials: Sequence[Trial], limit: int | None) -> list[LabelledSet]:
+def read_sets(folders: Sequence[Path], configs: Sequence[EvalConfig], limit: int | None) -> list[LabelledSet]:
     found = {inner.resolve(): (inner, kind) for folder in folders for inner, kind in sets_in(folder)}
     names = [path.name for path in found]
     sets = []
     for path, (folder, kind) in found.items():
         try:
-            cases = [kind.scorer.read(folder, trial) for trial in trials][-1][:limit]
+            cases = [kind.scorer.read(folder, config) for config in configs][-1][:limit]
         except InputError as error:
             raise UsageError(str(error)) from None
         if not cases:
@@ -63,22 +63,22 @@ def read_sets(folders: Sequence[Path], trials: Sequence[Trial], limit: int | Non
     return sets
 
 
-async def run_trials(
-    sets: Sequence[LabelledSet], trials: Sequence[Trial], on_case: Callable[[Record], None]
-) -> list[Result]:
-    def note(one: LabelledSet, trial: Trial, record: Record) -> None:
-        on_case({"set": one.name, "model": trial.model, "prompts": trial.prompts, **record})
+async def run_configs(
+    sets: Sequence[LabelledSet], configs: Sequence[EvalConfig], on_case: Callable[[Record], None]
+) -> list[EvalResult]:
+    def note(one: LabelledSet, config: EvalConfig, record: Record) -> None:
+        on_case({"set": one.name, "model": config.model, "prompts": config.prompts, **record})
 
-    results: dict[tuple[Kind, int], Result] = {}
-    for number, trial in enumerate(trials):
+    results: dict[tuple[SetKind, int], EvalResult] = {}
+    for number, config in enumerate(configs):
         for one in sets:
-            result = results.setdefault((one.kind, number), Result(one.kind, trial, _label(trial, trials), {}))
-            noting = replace(trial, on_case=partial(note, one, trial))
+            result = results.setdefault((one.kind, number), EvalResult(one.kind, config, _label(config, configs), {}))
+            noting = replace(config, on_case=partial(note, one, config))
             result.scores[one.name] = await one.kind.scorer.run(one.folder, one.cases, noting)
     return list(results.values())
 
 
-def _label(trial: Trial, trials: Sequence[Trial]) -> str:
-    model = [str(trial.model)] if any(other.model != trial.model for other in trials) else []
-    prompts = [trial.prompts or "built-in"] if any(other.prompts != trial.prompts for other in trials) else []
+def _label(config: EvalConfig, configs: Sequence[EvalConfig]) -> str:
+    model = [str(config.model)] if any(other.model != config.model for other in configs) else []
+    prompts = [config.prompts or "built-in"] if any(other.prompts != config.prompts for other in configs) else []
     return " + ".join(model + prompts)

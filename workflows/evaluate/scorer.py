@@ -1,9 +1,12 @@
-"""What a kind of set is given, a Trial, and what it gives back, a Score."""
+"""What a kind of set is given, an EvalConfig, and what it gives back, a Score."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
+
+from workflows.documents.jsonl import read_jsonl
 
 Figures: TypeAlias = dict[str, float | None]
 """By name. An int is a count, which adds up over sets; a float is averaged; None could not be measured."""
@@ -15,7 +18,7 @@ AT_ONCE = 32
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvalConfig:
     """One model with one folder of prompts, and the command's other settings."""
 
     model: Any = None
@@ -59,3 +62,10 @@ class Score:
     """For each case that the model's server failed, why. Such figures do not measure the model."""
     samples: Any = None
     """Whatever the kind's `pool` needs."""
+
+
+def read_cases(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and its fields, with the keys in lower case. `id` defaults to the number."""
+    for number, line in read_jsonl(file):
+        fields = line.items() if isinstance(line, dict) else ()
+        yield number, {"id": number} | {key.strip().lower(): value for key, value in fields}

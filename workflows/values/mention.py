@@ -1,0 +1,40 @@
+"""A place in a text where a value is written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Generic, TypeVar
+
+from workflows.values.units import is_unit, opens_with_unit
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Mention(Generic[T]):
+    """`text` stands at `start:end`. It has one or more `readings`, the likeliest first."""
+
+    start: int
+    end: int
+    text: str
+    readings: tuple[T, ...]
+
+
+@dataclass(frozen=True)
+class NumberMention(Mention[Decimal]):
+    """A number with its currency and `units`. `bare_start:bare_end` leaves them out, if the rest reads the same."""
+
+    bare_start: int
+    bare_end: int
+    units: tuple[str, ...]
+    following: str = field(repr=False)
+    """The few characters after the number, which may hold a unit that the reader does not know."""
+
+    def carries(self, units: Iterable[str]) -> bool:
+        """Whether the number is in one of `units`, under any of its names. 港元 and 美元 are kinds of 元."""
+        return any(
+            any(is_unit(written, unit) for written in self.units)
+            or opens_with_unit(self.following, unit)
+            or (not unit.isascii() and self.text.endswith(unit))  # 万元
+            for unit in units
+        )

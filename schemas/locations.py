@@ -1,6 +1,6 @@
 from pydantic import BaseModel, Field
 
-from .verbatim import Verbatim
+from .quoted import Verbatim
 
 
 class RegionInfo(BaseModel):

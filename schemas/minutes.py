@@ -1,11 +1,13 @@
 import datetime
+from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from .dates import due_date, stated_date
-from .verbatim import Verbatim
+from workflows.values import Conventions, find_dates, read_date
+
+from .quoted import Verbatim
 
 
 class ActionItem(BaseModel):
@@ -28,8 +30,18 @@ class MeetingMinutes(BaseModel):
     def _resolve_deadlines(self, info: ValidationInfo) -> Self:
         """Count from the minutes' own date, else from the validation context's "on". Never from today."""
         given = info.context.get("on") if isinstance(info.context, dict) else None
-        held = stated_date(self.date or "") or stated_date(str(given or ""))
+        held = _stated_day(self.date or "") or _stated_day(str(given or ""))
+        conventions = Conventions(on=held, deadlines=True)
         self.actions = [
-            action.model_copy(update={"due": due_date(action.deadline or "", held)}) for action in self.actions
+            action.model_copy(update={"due": _only(read_date(action.deadline or "", conventions))})
+            for action in self.actions
         ]
         return self
+
+
+def _stated_day(text: str) -> datetime.date | None:
+    return _only({day for mention in find_dates(text) for day in mention.readings})
+
+
+def _only(days: Collection[datetime.date]) -> datetime.date | None:
+    return next(iter(days)) if len(days) == 1 else None

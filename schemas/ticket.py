@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from .verbatim import Verbatim
+from .quoted import Verbatim
 
 
 class TicketInfo(BaseModel):

@@ -10,16 +10,18 @@ T = TypeVar("T")
 
 
 class _Keywords:
-    """Adds keywords to a field's JSON Schema, and to each of its branches but null."""
+    """Adds keywords to a field's JSON Schema or, if that has branches, to each of them but null."""
 
     def __init__(self, keywords: dict[str, Any]) -> None:
         self._keywords = keywords
 
     def __get_pydantic_json_schema__(self, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        schema = {**handler(core_schema), **self._keywords}
+        return self._marked(handler(core_schema))
+
+    def _marked(self, schema: dict[str, Any]) -> dict[str, Any]:
         if "anyOf" in schema:
-            schema["anyOf"] = [one if one.get("type") == "null" else one | self._keywords for one in schema["anyOf"]]
-        return schema
+            return schema | {"anyOf": [self._marked(branch) for branch in schema["anyOf"]]}
+        return schema if schema.get("type") == "null" else schema | self._keywords
 
 
 class Units(_Keywords):

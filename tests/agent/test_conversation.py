@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from tests.agent.script import ANA, BOSS, agent_of, attend, call, told, verdicts
 from workflows.agent import GuardedAgent, TextEvent, TextWithdrawnEvent, Turn, tool
 from workflows.agent.guards.claims import Facts
-from workflows.agent.streaming import Speech
+from workflows.agent.streaming import TextStream
 from workflows.core.errors import InputError, UsageError
 from workflows.llm import ScriptedLLM
 from workflows.runs.errors import NewerStoreError
@@ -91,10 +91,10 @@ def test_a_false_claim_is_seen_and_is_never_streamed_whole(text):
     assert claim
     for size in (1, 3, 100):
         events = []
-        speech = Speech(Facts(), events.append)
+        stream = TextStream(Facts(), events.append)
         for start in range(0, len(text), size):
-            speech.hear(text[start : start + size])
-        speech.finish("")
+            stream.feed(text[start : start + size])
+        stream.finish("")
         assert Facts().false_claim(ever_sent(events)) is None and on_screen(events) == ""
 
 

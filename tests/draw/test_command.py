@@ -7,7 +7,7 @@ from workflows.cli.draw import NAMES, main
 from workflows.core.errors import UsageError
 from workflows.core.objects import load_object
 from workflows.draw import draw
-from workflows.draw.graph import graph_of
+from workflows.render.graph import graph_of
 
 
 @pytest.fixture(autouse=True)

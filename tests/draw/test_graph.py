@@ -9,9 +9,9 @@ from tests.draw.samples import Answer, Checked, Draft, Letter, Question
 from workflows import Workflow, step
 from workflows.core.errors import UsageError
 from workflows.core.graph import Edge, Graph, Node
-from workflows.draw.graph import graph_of
-from workflows.draw.layout import lay_out
 from workflows.events import Event, StartEvent, StopEvent
+from workflows.render.graph import graph_of
+from workflows.render.layout import lay_out
 
 
 def pairs(edges):
@@ -46,7 +46,7 @@ def test_a_wait_between_steps_goes_by_a_person():
         async def ask(self, ev: StartEvent) -> Question: ...
 
         @step
-        async def hear(self, ev: Answer) -> StopEvent: ...
+        async def feed(self, ev: Answer) -> StopEvent: ...
 
     waits = pairs(edge for edge in graph_of(Asks).edges if edge.wait)
     assert waits == {("Question", "a person"), ("a person", "Answer")}

@@ -6,21 +6,21 @@ from hypothesis import strategies as st
 from tests.draw.samples import extraction
 from workflows.core.records import ExtractionRecord
 from workflows.core.span import Span
-from workflows.draw.marks import Field, changes, doubtful_tokens, fields_of, source_pieces
+from workflows.render.marks import FieldView, changes, doubtful_tokens, fields_of, source_segments
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 texts = st.text("ab 1成都😀\n", max_size=30)
 
 
 def pieces(text, confidence, **value):
-    return list(source_pieces(text, fields_of(ExtractionRecord(**extraction(text, confidence, **value)))))
+    return list(source_segments(text, fields_of(ExtractionRecord(**extraction(text, confidence, **value)))))
 
 
 @quick
 @given(texts, st.lists(st.tuples(st.integers(-2, 32), st.integers(-2, 32)), max_size=5))
 def test_pieces_make_up_the_text_and_each_span(text, places):
-    fields = [Field(n, f"/{n}", "", True, None, Span(start, end, "")) for n, (start, end) in enumerate(places)]
-    cut = list(source_pieces(text, fields))
+    fields = [FieldView(n, f"/{n}", "", True, None, Span(start, end, "")) for n, (start, end) in enumerate(places)]
+    cut = list(source_segments(text, fields))
     assert "".join(piece.text for piece in cut) == text
     for field, (start, end) in zip(fields, places, strict=True):
         expected = text[start:end] if 0 <= start < end <= len(text) else ""

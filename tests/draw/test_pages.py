@@ -8,12 +8,12 @@ from tests.draw.samples import HOSTILE, Answer, Draft, Letter, Question
 from workflows import Workflow, step
 from workflows.core.graph import Edge, EventField, Graph, Node
 from workflows.core.sync import run_sync
-from workflows.core.trace import ActionRecord, ErrorRecord, EventRecord, ModelCall, RunRecord, StepRecord
+from workflows.core.trace import ActionRecord, ErrorRecord, EventRecord, ModelCall, StepRecord
 from workflows.draw import draw
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, extract
 from workflows.llm import ScriptedLLM
-from workflows.runs import last_run, record
+from workflows.runs import RunRecord, last_run, record
 
 
 @pytest.fixture

@@ -6,9 +6,8 @@ from sqlalchemy import func, select
 
 from tests.runs.flows import Writer, echo
 from workflows.cli.runs import main
-from workflows.core.trace import RunRecord
 from workflows.llm import ScriptedLLM
-from workflows.runs import open_store, record
+from workflows.runs import RunRecord, open_store, record
 from workflows.runs.store import tables
 
 DAY = 86_400

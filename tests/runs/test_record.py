@@ -10,11 +10,10 @@ from llama_index.core.llms import ChatMessage, MockLLM
 from tests.runs.flows import Asking, DraftEvent, Sleeper, Writer, echo, until
 from workflows import Context, Workflow, step
 from workflows.core.errors import UsageError
-from workflows.core.trace import RunRecord
 from workflows.errors import WorkflowTimeoutError
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.llm import ScriptedLLM
-from workflows.runs import last_run, load_run, open_store, recent, record, recording
+from workflows.runs import RunRecord, last_run, load_run, open_store, recent, record, recording
 
 
 def stored(id):
@@ -155,7 +154,7 @@ async def test_a_steps_own_llm_calls_are_captured_once_each():
     assert all(call.direct for call in calls)
 
 
-async def test_a_llama_index_llm_behind_the_seam_is_recorded_once():
+async def test_a_llama_index_llm_used_as_a_backend_is_recorded_once():
     await record(Writer(MockLLM()), store=False).run(text="x")
     assert [call.direct for call in last_run().model_calls()] == [False]
 

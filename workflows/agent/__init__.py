@@ -14,9 +14,10 @@ if TYPE_CHECKING:
         ToolCallEvent,
         ToolResultEvent,
     )
+    from workflows.agent.tools.errors import ToolError
     from workflows.agent.tools.mcp import MCPTools
     from workflows.agent.tools.signature import IdempotencyKey
-    from workflows.agent.tools.tool import Tool, ToolError, tool
+    from workflows.agent.tools.tool import Tool, tool
     from workflows.agent.turn import Action, Call, Turn
     from workflows.agent.user import User
     from workflows.agent.workflow import GuardedAgent
@@ -38,7 +39,7 @@ else:
             "TextWithdrawnEvent": ".events",
             "Tool": ".tools.tool",
             "ToolCallEvent": ".events",
-            "ToolError": ".tools.tool",
+            "ToolError": ".tools.errors",
             "ToolResultEvent": ".events",
             "Turn": ".turn",
             "User": ".user",

@@ -29,8 +29,8 @@ def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> s
         calls = [call for call in state.calls if call.status == "done" or call in undone]
     else:
         # No list of phrases catches every way to say "done", so the facts follow unless the answer owns up.
-        owned_up = admits_failure(state.answer) and not submitted
-        calls = [call for call in undone if call.status == "unknown" or (call.is_effect and not owned_up)]
+        admitted = admits_failure(state.answer) and not submitted
+        calls = [call for call in undone if call.status == "unknown" or (call.is_effect and not admitted)]
         calls += [call for call in state.rounds[-1].calls if call not in calls]
     values = {"ending": ending, "detail": detail, "steps": state.steps, "calls": calls, "submitted": submitted}
     return prompts.render("agent_report", state.language, **values).strip()

@@ -7,7 +7,7 @@ from typing import Any
 from workflows.agent.conversation.transcript import Transcript
 from workflows.agent.guards.claims import Facts
 from workflows.agent.state import Round, TurnState, values_in
-from workflows.agent.streaming import Speech
+from workflows.agent.streaming import TextStream
 from workflows.agent.tools.tool import Toolbox
 from workflows.agent.turn import Action
 from workflows.core.errors import ReplyError, one_line
@@ -30,7 +30,7 @@ _SOURCE_CHARACTERS = 40_000
 
 
 @dataclass(frozen=True)
-class Thinker:
+class ReplyGenerator:
     toolbox: Toolbox
     prompts: Prompts
     instructions: Instructions
@@ -38,47 +38,47 @@ class Thinker:
     max_tokens: int | None
 
     async def reply(self, backend: Backend, state: TurnState, emit: Callable[[Event], None]) -> Round:
-        """The model's next move. Its words are streamed as far as they can be trusted."""
+        """The model's next reply. Its words are streamed as far as they can be trusted."""
         facts = self._facts(state)
-        speech = Speech(facts, emit)
+        stream = TextStream(facts, emit)
         try:
-            reply = await complete(backend, await self._request(backend, state, self._offered(state)), speech.hear)
+            reply = await complete(backend, await self._request(backend, state, self._offered(state)), stream.feed)
         except Exception:
-            speech.finish("")
+            stream.finish("")
             raise
         state.model = reply.model
-        move = _read(reply, state)
-        if move.fault is None and facts.false_claim(move.text):
-            move.text, move.fault = ("", None) if move.calls else (move.text, "false_claim")
-        speech.finish("" if move.fault else move.text)
-        return move
+        parsed = _parse(reply, state)
+        if parsed.fault is None and facts.false_claim(parsed.text):
+            parsed.text, parsed.fault = ("", None) if parsed.calls else (parsed.text, "false_claim")
+        stream.finish("" if parsed.fault else parsed.text)
+        return parsed
 
     async def output(self, backend: Backend, state: TurnState, shape: Shape[Any]) -> Round:
         """Set `state.value` to the typed answer, as plain data. The round has a fault if there is none."""
-        move = Round()
+        result = Round()
         question = self.prompts.render("agent_output", state.language, schema=describe(shape), message=state.message)
         asked = [Message(role="user", content=question)]
         for _ in range(OUTPUT_ATTEMPTS):
             reply = await complete(backend, await self._request(backend, state, [], asked, shape))
-            move.usage += reply.usage
+            result.usage += reply.usage
             try:
                 if reply.finish != "stop":
                     raise ReplyError("The reply is cut off")
                 data = parse_reply(reply.text, shape, source=state.source()).data
             except ReplyError as error:
-                move.fault, move.detail = "invalid", one_line(error, 600)
-                correction = self.prompts.render("agent_retry", state.language, fault="invalid", detail=move.detail)
+                result.fault, result.detail = "invalid", one_line(error, 600)
+                correction = self.prompts.render("agent_retry", state.language, fault="invalid", detail=result.detail)
                 asked += [
                     Message(role="assistant", content=reply.text[:2000]),
                     Message(role="user", content=correction),
                 ]
             else:
-                state.value, move.fault = data, None
+                state.value, result.fault = data, None
                 break
-        return move
+        return result
 
     def _offered(self, state: TurnState) -> list[ToolSpec]:
-        """A greedy model that is told not to repeat a call tends to repeat it, so that tool sits out one step."""
+        """A greedy model that is told not to repeat a call tends to repeat it, so that tool is hidden for a step."""
         last = state.rounds[-1].calls if state.rounds else []
         repeated = {call.name for call in last if call.cause in ("repeat", "repeat_failed")}
         return [tool.spec for tool in self.toolbox.permitted(state.user) if tool.name not in repeated]
@@ -128,7 +128,7 @@ def _recent(state: TurnState) -> str:
     return source if len(source) <= _SOURCE_CHARACTERS else f"{state.message}\n{source[-_SOURCE_CHARACTERS:]}"
 
 
-def _read(reply: Reply, state: TurnState) -> Round:
+def _parse(reply: Reply, state: TurnState) -> Round:
     def unusable(fault: str, detail: str = "") -> Round:
         return Round(text=reply.text[:300], fault=fault, detail=detail, usage=reply.usage)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from workflows.agent.events import TextEvent, TextWithdrawnEvent
-from workflows.agent.guards.claims import Facts, mentions_deed, sentences
+from workflows.agent.guards.claims import Facts, mentions_action, sentences
 from workflows.events import Event
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -13,18 +13,18 @@ _MARKUP = re.compile(r"</?(?:tool_call|tool_response|think)|\A(?:[{\[]|```)")
 _UNFINISHED = re.compile(r"(?:</?[a-z_]{0,13}|[A-Za-z]{1,20}|[\u3400-\u9fff]|`{1,2}|\s{1,20})\Z")
 
 
-class Speech:
-    """Streams one reply. Calls and thoughts are left out, and a sentence about a deed waits until it is checked."""
+class TextStream:
+    """Streams one reply. Calls and thoughts are left out, and a sentence about an action waits until it is checked."""
 
     def __init__(self, facts: Facts, emit: Callable[[Event], None]) -> None:
         self._facts, self._emit = facts, emit
         self._raw = self._sent = ""
         self._checked = 0
-        self._silent = False
+        self._stopped = False
 
-    def hear(self, delta: str) -> None:
+    def feed(self, delta: str) -> None:
         self._raw += delta
-        if self._silent:
+        if self._stopped:
             return
         text = _THOUGHT.sub("", self._raw).lstrip()
         if markup := _MARKUP.search(text):
@@ -32,11 +32,11 @@ class Speech:
         *whole, last = [*sentences(text[self._checked :])] or [""]
         for sentence in whole:
             if self._facts.false_claim(sentence):
-                self._silent = True
+                self._stopped = True
                 return
             self._checked += len(sentence)
         unfinished = _UNFINISHED.search(last, max(len(last) - 20, 0))
-        safe = "" if mentions_deed(last) else last[: unfinished.start() if unfinished else None]
+        safe = "" if mentions_action(last) else last[: unfinished.start() if unfinished else None]
         self._send((text[: self._checked] + safe).rstrip())
 
     def finish(self, text: str) -> None:

@@ -28,12 +28,12 @@ from workflows.agent.events import (
     ToolResultEvent,
     TurnEndedEvent,
 )
-from workflows.agent.generation import MAX_CALLS, Instructions, Thinker
-from workflows.agent.guards.approvals import Approvals, Approver
+from workflows.agent.generation import MAX_CALLS, Instructions, ReplyGenerator
+from workflows.agent.guards.approvals import ApprovalRequests, Approver
 from workflows.agent.guards.checks import Guard, Guards
 from workflows.agent.handler import TurnHandler
 from workflows.agent.state import TurnState, editing, read_state, write_state
-from workflows.agent.tools.dispatch import Dispatch
+from workflows.agent.tools.dispatch import ToolDispatcher
 from workflows.agent.tools.tool import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import ANONYMOUS, User
@@ -86,9 +86,9 @@ class GuardedAgent(Workflow):
         self._toolbox = Toolbox(tools, filter(None, [self._output_to]))
         self._prompts, self._memory = Prompts(prompts), Memory(store)
         self._guards = Guards(self._toolbox, guards)
-        self._thinker = Thinker(self._toolbox, self._prompts, instructions, history_tokens, max_tokens)
-        self._approvals = Approvals(self._memory, self._toolbox, approver, approval_timeout)
-        self._dispatch = Dispatch(self._memory, self._guards, self.workflow_name)
+        self._generator = ReplyGenerator(self._toolbox, self._prompts, instructions, history_tokens, max_tokens)
+        self._approvals = ApprovalRequests(self._memory, self._toolbox, approver, approval_timeout)
+        self._tool_dispatcher = ToolDispatcher(self._memory, self._guards, self.workflow_name)
         self._handlers: WeakValueDictionary[str, TurnHandler] = WeakValueDictionary()
 
     @property
@@ -124,7 +124,7 @@ class GuardedAgent(Workflow):
 
     async def pending(self, by: User) -> list[ApprovalRequiredEvent]:
         """The requests that this person may answer, oldest first."""
-        await self._dispatch.review_abandoned()
+        await self._tool_dispatcher.review_abandoned()
         return await self._approvals.pending(by)
 
     async def respond(self, response: ApprovalResponseEvent) -> None:
@@ -138,7 +138,7 @@ class GuardedAgent(Workflow):
         await write_state(ctx, state)
         if ev.resume is None:
             return ThinkEvent(step=1)
-        _announce(ctx, [call for call in state.rounds[-1].calls if call.id not in state.rounds[-1].gathered])
+        _send_calls(ctx, [call for call in state.rounds[-1].calls if call.id not in state.rounds[-1].gathered])
         return None
 
     @step
@@ -151,16 +151,16 @@ class GuardedAgent(Workflow):
         state = await read_state(ctx)
         state.rounds, state.answer = state.rounds[: ev.step - 1], ""
         async with working(ctx, self._time_limit):
-            move = await self._thinker.reply(backend_for(self.llm), state, ctx.write_event_to_stream)
-        state.rounds.append(move)
-        state.answer, state.steps = "" if move.calls or move.fault else move.text, ev.step
+            reply = await self._generator.reply(backend_for(self.llm), state, ctx.write_event_to_stream)
+        state.rounds.append(reply)
+        state.answer, state.steps = "" if reply.calls or reply.fault else reply.text, ev.step
         await write_state(ctx, state)
-        if move.calls:
-            _announce(ctx, move.calls)
+        if reply.calls:
+            _send_calls(ctx, reply.calls)
             return None
         if sum(one.fault == "false_claim" for one in state.rounds) > 1:
             return TurnEndedEvent(ending="false_claim")
-        if move.fault:
+        if reply.fault:
             return ThinkEvent(step=ev.step + 1)
         return TurnEndedEvent(ending="answered") if self._output is None else RepliedEvent()
 
@@ -173,8 +173,8 @@ class GuardedAgent(Workflow):
         # A side effect of a resumed turn may have happened already. `act` finds out, and checks it again if not.
         if call.is_open and not (call.is_effect and call.fingerprints):
             async with working(ctx, self._time_limit):
-                call = await self._dispatch.clear(state, call)
-            await _note(ctx, call)
+                call = await self._tool_dispatcher.check(state, call)
+            await _save_call(ctx, call)
         if not call.is_open:
             return ToolResultEvent(call=call)
         if call.risk == "submit":
@@ -212,7 +212,7 @@ class GuardedAgent(Workflow):
             if approval_id not in [call.approval_id for call in calls]:
                 raise UsageError("This turn has asked for no such approval.")
             await self._approvals.answer(ev)
-            self._approvals.ring(ev.approval_id)
+            self._approvals.notify(ev.approval_id)
         except Exception as error:
             logger.warning("An answer to a request for approval was not taken. %s", one_line(error))
             ctx.write_event_to_stream(ResponseRejectedEvent(approval_id=approval_id, reason=one_line(error)))
@@ -221,21 +221,21 @@ class GuardedAgent(Workflow):
     async def read(self, ctx: Context, ev: ReadEvent) -> ToolResultEvent:
         """Run a tool that changes nothing, beside any others, or take its result from the cache."""
         async with working(ctx, self._time_limit):
-            return ToolResultEvent(call=await self._dispatch.read(await read_state(ctx), ev.call))
+            return ToolResultEvent(call=await self._tool_dispatcher.read(await read_state(ctx), ev.call))
 
     @step(num_workers=1)
     async def act(self, ctx: Context, ev: ActEvent) -> ToolResultEvent:
         """One side effect at a time: run the guards again, use up the approval, commit the intent, and run it."""
         async with editing(ctx) as state:
             await self._memory.save(state)
-        call = await self._dispatch.act(state, ev.call)
-        await _note(ctx, call)
+        call = await self._tool_dispatcher.act(state, ev.call)
+        await _save_call(ctx, call)
         return ToolResultEvent(call=call)
 
     @step(num_workers=1)
     async def gather(self, ctx: Context, ev: ToolResultEvent) -> ThinkEvent | ToolCallEvent | TurnEndedEvent | None:
         """Send a failed call to its fallback, and go on once every call of the reply is back."""
-        fallback = self._dispatch.fallback(ev.call)
+        fallback = self._tool_dispatcher.fallback(ev.call)
         async with editing(ctx) as state:
             last = state.rounds[-1]
             last.gathered = list(dict.fromkeys([*last.gathered, ev.call.id]))
@@ -244,7 +244,7 @@ class GuardedAgent(Workflow):
         if not ev.call.is_open:
             ctx.write_event_to_stream(ev)
         if fallback or len(last.gathered) < len(last.calls):
-            _announce(ctx, [fallback] if fallback else [])
+            _send_calls(ctx, [fallback] if fallback else [])
             return None
         if any(call.is_open for call in last.calls):
             return TurnEndedEvent(ending="waiting")
@@ -259,14 +259,14 @@ class GuardedAgent(Workflow):
         state = await read_state(ctx)
         state.rounds = state.rounds[: state.steps]
         async with working(ctx, self._time_limit):
-            move = await self._thinker.output(backend_for(self.llm), state, self._output)
-        move.calls = _handing_over(state, self._output_to)
-        state.rounds.append(move)
+            reply = await self._generator.output(backend_for(self.llm), state, self._output)
+        reply.calls = _output_call(state, self._output_to)
+        state.rounds.append(reply)
         await write_state(ctx, state)
-        if move.calls:
-            _announce(ctx, move.calls)
+        if reply.calls:
+            _send_calls(ctx, reply.calls)
             return None
-        return TurnEndedEvent(ending="no_output" if move.fault else "answered", detail=move.detail)
+        return TurnEndedEvent(ending="no_output" if reply.fault else "answered", detail=reply.detail)
 
     @step
     async def answer(self, ctx: Context, ev: TurnEndedEvent) -> StopEvent:
@@ -326,13 +326,13 @@ def _run_id() -> str:
     return str(active_instrument_tags.get()["llamaindex.run_id"])
 
 
-def _announce(ctx: Context[Any], calls: list[Action]) -> None:
+def _send_calls(ctx: Context[Any], calls: list[Action]) -> None:
     for call in calls:
         ctx.write_event_to_stream(ToolCallEvent(call=call))
         ctx.send_event(ToolCallEvent(call=call))
 
 
-def _handing_over(state: TurnState, to: Tool | None) -> list[Action]:
+def _output_call(state: TurnState, to: Tool | None) -> list[Action]:
     """The call that gives the typed answer to its tool, unless an earlier turn has given it the same."""
     if to is None or not isinstance(state.value, dict):
         return []
@@ -342,7 +342,7 @@ def _handing_over(state: TurnState, to: Tool | None) -> list[Action]:
     return [Action(id=state.next_id(), name=to.name, arguments=given, asked=given, by_model=False)]
 
 
-async def _note(ctx: Context[Any], call: Action) -> None:
+async def _save_call(ctx: Context[Any], call: Action) -> None:
     async with editing(ctx) as state:
         state.put(call)
 

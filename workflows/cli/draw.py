@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
 
     from workflows.draw.page import page_of
-    from workflows.draw.render import write_page
+    from workflows.render.environment import write_page
 
     is_workflow = args.subject in NAMES or args.subject.endswith(".py") or ":" in args.subject
     page = page_of(_workflow(args.subject) if is_workflow else _run(args.subject, args.store))

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
-from importlib import import_module
 
 from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.flags import add_encoding_flag, add_extraction_flags, add_model_flag, add_schema_flags
@@ -18,15 +17,14 @@ def assignment(text: str) -> tuple[str, str]:
 
 def parser() -> Parser:
     top = Parser("review", "Settle the results that wait for a person, export them as examples, or replay a run.")
-    commands = top.add_subparsers(metavar="COMMAND", required=True)
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def add(name: str, help: str, act: str | None = None) -> ArgumentParser:
+    def add(name: str, help: str) -> ArgumentParser:
         one = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
-        one.set_defaults(act=act or name)
         add_store_flag(one)
         return one
 
-    one = add("list", "what waits, oldest first", "list_items")
+    one = add("list", "what waits, oldest first")
     one.add_argument("--all", action="store_true", help="settled items too")
     one.add_argument("--kind", metavar="KIND", help="such as needs_review, out_of_attempts or unreadable")
     one.add_argument("--user", metavar="ID")
@@ -75,4 +73,6 @@ def parser() -> Parser:
 @command
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
-    return int(getattr(import_module("workflows.cli.reviewing"), args.act)(args))
+    from workflows.cli.reviewing import COMMANDS
+
+    return COMMANDS[args.command](args)

@@ -20,12 +20,17 @@ from workflows.documents.encoding import decode
 from workflows.engine.config import load_catalog
 from workflows.review.export import examples_of
 from workflows.review.items import value_in
-from workflows.review.rebuilding import NAMES
 from workflows.review.reviewer import Reviewer
 from workflows.review.text import item_lines, item_table
 from workflows.runs.store import open_store
 from workflows.runs.store.review import ReviewItem
 from workflows.runs.text import brief
+
+NAMES = {
+    "extract": "workflows.extract:StructuredOutputWorkflow",
+    "ask": "workflows.ask:AskWorkflow",
+    "support": "workflows.support:support_agent",
+}
 
 
 def list_items(args: Namespace) -> int:
@@ -130,6 +135,9 @@ def replay(args: Namespace) -> int:
 
         say(f"The replay is drawn in {draw(replayed.run, args.flow)}.")
     return FAILED if replayed.departures else 0
+
+
+COMMANDS = {"list": list_items} | {one.__name__: one for one in (show, accept, correct, retry, dismiss, export, replay)}
 
 
 def _reviewer(args: Namespace) -> Reviewer:

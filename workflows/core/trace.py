@@ -1,7 +1,6 @@
 """Plain records of a run: what is stored, drawn and replayed. Times are seconds since the epoch."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -32,6 +31,9 @@ class ErrorRecord(BaseModel):
     attempts: list[Attempt] = []
     best: Any = None
     text: str = Field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.type, self.message]))
 
 
 class MessageRecord(BaseModel):
@@ -90,8 +92,8 @@ class StepRecord(BaseModel):
     seconds: float = 0.0
 
 
-class RunRecord(BaseModel):
-    """A run of a workflow, with its steps in the order in which they began."""
+class Trace(BaseModel):
+    """A run as plain data. `workflows.runs.RunRecord` adds its display."""
 
     id: str
     workflow: str
@@ -134,6 +136,5 @@ class RunRecord(BaseModel):
     def model_calls(self) -> Iterator[ModelCall]:
         return (call for step in self.steps for call in step.calls)
 
-    def _repr_html_(self) -> str:
-        # By name, because draw stands above core.
-        return str(import_module("workflows.draw.notebook").run_html(self))
+
+RunRecord = Trace

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.records import Attempt, ExtractionRecord
-from workflows.draw.attempts import Try, tries_of_error
-from workflows.draw.marks import lowest_confidence
-from workflows.draw.render import stream, write_page
+from workflows.render.attempts import AttemptView, attempts_of_error
+from workflows.render.environment import stream, write_page
+from workflows.render.marks import lowest_confidence
 
 
 @dataclass(frozen=True)
-class Row:
+class RowView:
     id: str
     record: ExtractionRecord
     error: str | None
-    tries: list[Try]
+    attempts: list[AttemptView]
 
     @property
     def confidence(self) -> float | None:
@@ -35,10 +35,10 @@ def draw_batch(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str
     return write_page(stream("batch.html", rows=rows_of(records)), path)
 
 
-def rows_of(records: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
+def rows_of(records: Iterable[Mapping[str, Any]]) -> Iterator[RowView]:
     for number, fields in enumerate(records, 1):
         # A failed row has null for what it lacks.
         record = ExtractionRecord.model_validate({name: value for name, value in fields.items() if value is not None})
         error = fields.get("error")
-        tries = tries_of_error([Attempt.model_validate(attempt) for attempt in fields.get("rejected", ())], None)
-        yield Row(str(fields.get("id", number)), record, None if error is None else str(error), tries)
+        attempts = attempts_of_error([Attempt.model_validate(attempt) for attempt in fields.get("rejected", ())], None)
+        yield RowView(str(fields.get("id", number)), record, None if error is None else str(error), attempts)

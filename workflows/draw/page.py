@@ -9,15 +9,15 @@ from typing import Any
 from workflows import Workflow
 from workflows.core.errors import TenonError, UsageError
 from workflows.core.records import ExtractionRecord
-from workflows.core.trace import RunRecord
-from workflows.draw.attempts import tries_of_error
-from workflows.draw.graph import graph_of
-from workflows.draw.render import render, write_page
-from workflows.draw.summary import story_of
+from workflows.core.trace import Trace
+from workflows.render.attempts import attempts_of_error
+from workflows.render.environment import render, write_page
+from workflows.render.graph import graph_of
+from workflows.render.summary import run_view
 
 
 def draw(
-    subject: Workflow | type[Workflow] | RunRecord | str | ExtractionRecord | TenonError, path: str | os.PathLike[str]
+    subject: Workflow | type[Workflow] | Trace | str | ExtractionRecord | TenonError, path: str | os.PathLike[str]
 ) -> Path:
     """Write `subject` to `path` as one HTML page that needs no network, and return the path.
 
@@ -33,13 +33,13 @@ def page_of(subject: Any) -> str:
     elif isinstance(subject, ExtractionRecord | TenonError) and (run_id := getattr(subject, "run_id", None)):
         with suppress(TenonError):  # Not recorded: it is drawn from what it holds itself.
             subject = _load_run(run_id)
-    if isinstance(subject, RunRecord):
-        return render("run.html", story=story_of(subject))
+    if isinstance(subject, Trace):
+        return render("run.html", view=run_view(subject))
     if isinstance(subject, ExtractionRecord):
         return render("result.html", record=ExtractionRecord(**subject.model_dump(mode="json")))
     if isinstance(subject, TenonError):
-        tries = tries_of_error(getattr(subject, "attempts", ()), getattr(subject, "best", None))
-        return render("error.html", message=str(subject), text=getattr(subject, "text", ""), tries=tries)
+        attempts = attempts_of_error(getattr(subject, "attempts", ()), getattr(subject, "best", None))
+        return render("error.html", message=str(subject), text=getattr(subject, "text", ""), attempts=attempts)
     if isinstance(subject, Workflow) or (isinstance(subject, type) and issubclass(subject, Workflow)):
         return render("workflow.html", graph=graph_of(subject))
     name = subject.__name__ if isinstance(subject, type) else type(subject).__name__

@@ -1,4 +1,4 @@
-"""Where a replay departs from its record."""
+"""Where a replay differs from its record."""
 
 import difflib
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from workflows.core import pointer
-from workflows.core.trace import ErrorRecord, ModelCall, RunRecord, StepRecord
-from workflows.review.recorded_backend import OffTapeError, Tape
+from workflows.core.trace import ModelCall, StepRecord
+from workflows.review.recorded_backend import NotRecordedError, RecordedBackend
+from workflows.runs.run_record import RunRecord
 from workflows.runs.text import brief, field_error
 
 _SHOWN = 8
@@ -15,7 +16,7 @@ _TIMINGS = {"seconds", "elapsed_seconds"}
 
 
 @dataclass(frozen=True)
-class Departure:
+class Difference:
     kind: Literal["prompt", "step", "record", "result"]
     where: str
     details: tuple[str, ...] = ()
@@ -24,30 +25,33 @@ class Departure:
         return "\n".join([self.where, *(f"    {line}" for line in self.details)])
 
 
-def departures(recorded: RunRecord, replayed: RunRecord, tape: Tape) -> list[Departure]:
+def differences(recorded: RunRecord, replayed: RunRecord, backend: RecordedBackend) -> list[Difference]:
     """Of a run that never came to its own end, only the part that was recorded is compared."""
     is_whole = recorded.status in ("done", "failed")
-    found = [*_prompts(tape), *_steps(recorded, replayed, is_whole)]
+    found = [*_prompts(backend), *_steps(recorded, replayed, is_whole)]
     if is_whole:
-        found += [Departure("record", f"The replay {what}.") for what in tape.missing]
-        if tape.calls:
-            found.append(Departure("record", f"Recorded replies that the replay never asks for: {len(tape.calls)}."))
+        found += [Difference("record", f"The replay {what}.") for what in backend.missing]
+        if backend.calls:
+            found.append(
+                Difference("record", f"Recorded replies that the replay never asks for: {len(backend.calls)}.")
+            )
         found += [
-            Departure("record", f"The replay skips {brief(one.name)} {brief(one.arguments)}.") for one in tape.actions
+            Difference("record", f"The replay skips {brief(one.name)} {brief(one.arguments)}.")
+            for one in backend.actions
         ]
         if details := _changes(_ending(recorded), _ending(replayed), {replayed.id: recorded.id}):
-            found.append(Departure("result", "The outcome differs:", details))
+            found.append(Difference("result", "The outcome differs:", details))
     return found
 
 
-def _prompts(tape: Tape) -> Iterator[Departure]:
+def _prompts(backend: RecordedBackend) -> Iterator[Difference]:
     seen = set()
-    for number, (asked, recorded) in enumerate(tape.played, 1):
+    for number, (asked, recorded) in enumerate(backend.answered, 1):
         lines = difflib.unified_diff(_prompt_lines(recorded), _prompt_lines(asked), n=0, lineterm="")
         changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
         if new := [line for line in changed if line not in seen]:  # A changed instruction is in every prompt.
             shown = [f"{'was' if line[0] == '-' else 'now'}: {brief(line[1:])}" for line in new]
-            yield Departure("prompt", f"The prompt of model call {number} differs:", _some(shown))
+            yield Difference("prompt", f"The prompt of model call {number} differs:", _some(shown))
             seen.update(new)
 
 
@@ -56,7 +60,7 @@ def _prompt_lines(call: ModelCall) -> list[str]:
     return lines + [f"tool: {name}" for name in call.tools]
 
 
-def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator[Departure]:
+def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator[Difference]:
     """Parallel steps begin in any order, so they are paired by name and, if possible, by input."""
     left = {number: step for number, step in enumerate(recorded.steps, 1) if _counts(step, recorded)}
     seen = set()  # In a loop, the same difference comes round again.
@@ -67,24 +71,24 @@ def _steps(recorded: RunRecord, replayed: RunRecord, is_whole: bool) -> Iterator
         key = next((key for key in named if left[key].input.data == step.input.data), named[0] if named else None)
         if key is None:
             if is_whole:
-                why = () if _is_off_tape(step) else _given(step)
-                yield Departure("step", f"Step {number}, {step.name}, did not run in the record.", why)
+                why = () if _is_past_record(step) else _given(step)
+                yield Difference("step", f"Step {number}, {step.name}, did not run in the record.", why)
             continue
         before = left.pop(key)
         if _events(before) != _events(step):
-            if is_whole or not _is_off_tape(step):
+            if is_whole or not _is_past_record(step):
                 where = f"Step {number}, {step.name}, gives {_events(step)}; in the record it gave {_events(before)}."
-                yield Departure("step", where, _given(step))
+                yield Difference("step", where, _given(step))
         elif (details := _changes(_data(before), _data(step), {replayed.id: recorded.id})) and details not in seen:
             seen.add(details)
-            yield Departure("step", f"Step {number}, {step.name}, gives other data:", details)
+            yield Difference("step", f"Step {number}, {step.name}, gives other data:", details)
     if left:
         names = _some([f"{number}. {step.name}" for number, step in left.items()])
-        yield Departure("step", "Recorded steps that the replay does not reach:", names)
+        yield Difference("step", "Recorded steps that the replay does not reach:", names)
 
 
-def _is_off_tape(step: StepRecord) -> bool:
-    return step.error is not None and step.error.type == OffTapeError.__name__
+def _is_past_record(step: StepRecord) -> bool:
+    return step.error is not None and step.error.type == NotRecordedError.__name__
 
 
 def _counts(step: StepRecord, run: RunRecord) -> bool:
@@ -113,11 +117,7 @@ def _given(step: StepRecord) -> tuple[str, ...]:
 
 
 def _ending(run: RunRecord) -> dict[str, Any]:
-    return {"status": run.status, "result": run.result, "error": _error(run.error)}
-
-
-def _error(error: ErrorRecord | None) -> str | None:
-    return None if error is None else f"{error.type}: {error.message}"
+    return {"status": run.status, "result": run.result, "error": run.error and str(run.error)}
 
 
 def _changes(old: Any, new: Any, renamed: dict[str, str]) -> tuple[str, ...]:

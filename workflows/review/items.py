@@ -12,7 +12,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.documents.reading import read_document, unread_notice
 from workflows.review.rebuilding import schema_in
-from workflows.runs.referral import NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE
+from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import types_of
@@ -37,8 +37,8 @@ def checked_value(item: ReviewItem, value: Any, text: str, schema: Any) -> Any:
     data = shape.outline.as_written(to_jsonable_python(value, by_alias=True))
     # Validation passes over a key that it does not know, so a slip of the finger would be lost in silence.
     tolerated = {key for place, _ in pointer.leaves(value_in(item)) for key in pointer.split(place)}
-    if strays := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
-        raise ReplyError(FieldError(place, "is not a field of the schema") for place in strays)
+    if unknown := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
+        raise ReplyError(FieldError(place, "is not a field of the schema") for place in unknown)
     shape.validate(data, text, {"on": on and date.fromisoformat(on)})
     return data
 
@@ -60,6 +60,6 @@ def text_of(item: ReviewItem, file: str | os.PathLike[str] | None, encoding: str
     if item.kind != UNREADABLE and file is None:
         return str(item.payload["text"])
     document = read_document(file or item.payload["path"], encoding)
-    if document.unread_pages:
-        raise InputError(f"{file or item.payload['path']}: {unread_notice(document)}")
+    if notice := unread_notice(document):
+        raise InputError(f"{file or item.payload['path']}: {notice}")
     return document.text

@@ -6,17 +6,10 @@ from typing import Any
 
 from workflows import Workflow
 from workflows.core.errors import InputError, UsageError, one_line
-from workflows.core.trace import RunRecord
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.runs.run_record import RunRecord
 from workflows.shape.kinds import ready_made_or, shape_of
-
-NAMES = {
-    "extract": "workflows.extract.workflow:StructuredOutputWorkflow",
-    "ask": "workflows.ask.workflow:AskWorkflow",
-    "support": "workflows.support.assistant:support_agent",
-}
-_BY_MODULE = {NAMES[name].partition(":")[0]: name for name in ("extract", "ask")}
 
 
 def schema_in(options: dict[str, Any]) -> Any:
@@ -47,7 +40,7 @@ def _that_fit(examples: Any, schema: Any) -> Any:
 
 def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workflow, dict[str, Any]]:
     """The workflow, and its start event's fields. `given` is a workflow, its class, a function for one, or None."""
-    kind, start = given or _ours(run), dict(run.input.data if run.input else {})
+    kind, start = given or _built_in(run), dict(run.input.data if run.input else {})
     if issubclass(kind if isinstance(kind, type) else type(kind), StructuredOutputWorkflow):
         for code in ("llm", "validators"):
             start.pop(code, None)  # The record has only their names.
@@ -56,19 +49,23 @@ def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workfl
             return extraction_workflow(options, changes), start
     if changes and isinstance(kind, Workflow):
         raise UsageError(f"{min(changes)} cannot be changed in a workflow that has already been made.")
-    return (kind if isinstance(kind, Workflow) else _made(kind, run.options, changes)), start
+    return (kind if isinstance(kind, Workflow) else _instantiate(kind, run.options, changes)), start
 
 
-def _ours(run: RunRecord) -> Any:
+def _built_in(run: RunRecord) -> Any:
     """Only Tenon's own code is imported on a record's word."""
-    name = "support" if run.workflow == "support" else _BY_MODULE.get(run.module)
-    if name is None:
-        raise UsageError(f"A record does not hold the code of {run.workflow}. Name it, as --workflow FILE.py:name.")
-    module, _, attribute = NAMES[name].partition(":")
-    return getattr(import_module(module), attribute)
+    if run.workflow == "support":
+        return import_module("workflows.support.assistant").support_agent
+    if run.module == StructuredOutputWorkflow.__module__:
+        return StructuredOutputWorkflow
+    if run.module == "workflows.ask.workflow":
+        from workflows.ask.workflow import AskWorkflow
+
+        return AskWorkflow
+    raise UsageError(f"A record does not hold the code of {run.workflow}. Name it, as --workflow FILE.py:name.")
 
 
-def _made(factory: Any, options: dict[str, Any], changes: dict[str, Any]) -> Workflow:
+def _instantiate(factory: Any, options: dict[str, Any], changes: dict[str, Any]) -> Workflow:
     name = getattr(factory, "__name__", type(factory).__name__)
     try:
         takes = inspect.signature(factory).parameters

@@ -6,28 +6,29 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Any, TypeVar
 
 from workflows.core.errors import ModelError, TenonError
-from workflows.core.trace import ActionRecord, ErrorRecord, ModelCall, RunRecord
+from workflows.core.trace import ActionRecord, ErrorRecord, ModelCall
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.runs.calls import call_for
 from workflows.runs.plain import plain
+from workflows.runs.run_record import RunRecord
 from workflows.runs.text import brief
 
 T = TypeVar("T")
 
-_PATIENCE = 1.0
+_SECONDS_TO_KEEP_ORDER = 1.0
 
 
-class OffTapeError(TenonError):
+class NotRecordedError(TenonError):
     """The replay asks for something that the record does not hold."""
 
 
-class Tape:
-    """A Backend, and the stand-in for `perform`. What is left in `calls` and `actions` was never asked for."""
+class RecordedBackend:
+    """A Backend that also answers for `perform`. What is left in `calls` and `actions` was never asked for."""
 
     def __init__(self, run: RunRecord) -> None:
         self.calls = list(run.model_calls())
         self.actions = [action for step in run.steps for action in step.actions]
-        self.played: list[tuple[ModelCall, ModelCall]] = []
+        self.answered: list[tuple[ModelCall, ModelCall]] = []
         """Each request, with the recorded call that answered it."""
         self.missing: list[str] = []
         self._models = [ModelInfo.model_validate(info) for info in run.models]
@@ -47,15 +48,17 @@ class Tape:
         same, alike = (lambda call: call.messages == asked.messages), (lambda c: c.messages[-1:] == asked.messages[-1:])
         call = _take(self.calls, [same, alike, lambda _: True])
         if call is None:
-            raise self._off(f"asks the model for reply {len(self.played) + 1}; the record has {self._recorded_calls}")
-        self.played.append((asked, call))
-        await self._order.turn_of(call)
+            raise self._not_recorded(
+                f"asks the model for reply {len(self.answered) + 1}; the record has {self._recorded_calls}"
+            )
+        self.answered.append((asked, call))
+        await self._order.wait_for(call)
         if call.reply:
             yield Delta(text=call.reply)
         if call.error is not None:
-            raise _raised_again(call.error)
+            raise _recorded_exception(call.error)
         if call.finish is None:
-            raise OffTapeError("The record ends here: the model had not finished its reply.")
+            raise NotRecordedError("The record ends here: the model had not finished its reply.")
         fields = call.model_dump(include={"finish", "logprobs", "usage", "model"})
         yield Reply.model_validate({"text": call.reply, "calls": call.tool_calls, **fields})
 
@@ -63,15 +66,15 @@ class Tape:
         """Only the same action gets the result: another's would be an invention."""
         action: ActionRecord | None = _take(self.actions, [lambda one: (one.name, one.arguments) == (name, arguments)])
         if action is None:
-            raise self._off(f"wants {brief(name)} {brief(arguments)}, which the record does not hold")
-        await self._order.turn_of(action)
+            raise self._not_recorded(f"wants {brief(name)} {brief(arguments)}, which the record does not hold")
+        await self._order.wait_for(action)
         if action.error is not None:
-            raise _raised_again(action.error)
+            raise _recorded_exception(action.error)
         return plain(action.result)
 
-    def _off(self, what: str) -> OffTapeError:
+    def _not_recorded(self, what: str) -> NotRecordedError:
         self.missing.append(what)
-        return OffTapeError(f"The replay {what}.")
+        return NotRecordedError(f"The replay {what}.")
 
 
 class _Order:
@@ -80,18 +83,18 @@ class _Order:
     def __init__(self, ends: Sequence[object]) -> None:
         self._places = {id(one): place for place, one in enumerate(ends)}
         self._next = 0
-        self._is_lost = False
+        self._is_abandoned = False
         self._moved = asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
-    async def turn_of(self, one: object) -> None:
-        self._is_lost |= asyncio.get_running_loop() is not self._loop  # A blocking step has a loop of its own.
-        while not self._is_lost and self._next < self._places[id(one)]:
+    async def wait_for(self, one: object) -> None:
+        self._is_abandoned |= asyncio.get_running_loop() is not self._loop  # A blocking step has a loop of its own.
+        while not self._is_abandoned and self._next < self._places[id(one)]:
             try:
-                await asyncio.wait_for(self._moved.wait(), _PATIENCE)
+                await asyncio.wait_for(self._moved.wait(), _SECONDS_TO_KEEP_ORDER)
             except TimeoutError:
-                self._is_lost = True
-        if not self._is_lost:
+                self._is_abandoned = True
+        if not self._is_abandoned:
             self._next += 1
             self._moved.set()
             self._moved = asyncio.Event()
@@ -103,7 +106,7 @@ def _take(items: list[T], tests: Sequence[Callable[[T], bool]]) -> T | None:
     return None if index is None else items.pop(index)
 
 
-def _raised_again(error: ErrorRecord) -> Exception:
+def _recorded_exception(error: ErrorRecord) -> Exception:
     """An exception with the recorded name and message, which is caught as the recorded one was.
 
     A record never causes an import, nor runs a constructor.
@@ -112,8 +115,8 @@ def _raised_again(error: ErrorRecord) -> Exception:
     parent = kind if isinstance(kind, type) and issubclass(kind, Exception) else Exception
     members = {"__module__": error.module, "__str__": lambda _: error.message}
     try:
-        twin: Any = type(error.type, (parent,), members)
-        raised: Exception = twin.__new__(twin)
+        clone: Any = type(error.type, (parent,), members)
+        raised: Exception = clone.__new__(clone)
     except TypeError:  # Some classes, such as Pydantic's errors, allow no subclass.
         raised = type(error.type, (Exception,), members)()
     return raised

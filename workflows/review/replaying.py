@@ -13,17 +13,18 @@ from workflows import Workflow
 from workflows.core import pointer
 from workflows.core.errors import UsageError, one_line
 from workflows.core.sync import run_sync
-from workflows.core.trace import EventRecord, RunRecord
+from workflows.core.trace import EventRecord
 from workflows.events import Event, WorkflowIdleEvent
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import wrapping_backends
 from workflows.plugins import BasicRuntime
-from workflows.review.diff import Departure, departures
+from workflows.review.diff import Difference, differences
 from workflows.review.rebuilding import rebuild
-from workflows.review.recorded_backend import Tape
-from workflows.runs.actions import stand_in
+from workflows.review.recorded_backend import RecordedBackend
+from workflows.runs.actions import recorded_actions
 from workflows.runs.api import last_run, load_run
-from workflows.runs.runtime import Policy, RecordingRuntime
+from workflows.runs.run_record import RunRecord
+from workflows.runs.runtime import RecordingPolicy, RecordingRuntime
 from workflows.runs.scope import chosen_store, setting
 from workflows.runs.store import memory_store
 
@@ -34,7 +35,7 @@ class Replay:
 
     recorded: RunRecord = field(repr=False)
     run: RunRecord = field(repr=False)
-    departures: list[Departure]
+    departures: list[Difference]
 
     def __str__(self) -> str:
         if self.departures:
@@ -57,18 +58,22 @@ async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) ->
     """`replay`, for async code."""
     recorded = run if isinstance(run, RunRecord) else await asyncio.to_thread(load_run, run)
     _check(recorded)
-    tape = Tape(recorded)
-    with wrapping_backends(lambda _: tape), setting(stand_in, tape.answer), setting(chosen_store, memory_store()):
+    backend = RecordedBackend(recorded)
+    with (
+        wrapping_backends(lambda _: backend),
+        setting(recorded_actions, backend.answer),
+        setting(chosen_store, memory_store()),
+    ):
         original, start = rebuild(recorded, workflow, changes)
-        twin = copy.copy(original)  # The caller's own keeps its runtime and its recording.
-        twin._runtime = RecordingRuntime(BasicRuntime(), Policy(None))
-        handler = twin.run(start_event=_event(twin.start_event_class, start))
+        clone = copy.copy(original)  # The caller's own keeps its runtime and its recording.
+        clone._runtime = RecordingRuntime(BasicRuntime(), RecordingPolicy(None))
+        handler = clone.run(start_event=_event(clone.start_event_class, start))
     try:
-        await _attend(handler, twin, recorded)
+        await _send_recorded_events(handler, clone, recorded)
     finally:
         await handler.cancel_run()
-    replayed = last_run(twin)
-    return Replay(recorded, replayed, departures(recorded, replayed, tape))
+    replayed = last_run(clone)
+    return Replay(recorded, replayed, differences(recorded, replayed, backend))
 
 
 def _check(run: RunRecord) -> None:
@@ -82,7 +87,7 @@ def _check(run: RunRecord) -> None:
         )
 
 
-async def _attend(handler: WorkflowHandler, workflow: Workflow, recorded: RunRecord) -> None:
+async def _send_recorded_events(handler: WorkflowHandler, workflow: Workflow, recorded: RunRecord) -> None:
     """Each time that the replay waits, send what was sent to the recorded run next."""
     answers = iter(recorded.received)
     async for event in handler.stream_events(expose_internal=True):

@@ -12,8 +12,8 @@ from workflows.review.items import checked_value, is_extraction, text_of, value_
 from workflows.review.rebuilding import extraction_workflow
 from workflows.runs.api import policy_for
 from workflows.runs.errors import NotFoundError
-from workflows.runs.referral import NEEDS_REVIEW, UNREADABLE, referral_for, result_referral
-from workflows.runs.runtime import Policy, attach
+from workflows.runs.review_entries import NEEDS_REVIEW, UNREADABLE, entry_for, entry_of_result
+from workflows.runs.runtime import RecordingPolicy, attach
 from workflows.runs.store import Store, open_store
 from workflows.runs.store.review import ReviewItem, Settled, require_open
 
@@ -101,11 +101,11 @@ class Reviewer:
         text = await asyncio.to_thread(text_of, item, changes.pop("file", None), changes.pop("encoding", None))
         workflow = extraction_workflow(item.options if "schema" in item.options else {}, changes)
         policy = policy_for(self._store)
-        attach(workflow, Policy(policy.store, policy.text, item.user, reviews=False))
+        attach(workflow, RecordingPolicy(policy.store, policy.text, item.user, reviews=False))
         try:
             outcome = await workflow.run(text=text)
         except TenonError as error:
-            if referral_for(error) is None:
+            if entry_for(error) is None:
                 raise
             outcome = error
         return await asyncio.to_thread(self._renew, item, outcome, workflow.options())
@@ -118,11 +118,11 @@ class Reviewer:
         return examples_of(self._store, self._roles, schema).lines
 
     def _renew(self, item: ReviewItem, outcome: Any, options: dict[str, Any]) -> ReviewItem:
-        trouble = referral_for(outcome)
-        kind, reason, payload = trouble or result_referral(outcome)
-        reason = reason if trouble else item.reason
+        entry = entry_for(outcome)
+        kind, reason, payload = entry or entry_of_result(outcome)
+        reason = reason if entry else item.reason
         self._store.review.renew(item.id, kind, payload, reason=reason, run_id=outcome.run_id, options=options)
-        if trouble is None:
+        if entry is None:
             self._settle(item, "retried", {"value": payload["value"]})
         return self.get(item.id)
 

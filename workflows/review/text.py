@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from workflows.runs.referral import NEEDS_REVIEW, OUT_OF_ATTEMPTS
-from workflows.runs.text import brief, field_error, harmless, local_time, table
+from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS
+from workflows.runs.text import brief, escape_controls, field_error, local_time, table
 
 if TYPE_CHECKING:
     from workflows.runs.store.review import ReviewItem
@@ -49,4 +49,4 @@ def item_lines(item: "ReviewItem") -> Iterator[str]:
 def _block(title: str, value: Any) -> Iterator[str]:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     yield f"{title}:"
-    yield from (f"  {line}" for line in harmless(text).splitlines())
+    yield from (f"  {line}" for line in escape_controls(text).splitlines())

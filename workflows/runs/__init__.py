@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 from workflows.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from workflows.core.trace import RunRecord
     from workflows.runs.actions import perform
     from workflows.runs.api import last_run, load_run, record, recording
     from workflows.runs.errors import StoreError
+    from workflows.runs.run_record import RunRecord
     from workflows.runs.store import Store, open_store
     from workflows.runs.telemetry import export_telemetry
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "RunRecord": "workflows.core.trace",
+            "RunRecord": ".run_record",
             "Store": ".store",
             "StoreError": ".errors",
             "export_telemetry": ".telemetry",

@@ -1,4 +1,4 @@
-"""The seam between a workflow and the world outside it, as `backend_for` is between a workflow and a model."""
+"""Side effects and lookups, which are recorded so that a replay does not repeat them."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -7,11 +7,11 @@ from typing import Any, TypeVar, cast
 
 from workflows.core.trace import ActionRecord
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import announce, places, setting
+from workflows.runs.scope import active_steps, notify_listeners, setting
 
 T = TypeVar("T")
 
-stand_in: ContextVar[Callable[[str, Any], Awaitable[Any]] | None] = ContextVar("action_stand_in", default=None)
+recorded_actions: ContextVar[Callable[[str, Any], Awaitable[Any]] | None] = ContextVar("recorded_actions", default=None)
 """In a replay: gives the recorded result of an action, or raises its recorded error."""
 
 
@@ -23,16 +23,16 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -
     random ids out of them. Return plain data, since that is what a replay gets. Model calls and actions
     inside `work` are part of this one, and are not recorded apart.
     """
-    answer, where = stand_in.get(), places.get()
+    answer, where = recorded_actions.get(), active_steps.get()
     if answer is None and not where:
         return await work()
     arguments, started = plain(arguments), time.time()
-    records = [(place.run.has_text, ActionRecord(name=name, started_at=started)) for place in where]
-    for place, (text, record) in zip(where, records, strict=True):
+    records = [(active.run.has_text, ActionRecord(name=name, started_at=started)) for active in where]
+    for active, (text, record) in zip(where, records, strict=True):
         record.arguments = arguments if text else None
-        place.step.actions.append(record)
+        active.step.actions.append(record)
     try:
-        with setting(places, ()):
+        with setting(active_steps, ()):
             result = await work() if answer is None else cast(T, await answer(name, arguments))
     except BaseException as error:
         for text, record in records:
@@ -46,9 +46,9 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -
         for _, record in records:
             record.seconds = time.time() - started
         if records:
-            announce(min(records, key=lambda one: one[0])[1])  # Without text, if any enclosing run is.
+            notify_listeners(min(records, key=lambda one: one[0])[1])  # Without text, if any enclosing run is.
 
 
 def replaying() -> bool:
     """Whether this is a replay, in which there is no point in waiting before another try."""
-    return stand_in.get() is not None
+    return recorded_actions.get() is not None

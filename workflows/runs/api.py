@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from workflows import Workflow
 from workflows.core.errors import UsageError
-from workflows.core.trace import RunRecord
 from workflows.plugins import get_current_runtime
 from workflows.runs import recent
 from workflows.runs.errors import NotFoundError
-from workflows.runs.runtime import Policy, RecordingRuntime, attach, recording_runtime_of, without_recording
+from workflows.runs.run_record import RunRecord
+from workflows.runs.runtime import RecordingPolicy, RecordingRuntime, attach, recording_runtime_of, without_recording
 from workflows.runs.settings import recording_mode, wants_telemetry
 from workflows.runtime.types.plugin import Runtime
 
@@ -65,7 +65,7 @@ def last_run(workflow: Workflow | None = None) -> RunRecord:
     return run
 
 
-def policy_for(store: "Location | bool", text: bool = True, user: str | None = None) -> Policy:
+def policy_for(store: "Location | bool", text: bool = True, user: str | None = None) -> RecordingPolicy:
     mode = recording_mode()
     if wants_telemetry():
         from workflows.runs.telemetry import export_once
@@ -73,7 +73,7 @@ def policy_for(store: "Location | bool", text: bool = True, user: str | None = N
         export_once()
     text = text and mode != "timings"
     if store is False or mode == "off":
-        return Policy(None, text, user)
+        return RecordingPolicy(None, text, user)
     from workflows.runs.store import open_store
 
-    return Policy(open_store(None if store is True else store), text, user)
+    return RecordingPolicy(open_store(None if store is True else store), text, user)

@@ -1,4 +1,4 @@
-"""Model calls as records: those through the seam, and those that a step makes on a LlamaIndex LLM itself."""
+"""Model calls as records: those through a Backend, and those that a step makes on a LlamaIndex LLM itself."""
 
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -15,7 +15,7 @@ from workflows.core.records import Usage
 from workflows.core.trace import MessageRecord, ModelCall
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import Place, announce, places, setting
+from workflows.runs.scope import ActiveStep, active_steps, notify_listeners, setting
 
 
 def call_for(request: Request) -> ModelCall:
@@ -28,23 +28,23 @@ def call_for(request: Request) -> ModelCall:
     )
 
 
-class _Calling:
+class _OpenCall:
     """One call in progress, as it stands in each enclosing step."""
 
-    def __init__(self, where: Sequence[Place], call: ModelCall) -> None:
+    def __init__(self, where: Sequence[ActiveStep], call: ModelCall) -> None:
         self.call, self.is_open = call, True
         self._bare = ModelCall(started_at=time.time(), direct=call.direct, sampling=call.sampling, model=call.model)
         call.started_at = self._bare.started_at
-        self._shown = (call if all(place.run.has_text for place in where) else self._bare) if where else None
-        for place in where:
-            place.step.calls.append(call if place.run.has_text else self._bare)
+        self._shown = (call if all(active.run.has_text for active in where) else self._bare) if where else None
+        for active in where:
+            active.step.calls.append(call if active.run.has_text else self._bare)
 
     def end(self, reply: Reply) -> None:
         self.call.reply, self.call.logprobs = reply.text, reply.logprobs
         self.call.tool_calls = [plain(call) for call in reply.calls]
         for call in self._close():
             call.finish, call.usage, call.model = reply.finish, reply.usage, reply.model or call.model
-        self._announce()
+        self._notify()
 
     def fail(self, error: BaseException, so_far: str = "") -> None:
         if self.is_open:
@@ -52,11 +52,11 @@ class _Calling:
             self.call.reply = so_far
             if isinstance(error, Exception):
                 self.call.error, self._bare.error = error_record(error), error_record(error, text=False)
-            self._announce()
+            self._notify()
 
-    def _announce(self) -> None:
+    def _notify(self) -> None:
         if self._shown is not None:
-            announce(self._shown)
+            notify_listeners(self._shown)
 
     def _close(self) -> tuple[ModelCall, ModelCall]:
         self.is_open = False
@@ -73,62 +73,64 @@ class RecordingBackend:
     async def info(self) -> ModelInfo:
         info = await self._backend.info()
         data = info.model_dump()
-        for place in places.get():
-            if data not in place.run.models:
-                place.run.models.append(data)
+        for active in active_steps.get():
+            if data not in active.run.models:
+                active.run.models.append(data)
         return info
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        calling, pieces = _Calling(places.get(), call_for(request)), []
+        open_call, pieces = _OpenCall(active_steps.get(), call_for(request)), []
         try:
             async with aclosing(self._backend.stream(request)) as items:
                 while True:
-                    with setting(places, ()):  # A LlamaIndex LLM below would report the same call again.
+                    with setting(active_steps, ()):  # A LlamaIndex LLM below would report the same call again.
                         item = await anext(items, None)
                     if item is None:
                         return
                     if isinstance(item, Reply):
-                        calling.end(item)
+                        open_call.end(item)
                     else:
                         pieces.append(item.text)
                     yield item
         except BaseException as error:
-            calling.fail(error, "".join(pieces))
+            open_call.fail(error, "".join(pieces))
             raise
 
 
-_direct: ContextVar[tuple[tuple[str | None, _Calling], ...]] = ContextVar("direct_calls", default=())
+_direct: ContextVar[tuple[tuple[str | None, _OpenCall], ...]] = ContextVar("direct_calls", default=())
 
 
 class _DirectCalls(BaseEventHandler):
     """Events are told by name, since importing llama_index.core takes seconds."""
 
     def handle(self, event: BaseEvent, **kwargs: Any) -> None:
-        if not places.get():
+        if not active_steps.get():
             return
         name, fields = event.class_name(), vars(event)
         if name in ("LLMChatStartEvent", "LLMCompletionStartEvent"):
             _start(event.span_id, fields)
-        for calling in (calling for span, calling in _direct.get() if span == event.span_id and calling.is_open):
+        for open_call in (
+            open_call for span, open_call in _direct.get() if span == event.span_id and open_call.is_open
+        ):
             if name in ("LLMChatEndEvent", "LLMCompletionEndEvent"):
-                calling.end(_reply_of(fields["response"]))
+                open_call.end(_reply_of(fields["response"]))
             elif name in ("ExceptionEvent", "SpanDropEvent"):
-                calling.fail(fields.get("exception") or RuntimeError(fields.get("err_str")))
+                open_call.fail(fields.get("exception") or RuntimeError(fields.get("err_str")))
 
 
 def _start(span: str | None, fields: dict[str, Any]) -> None:
     turns = [(message.role.value, message.content or "") for message in fields.get("messages", [])]
     turns = turns or [("user", fields.get("prompt", ""))]
     still_open = tuple(entry for entry in _direct.get() if entry[1].is_open)
-    # Many LLMs answer a chat by calling their own `complete`, or the other way round.
-    if not any(calling.call.messages[-1].content in turns[-1][1] for _, calling in still_open):
+    # Many LLMs answer a chat by open_call their own `complete`, or the other way round.
+    if not any(open_call.call.messages[-1].content in turns[-1][1] for _, open_call in still_open):
         model = fields.get("model_dict", {})
         call = ModelCall(
             messages=[MessageRecord(role=role, content=content) for role, content in turns],
             model=str(model.get("model") or model.get("model_name") or model.get("class_name") or ""),
             direct=True,
         )
-        _direct.set((*still_open, (span, _Calling(places.get(), call))))
+        _direct.set((*still_open, (span, _OpenCall(active_steps.get(), call))))
 
 
 def _reply_of(response: Any) -> Reply:

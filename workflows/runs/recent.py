@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
-from workflows.core.trace import RunRecord
+from workflows.runs.run_record import RunRecord
 
 KEPT_RUNS = 100
 

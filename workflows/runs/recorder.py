@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 from workflows import events
-from workflows.core.trace import RunRecord, RunStatus, StepRecord, StepStatus
+from workflows.core.trace import RunStatus, StepRecord, StepStatus
 from workflows.errors import WorkflowTimeoutError
 from workflows.events import Event, StartEvent, StopEvent
 from workflows.llm.registry import wrapping_backends
@@ -16,8 +16,9 @@ from workflows.runs import recent
 from workflows.runs.calls import RecordingBackend
 from workflows.runs.errors import StoreError
 from workflows.runs.plain import error_record, event_record, plain
-from workflows.runs.referral import refer, referral_for
-from workflows.runs.scope import Place, chosen_store, places, setting
+from workflows.runs.review_entries import enqueue, entry_for
+from workflows.runs.run_record import RunRecord
+from workflows.runs.scope import ActiveStep, active_steps, chosen_store, setting
 from workflows.runtime.types import results
 from workflows.runtime.types.ticks import TickAddEvent, WorkflowTick
 
@@ -37,10 +38,10 @@ class Recorder:
 
     async def start(self, resumed_at: float | None) -> None:
         if resumed_at is not None:
-            await self._take_up(resumed_at)
+            await self._resume_from(resumed_at)
         self._changed()
 
-    async def _take_up(self, checkpoint: float) -> None:
+    async def _resume_from(self, checkpoint: float) -> None:
         """Begin with the steps of the run that this one's context was saved from."""
         run = self.run
         left = recent.find(lambda old: (old.workflow, old.checkpoint) == (run.workflow, checkpoint))
@@ -77,9 +78,9 @@ class Recorder:
         status: StepStatus = "cancelled"
         try:
             with ExitStack() as stack:
-                if not places.get():
+                if not active_steps.get():
                     stack.enter_context(wrapping_backends(RecordingBackend))
-                stack.enter_context(setting(places, (*places.get(), Place(self.run, step))))
+                stack.enter_context(setting(active_steps, (*active_steps.get(), ActiveStep(self.run, step))))
                 stack.enter_context(setting(chosen_store, self._text_store or chosen_store.get()))
                 outputs = await work
             status = self._note_outputs(step, outputs)
@@ -111,7 +112,7 @@ class Recorder:
     async def note_published(self, event: Event) -> None:
         """Raises StoreError if the outcome has to go to review and cannot."""
         if isinstance(event, events.WorkflowFailedEvent):
-            await self._refer(event.exception)
+            await self._queue_for_review(event.exception)
             self.end("timed_out" if isinstance(event.exception, WorkflowTimeoutError) else "failed", event.exception)
         elif isinstance(event, events.WorkflowTimedOutEvent):
             self.end("timed_out", WorkflowTimeoutError(f"The run took longer than its {event.timeout:g} s."))
@@ -120,12 +121,12 @@ class Recorder:
         elif isinstance(event, StopEvent):
             result = event.result if type(event) is StopEvent else event
             self.run.result = plain(result) if self.run.has_text else None
-            await self._refer(result)
+            await self._queue_for_review(result)
             self.end("done")
         elif isinstance(event, events.WorkflowIdleEvent):
             self.run.status = "paused"
             self._changed()
-        elif not _is_noise(event) and len(self.run.streamed) < MAX_STREAMED:
+        elif not _is_transient(event) and len(self.run.streamed) < MAX_STREAMED:
             self.run.streamed.append(event_record(event, self.run.has_text))
 
     def end(self, status: RunStatus, error: BaseException | None = None) -> None:
@@ -145,17 +146,17 @@ class Recorder:
         elif self.run.status != "paused":
             self.end("cancelled")
 
-    async def _refer(self, outcome: object) -> None:
-        if self._text_store is None or not self._reviews or (referral := referral_for(outcome)) is None:
+    async def _queue_for_review(self, outcome: object) -> None:
+        if self._text_store is None or not self._reviews or (entry := entry_for(outcome)) is None:
             return
         run = self.run
         given = run.input.data if run.input else {}
         options = {name: given.get(name, value) for name, value in run.options.items()}
         run_id = getattr(outcome, "run_id", None) or run.id
         try:
-            await asyncio.to_thread(refer, self._text_store, referral, run_id, run.user, options)
+            await asyncio.to_thread(enqueue, self._text_store, entry, run_id, run.user, options)
         except StoreError as error:
-            failure = StoreError(f"This text needs review ({referral.reason}), but could not be queued. {error}")
+            failure = StoreError(f"This text needs review ({entry.reason}), but could not be queued. {error}")
             self.end("failed", failure)
             raise failure from (outcome if isinstance(outcome, BaseException) else error)
 
@@ -165,7 +166,7 @@ class Recorder:
             self._store.runs.save_later(self.run)
 
 
-def _is_noise(event: Event) -> bool:
+def _is_transient(event: Event) -> bool:
     is_preview = _PREVIEW.search(type(event).__name__) or "delta" in type(event).model_fields or "delta" in event
     return bool(is_preview) or isinstance(event, events.InternalDispatchEvent)
 

@@ -12,14 +12,14 @@ from llama_index_instrumentation.dispatcher import active_instrument_tags, instr
 from workflows import Workflow
 from workflows.context.serializers import BaseSerializer
 from workflows.core.errors import one_line
-from workflows.core.trace import RunRecord
-from workflows.draw.graph import graph_of
 from workflows.events import Event, StartEvent, WorkflowFailedEvent
+from workflows.render.graph import graph_of
 from workflows.runs.actions import replaying
 from workflows.runs.calls import watch_direct_calls
 from workflows.runs.errors import StoreError
 from workflows.runs.plain import plain
 from workflows.runs.recorder import Recorder
+from workflows.runs.run_record import RunRecord
 from workflows.runs.scope import NO_TEXT_TAG, owner, setting
 from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
 from workflows.runtime.types.internal_state import BrokerState
@@ -43,7 +43,7 @@ _resumed_at: ContextVar[float | None] = ContextVar("resumed_at", default=None)
 
 
 @dataclass(frozen=True)
-class Policy:
+class RecordingPolicy:
     store: "Store | None"
     text: bool = True
     user: str | None = None
@@ -52,7 +52,7 @@ class Policy:
 
 
 class RecordingRuntime(BaseRuntimeDecorator):
-    def __init__(self, decorated: Runtime, policy: Policy) -> None:
+    def __init__(self, decorated: Runtime, policy: RecordingPolicy) -> None:
         super().__init__(decorated)
         self.policy = policy
         self.live: dict[str, Recorder] = {}
@@ -163,7 +163,7 @@ def without_recording(runtime: Runtime) -> Runtime:
     return runtime._decorated if isinstance(runtime, RecordingRuntime) else runtime
 
 
-def attach(workflow: Workflow, policy: Policy) -> None:
+def attach(workflow: Workflow, policy: RecordingPolicy) -> None:
     """Record `workflow` under `policy`, in place of any earlier one."""
     if (earlier := recording_runtime_of(workflow)) is None:
         # The library refuses to switch the runtime of a workflow that has run; this only decorates it.

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from workflows.core.trace import ActionRecord, ModelCall, RunRecord, StepRecord
+from workflows.core.trace import ActionRecord, ModelCall, StepRecord
+from workflows.runs.run_record import RunRecord
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -16,12 +17,12 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Place:
+class ActiveStep:
     run: RunRecord
     step: StepRecord
 
 
-places: ContextVar[tuple[Place, ...]] = ContextVar("recorded_steps", default=())
+active_steps: ContextVar[tuple[ActiveStep, ...]] = ContextVar("recorded_steps", default=())
 """Outermost first: a step may run another workflow, and what that does is part of both."""
 
 chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
@@ -39,7 +40,7 @@ listeners: list[Callable[[ModelCall | ActionRecord], None]] = []
 """Each is told of every recorded model call and action as it ends."""
 
 
-def announce(done: ModelCall | ActionRecord) -> None:
+def notify_listeners(done: ModelCall | ActionRecord) -> None:
     for listener in listeners:
         listener(done)
 
@@ -64,7 +65,7 @@ def current_store() -> "Store":
 
 def current_run_id() -> str | None:
     """The id of the recorded run that this step belongs to."""
-    return found[-1].run.id if (found := places.get()) else None
+    return found[-1].run.id if (found := active_steps.get()) else None
 
 
 @cache

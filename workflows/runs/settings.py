@@ -1,4 +1,4 @@
-"""The environment's say in what is recorded, and where."""
+"""The environment variables that say what is recorded, and where."""
 
 import os
 from typing import Literal

@@ -96,7 +96,7 @@ def export_telemetry(
     exporter = OTLPSpanExporter(endpoint=endpoint, headers=dict(headers) if headers else None)
     while _current:
         _current.pop().close()
-    _current.append(Telemetry(_Discreet(exporter, text and recording_mode() != "timings")))
+    _current.append(Telemetry(_RedactingExporter(exporter, text and recording_mode() != "timings")))
     return _current[0]
 
 
@@ -105,19 +105,19 @@ def export_once() -> None:
         export_telemetry()
 
 
-class _Discreet(SpanExporter):
+class _RedactingExporter(SpanExporter):
     """Takes the text out of every span, or of those whose run is recorded without it."""
 
     def __init__(self, exporter: SpanExporter, text: bool) -> None:
         self._exporter, self._text = exporter, text
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        return self._exporter.export([span if self._may_speak(span) else _without_text(span) for span in spans])
+        return self._exporter.export([span if self._keeps_text(span) else _without_text(span) for span in spans])
 
     def shutdown(self) -> None:
         self._exporter.shutdown()
 
-    def _may_speak(self, span: ReadableSpan) -> bool:
+    def _keeps_text(self, span: ReadableSpan) -> bool:
         return self._text and not (span.attributes or {}).get(scope.NO_TEXT_TAG)
 
 

@@ -7,18 +7,19 @@ from datetime import datetime
 from typing import Any
 
 from workflows.core.pointer import to_json
-from workflows.core.trace import ErrorRecord, RunRecord, StepRecord
+from workflows.core.trace import StepRecord
+from workflows.runs.run_record import RunRecord
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """`text` without the control characters by which it could steer a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def brief(value: Any, limit: int = 200) -> str:
-    text = " ".join(harmless(value if isinstance(value, str) else to_json(value)).split())
+    text = " ".join(escape_controls(value if isinstance(value, str) else to_json(value)).split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -54,7 +55,7 @@ def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
         yield f"{number:>3}. {step.name}  {step.seconds:.2f} s  {step.input.name} → {outcome}"
         yield from (f"       {line}" for line in _step_lines(step, run.has_text, prompts))
     if run.error:
-        yield f"error: {_error(run.error)}"
+        yield f"error: {brief(str(run.error), 600)}"
     elif run.status == "done" and run.has_text:
         is_extraction = isinstance(run.result, dict) and {"value", "sources"} <= run.result.keys()
         yield f"result: {brief(run.result['value'] if is_extraction else run.result, 2000)}"
@@ -64,24 +65,20 @@ def _step_lines(step: StepRecord, has_text: bool, prompts: bool) -> Iterator[str
     for call in step.calls:
         for message in call.messages if prompts else ():
             yield f"[{message.role}]"
-            yield from (f"  {line}" for line in harmless(message.content).splitlines())
-        said = _error(call.error) if call.error else brief(call.reply or call.tool_calls or "", 2000)
+            yield from (f"  {line}" for line in escape_controls(message.content).splitlines())
+        said = brief(str(call.error), 600) if call.error else brief(call.reply or call.tool_calls or "", 2000)
         yield f"{call.model or 'model'}, {call.usage.completion_tokens} tokens{': ' if said else ''}{said}"
     for action in step.actions:
-        outcome = _error(action.error) if action.error else brief(action.result) if has_text else "done"
+        outcome = brief(str(action.error), 600) if action.error else brief(action.result) if has_text else "done"
         yield f"{brief(action.name)} {brief(action.arguments) if has_text else ''} → {outcome}"
     for event in step.outputs:
         errors = event.data.get("errors")
         for error in errors if isinstance(errors, list) else ():
             yield f"invalid: {field_error(error)}"
     if step.error:
-        yield _error(step.error)
+        yield brief(str(step.error), 600)
 
 
 def field_error(error: Any) -> str:
     is_field = isinstance(error, dict) and error.keys() == {"pointer", "message"}
     return brief(": ".join(filter(None, [error["pointer"], error["message"]])) if is_field else error)
-
-
-def _error(error: ErrorRecord) -> str:
-    return brief(": ".join(filter(None, [error.type, error.message])), 600)

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from workflows.agent.conversation.memory import StoreLike
+from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.signature import IdempotencyKey, signature_from
-from workflows.agent.tools.tool import Tool, ToolError, tool
+from workflows.agent.tools.tool import Tool, tool
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
 from workflows.core.prompts import Language, Prompts

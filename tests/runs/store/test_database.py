@@ -13,9 +13,8 @@ from sqlalchemy import event
 
 from tests.runs.flows import Writer, echo
 from workflows.core.errors import UsageError
-from workflows.core.trace import RunRecord
 from workflows.llm import ScriptedLLM
-from workflows.runs import Store, StoreError, load_run, open_store, record
+from workflows.runs import RunRecord, Store, StoreError, load_run, open_store, record
 from workflows.runs.errors import NewerStoreError
 from workflows.runs.store import database, tables
 from workflows.runs.store.keys import digest_of
@@ -24,7 +23,7 @@ ROOT = Path(__file__).parents[3]
 
 WRITE_AND_EXIT = """
 import sys
-from workflows.core.trace import RunRecord
+from workflows.runs import RunRecord
 from workflows.runs import open_store
 store = open_store(sys.argv[1])
 print("ready", flush=True)

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from workflows.core.errors import InputError
-from workflows.core.trace import RunRecord
+from workflows.runs import RunRecord
 from workflows.runs.errors import ApprovalError, NewerStoreError, NotFoundError
 from workflows.runs.store import review
 

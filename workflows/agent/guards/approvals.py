@@ -33,10 +33,10 @@ _FIRST_POLL, _LAST_POLL = 0.05, 2.0
 _SECONDS_BEFORE_A_REMINDER = 30.0
 
 
-class Approvals:
+class ApprovalRequests:
     def __init__(self, memory: Memory, toolbox: Toolbox, approver: Approver | None, expires_in: float) -> None:
         self._memory, self._toolbox, self._approver, self._expires_in = memory, toolbox, approver, expires_in
-        self._bells: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
+        self._wakeups: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
     async def ask(self, state: TurnState, call: Action) -> ApprovalRequiredEvent | None:
         """Commit the request and put it to the callback. It comes back if it still needs an answer."""
@@ -55,10 +55,10 @@ class Approvals:
                 expires_in=self._expires_in,
                 run_id=state.id,
             )
-            if _is_open(approval) and self._approver is not None:
+            if approval.is_open and self._approver is not None:
                 await self._call_back(self._approver, approval, state.user)
                 approval = await self._get(approval.id)
-            return _request(approval).model_dump(mode="json") if _is_open(approval) else None
+            return _request(approval).model_dump(mode="json") if approval.is_open else None
 
         request = await perform("ask for approval", {"name": call.name, "arguments": call.arguments}, work)
         return None if request is None else ApprovalRequiredEvent(**request)
@@ -67,9 +67,9 @@ class Approvals:
         """Wait until the request is answered, here or in another process, or expires. False if nobody is there."""
 
         async def work() -> bool:
-            bell = self._bells.setdefault(request.approval_id, asyncio.Event())
+            wakeup = self._wakeups.setdefault(request.approval_id, asyncio.Event())
             pause, remind_at = _FIRST_POLL, time.monotonic() + _SECONDS_BEFORE_A_REMINDER
-            while _is_open(approval := await self._get(request.approval_id)):
+            while (approval := await self._get(request.approval_id)).is_open:
                 if not is_attended():
                     return False
                 if time.monotonic() > remind_at:
@@ -77,17 +77,17 @@ class Approvals:
                     until = request.expires_at.astimezone().strftime("%c")
                     logger.warning("%s waits for approval %s, until %s.", request.name, request.approval_id, until)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(bell.wait(), min(pause, approval.expires_at - time.time()))
-                bell.clear()
+                    await asyncio.wait_for(wakeup.wait(), min(pause, approval.expires_at - time.time()))
+                wakeup.clear()
                 pause = min(pause * 1.5, _LAST_POLL)
             return True
 
         return await perform("wait for approval", {"name": request.name, "arguments": request.arguments}, work)
 
-    def ring(self, approval_id: str) -> None:
+    def notify(self, approval_id: str) -> None:
         """End the wait between two looks at the store. Call it on the run's own loop."""
-        if (bell := self._bells.get(approval_id)) is not None:
-            bell.set()
+        if (wakeup := self._wakeups.get(approval_id)) is not None:
+            wakeup.set()
 
     async def answer(self, response: ApprovalResponseEvent) -> None:
         """Commit a decision, or raise ApprovalError or NotFoundError and leave the approval as it was."""
@@ -101,7 +101,7 @@ class Approvals:
         approvals, by = self._memory.store.approvals, response.by
         edits = response.model_dump(mode="json")["edits"] if response.approved else {}
         approval = approvals.get(response.approval_id)
-        if edits and _is_open(approval) and approval.may_decide(by.id, by.roles):
+        if edits and approval.is_open and approval.may_decide(by.id, by.roles):
             self._check_edits(approval, edits)
         reason = response.reason[:2000] or None
         approvals.decide(
@@ -141,10 +141,6 @@ class Approvals:
 
     async def _get(self, approval_id: str) -> "Approval":
         return await asyncio.to_thread(lambda: self._memory.store.approvals.get(approval_id))
-
-
-def _is_open(approval: "Approval") -> bool:
-    return approval.status == "pending" and not approval.is_expired
 
 
 def _request(approval: "Approval") -> ApprovalRequiredEvent:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from workflows.agent.state import TurnState
+from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.execution import call_detached
-from workflows.agent.tools.tool import Tool, Toolbox, ToolError
+from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, Call, digest
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError, one_line
@@ -34,7 +35,7 @@ class BlockedError(Exception):
 
 
 @dataclass(frozen=True)
-class Cleared:
+class CheckedCall:
     """A call that has passed every guard. `given` is what its tool's arguments are built from."""
 
     call: Action
@@ -46,8 +47,8 @@ class Guards:
     def __init__(self, toolbox: Toolbox, own: Sequence[Guard]) -> None:
         self.toolbox, self.own = toolbox, list(own)
 
-    async def check(self, state: TurnState, call: Action) -> Cleared | Action:
-        """The cleared call, or the same call blocked."""
+    async def check(self, state: TurnState, call: Action) -> CheckedCall | Action:
+        """The checked call, or the same call blocked."""
         try:
             tool = self.toolbox.find(call.name, unlisted=not call.by_model)
             if tool is None:
@@ -58,12 +59,12 @@ class Guards:
             given, arguments = checked_arguments(tool, call, state.source())
             prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, arguments)]))
             call = call.with_(arguments=arguments, fingerprints=prints)
-            _check_novelty(state, call)
+            _check_repeats(state, call)
             for guard in self.own:
-                await _ask(guard, state, call, tool)
+                await _run_guard(guard, state, call, tool)
         except BlockedError as block:
             return call.blocked(block.cause, block.detail)
-        return Cleared(call, tool, given)
+        return CheckedCall(call, tool, given)
 
 
 def checked_arguments(tool: Tool, call: Action, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -79,15 +80,11 @@ def checked_arguments(tool: Tool, call: Action, source: str) -> tuple[dict[str, 
     for name, values in tool.allowed.items():
         value = arguments.get(name)
         for item in value if isinstance(value, list) else [value]:
-            if item is not None and not any(item == one and _is_bool(item) == _is_bool(one) for one in values):
+            if item is not None and (item, type(item) is bool) not in [(one, type(one) is bool) for one in values]:
                 raise BlockedError("not_allowed", f"{name}: {pointer.to_json(list(values))[:600]}")
     if unsaid:
         raise BlockedError("not_said", ", ".join(unsaid))
     return given, arguments
-
-
-def _is_bool(value: Any) -> bool:
-    return isinstance(value, bool)
 
 
 def _undeclared(tool: Tool, given: dict[str, Any]) -> Iterator[FieldError]:
@@ -120,8 +117,8 @@ def _cuts(text: str, offset: int) -> bool:
     return offset > 0 and _RUN.match(text, offset - 1) is not None
 
 
-def _check_novelty(state: TurnState, call: Action) -> None:
-    """No call runs twice in a turn, which also ends any bouncing. A read may, once an effect has come between."""
+def _check_repeats(state: TurnState, call: Action) -> None:
+    """No call runs twice in a turn, which also ends any loop. A read may, once an effect has come between."""
     earlier = state.calls[: [one.id for one in state.calls].index(call.id)]
     later = [one for one in state.calls[len(earlier) + 1 :] if one.ran]
     stale = False
@@ -134,7 +131,7 @@ def _check_novelty(state: TurnState, call: Action) -> None:
         stale = stale or (other.is_effect and other.status in ("done", "unknown"))
 
 
-async def _ask(guard: Guard, state: TurnState, call: Action, tool: Tool) -> None:
+async def _run_guard(guard: Guard, state: TurnState, call: Action, tool: Tool) -> None:
     question = Call(
         name=call.name,
         arguments=call.arguments,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-# Each kind of deed: how English says that it is done, how Chinese does, and how a tool or a result names it.
-# Any submit tool can be said to do a deed of the first kind, whatever its name.
-_DEEDS = [
+# Each kind of action: how English says that it is done, how Chinese does, and how a tool or a result names it.
+# Any submit tool can be said to do an action of the first kind, whatever its name.
+_ACTIONS = [
     (
         "submitted|filed|sent|placed|lodged|processed|issued|registered|escalated|forwarded|applied|completed",
         "提交|递交|发送|发出|下单|办理|办好|办妥|受理|登记|上报|转交|申请|处理|提单",
@@ -47,7 +47,7 @@ _ADMISSION = re.compile(
 
 
 @dataclass(frozen=True)
-class _Deed:
+class _ActionPatterns:
     word: re.Pattern[str]
     own: re.Pattern[str]
     """The speaker did it."""
@@ -56,7 +56,7 @@ class _Deed:
     named: re.Pattern[str]
 
 
-def _deed(english: str, chinese: str, stems: str) -> _Deed:
+def _patterns(english: str, chinese: str, stems: str) -> _ActionPatterns:
     own = (
         rf"\b(?:i|we)(?:['’]ve)? {_FILLER}(?:\w+ed (?:[\w-]+ ){{0,6}}?and {_FILLER})?(?:{english})\b"
         rf"|(?:我们?{_NOT}{{0,2}}已|已经?{_FOR_YOU}|{_FOR_YOU}已){_NOT}{{0,16}}?(?:{chinese})"
@@ -71,10 +71,10 @@ def _deed(english: str, chinese: str, stems: str) -> _Deed:
     )
     word = re.sub(r"\(\?=.*?\)\)", "", f"{english}|{chinese}")
     patterns = (word, own, passive, f"{stems}|{chinese}")
-    return _Deed(*(re.compile(pattern, re.IGNORECASE) for pattern in patterns))
+    return _ActionPatterns(*(re.compile(pattern, re.IGNORECASE) for pattern in patterns))
 
 
-_PATTERNS = [_deed(*deed) for deed in _DEEDS]
+_PATTERNS = [_patterns(*action) for action in _ACTIONS]
 # "Your ticket has been created" puts the record first.
 _RECORD_MADE = re.compile(
     rf"{_RECORD} (?:(?:\S+ ){{0,4}}?(?:been|was|were|is now) )?{_FILLER}(?:created|opened|raised)\b"
@@ -103,16 +103,16 @@ class Facts:
     def _is_false(self, sentence: str) -> bool:
         if _OUR_REPORT.match(sentence):
             return not self.submitted
-        if not mentions_deed(sentence):
+        if not mentions_action(sentence):
             return False
         clauses = _CLAUSE.split(re.sub(r"[*_`]", "", sentence))
         stated = clauses[:-1] if _QUESTION.search(sentence) else clauses
         done = [*self.submitted, *(self.submitted_earlier if _EARLIER.search(sentence) and not self.refused else ())]
-        for index, deed in enumerate(_PATTERNS):
-            if any(index < _GENERAL or deed.named.search(tool) for tool in done):
+        for index, action in enumerate(_PATTERNS):
+            if any(index < _GENERAL or action.named.search(tool) for tool in done):
                 continue
-            reported = not self.refused and deed.named.search(self.read)
-            forms = [deed.own] if reported else [deed.own, deed.passive, *([_RECORD_MADE] if index == 1 else [])]
+            reported = not self.refused and action.named.search(self.read)
+            forms = [action.own] if reported else [action.own, action.passive, *([_RECORD_MADE] if index == 1 else [])]
             for clause in stated:
                 found = [match for form in forms if (match := form.search(clause))]
                 if any(not _UNREAL.search(clause, 0, match.end()) for match in found):
@@ -129,5 +129,5 @@ def admits_failure(text: str) -> bool:
     return _ADMISSION.search(text) is not None
 
 
-def mentions_deed(text: str) -> bool:
-    return bool(_OUR_REPORT.match(text)) or any(deed.word.search(text) for deed in _PATTERNS)
+def mentions_action(text: str) -> bool:
+    return bool(_OUR_REPORT.match(text)) or any(action.word.search(text) for action in _PATTERNS)

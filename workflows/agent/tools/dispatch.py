@@ -1,4 +1,4 @@
-"""Running cleared calls: reads through the cache, and side effects at most once."""
+"""Running calls that passed the guards: reads through the cache, and side effects at most once."""
 
 import asyncio
 import logging
@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from workflows.agent.conversation.memory import Memory
-from workflows.agent.guards.checks import BlockedError, Cleared, Guards, checked_arguments
+from workflows.agent.guards.checks import BlockedError, CheckedCall, Guards, checked_arguments
 from workflows.agent.state import TurnState
-from workflows.agent.tools.execution import Outcome, run_tool
+from workflows.agent.tools.execution import ToolOutcome, run_tool
 from workflows.agent.turn import Action, describe, digest
 from workflows.parse.tool_reply import read_arguments
 from workflows.runs.actions import perform
@@ -32,18 +32,18 @@ _TOKEN_OWNER = "tenon:tools"
 _making_token = threading.Lock()
 
 
-class Dispatch:
+class ToolDispatcher:
     def __init__(self, memory: Memory, guards: Guards, agent_name: str) -> None:
         self._memory, self._guards, self._agent_name = memory, guards, agent_name
 
-    async def clear(self, state: TurnState, call: Action) -> Action:
+    async def check(self, state: TurnState, call: Action) -> Action:
         """The call with its risk and its validated arguments, or blocked."""
-        cleared = await self._guards.check(state, call)
-        if isinstance(cleared, Action):
-            return cleared
-        if cleared.call.is_effect and await self._is_in_doubt(state, cleared.call):
-            return cleared.call.blocked("in_doubt")
-        return cleared.call
+        checked = await self._guards.check(state, call)
+        if isinstance(checked, Action):
+            return checked
+        if checked.call.is_effect and await self._is_in_doubt(state, checked.call):
+            return checked.call.blocked("in_doubt")
+        return checked.call
 
     def fallback(self, call: Action) -> Action | None:
         """A new call, to be guarded and approved like any other, in place of one that is known to have failed."""
@@ -62,76 +62,79 @@ class Dispatch:
         if tool is None or tool.risk != "read":
             return call.blocked("changed")
         given, _ = checked_arguments(tool, call, state.source())
-        return await _recorded(call, lambda: self._read(state, Cleared(call, tool, given)))
+        return await _recorded(call, lambda: self._read(state, CheckedCall(call, tool, given)))
 
     async def act(self, state: TurnState, call: Action) -> Action:
         """The only way to a side effect. It believes the store and the guards, and nothing that an event says."""
         key = state.key(call)
-        known = await perform("check approval and intent", {"name": call.name, "id": call.id}, lambda: self._known(key))
+        known = await perform(
+            "check approval and intent", {"name": call.name, "id": call.id}, lambda: self._stored_state(key)
+        )
         call = call.with_(edits=known["edits"], answered_by=known["by"])
         if known["begun"] is not None:
             call = call.with_(arguments=known["begun"])
             return await _recorded(call, lambda: self._outcome_of(key))
         if known["status"] in ("refused", "expired"):
             return call.with_(status=known["status"], cause=known["status"], reason=known["reason"])
-        cleared = await self._guards.check(state, call)
-        if isinstance(cleared, Action):
-            return cleared
-        if cleared.tool.risk == "submit" and not _is_covered(state, cleared, known):
-            return cleared.call.blocked("changed")
-        if await self._is_in_doubt(state, cleared.call):
-            return cleared.call.blocked("in_doubt")
-        return await _recorded(cleared.call, lambda: self._act(state, cleared, key))
+        checked = await self._guards.check(state, call)
+        if isinstance(checked, Action):
+            return checked
+        if checked.tool.risk == "submit" and not _is_covered(state, checked, known):
+            return checked.call.blocked("changed")
+        if await self._is_in_doubt(state, checked.call):
+            return checked.call.blocked("in_doubt")
+        return await _recorded(checked.call, lambda: self._act(state, checked, key))
 
     async def _is_in_doubt(self, state: TurnState, call: Action) -> bool:
         """Whether the same call of another turn may have taken effect, and no person has looked into it yet."""
 
         async def work() -> bool:
-            for effect in await self._ask(lambda store: store.effects.unfinished(state.user.id)):
+            for effect in await self._with_store(lambda store: store.effects.unfinished(state.user.id)):
                 is_same = (effect.tool, effect.arguments) == (call.name, call.arguments)
                 if (
                     is_same
                     and effect.key != state.key(call)
                     and (await self._outcome_of(effect.key)).status == "unknown"
                 ):
-                    return not await self._ask(lambda store: _close_if_reviewed(store, effect.key))  # noqa: B023
+                    return not await self._with_store(lambda store: _close_if_reviewed(store, effect.key))  # noqa: B023
             return False
 
         return await perform("check earlier intents", {"name": call.name, "arguments": call.arguments}, work)
 
     async def review_abandoned(self) -> None:
         """Put before a person each intent of these tools whose process has not reported in time."""
-        for effect in await self._ask(lambda store: store.effects.unfinished()):
+        for effect in await self._with_store(lambda store: store.effects.unfinished()):
             if self._guards.toolbox.find(effect.tool, unlisted=True) and time.time() > self._deadline(effect):
                 await self._outcome_of(effect.key)
 
-    async def _read(self, state: TurnState, cleared: Cleared) -> Outcome:
-        tool, call, user = cleared.tool, cleared.call, state.user
+    async def _read(self, state: TurnState, checked: CheckedCall) -> ToolOutcome:
+        tool, call, user = checked.tool, checked.call, state.user
         if tool.cache:
             origin = [getattr(tool.function, name, "") for name in ("__module__", "__qualname__")]
-            token = await self._ask(_cache_token)
+            token = await self._with_store(_cache_token)
             place = digest(token, self._agent_name, origin, tool.name, call.arguments, sorted(user.roles))
-            if (kept := await self._ask(lambda store: store.cache.get(place, user=user.id))) is not None:
-                return Outcome(**kept | {"cached": True, "tries": 0, "seconds": 0.0})
-        outcome = await run_tool(tool, cleared.given, user, state.key(call))
+            if (kept := await self._with_store(lambda store: store.cache.get(place, user=user.id))) is not None:
+                return ToolOutcome(**kept | {"cached": True, "tries": 0, "seconds": 0.0})
+        outcome = await run_tool(tool, checked.given, user, state.key(call))
         if tool.cache and outcome.status == "done":
             self._memory.store.cache.put(place, outcome.model_dump(), user=user.id, expires_in=tool.cache)
         elif outcome.status == "failed" and outcome.cause != "declined" and tool.fallback is None:
             await self._review(state.key(call), call.name, call.arguments, user.id, state.id, outcome)
         return outcome
 
-    async def _act(self, state: TurnState, cleared: Cleared, key: str) -> Outcome | Action:
-        tool, call = cleared.tool, cleared.call
-        if tool.risk == "submit" and not await self._ask(lambda store: _use_approval(store, key)):
-            return call.with_(status="expired", cause="expired")
+    async def _act(self, state: TurnState, checked: CheckedCall, key: str) -> ToolOutcome | None:
+        """None if the approval has expired meanwhile."""
+        tool, call = checked.tool, checked.call
+        if tool.risk == "submit" and not await self._with_store(lambda store: _use_approval(store, key)):
+            return None
         intent = {"tool": call.name, "arguments": call.arguments, "user": state.user.id, "run_id": state.id}
-        if await self._ask(lambda store: store.effects.begin(key, **intent)) is not None:
+        if await self._with_store(lambda store: store.effects.begin(key, **intent)) is not None:
             return await self._outcome_of(key)
-        outcome = await run_tool(tool, cleared.given, state.user, key)
+        outcome = await run_tool(tool, checked.given, state.user, key)
         try:
-            await self._ask(lambda store: store.cache.clear(user=_TOKEN_OWNER))
+            await self._with_store(lambda store: store.cache.clear(user=_TOKEN_OWNER))
             if outcome.status != "unknown":
-                await self._ask(lambda store: store.effects.finish(key, outcome.model_dump()))
+                await self._with_store(lambda store: store.effects.finish(key, outcome.model_dump()))
             if outcome.status != "done" and (tool.risk == "submit" or outcome.cause != "declined"):
                 await self._review(key, call.name, call.arguments, state.user.id, state.id, outcome)
         except StoreError as error:
@@ -139,8 +142,8 @@ class Dispatch:
             logger.error("The outcome of %s (%s) could not be saved: %s", call.name, outcome.status, error)
         return outcome
 
-    async def _known(self, key: str) -> dict[str, Any]:
-        def look(store: "Store") -> dict[str, Any]:
+    async def _stored_state(self, key: str) -> dict[str, Any]:
+        def read(store: "Store") -> dict[str, Any]:
             effect = store.effects.get(key)
             known = {"begun": effect and (effect.arguments or {}), "status": None, "edits": {}, "by": None}
             try:
@@ -157,21 +160,21 @@ class Dispatch:
                 "reason": approval.reason or "",
             }
 
-        return await self._ask(look)
+        return await self._with_store(read)
 
-    async def _outcome_of(self, key: str) -> Outcome:
+    async def _outcome_of(self, key: str) -> ToolOutcome:
         """What came of an intent that another run committed. That run may still be at it, so it gets its time."""
-        while (effect := await self._ask(lambda store: store.effects.get(key))) and effect.finished_at is None:
-            in_review = await self._ask(lambda store: _review_status(store, key))
+        while (effect := await self._with_store(lambda store: store.effects.get(key))) and effect.finished_at is None:
+            in_review = await self._with_store(lambda store: _review_status(store, key))
             if in_review or time.time() > self._deadline(effect):
-                outcome = Outcome(status="unknown", cause="interrupted", detail="its process ended")
-                await self._ask(lambda store: store.cache.clear(user=_TOKEN_OWNER))
+                outcome = ToolOutcome(status="unknown", cause="interrupted", detail="its process ended")
+                await self._with_store(lambda store: store.cache.clear(user=_TOKEN_OWNER))
                 await self._review(key, effect.tool, effect.arguments, effect.user, effect.run_id, outcome)
                 return outcome
             await asyncio.sleep(_POLL)
         if effect is None or not isinstance(effect.outcome, dict) or "tries" not in effect.outcome:
-            return Outcome(status="unknown", cause="interrupted", detail="a person has settled it")
-        return Outcome(**effect.outcome)
+            return ToolOutcome(status="unknown", cause="interrupted", detail="a person has settled it")
+        return ToolOutcome(**effect.outcome)
 
     def _deadline(self, effect: "Effect") -> float:
         tool = self._guards.toolbox.find(effect.tool, unlisted=True)
@@ -181,36 +184,37 @@ class Dispatch:
         return effect.started_at + longest + _SECONDS_TO_COMMIT
 
     async def _review(
-        self, key: str, name: str, arguments: Any, user: str | None, turn: str | None, outcome: Outcome
+        self, key: str, name: str, arguments: Any, user: str | None, turn: str | None, outcome: ToolOutcome
     ) -> None:
         in_doubt = outcome.status == "unknown"
         what = "may or may not have taken effect" if in_doubt else "failed"
         payload = {"tool": name, "arguments": arguments, "key": key, "outcome": outcome.model_dump()}
         reason = f"{describe(name, arguments)[:200]} {what} ({outcome.cause}: {outcome.detail[:200]})"
         kind = "effect" if in_doubt else "tool"
-        await self._ask(lambda store: store.review.add(kind, payload, reason=reason, user=user, run_id=turn, id=key))
+        await self._with_store(
+            lambda store: store.review.add(kind, payload, reason=reason, user=user, run_id=turn, id=key)
+        )
 
-    async def _ask(self, question: Callable[["Store"], T]) -> T:
-        return await asyncio.to_thread(lambda: question(self._memory.store))
+    async def _with_store(self, work: Callable[["Store"], T]) -> T:
+        return await asyncio.to_thread(lambda: work(self._memory.store))
 
 
-async def _recorded(call: Action, work: Callable[[], Awaitable[Outcome | Action]]) -> Action:
+async def _recorded(call: Action, work: Callable[[], Awaitable[ToolOutcome | None]]) -> Action:
     async def changes() -> dict[str, Any]:
-        outcome = await work()
-        if isinstance(outcome, Action):
-            return {"status": outcome.status, "cause": outcome.cause}
+        if (outcome := await work()) is None:
+            return {"status": "expired", "cause": "expired"}
         return outcome.model_dump(exclude={"detail"}) | {"reason": outcome.detail}
 
     return call.with_(**await perform(call.name, call.arguments, changes))
 
 
-def _is_covered(state: TurnState, cleared: Cleared, known: dict[str, Any]) -> bool:
+def _is_covered(state: TurnState, checked: CheckedCall, known: dict[str, Any]) -> bool:
     """Whether this call, before the approver's edits, is the one that they saw. The code may have changed since."""
     try:
-        _, shown = checked_arguments(cleared.tool, cleared.call.with_(edits={}), state.source())
+        _, shown = checked_arguments(checked.tool, checked.call.with_(edits={}), state.source())
     except BlockedError:
         return False
-    return bool(known["status"] == "approved" and known["call"] == [cleared.tool.name, shown])
+    return bool(known["status"] == "approved" and known["call"] == [checked.tool.name, shown])
 
 
 def _use_approval(store: "Store", key: str) -> bool:

@@ -14,8 +14,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from workflows.agent.tools.signature import BadResultError
-from workflows.agent.tools.tool import Tool, ToolError
+from workflows.agent.tools.errors import BadResultError, ToolError
+from workflows.agent.tools.tool import Tool
 from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.core.pointer import to_json
@@ -25,7 +25,7 @@ MAX_RESULT_CHARACTERS = 100_000
 logger = logging.getLogger(__name__)
 
 
-class Outcome(BaseModel):
+class ToolOutcome(BaseModel):
     """How a call ended. "unknown" means that a side effect may or may not have happened."""
 
     status: Literal["done", "failed", "unknown"]
@@ -38,27 +38,27 @@ class Outcome(BaseModel):
     seconds: float = 0.0
 
 
-async def run_tool(tool: Tool, arguments: dict[str, Any], user: User, key: str) -> Outcome:
+async def run_tool(tool: Tool, arguments: dict[str, Any], user: User, key: str) -> ToolOutcome:
     started, tries, in_doubt = time.monotonic(), 0, False
     while True:
         tries += 1
-        outcome = await _try(tool, tool.signature.keywords(arguments, user, key))
+        outcome = await _attempt(tool, tool.signature.keywords(arguments, user, key))
         in_doubt = in_doubt or outcome.status == "unknown"
         if in_doubt and outcome.status == "failed":
             outcome.status = "unknown"  # This try changed nothing, but an earlier one may have.
-        if tries >= tool.tries or not _worth_repeating(tool, outcome):
+        if tries >= tool.tries or not _should_retry(tool, outcome):
             return outcome.model_copy(update={"tries": tries, "seconds": time.monotonic() - started})
         await asyncio.sleep(tool.backoff * 2 ** (tries - 1) * random.uniform(1, 1.25))
 
 
-def _worth_repeating(tool: Tool, outcome: Outcome) -> bool:
+def _should_retry(tool: Tool, outcome: ToolOutcome) -> bool:
     if tool.risk == "read":
         return outcome.cause in ("unavailable", "timeout", "crash")
     # An effect that timed out may still be under way, so it goes to a person whatever the tool says of itself.
     return tool.idempotent and outcome.cause in ("unavailable", "crash")
 
 
-async def _try(tool: Tool, keywords: dict[str, Any]) -> Outcome:
+async def _attempt(tool: Tool, keywords: dict[str, Any]) -> ToolOutcome:
     broken: Literal["failed", "unknown"] = "failed" if tool.risk == "read" else "unknown"
     task = asyncio.ensure_future(_call(tool, keywords))
     task.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -68,25 +68,27 @@ async def _try(tool: Tool, keywords: dict[str, Any]) -> Outcome:
     finally:
         task.cancel()
     if not finished:
-        return Outcome(status=broken, cause="timeout", detail=f"{tool.timeout:g} s")
+        return ToolOutcome(status=broken, cause="timeout", detail=f"{tool.timeout:g} s")
     try:
         return _done(tool.signature.plain_result(task.result()))
     except ToolError as error:
-        return Outcome(status="failed", cause="unavailable" if error.retry else "declined", detail=str(error)[:2000])
+        return ToolOutcome(
+            status="failed", cause="unavailable" if error.retry else "declined", detail=str(error)[:2000]
+        )
     except BadResultError as error:
-        return Outcome(status=broken, cause="bad_result", detail=one_line(error))
+        return ToolOutcome(status=broken, cause="bad_result", detail=one_line(error))
     except (Exception, asyncio.CancelledError) as error:
         logger.warning("The tool %s raised %s: %s", tool.name, type(error).__name__, one_line(error))
         logger.debug("Its traceback:", exc_info=error)
-        return Outcome(status=broken, cause="crash", detail=f"{type(error).__name__}: {one_line(error)}")
+        return ToolOutcome(status=broken, cause="crash", detail=f"{type(error).__name__}: {one_line(error)}")
 
 
-def _done(result: Any) -> Outcome:
+def _done(result: Any) -> ToolOutcome:
     result = json.loads(to_json(result).encode(errors="replace"))  # Half a surrogate pair could not be stored.
     text = result if isinstance(result, str) else to_json(result)
     if len(text) > MAX_RESULT_CHARACTERS:
-        return Outcome(status="done", result=text[:MAX_RESULT_CHARACTERS], cut_from=len(text))
-    return Outcome(status="done", result=result)
+        return ToolOutcome(status="done", result=text[:MAX_RESULT_CHARACTERS], cut_from=len(text))
+    return ToolOutcome(status="done", result=result)
 
 
 async def _call(tool: Tool, keywords: dict[str, Any]) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool, ToolOutput
 from llama_index.core.tools.types import DefaultToolFnSchema
 
+from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.signature import Signature, model_signature, returns_of
-from workflows.agent.tools.tool import ToolError
 from workflows.core.errors import UsageError
 
 

@@ -8,8 +8,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
+from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.signature import Signature
-from workflows.agent.tools.tool import Tool, ToolError
+from workflows.agent.tools.tool import Tool
 from workflows.core.errors import MissingExtraError, UsageError, one_line
 from workflows.shape.kinds import shape_of
 

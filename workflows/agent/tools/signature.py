@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapte
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from workflows.agent.tools.errors import BadResultError
 from workflows.agent.user import User
 from workflows.core.errors import UsageError, one_line
 from workflows.shape.kinds import shape_of
@@ -18,10 +19,6 @@ from workflows.shape.shape import Shape
 
 IdempotencyKey = NewType("IdempotencyKey", str)
 """A parameter of this type gets a key that is the same whenever, and in whichever process, this one call is tried."""
-
-
-class BadResultError(Exception):
-    """A tool returned something that its own annotation does not allow."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
+from workflows.agent.tools.errors import ToolError as ToolError
 from workflows.agent.tools.signature import Signature, signature_of
 from workflows.agent.user import User
 from workflows.core.errors import UsageError
@@ -20,20 +21,6 @@ Risk = Literal["read", "draft", "submit"]
 
 CACHE_SECONDS = 3600.0
 _NAME = re.compile(r"[\w.-]{1,128}")
-
-
-class ToolError(Exception):
-    """A tool did not do what was asked, and changed nothing. The model is told `message` and `hint`.
-
-    With `retry`, the cause may pass, so a tool that is safe to repeat is tried again.
-    """
-
-    def __init__(self, message: str = "", hint: str | None = None, *, retry: bool = False) -> None:
-        super().__init__(message)
-        self.message, self.hint, self.retry = message, hint, retry
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, (self.message, self.hint)))
 
 
 class ToolOptions(TypedDict, total=False):

@@ -34,6 +34,10 @@ class Approval(BaseModel):
     def is_expired(self) -> bool:
         return time.time() >= self.expires_at
 
+    @property
+    def is_open(self) -> bool:
+        return self.status == "pending" and not self.is_expired
+
     def may_decide(self, person: str | None, roles: Collection[str]) -> bool:
         return bool(set(roles) & set(self.approvers)) if self.approvers else person == self.user
 

@@ -49,7 +49,7 @@ def save(connection: Connection, owner: str, values: Iterable[Pages]) -> None:
         connection.execute(insert(connection, page_uses).on_conflict_do_nothing(), uses)
 
 
-class Reader:
+class PageReader:
     """The values that one owner saved."""
 
     def __init__(self, connection: Connection, owner: str) -> None:

@@ -139,7 +139,7 @@ def _one(connection: Connection, id: str, roles: Collection[str] | None, lock: b
     row = connection.execute(query.with_for_update() if lock else query).mappings().first()
     if row is None or not _sees(row["roles"], roles):
         raise _missing(id)
-    return ReviewItem(**{**row, "options": pages.Reader(connection, f"review:{id}").value(row["options"])})
+    return ReviewItem(**{**row, "options": pages.PageReader(connection, f"review:{id}").value(row["options"])})
 
 
 def _sees(wanted: Collection[str], roles: Collection[str] | None) -> bool:

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, delete, select, update
 
 from workflows.core import pointer
-from workflows.core.trace import RunRecord, RunStatus, StepRecord
+from workflows.core.trace import RunStatus, StepRecord
 from workflows.runs.errors import NotFoundError
+from workflows.runs.run_record import RunRecord
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.snapshots import PAUSED
@@ -78,7 +79,7 @@ class Traces:
         with self._database.reading() as connection:
             if (row := connection.execute(select(runs).where(*conditions)).mappings().first()) is None:
                 return None
-            saved = pages.Reader(connection, f"run:{row['id']}")
+            saved = pages.PageReader(connection, f"run:{row['id']}")
             found = connection.execute(select(steps).where(steps.c.run_id == row["id"]).order_by("number")).mappings()
             all_steps = [{**step["body"], **{name: step[name] for name in _STEP_COLUMNS}} for step in found]
         for call in (call for step in all_steps for call in step.get("calls", [])):

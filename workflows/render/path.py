@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from workflows.core.graph import Edge, Graph, Node, NodeKind
-from workflows.core.trace import RunRecord
+from workflows.core.trace import Trace
 
 _SMALL_GRAPH = 20
 
 
 @dataclass(frozen=True)
-class Route:
+class RunPath:
     """How often each node and each (source, target) was passed. `graph` also has whatever the run did undeclared."""
 
     graph: Graph
@@ -28,7 +28,7 @@ class Route:
         return self.graph.model_copy(update={"nodes": nodes, "edges": edges})
 
 
-def route_of(run: RunRecord) -> Route:
+def path_of(run: Trace) -> RunPath:
     graph = run.graph or Graph(name=run.workflow)
     kinds: dict[str, NodeKind] = {run.input.name: "start"} if run.input else {}
     edges: Counter[tuple[str, str]] = Counter()
@@ -64,4 +64,4 @@ def route_of(run: RunRecord) -> Route:
     new_names = dict.fromkeys(name for edge in new_edges for name in (edge.source, edge.target) if name not in names)
     new_nodes = [Node(name=name, kind=kinds.get(name, "event")) for name in new_names]
     whole = graph.model_copy(update={"nodes": graph.nodes + new_nodes, "edges": graph.edges + new_edges})
-    return Route(whole, nodes, edges, {step.name for step in run.steps if step.status == "failed"})
+    return RunPath(whole, nodes, edges, {step.name for step in run.steps if step.status == "failed"})

@@ -1,6 +1,6 @@
 """What a run's page says first: how the run ended, and what it made.
 
-The agent and ask stand above draw, so their results are known here by the plain fields that the page shows.
+The agent and ask stand above this package, so their results are known here by the plain fields that the page shows.
 """
 
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from workflows.core.records import ExtractionRecord
-from workflows.core.trace import EventRecord, RunRecord
-from workflows.draw.attempts import Try, tries_of
-from workflows.draw.route import Route, route_of
+from workflows.core.trace import EventRecord, Trace
+from workflows.render.attempts import AttemptView, attempts_of
+from workflows.render.path import RunPath, path_of
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class ToolCall(BaseModel):
+class ToolCallView(BaseModel):
     id: str
     name: str
     arguments: Any
@@ -29,15 +29,15 @@ class ToolCall(BaseModel):
     cached: bool = False
 
 
-class Turn(BaseModel):
+class TurnView(BaseModel):
     text: str
     status: str
-    calls: list[ToolCall]
+    calls: list[ToolCallView]
     reason: str | None = None
     value: Any = None
 
 
-class Quote(BaseModel):
+class QuoteView(BaseModel):
     document: str
     text: str
     number: str = ""
@@ -47,11 +47,11 @@ class Quote(BaseModel):
     effective: str | None = None
 
 
-class Answer(BaseModel):
+class AnswerView(BaseModel):
     question: str
     answered: bool
     text: str
-    quotes: list[Quote]
+    quotes: list[QuoteView]
     wording: str | None = None
     findings: list[str] = []
     unchecked: list[str] = []
@@ -60,29 +60,29 @@ class Answer(BaseModel):
 
 
 @dataclass(frozen=True)
-class Story:
-    run: RunRecord
-    route: Route
+class RunView:
+    run: Trace
+    path: RunPath
     models: list[str]
-    tries: list[Try]
-    calls: list[ToolCall]
+    attempts: list[AttemptView]
+    calls: list[ToolCallView]
     extraction: ExtractionRecord | None
-    turn: Turn | None
-    answer: Answer | None
+    turn: TurnView | None
+    answer: AnswerView | None
 
 
-def story_of(run: RunRecord) -> Story:
+def run_view(run: Trace) -> RunView:
     models = list(dict.fromkeys(call.model for call in run.model_calls() if call.model))
-    turn = _as(Turn, run.result)
+    turn = _as(TurnView, run.result)
     seen = filter(None, (call_in(event) for step in run.steps for event in step.outputs))
     calls = turn.calls if turn else list({call.id: call for call in seen}.values())
     is_extraction = isinstance(run.result, dict) and {"value", "sources", "confidence"} <= run.result.keys()
     extraction = _as(ExtractionRecord, run.result) if is_extraction else None
-    return Story(run, route_of(run), models, tries_of(run), calls, extraction, turn, _as(Answer, run.result))
+    return RunView(run, path_of(run), models, attempts_of(run), calls, extraction, turn, _as(AnswerView, run.result))
 
 
-def call_in(event: EventRecord) -> ToolCall | None:
-    return _as(ToolCall, event.data.get("call"))
+def call_in(event: EventRecord) -> ToolCallView | None:
+    return _as(ToolCallView, event.data.get("call"))
 
 
 def _as(model: type[M], data: Any) -> M | None:

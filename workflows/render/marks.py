@@ -22,7 +22,7 @@ _TOKEN = re.compile(r"[A-Za-z]+|\d+|\s+|.", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldView:
     """One leaf of a value. `number` ties its row to its marks."""
 
     number: int
@@ -38,11 +38,11 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Segment:
     """A stretch of a source and the fields that cover it, least sure first; or `skipped` characters left out."""
 
     text: str
-    fields: tuple[Field, ...] = ()
+    fields: tuple[FieldView, ...] = ()
     label: str = ""
     skipped: int = 0
 
@@ -55,9 +55,9 @@ def lowest_confidence(record: ExtractionRecord) -> float | None:
     return min((score for score in record.confidence.values() if score is not None), default=None)
 
 
-def fields_of(record: ExtractionRecord) -> list[Field]:
+def fields_of(record: ExtractionRecord) -> list[FieldView]:
     return [
-        Field(
+        FieldView(
             number,
             pointer,
             leaf if isinstance(leaf, str) else to_json(leaf),
@@ -69,27 +69,27 @@ def fields_of(record: ExtractionRecord) -> list[Field]:
     ]
 
 
-def source_pieces(text: str, fields: Sequence[Field]) -> Iterator[Piece]:
+def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[Segment]:
     """Cut `text` wherever a span starts or ends. Of a long text, only the surroundings of the spans are kept."""
-    starts: dict[int, list[Field]] = {0: []}
-    ends: dict[int, list[Field]] = {len(text): []}
+    starts: dict[int, list[FieldView]] = {0: []}
+    ends: dict[int, list[FieldView]] = {len(text): []}
     for field in fields:
         if field.span and 0 <= field.span.start < field.span.end <= len(text):
             starts.setdefault(field.span.start, []).append(field)
             ends.setdefault(field.span.end, []).append(field)
-    covering: set[Field] = set()
+    covering: set[FieldView] = set()
     context = _CONTEXT if len(starts) > 1 else _WHOLE_TEXT // 2
     for start, end in pairwise(sorted({*starts, *ends})):
         covering = covering.difference(ends.get(start, ())).union(starts.get(start, ()))
         if covering:
             ranked = sorted(covering, key=lambda field: (field.confidence is None, field.confidence, field.number))
-            yield Piece(text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ()))))
+            yield Segment(text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ()))))
         elif len(text) > _WHOLE_TEXT and end - start > 2 * context + _CONTEXT:
-            yield Piece(text[start : start + context])
-            yield Piece("", skipped=end - start - 2 * context)
-            yield Piece(text[end - context : end])
+            yield Segment(text[start : start + context])
+            yield Segment("", skipped=end - start - 2 * context)
+            yield Segment(text[end - context : end])
         else:
-            yield Piece(text[start:end])
+            yield Segment(text[start:end])
 
 
 def doubtful_tokens(

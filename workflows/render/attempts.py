@@ -7,13 +7,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from workflows.core.errors import FieldError
 from workflows.core.records import Attempt
-from workflows.core.trace import EventRecord, RunRecord, StepRecord
+from workflows.core.trace import EventRecord, StepRecord, Trace
 
 _ERRORS = TypeAdapter(list[FieldError])
 
 
 @dataclass
-class Try:
+class AttemptView:
     """One reply. `before` is the text of the rejected one that it corrects, and `step` is the step that made it."""
 
     number: int
@@ -24,28 +24,28 @@ class Try:
     best: bool = False
 
 
-def tries_of_error(attempts: Sequence[Attempt], best: object) -> list[Try]:
-    """`best` is one of `attempts`, as itself or as plain data."""
-    texts = [None, *(attempt.text for attempt in attempts)]
+def attempts_of_error(failed: Sequence[Attempt], best: object) -> list[AttemptView]:
+    """`best` is one of `failed`, as itself or as plain data."""
+    texts = [None, *(attempt.text for attempt in failed)]
     return [
-        Try(attempt.number, attempt.text, attempt.errors, before, best=attempt.number == _number(best))
-        for attempt, before in zip(attempts, texts, strict=False)
+        AttemptView(attempt.number, attempt.text, attempt.errors, before, best=attempt.number == _number(best))
+        for attempt, before in zip(failed, texts, strict=False)
     ]
 
 
-def tries_of(run: RunRecord) -> list[Try]:
+def attempts_of(run: Trace) -> list[AttemptView]:
     """Each rejected reply and the one that followed. Events are known by their fields, so a user's own count too."""
-    tries: list[Try] = []
+    attempts: list[AttemptView] = []
     draft: tuple[str, StepRecord | None] | None = None
 
     def add(reply: str, step: StepRecord | None, errors: list[FieldError]) -> None:
-        number = len(tries) + 1
+        number = len(attempts) + 1
         best = run.error is not None and number == _number(run.error.best)
-        tries.append(Try(number, reply, errors, tries[-1].reply if tries else None, step, best))
+        attempts.append(AttemptView(number, reply, errors, attempts[-1].reply if attempts else None, step, best))
 
     for step in run.steps:
         # After a rejection the next reply is the correction, whatever else the model is asked later.
-        if step.calls and step.status == "done" and not (tries and draft):
+        if step.calls and step.status == "done" and not (attempts and draft):
             draft = step.calls[-1].reply, step
         for event in step.outputs:
             if rejected := rejection(event):
@@ -53,9 +53,9 @@ def tries_of(run: RunRecord) -> list[Try]:
                 draft = None
             elif isinstance(merged := event.data.get("generated_text"), str):
                 draft = merged, draft[1] if draft else None
-    if tries and draft:
+    if attempts and draft:
         add(*draft, [])
-    return tries or (tries_of_error(run.error.attempts, run.error.best) if run.error else [])
+    return attempts or (attempts_of_error(run.error.attempts, run.error.best) if run.error else [])
 
 
 def rejection(event: EventRecord) -> tuple[str, list[FieldError]] | None:

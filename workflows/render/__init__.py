@@ -1,0 +1,1 @@
+"""Graphs and records as HTML. `draw` writes pages with it, and a recorded run shows itself with it."""

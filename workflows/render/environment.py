@@ -1,0 +1,119 @@
+"""The templates' environment. Every value is escaped, so a user's or a model's text stays text."""
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from workflows.core.errors import UsageError
+from workflows.core.pointer import to_json
+from workflows.render import marks
+from workflows.render.attempts import rejection
+from workflows.render.layout import lay_out
+from workflows.render.summary import call_in
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(template: str, **values: Any) -> str:
+    return encodable("".join(stream(template, **values)))
+
+
+def stream(template: str, **values: Any) -> Iterator[str]:
+    return _environment().get_template(template).generate(values)
+
+
+def encodable(page: str) -> str:
+    """Half of a surrogate pair, which JSON can hold and UTF-8 cannot, is shown as its escape."""
+    return page.encode(errors="backslashreplace").decode()
+
+
+def write_page(pieces: Iterable[str], path: str | os.PathLike[str]) -> Path:
+    """Write a page, replacing an earlier page but never a file of another kind."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise UsageError(f"{file} is a folder. Name the page, such as {file / 'flow.html'}.")
+    if file.suffix.lower() not in (".html", ".htm") and file.is_file() and file.stat().st_size:
+        raise UsageError(f"{file} exists and is not an HTML page. Give a name that ends in .html.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", encoding="utf-8", errors="backslashreplace", newline="") as page:
+        page.writelines(pieces)
+    return file
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        asset=_asset,
+        asset_hash=asset_hash,
+        lay_out=lay_out,
+        marks=marks,
+    )
+    environment.filters.update(
+        base64=lambda text: _base64(encodable(text).encode()),
+        brief=_brief,
+        call_in=call_in,
+        count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+        docstring=_docstring,
+        duration=_duration,
+        json=to_json,
+        moment=lambda at: datetime.fromtimestamp(at).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
+        percent=lambda share: "–" if share is None else f"{int(share * 100 + 1e-9)}%",  # Down: 99.6% is not 100%.
+        rejection=rejection,
+        script_json=_script_json,
+    )
+    return environment
+
+
+def asset_hash(name: str) -> str:
+    """What a content security policy knows an inline script by."""
+    return _base64(hashlib.sha256(_asset(name).encode()).digest())
+
+
+@cache
+def _asset(name: str) -> Markup:
+    return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _script_json(data: Any) -> Markup:
+    """JSON that cannot end its <script> or open a comment in it. Jinja's own tojson would escape Chinese too."""
+    return Markup(to_json(data).replace("</", "<\\/").replace("<!", "\\u003c!"))
+
+
+def _brief(value: Any, limit: int = 120) -> str:
+    text = " ".join((value if isinstance(value, str) else to_json(value))[: 4 * limit].split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _docstring(text: str) -> Markup:
+    """Backticks become code, and lines that were broken only to fit the source file are joined."""
+    joined = re.sub(r"(?m)^(\S.{59,})\n(?=[\w`])", r"\1 ", text)
+    return Markup(re.sub(r"`+([^`\n]+)`+", r"<code>\1</code>", str(escape(joined))))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return "<1 ms" if seconds < 0.001 else f"{seconds * 1000:.0f} ms"
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from workflows.ask.index.clause import Citation
 from workflows.core.records import Usage
-from workflows.runs.text import harmless
+from workflows.runs.text import escape_controls
 
 
 class Quote(Citation):
@@ -57,7 +57,7 @@ class Answer(BaseModel):
         blocks = [f"[{number}] {_source(quote)}\n{quote.text}" for number, quote in enumerate(self.quotes, 1)]
         quoted = "\n".join(quote.text for quote in self.quotes)
         shown = [self.text, *blocks] if self.wording else [*blocks, self.text.removeprefix(quoted).strip()]
-        return harmless("\n\n".join(filter(None, shown)))
+        return escape_controls("\n\n".join(filter(None, shown)))
 
 
 def _source(quote: Quote) -> str:

@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from workflows.agent.tools.tool import Tool, ToolError, tool
+from workflows.agent.tools.errors import ToolError
+from workflows.agent.tools.tool import Tool, tool
 from workflows.agent.user import User
 from workflows.ask.api import run_question
 from workflows.ask.index.index import Index

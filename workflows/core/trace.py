@@ -135,6 +135,3 @@ class Trace(BaseModel):
 
     def model_calls(self) -> Iterator[ModelCall]:
         return (call for step in self.steps for call in step.calls)
-
-
-RunRecord = Trace

@@ -20,7 +20,7 @@ from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_question
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
-from workflows.runs.referral import item_id
+from workflows.runs.review_entries import item_id
 
 _AT_ONCE = 12  # Each question has up to three calls under way.
 

@@ -72,7 +72,7 @@ class RecordingBackend:
 
     async def info(self) -> ModelInfo:
         info = await self._backend.info()
-        data = info.model_dump()
+        data = info.model_dump(mode="json")
         for active in active_steps.get():
             if data not in active.run.models:
                 active.run.models.append(data)

@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 from workflows.agent.turn import Action
-from workflows.core.trace import RunRecord
+from workflows.runs.run_record import RunRecord
 
 _GAPS = (0.001, 0.005, 0.025, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 10)
 _RUNS = (0.1, 0.25, 0.5, 0.8, 1.2, 2.5, 5, 10, 30, 60, 180, 600)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
-from workflows.agent.tools.errors import ToolError as ToolError
 from workflows.agent.tools.signature import Signature, signature_of
 from workflows.agent.user import User
 from workflows.core.errors import UsageError

@@ -9,7 +9,7 @@ from workflows.ask.state import AskState
 from workflows.core.prompts import Prompts
 from workflows.runs.actions import perform
 from workflows.runs.errors import StoreError
-from workflows.runs.referral import item_id
+from workflows.runs.review_entries import item_id
 from workflows.runs.scope import chosen_store, current_run_id
 
 logger = logging.getLogger(__name__)

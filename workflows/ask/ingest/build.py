@@ -30,7 +30,7 @@ from workflows.documents.encoding import StrPath, opened
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in, read_document, unread_notice
 from workflows.runs.api import Location
 from workflows.runs.errors import StoreError
-from workflows.runs.referral import UNREADABLE, item_id
+from workflows.runs.review_entries import UNREADABLE, item_id
 from workflows.runs.store import open_store
 
 logger = logging.getLogger(__name__)

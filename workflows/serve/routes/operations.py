@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from workflows.draw.render import asset_hash
+from workflows.render.environment import asset_hash
 from workflows.runs.errors import StoreError
 from workflows.serve.http.bodies import ErrorResponse, HealthResponse
 from workflows.serve.routes.parameters import ServiceDep, UserDep

@@ -3,9 +3,9 @@
 from fastapi.responses import HTMLResponse
 
 from workflows.agent.user import User
-from workflows.core.trace import RunRecord
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError
+from workflows.runs.run_record import RunRecord
 from workflows.runs.store.traces import RunSummary
 from workflows.serve.http.bodies import CallerResponse
 from workflows.serve.http.errors import ApiError

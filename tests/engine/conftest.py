@@ -2,12 +2,11 @@ import copy
 
 import pytest
 
-from tests.engine.tiny import make_model, make_tokenizer
+from tests.engine.tiny import TINY, make_model, make_tokenizer
 from workflows.engine.engine import Engine
-from workflows.engine.instances import Loaded, lend
-from workflows.engine.model.architectures import FusedNetwork, StockNetwork
+from workflows.engine.instances import LoadedModel, from_transformers
+from workflows.engine.model.architectures import FusedNetwork, HFNetwork
 from workflows.engine.paged_runner import PagedRunner
-from workflows.llm.backend import Sampling
 
 
 @pytest.fixture(scope="session")
@@ -25,9 +24,9 @@ def start(tokenizer, qwen):
     """A backend on an engine of its own."""
 
     def start(model=qwen, pages=8192, fused=True):
-        network = FusedNetwork(copy.deepcopy(model)) if fused else StockNetwork(model)
-        loaded = Loaded(Engine(PagedRunner(network, pages)), lend(qwen, tokenizer).tokenizer, 2048)
-        return loaded.backend("tiny", None, 512, Sampling())
+        network = FusedNetwork(copy.deepcopy(model)) if fused else HFNetwork(model)
+        loaded = LoadedModel(Engine(PagedRunner(network, pages)), from_transformers(qwen, tokenizer).tokenizer, 2048)
+        return loaded.backend(TINY)
 
     return start
 

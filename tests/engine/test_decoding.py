@@ -8,18 +8,18 @@ import math
 import pytest
 import torch
 
-from tests.engine.tiny import asking
+from tests.engine.tiny import TINY, asking
 from workflows.engine.cost_model import CostModel
 from workflows.engine.decoding.prior_correction import _bonuses
 from workflows.engine.decoding.repetition import Lists, is_surplus
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.engine import Engine
 from workflows.engine.grammar.values import value_grammar
-from workflows.engine.instances import Loaded, lend
+from workflows.engine.instances import LoadedModel, from_transformers
 from workflows.engine.model import linear
 from workflows.engine.model.architectures import FusedNetwork
 from workflows.engine.paged_runner import PagedRunner
-from workflows.llm.backend import Delta, Message, Request, Sampling, complete
+from workflows.llm.backend import Delta, Message, Request, complete
 from workflows.shape.kinds import shape_of
 
 QUOTE = {"type": ["string", "null"], "x-verbatim": True}
@@ -85,7 +85,7 @@ async def test_plain_and_constrained_requests_share_a_pass(qwen, tokenizer):
     # With a whole number of words, llguidance's mask has one more.
     model = copy.deepcopy(qwen)
     model.resize_token_embeddings(416, mean_resizing=False)
-    backend = lend(model, tokenizer).backend("tiny", None, 512, Sampling())
+    backend = from_transformers(model, tokenizer).backend(TINY)
     requests = [asking("the fox"), extracting(TEXTS[1]), asking("a"), extracting(TEXTS[4])]
     together = await asyncio.gather(*(complete(backend, one) for one in requests))
     assert [reply.text for reply in together] == [(await complete(backend, one)).text for one in requests]
@@ -137,7 +137,7 @@ def test_a_favoured_value_is_discounted_within_a_limit():
     ],
 )
 def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written, left, qwen, tokenizer):
-    vocabulary = lend(qwen, tokenizer).tokenizer
+    vocabulary = from_transformers(qwen, tokenizer).tokenizer
     grammar = value_grammar(shape_of({"type": "array", "items": QUOTE}), source)
     sequence = Sequence(vocabulary, vocabulary.matcher(grammar), True)
     lists, streamed = Lists(sequence, source), ""
@@ -176,7 +176,7 @@ def test_int8_survives_outlying_inputs():
 @x86
 async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
     runner = PagedRunner(FusedNetwork(copy.deepcopy(qwen), int8=True), 4096)
-    backend = Loaded(Engine(runner), lend(qwen, tokenizer).tokenizer, 2048).backend("tiny", None, 512, Sampling())
+    backend = LoadedModel(Engine(runner), from_transformers(qwen, tokenizer).tokenizer, 2048).backend(TINY)
     for text in TEXTS:
         SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
 

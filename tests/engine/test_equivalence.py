@@ -7,12 +7,12 @@ import pytest
 import torch
 from transformers import AutoConfig
 
-from tests.engine.tiny import GRANITE_4, MODELS, asking, make_model, stock_reply
+from tests.engine.tiny import GRANITE_4, MODELS, TINY, asking, make_model, stock_reply
 from workflows.engine.config import ModelConfig
 from workflows.engine.hf_runner import HFRunner
-from workflows.engine.instances import lend, load
+from workflows.engine.instances import from_transformers, load
 from workflows.engine.model.architectures import ARCHITECTURES, unsupported_feature
-from workflows.llm.backend import Sampling, complete
+from workflows.llm.backend import complete
 
 SHARED = "the quick brown fox lives in the old city " * 17
 TEXTS = ["a", "成都市 and the fox", SHARED + "one", SHARED + "two, and more", SHARED + "one"]
@@ -49,7 +49,7 @@ async def test_alone_batched_and_from_the_prefix_cache(name, fused, tokenizer, s
 async def test_a_small_cache_small_passes_and_staggered_arrivals_change_nothing(seed, tokenizer, qwen, start):
     chance = random.Random(seed)
     backend = start(pages=200)
-    backend.engine.runner.pass_tokens = chance.choice([7, 30])
+    backend.engine.runner.max_batch_tokens = chance.choice([7, 30])
     texts = ["".join(chance.choices("abxyz 成", k=chance.randint(1, 40))) for _ in range(12)]
 
     async def later(text, delay):
@@ -59,7 +59,7 @@ async def test_a_small_cache_small_passes_and_staggered_arrivals_change_nothing(
     replies = await asyncio.gather(*(later(text, chance.random() / 10) for text in texts))
     for text, reply in zip(texts, replies, strict=True):
         assert_same(reply, stock_reply(qwen, tokenizer, text, 16))
-    assert backend.engine.runner.tree.epoch > 0
+    assert backend.engine.runner.prefix_cache.epoch > 0
 
 
 def test_every_family_has_a_tiny_model():
@@ -81,7 +81,7 @@ def test_every_family_has_a_tiny_model():
 )
 async def test_any_other_model_runs_on_its_own_forward_with_a_notice(kind, settings, reason, tokenizer, caplog):
     model, texts = make_model(kind, tokenizer, **settings), TEXTS[1:4]
-    backend = lend(model, tokenizer).backend(kind, None, 64, Sampling())
+    backend = from_transformers(model, tokenizer).backend(TINY)
     assert isinstance(backend.engine.runner, HFRunner)
     assert reason in caplog.text
     replies = await asyncio.gather(*(complete(backend, asking(text, 6)) for text in texts))
@@ -104,7 +104,7 @@ DEVICES = [
 @pytest.mark.parametrize("device", DEVICES)
 async def test_weights_loaded_from_a_folder(device, model_folder, tokenizer, qwen):
     config = ModelConfig(source=str(model_folder), dtype="float32", device=device, cache_gb=0.01)
-    backend = load(config)[1].backend("tiny", None, 64, Sampling())
+    backend = load(config)[1].backend(TINY)
     for text, reply in zip(TEXTS, await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), strict=True):
         assert_same(reply, stock_reply(qwen, tokenizer, text))
     assert load(config)[1].engine is backend.engine
@@ -116,7 +116,7 @@ async def test_the_real_model(small_model):
 
     model, tokenizer = read_weights(ModelConfig(source=small_model, dtype="float32"))
     tokenizer.chat_template = tokenizer.chat_template.replace("if add_generation_prompt", "if true")
-    backend = lend(model, tokenizer).backend("small", None, 64, Sampling())
+    backend = from_transformers(model, tokenizer).backend(TINY)
     texts = ["Name three fruits.", "Repeat: the lantern is on the third shelf."]
     for text, reply in zip(
         texts, await asyncio.gather(*(complete(backend, asking(t, 12)) for t in texts)), strict=True

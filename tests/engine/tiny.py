@@ -4,8 +4,10 @@ import torch
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Message, Request, Sampling
 
+TINY = ModelConfig(source="tiny", max_tokens=512)
 TEMPLATE = (
     "{% if tools %}<|im_start|>system\n{% for tool in tools %}{{ tool | tojson }}\n{% endfor %}"
     "Call with <tool_call></tool_call><|im_end|>\n{% endif %}"

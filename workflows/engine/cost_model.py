@@ -13,7 +13,7 @@ class CostModel:
         """The tokens that together cost as much as the fixed time."""
         self._recent: dict[int, deque[tuple[int, float]]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
 
-    def note(self, tokens: int, seconds: float) -> None:
+    def record(self, tokens: int, seconds: float) -> None:
         """Passes are sorted by size. The line through the medians of the smallest and the largest gives both costs."""
         self._recent[tokens.bit_length()].append((tokens, seconds))
         sizes = sorted(size for size, passes in self._recent.items() if len(passes) >= 3)

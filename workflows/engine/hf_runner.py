@@ -12,7 +12,7 @@ from workflows.engine.query import Logprobs, Query
 
 
 class HFRunner:
-    pass_tokens = max_requests = 1
+    max_batch_tokens = max_requests = 1
     free_tokens = 0
 
     def __init__(self, model: Any, capacity: int) -> None:
@@ -37,7 +37,7 @@ class HFRunner:
         tokens = query.prompt.tokens + query.tail
         first = len(query.prompt.tokens) + query.probes[0].at - 1
         same = (at for at, (old, new) in enumerate(zip(self._tokens, tokens[:first], strict=False)) if old != new)
-        kept = self._rewind(next(same, min(len(self._tokens), first)))
+        kept = self._crop(next(same, min(len(self._tokens), first)))
         query.prompt.computed += max(len(query.prompt.tokens) - kept, 0)
         options: dict[str, Any] = {self._cache_name: self._cache, "use_cache": True} if self._cache_name else {}
         if "logits_to_keep" in self._accepted:
@@ -48,7 +48,7 @@ class HFRunner:
         logits = output.logits[0, [probe.at - len(query.tail) - 1 for probe in query.probes]]
         return logprobs_of(logits, list(enumerate(query.probes)))
 
-    def _rewind(self, length: int) -> int:
+    def _crop(self, length: int) -> int:
         """Cut the cache back to `length` tokens. One that holds a window or a running state starts over."""
         if length < len(self._tokens):
             layers = getattr(self._cache, "layers", None)

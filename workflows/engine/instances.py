@@ -1,4 +1,4 @@
-"""Weights become an engine once a process, whether Tenon loads them or borrows them from a LlamaIndex LLM."""
+"""Weights become an engine once a process, whether Tenon loads them or is given them by a LlamaIndex LLM."""
 
 import asyncio
 import logging
@@ -16,17 +16,16 @@ from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
 from workflows.engine.hf_runner import HFRunner
-from workflows.engine.model import cuda_graphs, loading
+from workflows.engine.model import cuda_graphs, loading, placement
 from workflows.engine.model.architectures import (
     FusedNetwork,
+    HFNetwork,
     Network,
-    StockNetwork,
     can_fuse,
-    twin_of,
+    sharing_weights,
     unsupported_feature,
 )
 from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
-from workflows.engine.request import AdjustmentName, Sampling
 from workflows.engine.tokenizer import ChatTokenizer
 
 log = logging.getLogger(__name__)
@@ -36,39 +35,29 @@ _UNSTATED_WINDOW = 4096
 
 
 @dataclass
-class Loaded:
+class LoadedModel:
     engine: Engine
     tokenizer: ChatTokenizer
     window: int
     adapter: Adapter | None = None
 
-    def backend(
-        self,
-        name: str,
-        window: int | None,
-        max_tokens: int,
-        sampling: Sampling,
-        adjustments: tuple[AdjustmentName, ...] = (),
-    ) -> LocalBackend:
-        window = min(window or self.window, self.window)
-        backend = LocalBackend(self.engine, self.tokenizer, name, window, max_tokens, sampling)
-        details: dict[str, Any] = {"adjustments": adjustments}
-        if (adapter := self.adapter) is not None:
-            details = {
-                "adapter": str(adapter.folder),
-                "adapter_digest": adapter.digest,
-                "adjustments": adapter.manifest.adjustments,
-            }
+    def backend(self, config: ModelConfig) -> LocalBackend:
+        """Backends with different limits, sampling and adjustments share the engine."""
+        window = min(config.context_window or self.window, self.window)
+        backend = LocalBackend(self.engine, self.tokenizer, config.source, window, config.max_tokens, config.sampling)
+        details: dict[str, Any] = {"adjustments": (self.adapter.manifest if self.adapter else config).adjustments}
+        if self.adapter:
+            details |= {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
         backend.model = backend.model.model_copy(update=details)
         return backend
 
 
 _lock = threading.RLock()
-_loaded: dict[tuple[Any, ...], tuple[Any, Loaded]] = {}
-_borrowed: "weakref.WeakKeyDictionary[Any, Loaded]" = weakref.WeakKeyDictionary()
+_loaded: dict[tuple[Any, ...], tuple[Any, LoadedModel]] = {}
+_by_model: "weakref.WeakKeyDictionary[Any, LoadedModel]" = weakref.WeakKeyDictionary()
 
 
-def load(config: ModelConfig) -> tuple[Any, Loaded]:
+def load(config: ModelConfig) -> tuple[Any, LoadedModel]:
     """The transformers model, which now runs only through the engine, and that engine."""
     key, adapter = _key(config), adapter_in(config.source)
     with _lock:
@@ -76,46 +65,44 @@ def load(config: ModelConfig) -> tuple[Any, Loaded]:
             _loaded.pop(key, None)
             model, hf_tokenizer = loading.read_weights(config)
             _loaded[key] = model, start(model, hf_tokenizer, config)
-            _borrowed[model] = _loaded[key][1]
+            _by_model[model] = _loaded[key][1]
         return _loaded[key]
 
 
 def _key(config: ModelConfig) -> tuple[Any, ...]:
     folder = Path(config.source).expanduser()
     source = folder.resolve() if folder.is_dir() else config.source
-    return source, config.base, config.device, loading.precision_of(config), config.fast_gpu
+    return source, config.base, config.device, placement.precision_of(config), config.fast_gpu
 
 
 @asynccontextmanager
-async def for_a_while(config: ModelConfig) -> AsyncIterator[LocalBackend]:
+async def temporary_backend(config: ModelConfig) -> AsyncIterator[LocalBackend]:
     """A backend whose weights leave memory after the block, unless the process had loaded them already."""
     is_own = _key(config) not in _loaded
     loaded = await asyncio.to_thread(
         lambda: start(*loading.read_weights(config), config) if is_own else load(config)[1]
     )
     try:
-        yield loaded.backend(
-            config.source, config.context_window, config.max_tokens, config.sampling, config.adjustments
-        )
+        yield loaded.backend(config)
     finally:
         if is_own:
             await asyncio.to_thread(loaded.engine.close)
             del loaded.engine.runner  # Finished workflows may hold the backend for a long time.
-            loading.free_memory()
+            placement.free_memory()
 
 
-def lend(model: Any, hf_tokenizer: Any) -> Loaded:
+def from_transformers(model: Any, hf_tokenizer: Any) -> LoadedModel:
     """An engine on the weights of someone else's model, which goes on working as before."""
     with _lock:
-        if model not in _borrowed:
-            _borrowed[model] = start(model, hf_tokenizer, None)
-        return _borrowed[model]
+        if model not in _by_model:
+            _by_model[model] = start(model, hf_tokenizer, None)
+        return _by_model[model]
 
 
-def start(model: Any, hf_tokenizer: Any, own: ModelConfig | None) -> Loaded:
+def start(model: Any, hf_tokenizer: Any, own: ModelConfig | None) -> LoadedModel:
     """An engine on `model`. With `own`, its settings, the model is taken over."""
     window, adapter = window_of(model), adapter_in(own.source) if own else None
-    return Loaded(Engine(_runner(model, own, window)), tokenizer_of(model, hf_tokenizer), window, adapter)
+    return LoadedModel(Engine(_runner(model, own, window)), tokenizer_of(model, hf_tokenizer), window, adapter)
 
 
 def window_of(model: Any) -> int:
@@ -137,12 +124,15 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
         raise ModelLoadError(f"dtype int8 does not support {unsupported or 'these weights'}. Remove it in models.yaml.")
     if unsupported:
         log.warning("The batched engine does not support %s, so this model answers one request at a time.", unsupported)
-        return HFRunner(model if own else twin_of(model), 2 * window)
+        return HFRunner(model if own else sharing_weights(model), 2 * window)
     cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
-    network: Network = FusedNetwork(model, int8) if fused else StockNetwork(model)
-    pages = min(loading.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
+    network: Network = FusedNetwork(model, int8) if fused else HFNetwork(model)
+    pages = min(placement.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
     if own is None or not own.fast_gpu:
         return PagedRunner(network, pages)
-    if lacking := cuda_graphs.why_not(network) if fused else "a model that fits on one device":
+    if lacking := cuda_graphs.missing_requirement(network) if fused else "a model that fits on one device":
         raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
-    return cuda_graphs.GpuRunner(network, pages, cuda_graphs.CudaGraphs(network.device))
+    return cuda_graphs.CudaGraphRunner(network, pages, cuda_graphs.CudaGraphs(network.device))
+
+
+for_a_while = temporary_backend

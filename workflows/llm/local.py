@@ -30,20 +30,21 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = dict(inspect.signature(HuggingFaceLLM.__init__).bind(self, *args, **kwargs).arguments)
         del given["self"]
-        name, config, model, loaded = _weights(given)
-        window, limit = given.get("context_window", config.context_window), given.get("max_new_tokens")
-        options = given.get("generate_kwargs") or {}
-        backend = loaded.backend(
-            name, window, limit or config.max_tokens, _sampling(options, config.sampling), config.adjustments
-        )
+        config, model, loaded = _weights(given)
+        overrides = {
+            "context_window": given.get("context_window", config.context_window),
+            "max_tokens": given.get("max_new_tokens") or config.max_tokens,
+            "sampling": _sampling(given.get("generate_kwargs") or {}, config.sampling),
+        }
+        backend = loaded.backend(config.model_copy(update=overrides))
         settled = {
             "model": model,
-            "model_name": name,
+            "model_name": config.source,
             "tokenizer": loaded.tokenizer.hf_tokenizer,
             "context_window": backend.model.window,
             "max_new_tokens": backend.model.max_tokens,
         }
-        HuggingFaceLLM.__init__(self, **{"tokenizer_name": name, "is_chat_model": True, **given, **settled})
+        HuggingFaceLLM.__init__(self, **{"tokenizer_name": config.source, "is_chat_model": True, **given, **settled})
         backend.stop_tokens = self.stopping_ids
         self._backend = backend
 
@@ -60,23 +61,23 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
         return metadata_of(self._backend.model)
 
 
-def _weights(given: dict[str, Any]) -> tuple[str, ModelConfig, Any, instances.Loaded]:
+def _weights(given: dict[str, Any]) -> tuple[ModelConfig, Any, instances.LoadedModel]:
     model, tokenizer = given.get("model"), given.get("tokenizer")
     if tokenizer is None and "tokenizer_name" in given and given["tokenizer_name"] != given.get("model_name"):
         tokenizer = AutoTokenizer.from_pretrained(given["tokenizer_name"], **given.get("tokenizer_kwargs") or {})
     if model is not None:
         name = given.get("model_name") or model.name_or_path or type(model).__name__
         tokenizer = tokenizer or AutoTokenizer.from_pretrained(model.name_or_path)
-        return name, ModelConfig(source=name), model, instances.lend(model, tokenizer)
-    name, config = local_config(str(given.get("model_name") or default_model()))
+        return ModelConfig(source=name), model, instances.from_transformers(model, tokenizer)
+    config = local_config(str(given.get("model_name") or default_model()))
     if given.get("device_map") not in (None, "auto"):
         config = config.model_copy(update={"device": given["device_map"]})
     if tokenizer is None and not given.get("model_kwargs"):
-        return name, config, *instances.load(config)
+        return config, *instances.load(config)
     model, own_tokenizer = loading.read_weights(config, **given.get("model_kwargs") or {})
-    loaded = instances.lend(model, tokenizer or own_tokenizer)
+    loaded = instances.from_transformers(model, tokenizer or own_tokenizer)
     loaded.adapter = adapter_in(config.source)
-    return name, config, model, loaded
+    return config, model, loaded
 
 
 def _sampling(options: dict[str, Any], default: Sampling) -> Sampling:

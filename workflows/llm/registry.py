@@ -15,7 +15,8 @@ from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
 from workflows.engine.adapter import MANIFEST
-from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request, Sampling
+from workflows.engine.config import ModelConfig
+from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.llm.resolution import folder_of, modified_at, resolve, settings_stamp
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def bare_backend(llm: LLMLike) -> Backend:
         return own  # Our own LLM classes wrap a Backend.
     stock = sys.modules.get("llama_index.llms.huggingface")
     if stock is not None and isinstance(llm, stock.HuggingFaceLLM):
-        return _borrowed_backend(llm)
+        return _huggingface_backend(llm)
     from llama_index.core.llms import LLM
 
     if isinstance(llm, LLM):
@@ -117,16 +118,13 @@ def _make_backend(asked: str) -> Backend:
         return RemoteBackend(name, config)
     from workflows.engine.instances import load
 
-    return load(config)[1].backend(
-        config.source, config.context_window, config.max_tokens, config.sampling, config.adjustments
-    )
+    return load(config)[1].backend(config)
 
 
-def _borrowed_backend(llm: Any) -> Backend:
+def _huggingface_backend(llm: Any) -> Backend:
     """The backend of a stock HuggingFaceLLM."""
-    from workflows.engine.instances import lend
+    from workflows.engine.instances import from_transformers
 
     name = llm._model.name_or_path or llm.model_name
-    return DeferredBackend(
-        lambda: lend(llm._model, llm._tokenizer).backend(name, llm.context_window, llm.max_new_tokens, Sampling())
-    )
+    config = ModelConfig(source=name, context_window=llm.context_window, max_tokens=llm.max_new_tokens)
+    return DeferredBackend(lambda: from_transformers(llm._model, llm._tokenizer).backend(config))

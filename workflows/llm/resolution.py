@@ -37,11 +37,11 @@ def _folder_of(name: str, _settings: object) -> Path:
     return Path(catalog.find(name or "auto").source).expanduser()
 
 
-def local_config(asked: str) -> tuple[str, ModelConfig]:
+def local_config(asked: str) -> ModelConfig:
     name, config = resolve(asked)
     if config.is_remote:
         raise ModelLoadError(f'"{name}" is a server, not weights on this machine. Use load_llm("{name}").')
-    return config.source, config
+    return config
 
 
 def resolve(name: str) -> tuple[str, ModelConfig]:
@@ -76,9 +76,9 @@ def _first_usable(catalog: Catalog) -> str:
 
 
 def _why_unusable(config: ModelConfig) -> str | None:
-    from workflows.engine.model import loading
+    from workflows.engine.model import loading, placement
 
-    if reason := loading.why_unfit(config):
+    if reason := placement.why_unfit(config):
         return reason
     try:
         loading.fetch(loading.base_of(config))

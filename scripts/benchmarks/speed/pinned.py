@@ -21,7 +21,7 @@ from workflows.engine.config import ModelConfig
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.instances import start
-from workflows.engine.model.loading import device_type, dtype_for
+from workflows.engine.model.placement import device_type, dtype_for
 from workflows.llm.backend import Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")

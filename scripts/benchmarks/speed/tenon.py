@@ -10,9 +10,9 @@ from workflows.core.sync import run_sync
 from workflows.engine.config import load_catalog
 from workflows.engine.instances import load
 from workflows.engine.model import architectures, layers
-from workflows.engine.model.loading import device_type
+from workflows.engine.model.placement import device_type
 from workflows.extract import extract_many
-from workflows.llm.backend import Backend, Message, Request, Sampling, complete
+from workflows.llm.backend import Backend, Message, Request, complete
 from workflows.shape.kinds import shape_of
 
 
@@ -23,7 +23,7 @@ class Tenon(Contender):
             fuse = layers.fuse
             architectures.fuse = layers.fuse = lambda *given: self.timed(fuse(*given))
         self.own_prompt = own_prompt
-        self.backend = load(config)[1].backend(config.source, config.context_window, MAX_TOKENS, Sampling())
+        self.backend = load(config)[1].backend(config.model_copy(update={"max_tokens": MAX_TOKENS}))
 
     def solve(self, tasks: list[Task]) -> list[Any]:
         if tasks[0].is_turn or not self.own_prompt:

@@ -80,16 +80,16 @@ class Network(Protocol):
     def logits(self, states: Tensor) -> Tensor: ...
 
 
-def twin_of(model: Any) -> Any:
-    """A second set of modules around the same weights, so that a borrowed model stays as its owner left it."""
+def sharing_weights(model: Any) -> Any:
+    """A second set of modules around the same weights, so that a caller's model stays as it was."""
     return copy.deepcopy(model, {id(one): one for one in itertools.chain(model.parameters(), model.buffers())})
 
 
-class StockNetwork:
-    """transformers' own modules: for borrowed weights, which stay as they are, and for weights on several devices."""
+class HFNetwork:
+    """transformers' own modules: for a caller's weights, quantised weights, and weights on several devices."""
 
     def __init__(self, model: Any) -> None:
-        self.model = twin_of(model).eval()
+        self.model = sharing_weights(model).eval()
         self.model.config._attn_implementation = _PAGED
         self.config, self.dtype = self.model.config, model.dtype
         self.device = model.get_input_embeddings().weight.device

@@ -11,7 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 Index = NDArray[np.int64]
 
-_WORTH_SHARING = 128  # Pages.
+_MIN_SHARED_PAGES = 128  # Pages.
 
 
 class Attention(Protocol):
@@ -36,7 +36,7 @@ def new_pages(segments: list[Segment]) -> Index:
     return np.concatenate([one.pages[-one.new :] for one in segments])
 
 
-class KeyValues:
+class KVCache:
     """Every layer's keys and values, by page. Each layer's are made on the device where that layer runs."""
 
     def __init__(self, capacity: int) -> None:
@@ -70,8 +70,8 @@ class _Group:
 class GroupedAttention:
     """A masked call for each group of requests. On the CPU, a start that all share is attended to once, apart."""
 
-    def __init__(self, segments: list[Segment], depth: Index, store: KeyValues, call_cost: int, share: bool) -> None:
-        self.store = store
+    def __init__(self, segments: list[Segment], depth: Index, kv_cache: KVCache, call_cost: int, share: bool) -> None:
+        self.kv_cache = kv_cache
         self.written = torch.from_numpy(new_pages(segments))
         shared = _common_start(segments) if share else 0
         self.shared: slice | Tensor | None = _as_slice(segments[0].pages[:shared]) if shared else None
@@ -83,7 +83,7 @@ class GroupedAttention:
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
         self._move_to(key.device)
-        keys, values = self.store.write(layer, self.written, key, value)
+        keys, values = self.kv_cache.write(layer, self.written, key, value)
         repeats = query.shape[1] // key.shape[1]
         query = stacked(query, repeats)
         calls = (
@@ -101,7 +101,7 @@ class GroupedAttention:
         # This form of the kernel also gives each softmax's total, by which the two parts are weighed.
         attend = torch._scaled_dot_product_flash_attention_for_cpu
         own, totals = zip(*(attend(*call[:3], attn_mask=call[3], scale=scale) for call in calls), strict=True)
-        start, total = attend(query, _taken(keys, self.shared), _taken(values, self.shared), scale=scale)
+        start, total = attend(query, _gather(keys, self.shared), _gather(values, self.shared), scale=scale)
         weight = (torch.cat(totals, 2) - total).sigmoid_().to(start.dtype)
         return unstacked(start.lerp_(torch.cat(own, 2), weight[..., None]), repeats)
 
@@ -112,7 +112,7 @@ class GroupedAttention:
                 group.pages = group.pages.to(device)
 
 
-def _taken(stored: Tensor, pages: slice | Tensor) -> Tensor:
+def _gather(stored: Tensor, pages: slice | Tensor) -> Tensor:
     return (stored[:, pages] if isinstance(pages, slice) else stored.index_select(1, pages))[None]
 
 
@@ -144,7 +144,7 @@ def _common_start(segments: list[Segment]) -> int:
     length = int((starts == starts[0]).all(0).sum())  # Paths in a tree never meet again.
     if len(segments) == 1:  # Alone, a request gains only where its pages lie in a row and need no copying.
         length = int(np.argmin(np.append(starts[0] - np.arange(length) == starts[0, :1], False)))
-    return length if length >= _WORTH_SHARING else 0
+    return length if length >= _MIN_SHARED_PAGES else 0
 
 
 def _as_slice(pages: Index) -> slice | Tensor:

@@ -13,7 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from workflows.engine.model.architectures import Network
 from workflows.engine.model.attention import (
     Index,
-    KeyValues,
+    KVCache,
     Segment,
     distances,
     mask_of,
@@ -31,11 +31,11 @@ Capture = Callable[[Callable[[], Tensor]], Callable[[], Tensor]]
 """Turns work on tensors that stay in place into a function that does the same work again."""
 
 
-class RaggedAttention:
+class VarlenAttention:
     """Every request's pages side by side, in one call of the variable-length flash kernel."""
 
-    def __init__(self, segments: list[Segment], store: KeyValues, device: torch.device) -> None:
-        self.store, self.written = store, upload(new_pages(segments), device)
+    def __init__(self, segments: list[Segment], kv_cache: KVCache, device: torch.device) -> None:
+        self.kv_cache, self.written = kv_cache, upload(new_pages(segments), device)
         self.pages = upload(np.concatenate([one.pages for one in segments]), device)
         lengths = [[one.new for one in segments], [len(one.pages) for one in segments]]
         self.bounds = [upload(np.cumsum([0, *some], dtype=np.int32), device) for some in lengths]
@@ -44,7 +44,7 @@ class RaggedAttention:
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        stored = self.store.write(layer, self.written, key, value)
+        stored = self.kv_cache.write(layer, self.written, key, value)
         keys, values = (one.transpose(0, 1).index_select(0, self.pages) for one in stored)
         limits = {"window_size_left": window - 1, "window_size_right": 0} if window else {}
         # The kernel aligns its causal mask with the last key, which is where a request's new tokens stand.
@@ -54,11 +54,11 @@ class RaggedAttention:
         return attended
 
 
-class FixedPass:
+class StaticPass:
     """A pass of one size, whose inputs stay at their addresses. Smaller passes are padded to it."""
 
-    def __init__(self, network: Network, store: KeyValues, tokens: int, pages: int, capture: Capture) -> None:
-        self.network, self.store, self.capture = network, store, capture
+    def __init__(self, network: Network, kv_cache: KVCache, tokens: int, pages: int, capture: Capture) -> None:
+        self.network, self.kv_cache, self.capture = network, kv_cache, capture
         self.sizes = [tokens, tokens, tokens, pages]
         self.inputs = torch.zeros(sum(self.sizes), dtype=torch.int64, device=network.device)
         self.tokens, self.positions, self.written, self.pages = self.inputs.split_with_sizes(self.sizes)
@@ -68,7 +68,7 @@ class FixedPass:
 
     def run(self, tokens: list[int], positions: Index, segments: list[Segment], pages: Index, depth: Index) -> Tensor:
         # Padding writes to the spare page, and reads a real one: an unwritten page may hold anything, even NaN.
-        fills = (0, 0, self.store.capacity - 1, pages[0])
+        fills = (0, 0, self.kv_cache.capacity - 1, pages[0])
         given = (np.asarray(tokens, np.int64), positions, new_pages(segments), pages)
         padded = [
             np.pad(some, (0, size - len(some)), constant_values=fill)
@@ -89,7 +89,7 @@ class FixedPass:
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        stored = self.store.write(layer, self.written, key, value)
+        stored = self.kv_cache.write(layer, self.written, key, value)
         keys, values = (one.index_select(1, self.pages)[None] for one in stored)
         repeats = query.shape[1] // key.shape[1]
         if window not in self._masks:
@@ -121,26 +121,26 @@ class CudaGraphs:
         return replay
 
 
-class GpuRunner(PagedRunner):
+class CudaGraphRunner(PagedRunner):
     def __init__(self, network: Network, capacity: int, capture: Capture) -> None:
         super().__init__(network, capacity)
         self._capture = capture
-        self._fixed: dict[tuple[int, int], FixedPass] = {}
+        self._static: dict[tuple[int, int], StaticPass] = {}
 
     def _compute(self, tokens: list[int], positions: Index, segments: list[Segment]) -> Tensor:
         if len(tokens) <= _GRAPH_TOKENS[-1]:
             pages = np.unique(np.concatenate([one.pages for one in segments]))
             if len(pages) <= _GRAPH_PAGES[-1]:
-                size = _fitting(len(tokens), _GRAPH_TOKENS), _fitting(len(pages), _GRAPH_PAGES)
-                if size not in self._fixed:
-                    self._fixed[size] = FixedPass(self.network, self.store, *size, self._capture)
-                return self._fixed[size].run(tokens, positions, segments, pages, self.tree.depth)
+                size = _bucket(len(tokens), _GRAPH_TOKENS), _bucket(len(pages), _GRAPH_PAGES)
+                if size not in self._static:
+                    self._static[size] = StaticPass(self.network, self.kv_cache, *size, self._capture)
+                return self._static[size].run(tokens, positions, segments, pages, self.prefix_cache.depth)
         device = self.network.device
-        attention = RaggedAttention(segments, self.store, device)
+        attention = VarlenAttention(segments, self.kv_cache, device)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
 
-def why_not(network: Network) -> str | None:
+def missing_requirement(network: Network) -> str | None:
     """What the fast path needs and this model lacks."""
     if network.device.type != "cuda" or torch.cuda.get_device_capability(network.device) < (8, 0):
         return "an NVIDIA GPU from Ampere on"
@@ -151,5 +151,5 @@ def why_not(network: Network) -> str | None:
     return None
 
 
-def _fitting(needed: int, sizes: tuple[int, ...]) -> int:
+def _bucket(needed: int, sizes: tuple[int, ...]) -> int:
     return next(size for size in sizes if size >= needed)

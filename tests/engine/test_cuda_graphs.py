@@ -9,15 +9,15 @@ import pytest
 import torch
 
 from tests.engine.test_equivalence import TEXTS, assert_same
-from tests.engine.tiny import MODELS, asking, make_model, stock_reply
+from tests.engine.tiny import MODELS, TINY, asking, make_model, stock_reply
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
-from workflows.engine.instances import Loaded, lend, load
+from workflows.engine.instances import LoadedModel, from_transformers, load
 from workflows.engine.model import cuda_graphs
 from workflows.engine.model.architectures import FusedNetwork
 from workflows.engine.model.logprobs import unpacked
 from workflows.llm import ModelLoadError
-from workflows.llm.backend import Sampling, complete
+from workflows.llm.backend import complete
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -47,10 +47,10 @@ def ragged_calls():
 @pytest.mark.parametrize("name", ["qwen2", "qwen2 with a window"])
 async def test_padded_and_ragged_passes_give_the_stock_reply(name, tokenizer, qwen, ragged_calls):
     model, captured = make_model(MODELS[name][0], tokenizer, **MODELS[name][1]), []
-    runner = cuda_graphs.GpuRunner(
+    runner = cuda_graphs.CudaGraphRunner(
         FusedNetwork(copy.deepcopy(model)), 4096, lambda work: (captured.append(work), work)[1]
     )
-    backend = Loaded(Engine(runner), lend(qwen, tokenizer).tokenizer, 2048).backend("tiny", None, 64, Sampling())
+    backend = LoadedModel(Engine(runner), from_transformers(qwen, tokenizer).tokenizer, 2048).backend(TINY)
     for text, reply in zip(TEXTS, await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS)), strict=True):
         assert_same(reply, stock_reply(model, tokenizer, text))
     assert ragged_calls
@@ -73,7 +73,7 @@ async def test_on_a_gpu_it_agrees_with_the_plain_path(model_folder):
     replies = []
     for fast in (False, True):
         config = ModelConfig(source=str(model_folder), dtype="float16", device="cuda", cache_gb=0.01, fast_gpu=fast)
-        backend = load(config)[1].backend("tiny", None, 64, Sampling())
+        backend = load(config)[1].backend(TINY)
         replies.append(await asyncio.gather(*(complete(backend, asking(text, 4)) for text in TEXTS)))
     for plain, fast in zip(*replies, strict=True):
         assert fast.text == plain.text

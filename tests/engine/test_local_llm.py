@@ -1,5 +1,6 @@
 """LocalLLM, names, and a stock HuggingFaceLLM's weights."""
 
+import copy
 import logging
 
 import pytest
@@ -8,6 +9,7 @@ from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.llms.huggingface import HuggingFaceLLM
 
 from tests.engine.tiny import asking, stock_reply
+from workflows.core import settings
 from workflows.core.errors import UsageError
 from workflows.engine.model import loading
 from workflows.extract import extract
@@ -47,6 +49,26 @@ def test_a_model_is_loaded_once_whatever_it_is_called(model_folder, tenon_home):
     first, second = load_llm("mine"), LocalLLM(model_name=str(model_folder), max_new_tokens=9)
     assert first.backend.engine is second.backend.engine
     assert (first.metadata.num_output, second.metadata.num_output) == (7, 9)
+
+
+async def test_adjustments_follow_the_model_however_it_is_named(qwen, tokenizer, model_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "fetch", lambda source: model_folder)
+    monkeypatch.setattr(settings, "RESOURCES", tmp_path)
+    monkeypatch.setenv("TENON_MODELS", str(tmp_path / "own.yaml"))
+    (tmp_path / "models.yaml").write_text("models: {weak: {source: org/Weak, adjustments: [drop_echoes]}}")
+    (tmp_path / "own.yaml").write_text(
+        "models: {alias: {source: org/Weak, max_tokens: 9}, mine: {source: org/Mine, adjustments: [close_lists]}}"
+    )
+    for source, expected in (("org/Weak", ("drop_echoes",)), ("org/Mine", ("close_lists",)), ("org/Other", ())):
+        model = copy.deepcopy(qwen)
+        model.name_or_path = source
+        loaded = {"model": model, "tokenizer": tokenizer}
+        for llm in (source, LocalLLM(model_name=source), LocalLLM(**loaded), HuggingFaceLLM(**loaded)):
+            assert (await backend_for(llm).info()).adjustments == expected
+    for name in ("weak", "alias"):
+        assert (await backend_for(name).info()).adjustments == ("drop_echoes",)
+    (tmp_path / "own.yaml").write_text("models: {weak: {adjustments: []}}")
+    assert (await backend_for("org/Weak").info()).adjustments == ()
 
 
 async def test_auto_says_what_it_passed_over(model_folder, tenon_home, caplog, monkeypatch):

@@ -45,6 +45,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     api_key_env: str | None = None
     timeout: float = Field(default=120.0, gt=0)
     retries: int = Field(default=4, ge=0)
+    extra_body: dict[str, Any] = {}
+    """Fields that are added to every request. One that is null is left out."""
 
     @property
     def is_remote(self) -> bool:
@@ -81,9 +83,11 @@ def _read(file: Path, below: Catalog) -> Catalog:
         raise UsageError(f"{file} has format version {version}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon.")
     models: dict[str, Any] = {name: entry.model_dump() for name, entry in below.models.items()}
     for name, entry in (data.get("models") or {}).items():
-        models[str(name)] = (
-            {**models.get(str(name), {}), **_anchored(entry, file)} if isinstance(entry, dict) else entry
-        )
+        if isinstance(entry, dict):
+            # Another name for a built-in model keeps that model's adjustments.
+            inherited = {"adjustments": below.find(str(entry.get("source") or name)).adjustments}
+            entry = models.get(str(name), inherited) | _anchored(entry, file)
+        models[str(name)] = entry
     try:
         return Catalog.model_validate({"auto": below.auto, "embeddings": below.embeddings, **data, "models": models})
     except ValidationError as error:

@@ -16,7 +16,7 @@ from workflows.engine.config import ModelConfig
 from workflows.engine.model import loading
 from workflows.llm.backend import Sampling
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
-from workflows.llm.resolution import local_config
+from workflows.llm.resolution import config_for_weights, local_config
 
 
 class LocalLLM(BackendLLM, HuggingFaceLLM):
@@ -68,7 +68,7 @@ def _weights(given: dict[str, Any]) -> tuple[ModelConfig, Any, instances.LoadedM
     if model is not None:
         name = given.get("model_name") or model.name_or_path or type(model).__name__
         tokenizer = tokenizer or AutoTokenizer.from_pretrained(model.name_or_path)
-        return ModelConfig(source=name), model, instances.from_transformers(model, tokenizer)
+        return config_for_weights(name), model, instances.from_transformers(model, tokenizer)
     config = local_config(str(given.get("model_name") or default_model()))
     if given.get("device_map") not in (None, "auto"):
         config = config.model_copy(update={"device": given["device_map"]})

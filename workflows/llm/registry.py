@@ -15,9 +15,8 @@ from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
 from workflows.engine.adapter import MANIFEST
-from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
-from workflows.llm.resolution import folder_of, modified_at, resolve, settings_stamp
+from workflows.llm.resolution import config_for_weights, folder_of, modified_at, resolve, settings_stamp
 
 if TYPE_CHECKING:
     from llama_index.core.llms import LLM
@@ -126,5 +125,5 @@ def _huggingface_backend(llm: Any) -> Backend:
     from workflows.engine.instances import from_transformers
 
     name = llm._model.name_or_path or llm.model_name
-    config = ModelConfig(source=name, context_window=llm.context_window, max_tokens=llm.max_new_tokens)
+    config = config_for_weights(name, context_window=llm.context_window, max_tokens=llm.max_new_tokens)
     return DeferredBackend(lambda: from_transformers(llm._model, llm._tokenizer).backend(config))

@@ -44,6 +44,11 @@ def local_config(asked: str) -> ModelConfig:
     return config
 
 
+def config_for_weights(name: str, **limits: int) -> ModelConfig:
+    """For weights that the caller has loaded. Of their entry in models.yaml, only the adjustments apply."""
+    return ModelConfig(source=name, adjustments=load_catalog().find(name).adjustments).model_copy(update=limits)
+
+
 def resolve(name: str) -> tuple[str, ModelConfig]:
     """A model that is asked for by name is never replaced."""
     catalog = load_catalog()

@@ -166,10 +166,10 @@ def test_int8_survives_outlying_inputs():
     weight, bias, states = torch.randn(40, 192), torch.randn(40), torch.randn(5, 192)
     states[:, 7] *= 300
     weight[:, 7] /= 300
-    exact = linear.plain(weight, bias)(states)
+    exact = linear.unpacked(weight, bias)(states)
     assert (linear.Int8(weight, bias)(states) - exact).norm() < 0.35 * exact.norm()
     usual = torch.randn(5, 192)
-    exact = linear.plain(weight, bias)(usual)
+    exact = linear.unpacked(weight, bias)(usual)
     assert (linear.Int8(weight, bias)(usual) - exact).norm() < 0.03 * exact.norm()
 
 

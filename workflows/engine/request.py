@@ -131,6 +131,8 @@ class ModelInfo(BaseModel, frozen=True):
     """The folder of a learnt adapter."""
     adapter_digest: str | None = None
     adjustments: tuple[AdjustmentName, ...] = ()
+    tool_format: str = "hermes"
+    """The name of the form in which replies hold tool calls. See parse/tool_formats."""
 
     def count(self, text: str) -> int:
         """A slightly high estimate of the tokens in `text`."""

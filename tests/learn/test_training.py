@@ -25,45 +25,45 @@ def model(tokenizer):
 
 
 @pytest.fixture
-def dictated(model, tokenizer):
-    def dictated(text, expected, schema=SCHEMA):
+def tokenized(model, tokenizer):
+    def tokenized(text, expected, schema=SCHEMA):
         request = Request(learnt_messages(LearntPrompt(), text), shape_of(schema), text)
         return teacher_force(tokenizer_of(model, tokenizer), request, expected)
 
-    return dictated
+    return tokenized
 
 
-async def test_it_trains_on_the_tokens_that_the_engine_decodes(report, dictated, monkeypatch):
+async def test_it_trains_on_the_tokens_that_the_engine_decodes(report, tokenized, monkeypatch):
     decoders, reply = [], Decoder._reply
     monkeypatch.setattr(Decoder, "_reply", lambda self, finish: decoders.append(self) or reply(self, finish))
     for example in EXAMPLES[::7]:
         await aextract(example["text"], llm=report.folder)
         prompt, sequence = decoders[-1].prompt.tokens, decoders[-1].sequence
-        dictation = dictated(example["text"], json.loads(sequence.text))
-        assert dictation.tokens == (prompt + sequence.tokens)[: len(dictation.tokens)]
-        assert dictation.judged == [len(prompt) + at for at, one in enumerate(sequence.scores) if one is not None]
+        sequence = tokenized(example["text"], json.loads(sequence.text))
+        assert sequence.tokens == (prompt + sequence.tokens)[: len(sequence.tokens)]
+        assert sequence.judged == [len(prompt) + at for at, one in enumerate(sequence.scores) if one is not None]
 
 
-def test_keys_carry_no_loss(dictated, tokenizer):
-    dictation = dictated("住在成都市 green", {"kind": "green", "name": "成都市"})
-    judged = tokenizer.decode([dictation.tokens[at] for at in dictation.judged])
+def test_keys_carry_no_loss(tokenized, tokenizer):
+    sequence = tokenized("住在成都市 green", {"kind": "green", "name": "成都市"})
+    judged = tokenizer.decode([sequence.tokens[at] for at in sequence.judged])
     assert "green" in judged and "成都市" in judged and "kind" not in judged and "name" not in judged
 
 
-def test_a_bare_list_is_learnt_inside_its_frame(dictated, tokenizer):
-    assert '{"items": ["a"' in tokenizer.decode(dictated("a", ["a"], list[str]).tokens)
+def test_a_bare_list_is_learnt_inside_its_frame(tokenized, tokenizer):
+    assert '{"items": ["a"' in tokenizer.decode(tokenized("a", ["a"], list[str]).tokens)
 
 
-def test_a_quote_that_cuts_a_word_cannot_be_decoded(dictated):
+def test_a_quote_that_cuts_a_word_cannot_be_decoded(tokenized):
     with pytest.raises(FieldError, match="/name: cannot be decoded"):
-        dictated("Adam red", {"kind": "red", "name": "Ada"})
+        tokenized("Adam red", {"kind": "red", "name": "Ada"})
 
 
 @pytest.mark.parametrize(
     "setting", [("_PACKED_TOKENS", 0), ("_LOGITS_AT_ONCE", 3), ("free_bytes", lambda device: 0)], ids=lambda s: s[0]
 )
-def test_packing_and_saving_memory_change_nothing(setting, model, dictated, tmp_path, monkeypatch):
-    step = [dictated(**example) for example in EXAMPLES[:3]]
+def test_packing_and_saving_memory_change_nothing(setting, model, tokenized, tmp_path, monkeypatch):
+    step = [tokenized(**example) for example in EXAMPLES[:3]]
 
     def trained(name):
         lora.train(own := copy.deepcopy(model), [step] * 3, 3, 0, tmp_path / name, lambda: None)

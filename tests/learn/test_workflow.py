@@ -81,7 +81,7 @@ def test_a_teachers_confident_results_are_kept_and_marked(base, out):
 def test_a_failure_leaves_the_earlier_adapter_whole(base, out, monkeypatch):
     learn(FEW, SCHEMA, llm=base, out=out, epochs=1)
     files = {file: file.read_bytes() for file in out.iterdir()}
-    monkeypatch.setattr(job, "graded", lambda *_: 1 / 0)
+    monkeypatch.setattr(job, "score_held_back", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         learn(FEW, SCHEMA, llm=base, out=out, epochs=2, overwrite=True)
     assert {file: file.read_bytes() for file in out.parent.glob("*/*")} == files

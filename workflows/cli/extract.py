@@ -50,11 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from workflows.cli.extracting import run_many, run_one
     from workflows.extract.adapter import own_schema
-    from workflows.extract.batch.inputs import Inputs, Reading
+    from workflows.extract.batch.inputs import Inputs, ReadOptions
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.schemas import ExtractedLocations
 
-    reading = Reading(args.column, args.sheet, args.encoding, skip=_outputs(args))
+    reading = ReadOptions(args.column, args.sheet, args.encoding, skip=_outputs(args))
     if (schema := flags.schema_from(args)) is None:
         schema = own_schema(args.model)
     with TemporaryDirectory(prefix="tenon-") as scratch:

@@ -16,9 +16,9 @@ from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.inputs import Inputs
 from workflows.extract.batch.item import OnUnreadable, run_item
-from workflows.extract.batch.output import OutFile, Write, checkpoint_of, printed
-from workflows.extract.batch.runner import Window
-from workflows.extract.batch.summary import Tally
+from workflows.extract.batch.output import OutputFile, Write, checkpoint_of, printed
+from workflows.extract.batch.runner import BatchRunner
+from workflows.extract.batch.summary import BatchSummary
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.runs.errors import NotFoundError
 
@@ -42,7 +42,7 @@ def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace)
 
 def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace) -> int:
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
-        out = args.out and OutFile(args.out, inputs, Columns(workflow.shape, inputs.columns), checkpoint)
+        out = args.out and OutputFile(args.out, inputs, Columns(workflow.shape, inputs.columns), checkpoint)
         job = {**run_sync(workflow.fingerprint()), "input": inputs.digest}
         started = time.monotonic()
         if out:
@@ -50,30 +50,30 @@ def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace
             if done := checkpoint.count_done():
                 say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")
             with out.writing() as write:
-                _fill(workflow, inputs, checkpoint, write, args)
+                _run_and_write(workflow, inputs, checkpoint, write, args)
         else:
-            _fill(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
-    tally = Tally.of(checkpoint.records())
-    say(f"{tally}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
-    if tally.first_error:
-        say(f"First failure: {tally.first_error}")
+            _run_and_write(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
+    summary = BatchSummary.of(checkpoint.records())
+    say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
+    if summary.first_error:
+        say(f"First failure: {summary.first_error}")
     if args.flow:
         from workflows.draw.batch import draw_batch
 
         say(f"The report is in {draw_batch(checkpoint.records(), args.flow)}.")
-    return FAILED if tally.failed else 0
+    return FAILED if summary.failed else 0
 
 
-def _fill(
+def _run_and_write(
     workflow: StructuredOutputWorkflow, inputs: Inputs, checkpoint: Checkpoint, write: Write, args: Namespace
 ) -> None:
     """Rows end in any order. Each is written as soon as all before it have been."""
     row, behind = 0, iter(inputs)
     try:
         with progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar:
-            window = Window(workflow, checkpoint, args.concurrency, bar.update, _to_review(workflow, args))
-            with closing(window.work(inputs)) as work:
-                for _ in work:
+            work = partial(run_item, workflow, on_unreadable=_to_review(workflow, args))
+            with closing(BatchRunner(work, checkpoint, args.concurrency, bar.update).run(inputs)) as steps:
+                for _ in steps:
                     while checkpoint.is_done(row):
                         write(next(behind), checkpoint.read(row))
                         row += 1

@@ -19,10 +19,6 @@ _EXAMPLES = """examples:
   python -m workflows.learn --from-review --schema TicketInfo --out my-extractor
   python -m workflows.learn texts.csv --teacher qwen2.5-7b --schema TicketInfo --model qwen2.5-1.5b --out my-extractor
   python -m workflows.extract tickets.csv --model my-extractor"""
-_PASSED_ON = (
-    *("out", "instructions", "teacher", "teacher_confidence", "column", "sheet", "encoding"),
-    *("epochs", "hold_back", "precision", "seed", "overwrite"),
-)
 
 
 def build_parser() -> Parser:
@@ -60,15 +56,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from pathlib import Path
 
-    from workflows.learn.api import follow
+    from workflows.learn.api import run_with_progress
     from workflows.learn.dataset import BadExamplesError
+    from workflows.learn.job import LearningOptions
     from workflows.learn.workflow import LearningWorkflow
 
-    options = {name: value for name in _PASSED_ON if (value := getattr(args, name)) is not None}
-    from_review = args.from_review and (args.store or True)
-    workflow = LearningWorkflow(schema, llm=args.model, from_review=from_review, **options)
+    given = vars(args) | {"llm": args.model, "from_review": args.from_review and (args.store or True)}
+    options = {name: given[name] for name in LearningOptions.__annotations__ if given[name] is not None}
+    workflow = LearningWorkflow(schema, out=args.out, **options)
     try:
-        report = asyncio.run(follow(workflow, [Path(name) for name in args.examples], _bar))
+        report = asyncio.run(run_with_progress(workflow, [Path(name) for name in args.examples], _bar))
     except BadExamplesError as error:
         for problem in error.problems:
             say(f"error: {problem}")

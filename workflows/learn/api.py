@@ -2,38 +2,22 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from tqdm.auto import tqdm
 
 from workflows.core.sync import run_sync
+from workflows.extract.batch.summary import shows_progress
 from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent
+from workflows.learn.job import LearningOptions
 from workflows.learn.report import LearningReport
 from workflows.learn.workflow import LearningWorkflow
-from workflows.llm.registry import LLMLike
 
-Bar = Callable[[str, int, str], Any]
+NewBar = Callable[[str, int, str], Any]
 """Makes a progress bar from a stage, its total and its unit."""
-
-
-class Options(TypedDict, total=False):
-    llm: str | os.PathLike[str] | None
-    instructions: str | None
-    teacher: LLMLike
-    teacher_confidence: float | None
-    from_review: bool | str
-    column: str | None
-    sheet: str | None
-    encoding: str | None
-    epochs: int | None
-    hold_back: float
-    precision: float
-    seed: int
-    overwrite: bool
 
 
 def learn(
@@ -42,7 +26,7 @@ def learn(
     *,
     out: str | os.PathLike[str],
     progress: bool | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearningOptions],
 ) -> LearningReport:
     """Train an adapter for `schema`, and write it to the folder `out`, which then works as `llm=`.
 
@@ -71,18 +55,18 @@ async def alearn(
     *,
     out: str | os.PathLike[str],
     progress: bool | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[LearningOptions],
 ) -> LearningReport:
     """`learn`, for async code. Cancelling it stops the training and writes nothing."""
-    shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if progress is None else progress
+    shown = shows_progress(progress)
 
     def bar(stage: str, total: int, unit: str) -> Any:
         return tqdm(desc=stage, total=total, unit=unit, smoothing=0.02, leave=False, disable=not shown)
 
-    return await follow(LearningWorkflow(schema, out=out, **options), examples, bar)
+    return await run_with_progress(LearningWorkflow(schema, out=out, **options), examples, bar)
 
 
-async def follow(workflow: LearningWorkflow, examples: Sources, new_bar: Bar) -> LearningReport:
+async def run_with_progress(workflow: LearningWorkflow, examples: Sources, new_bar: NewBar) -> LearningReport:
     handler = workflow.run(examples=examples)
     try:
         with ExitStack() as bars:

@@ -7,39 +7,39 @@ from collections import defaultdict
 from typing import Any
 
 from workflows.core import pointer
-from workflows.learn.dataset import Lesson
+from workflows.learn.dataset import Dataset, TrainingExample
 from workflows.shape.shape import Shape
 
 SWAPPED = 0.5
 """The chance for each quote."""
 
 
-class Variety:
+class QuoteSwapper:
     """So the model learns where a value stands, and not only the values that it has seen."""
 
-    def __init__(self, shape: Shape[Any], lessons: list[Lesson], chance: random.Random) -> None:
-        self._shape, self._chance = shape, chance
+    def __init__(self, shape: Shape[Any], examples: Dataset, rng: random.Random) -> None:
+        self._shape, self._rng = shape, rng
         self._quotes: dict[str, list[str]] = defaultdict(list)
-        for lesson in lessons:
-            for place, quote in shape.verbatim_values(lesson.expected):
+        for example in examples:
+            for place, quote in shape.verbatim_values(example.expected):
                 self._quotes[pointer.field_of(place)].append(quote)
 
-    def varied(self, lesson: Lesson) -> Lesson:
+    def augmented(self, example: TrainingExample) -> TrainingExample:
         """Only an example whose values are all quotes is changed: any other value might depend on them."""
-        quotes = dict(self._shape.verbatim_values(lesson.expected))
-        if any(leaf not in (None, []) and place not in quotes for place, leaf in pointer.leaves(lesson.expected)):
-            return lesson
+        quotes = dict(self._shape.verbatim_values(example.expected))
+        if any(leaf not in (None, []) and place not in quotes for place, leaf in pointer.leaves(example.expected)):
+            return example
         swaps: dict[str, str] = {}
         for place, quote in quotes.items():
-            other = self._chance.choice(self._quotes[pointer.field_of(place)])
+            other = self._rng.choice(self._quotes[pointer.field_of(place)])
             overlaps = any(one != quote and (one in quote or quote in one) for one in quotes.values())
-            is_new = other not in lesson.text and other not in swaps.values()
-            if self._chance.random() < SWAPPED and is_new and not overlaps and lesson.text.count(quote) == 1:
+            is_new = other not in example.text and other not in swaps.values()
+            if self._rng.random() < SWAPPED and is_new and not overlaps and example.text.count(quote) == 1:
                 swaps[quote] = other
         if not swaps:
-            return lesson
-        text = re.sub("|".join(map(re.escape, swaps)), lambda found: swaps[found[0]], lesson.text)
-        expected = copy.deepcopy(lesson.expected)
+            return example
+        text = re.sub("|".join(map(re.escape, swaps)), lambda found: swaps[found[0]], example.text)
+        expected = copy.deepcopy(example.expected)
         for place, quote in quotes.items():
             expected = pointer.put(expected, place, swaps.get(quote, quote))
-        return lesson.model_copy(update={"text": text, "expected": expected})
+        return example.model_copy(update={"text": text, "expected": expected})

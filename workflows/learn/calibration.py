@@ -9,30 +9,30 @@ from workflows.core import pointer
 from workflows.core.scores import Counts, by_field, judge
 from workflows.engine.adapter import Calibration, log_odds
 from workflows.extract.batch.item import Record
-from workflows.learn.dataset import Lesson
+from workflows.learn.dataset import Dataset
 from workflows.learn.report import Change, Scores, Threshold
 
-_PULL = 1.0  # Towards no correction, which decides where the examples are too few to.
+_REGULARISATION = 1.0  # Towards no correction, which decides where the examples are too few to.
 _LEAST_SLOPE = 0.05
 
 
-def graded(
-    lessons: list[Lesson], before: list[Record], after: list[Record], trained_on: list[Lesson], precision: float
+def score_held_back(
+    examples: Dataset, before: list[Record], after: list[Record], trained_on: Dataset, precision: float
 ) -> tuple[Scores, Calibration]:
     old, new = (
-        by_field(judge(record["value"], one.expected)[1] for record, one in zip(records, lessons, strict=True))
+        by_field(judge(record["value"], one.expected)[1] for record, one in zip(records, examples, strict=True))
         for records in (before, after)
     )
-    answered = [(record, one.expected) for record, one in zip(after, lessons, strict=True) if not record["error"]]
-    calibration = fitted([sample for record, expected in answered for sample in _samples(record, expected)])
+    answered = [(record, one.expected) for record, one in zip(after, examples, strict=True) if not record["error"]]
+    calibration = fit_calibration([sample for record, expected in answered for sample in _samples(record, expected)])
     scores = Scores(
         trained_on=len(trained_on),
-        held_back=len(lessons),
-        model_labelled=sum(one.labelled_by is not None for one in (*trained_on, *lessons)),
-        held_back_model_labelled=sum(one.labelled_by is not None for one in lessons),
+        held_back=len(examples),
+        model_labelled=sum(one.labelled_by is not None for one in (*trained_on, *examples)),
+        held_back_model_labelled=sum(one.labelled_by is not None for one in examples),
         f1=_change(sum(old.values(), Counts()), sum(new.values(), Counts())),
         fields={name: _change(old.get(name, Counts()), new.get(name, Counts())) for name in sorted({*old, *new})},
-        threshold=threshold_for([_row(*pair, calibration) for pair in answered], len(lessons), precision),
+        threshold=threshold_for([_row(*pair, calibration) for pair in answered], len(examples), precision),
     )
     return scores, calibration
 
@@ -52,20 +52,20 @@ def _samples(record: Record, expected: Any) -> list[tuple[float, bool]]:
     ]
 
 
-def fitted(samples: list[tuple[float, bool]]) -> Calibration:
+def fit_calibration(samples: list[tuple[float, bool]]) -> Calibration:
     """Platt's method: logistic regression on the log-odds, by Newton's steps, halved until they help."""
     inputs = np.array([[log_odds(confidence), 1.0] for confidence, _ in samples]).reshape(-1, 2)
     right, start = np.array([float(is_right) for _, is_right in samples]), np.array([1.0, 0.0])
 
     def loss(line: Any) -> float:
         odds = inputs @ line
-        return float((np.logaddexp(0, odds) - right * odds).sum() + _PULL * ((line - start) ** 2).sum() / 2)
+        return float((np.logaddexp(0, odds) - right * odds).sum() + _REGULARISATION * ((line - start) ** 2).sum() / 2)
 
     line = start
     for _ in range(50):
         chances = (1 + np.tanh(inputs @ line / 2)) / 2
-        curve = inputs.T * (chances * (1 - chances)) @ inputs + _PULL * np.eye(2)
-        step = np.linalg.solve(curve, inputs.T @ (chances - right) + _PULL * (line - start))
+        curve = inputs.T * (chances * (1 - chances)) @ inputs + _REGULARISATION * np.eye(2)
+        step = np.linalg.solve(curve, inputs.T @ (chances - right) + _REGULARISATION * (line - start))
         line = min((line - step / 2**halvings for halvings in range(12)), key=loss)
     return Calibration(slope=round(max(float(line[0]), _LEAST_SLOPE), 4), offset=round(float(line[1]), 4))
 

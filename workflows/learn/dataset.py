@@ -13,14 +13,15 @@ from pydantic import BaseModel
 from workflows.core import pointer
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.reading import DOCUMENT_SUFFIXES, files_in, read_document
-from workflows.documents.tables import TABLE_SUFFIXES, Row, find_column, read_rows
+from workflows.documents.tables import TABLE_SUFFIXES, Row, read_rows
+from workflows.extract.batch.inputs import require_column
 from workflows.extract.prompting.examples import checked_example
 from workflows.learn.table import FieldColumns
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
 
-FEWEST, MOST = 10, 50_000
+MIN_EXAMPLES, MAX_EXAMPLES = 10, 50_000
 _MOST_HELD_BACK = 200
 _PROBLEMS_SHOWN = 20
 
@@ -28,7 +29,7 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Sources: TypeAlias = Source | Iterable[Source] | None
 
 
-class Lesson(BaseModel):
+class TrainingExample(BaseModel):
     text: str
     expected: Any
     where: str = ""
@@ -36,16 +37,19 @@ class Lesson(BaseModel):
     """The model that gave the label, where no person did."""
 
 
+Dataset: TypeAlias = list[TrainingExample]
+
+
 @dataclass
-class Reader:
-    """Gathers lessons, and every problem with them, so that one round of corrections is enough."""
+class DatasetReader:
+    """Gathers examples, and every problem with them, so that one round of corrections is enough."""
 
     shape: Shape[Any]
     column: str = "text"
     sheet: str | None = None
     encoding: str | None = None
     takes_plain_texts: bool = False
-    lessons: dict[str, Lesson] = field(default_factory=dict)
+    examples: dict[str, TrainingExample] = field(default_factory=dict)
     texts: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -65,15 +69,15 @@ class Reader:
             else:
                 self.problems.append(f'Example {number} is not an example. One is {{"text": …, "expected": …}}.')
 
-    def finish(self) -> tuple[list[Lesson], list[str]]:
-        """The lessons, and the texts that have no label."""
+    def finish(self) -> tuple[Dataset, list[str]]:
+        """The examples, and the texts that have no label."""
         if self.problems:
             more = len(self.problems) - _PROBLEMS_SHOWN
             shown = [*self.problems[:_PROBLEMS_SHOWN], *([f"And {more:,} more."] if more > 0 else [])]
             raise BadExamplesError(shown)
-        texts = [text for text in self.texts if text.strip() not in self.lessons]
-        check_count(len(self.lessons) + len(texts))
-        return list(self.lessons.values()), texts
+        texts = [text for text in self.texts if text.strip() not in self.examples]
+        check_count(len(self.examples) + len(texts))
+        return list(self.examples.values()), texts
 
     def _rows(self, path: Path) -> Iterator[tuple[str, Row]]:
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name)
@@ -93,8 +97,8 @@ class Reader:
             self.problems.append(str(error))
 
     def _add(self, where: str, row: Row) -> None:
-        if len(self.lessons) + len(self.texts) + len(self.problems) >= MOST:
-            raise UsageError(f"There are more than {MOST:,} examples. A few hundred are enough for most jobs.")
+        if len(self.examples) + len(self.texts) + len(self.problems) >= MAX_EXAMPLES:
+            raise UsageError(f"There are more than {MAX_EXAMPLES:,} examples. A few hundred are enough for most jobs.")
         try:
             self._add_row(where, row)
         except UsageError as error:
@@ -103,9 +107,7 @@ class Reader:
     def _add_row(self, where: str, row: Row) -> None:
         if row.error:
             raise UsageError(row.error)
-        if (name := find_column(row.cells, self.column)) is None:
-            known = ", ".join(name[:40] for name in list(row.cells)[:20])
-            raise UsageError(f'{where} has no column "{self.column}" (it has: {known}). Name one with --column.')
+        name = require_column(row.cells, self.column, where)
         text, columns = FieldColumns.text_in(row.cells[name]), FieldColumns(self.shape, row, name)
         if columns.is_blank and (not text.strip() or FieldColumns.text_in(row.get("tenon_error"))):
             log.warning("%s has no %s, and is left out.", where, "values" if text.strip() else "text")
@@ -119,16 +121,16 @@ class Reader:
             for place, quote in self.shape.verbatim_values(self.shape.plain.validate(expected, text)):
                 expected = pointer.put(expected, place, quote)
             by = row.get("labelled_by") if isinstance(row.get("labelled_by"), str) else None
-            self._keep(Lesson(text=text, expected=expected, where=where, labelled_by=by or None))
+            self._keep(TrainingExample(text=text, expected=expected, where=where, labelled_by=by or None))
 
-    def _keep(self, lesson: Lesson) -> None:
+    def _keep(self, example: TrainingExample) -> None:
         """A text counts once, or the adapter could be scored on one that it has seen."""
-        earlier = self.lessons.get(lesson.text.strip())
-        if earlier is not None and lesson.labelled_by and not earlier.labelled_by:
+        earlier = self.examples.get(example.text.strip())
+        if earlier is not None and example.labelled_by and not earlier.labelled_by:
             return
-        if earlier is not None and earlier.expected != lesson.expected:
-            log.warning("%s labels the same text as %s differently. The later is used.", lesson.where, earlier.where)
-        self.lessons[lesson.text.strip()] = lesson
+        if earlier is not None and earlier.expected != example.expected:
+            log.warning("%s labels the same text as %s differently. The later is used.", example.where, earlier.where)
+        self.examples[example.text.strip()] = example
 
 
 class BadExamplesError(UsageError):
@@ -141,13 +143,13 @@ class BadExamplesError(UsageError):
 
 
 def check_count(count: int, which: str = "different examples") -> None:
-    if count < FEWEST:
-        raise UsageError(f"There are {count} {which}; learning needs at least {FEWEST}, and does well with 100.")
+    if count < MIN_EXAMPLES:
+        raise UsageError(f"There are {count} {which}; learning needs at least {MIN_EXAMPLES}, and does well with 100.")
 
 
-def hold_back(lessons: list[Lesson], share: float, seed: int) -> tuple[list[Lesson], list[Lesson]]:
+def hold_back(examples: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     """Those to train on, and those to score on. People's labels are the better test, so they are held back first."""
-    shuffled = random.Random(seed).sample(lessons, len(lessons))
-    shuffled.sort(key=lambda lesson: lesson.labelled_by is not None)
-    count = min(max(round(share * len(lessons)), 2), _MOST_HELD_BACK)
+    shuffled = random.Random(seed).sample(examples, len(examples))
+    shuffled.sort(key=lambda example: example.labelled_by is not None)
+    count = min(max(round(share * len(examples)), 2), _MOST_HELD_BACK)
     return shuffled[count:], shuffled[:count]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from workflows.engine.adapter import Calibration
 from workflows.events import Event
-from workflows.learn.dataset import Lesson
+from workflows.learn.dataset import Dataset
 from workflows.learn.report import Scores
 
 
@@ -12,21 +12,21 @@ class TextsReadEvent(Event):
     """Some texts have no labels, and a teacher is to give them theirs."""
 
     texts: list[str]
-    labelled: list[Lesson]
+    labelled: Dataset
 
 
 class ExamplesCheckedEvent(Event):
     """Every example fits the schema and its text."""
 
-    examples: list[Lesson]
+    examples: Dataset
 
 
 class AdapterTrainedEvent(Event):
     """The adapter lies in a `draft` folder. It has not seen the examples that are `held_back`."""
 
     draft: str
-    trained_on: list[Lesson]
-    held_back: list[Lesson]
+    trained_on: Dataset
+    held_back: Dataset
 
 
 class AdapterEvaluatedEvent(Event):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workflows.core.errors import UsageError
 from workflows.engine.adapter import MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
-from workflows.learn.dataset import Lesson
+from workflows.learn.dataset import Dataset
 
 LABELS = "model-labelled.jsonl"
 _OURS = {MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, LABELS}
@@ -46,13 +46,13 @@ def discarded_on_error(draft: str | Path) -> Iterator[Path]:
         raise
 
 
-def write_labels(draft: Path, lessons: list[Lesson]) -> None:
-    if labelled := [one.model_dump(exclude={"where"}) for one in lessons if one.labelled_by]:
+def write_labels(draft: Path, examples: Dataset) -> None:
+    if labelled := [one.model_dump(exclude={"where"}) for one in examples if one.labelled_by]:
         lines = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in labelled)
         (draft / LABELS).write_text(lines, "utf-8", "backslashreplace")
 
 
-def seal(draft: Path, manifest: Manifest) -> None:
+def write_manifest(draft: Path, manifest: Manifest) -> None:
     """Write the manifest, with the digest of each file that a model is made from."""
     (draft / "README.md").unlink(missing_ok=True)  # peft's is a form to fill in.
     present = [name for name in (PEFT_CONFIG, WEIGHTS, TAGGER) if (draft / name).is_file()]

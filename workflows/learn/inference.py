@@ -9,41 +9,33 @@ from typing import Any
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import for_a_while
 from workflows.extract.batch.item import Item, Record, run_item
+from workflows.extract.batch.runner import map_concurrently
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import resolve
 
-_AT_ONCE = 32
 
-
-async def extracted(
+async def extract_all(
     model: "LLMLike | ModelConfig", texts: list[str], on_done: Callable[[], None], **options: Any
 ) -> list[Record]:
     """A record for each text. One that has no valid value carries its error."""
-    records: dict[int, Record] = {}
-    due = iter(enumerate(texts))
-    async with _loaded(model) as llm, asyncio.TaskGroup() as group:
+    async with _loaded(model) as llm:
         workflow = StructuredOutputWorkflow(llm=llm, **options)
 
-        async def work() -> None:
-            for index, text in due:
-                records[index] = (await run_item(workflow, Item(index, text)))[0]
-                on_done()
+        async def work(index: int) -> Record:
+            record, _ = await run_item(workflow, Item(index, texts[index]))
+            on_done()
+            return record
 
-        for _ in range(_AT_ONCE):
-            group.create_task(work())
-    return [records[index] for index in range(len(texts))]
+        return await map_concurrently(work, range(len(texts)))
 
 
 @asynccontextmanager
 async def _loaded(model: "LLMLike | ModelConfig") -> AsyncIterator[LLMLike]:
     config = (await asyncio.to_thread(resolve, os.fspath(model)))[1] if isinstance(model, str | os.PathLike) else model
-    try:
-        if isinstance(config, ModelConfig) and not config.is_remote:
-            async with for_a_while(config) as backend:
-                yield backend
-        else:
-            assert not isinstance(model, ModelConfig)
-            yield model
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    if isinstance(config, ModelConfig) and not config.is_remote:
+        async with for_a_while(config) as backend:
+            yield backend
+    else:
+        assert not isinstance(model, ModelConfig)
+        yield model

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from workflows.core import settings
 from workflows.core.errors import ModelError, ModelLoadError, UsageError
@@ -20,13 +20,13 @@ from workflows.engine.model import loading
 from workflows.engine.model.lora import digest_of
 from workflows.extract.adapter import own_schema
 from workflows.learn import folder
-from workflows.learn.batches import Course
-from workflows.learn.calibration import graded
-from workflows.learn.dataset import Lesson, Reader, Sources, check_count
-from workflows.learn.inference import extracted
+from workflows.learn.batches import TrainingBatches
+from workflows.learn.calibration import score_held_back
+from workflows.learn.dataset import Dataset, DatasetReader, Sources, check_count
+from workflows.learn.inference import extract_all
 from workflows.learn.methods.lora import RANK, train
 from workflows.learn.report import LearningReport, Scores
-from workflows.learn.teacher import confident_lessons
+from workflows.learn.teacher import confident_examples
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import resolve
 from workflows.llm.taggers.crf import Tagger, labelled
@@ -36,23 +36,43 @@ from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
 
-Counter = Callable[[int], Callable[[], None]]
+StartProgress = Callable[[int], Callable[[], None]]
 """Told how much there is to do, it gives the function to call, from any thread, as each part is done."""
 
 
-@dataclass
-class Job:
-    shape: Shape[Any]
-    out: Path
+class LearningOptions(TypedDict, total=False):
     llm: str | os.PathLike[str] | None
     instructions: str | None
     teacher: LLMLike
     teacher_confidence: float | None
+    from_review: bool | str
+    column: str | None
+    sheet: str | None
+    encoding: str | None
     epochs: int | None
     hold_back: float
     precision: float
     seed: int
     overwrite: bool
+
+
+@dataclass
+class LearningJob:
+    shape: Shape[Any]
+    out: Path
+    llm: str | os.PathLike[str] | None = None
+    instructions: str | None = None
+    teacher: LLMLike = None
+    teacher_confidence: float | None = None
+    from_review: bool | str = False
+    column: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    epochs: int | None = None
+    hold_back: float = 0.15
+    precision: float = 0.95
+    seed: int = 0
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.llm, str | os.PathLike | None):
@@ -79,38 +99,37 @@ class Job:
         source, dtype = str(own.resolve()) if own.is_dir() else config.source, config.dtype.replace("int8", "auto")
         return config.model_copy(update={"source": source, "dtype": dtype})
 
-    def read(self, examples: Sources, from_review: bool | str, **reading: Any) -> tuple[list[Lesson], list[str]]:
+    def read(self, examples: Sources) -> tuple[Dataset, list[str]]:
         """Whatever can be refused is refused here, before any slow work."""
         folder.check_out(self.out, self.overwrite)
-        reader = Reader(self.shape, **reading, takes_plain_texts=self.teacher is not None)
+        reader = DatasetReader(self.shape, self.column or "text", self.sheet, self.encoding, self.teacher is not None)
         reader.read(examples)
-        if from_review:
-            settled = examples_of(open_store(None if from_review is True else from_review), None, self.shape)
+        if self.from_review:
+            settled = examples_of(open_store(None if self.from_review is True else self.from_review), None, self.shape)
             log.info("The review queue has %d settled examples of this schema.", len(settled.lines))
             reader.read(settled.lines)
         found = reader.finish()
         loading.fetch(self.base.source)
         return found
 
-    async def label(self, texts: list[str], known: list[Lesson], counter: Counter) -> list[Lesson]:
+    async def label(self, texts: list[str], known: Dataset, progress: StartProgress) -> Dataset:
         """The examples that people labelled go into the teacher's prompt."""
         options = {} if self._teacher_has_learnt() else self._prompt(known)
-        records = await extracted(self.teacher, texts, counter(len(texts)), schema=self.shape, **options)
-        lessons = known + confident_lessons(records, self.shape, self.teacher_confidence)
-        check_count(len(lessons), "confident examples")
-        return lessons
+        records = await extract_all(self.teacher, texts, progress(len(texts)), schema=self.shape, **options)
+        examples = known + confident_examples(records, self.shape, self.teacher_confidence)
+        check_count(len(examples), "confident examples")
+        return examples
 
     def _teacher_has_learnt(self) -> bool:
         return own_schema(self.teacher) is not None
 
-    def _prompt(self, lessons: list[Lesson]) -> dict[str, Any]:
-        examples = [lesson.model_dump(include={"text", "expected"}) for lesson in lessons]
-        return {"instructions": self.instructions, "examples": examples}
+    def _prompt(self, examples: Dataset) -> dict[str, Any]:
+        return {"instructions": self.instructions, "examples": [dict(example) for example in examples]}
 
-    async def train(self, lessons: list[Lesson], draft: Path, counter: Counter) -> list[Lesson]:
-        """Fills `draft`, and returns the lessons that could be used. Cancelling it stops training after its step."""
+    async def train(self, examples: Dataset, draft: Path, progress: StartProgress) -> Dataset:
+        """Fills `draft`, and returns the examples that could be used. Cancelling it stops training after its step."""
         stop = threading.Event()
-        training = asyncio.ensure_future(asyncio.to_thread(self._train, lessons, draft, counter, stop))
+        training = asyncio.ensure_future(asyncio.to_thread(self._train, examples, draft, progress, stop))
         try:
             return await asyncio.shield(training)
         except RuntimeError as error:
@@ -122,46 +141,46 @@ class Job:
             training.add_done_callback(lambda done: done.cancelled() or done.exception())
             loading.free_memory()
 
-    def _train(self, lessons: list[Lesson], draft: Path, counter: Counter, stop: threading.Event) -> list[Lesson]:
+    def _train(self, examples: Dataset, draft: Path, progress: StartProgress, stop: threading.Event) -> Dataset:
         model, tokenizer = loading.read_weights(self.base)
         model.name_or_path = model.config.name_or_path = self.base.source  # What peft notes as the base.
         prompt = LearntPrompt(system=self.instructions or "")
-        course = Course(self.shape, prompt, lessons, tokenizer_of(model, tokenizer), window_of(model))
-        used, epochs = [lesson for lesson, _ in course.usable], self.epochs or course.epochs
-        tick = counter(steps := course.count_steps(epochs))
+        batches = TrainingBatches(self.shape, prompt, examples, tokenizer_of(model, tokenizer), window_of(model))
+        used, epochs = [example for example, _ in batches.usable], self.epochs or batches.epochs
+        tick = progress(steps := batches.count_steps(epochs))
 
         def on_step() -> None:
             if stop.is_set():
                 raise InterruptedError
             tick()
 
-        train(model, course.steps(epochs, self.seed), steps, self.seed, draft, on_step)
+        train(model, batches.steps(epochs, self.seed), steps, self.seed, draft, on_step)
         manifest = Manifest(
             base=Base(source=self.base.source, digest=digest_of(loading.fetch(self.base.source))),
             json_schema=self.shape.json_schema,
             prompt=prompt,
             training={"epochs": epochs, "steps": steps, "rank": RANK, "seed": self.seed},
         )
-        if saved := Tagger([labelled(lesson.text, lesson.expected) for lesson in used]).saved():
+        if saved := Tagger([labelled(example.text, example.expected) for example in used]).saved():
             manifest.tagger = TaggerFields(names=saved[0], joined=saved[1])
             (draft / TAGGER).write_bytes(saved[2])
-        folder.seal(draft, manifest)
+        folder.write_manifest(draft, manifest)
         return used
 
-    async def evaluate(
-        self, draft: Path, trained_on: list[Lesson], held_back: list[Lesson], counter: Counter
+    async def score(
+        self, draft: Path, trained_on: Dataset, held_back: Dataset, progress: StartProgress
     ) -> tuple[Scores, Calibration]:
         """The adapter is loaded from its files, as a user will load it."""
-        texts, tick = [lesson.text for lesson in held_back], counter(2 * len(held_back))
-        after = await extracted(self.base.model_copy(update={"source": str(draft)}), texts, tick, schema=self.shape)
-        before = await extracted(self.base, texts, tick, schema=self.shape, **self._prompt(trained_on))
-        return graded(held_back, before, after, trained_on, self.precision)
+        texts, tick = [example.text for example in held_back], progress(2 * len(held_back))
+        after = await extract_all(self.base.model_copy(update={"source": str(draft)}), texts, tick, schema=self.shape)
+        before = await extract_all(self.base, texts, tick, schema=self.shape, **self._prompt(trained_on))
+        return score_held_back(held_back, before, after, trained_on, self.precision)
 
     def save(self, draft: Path, scores: Scores, calibration: Calibration) -> LearningReport:
         with folder.discarded_on_error(draft):
             adapter = adapter_in(draft)
             assert adapter is not None
             learnt = {"scores": scores.model_dump(), "calibration": calibration}
-            folder.seal(draft, adapter.manifest.model_copy(update=learnt))
+            folder.write_manifest(draft, adapter.manifest.model_copy(update=learnt))
         folder.publish(draft, self.out, self.overwrite)
         return LearningReport(folder=self.out, **dict(scores))

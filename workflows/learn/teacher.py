@@ -6,7 +6,7 @@ from typing import Any
 
 from workflows.core.errors import ModelError
 from workflows.extract.batch.item import Record
-from workflows.learn.dataset import Lesson
+from workflows.learn.dataset import Dataset, TrainingExample
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 CONFIDENT = 0.5
 
 
-def confident_lessons(records: list[Record], shape: Shape[Any], least: float | None) -> list[Lesson]:
+def confident_examples(records: list[Record], shape: Shape[Any], least: float | None) -> Dataset:
     """A result is as confident as its weakest field. Without `least`, the surer half is kept, and any over 0.5."""
     if all(record["error"] for record in records):
         raise ModelError(f"The teacher gave no valid result. The first error: {records[0]['error']}")
@@ -29,7 +29,7 @@ def confident_lessons(records: list[Record], shape: Shape[Any], least: float | N
     cut = f", those with a confidence of at least {least:.2g}" if known else ""
     log.info("Kept %d of the teacher's %d results%s.", len(kept), len(records), cut)
     return [
-        Lesson(
+        TrainingExample(
             text=record["text"],
             expected=shape.outline.as_written(record["value"]),
             where=f"The teacher's result {record['id'] + 1}",

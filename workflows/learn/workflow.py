@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from workflows import Context, Workflow, step
 from workflows.events import StartEvent, StopEvent
@@ -18,8 +18,7 @@ from workflows.learn.events import (
     LearningProgressEvent,
     TextsReadEvent,
 )
-from workflows.learn.job import Counter, Job
-from workflows.llm.registry import LLMLike
+from workflows.learn.job import LearningJob, LearningOptions, StartProgress
 from workflows.shape.kinds import shape_of
 
 
@@ -34,68 +33,39 @@ class LearningWorkflow(Workflow):
         schema: Any,
         *,
         out: str | os.PathLike[str],
-        llm: str | os.PathLike[str] | None = None,
-        instructions: str | None = None,
-        teacher: LLMLike = None,
-        teacher_confidence: float | None = None,
-        from_review: bool | str = False,
-        column: str | None = None,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        epochs: int | None = None,
-        hold_back: float = 0.15,
-        precision: float = 0.95,
-        seed: int = 0,
-        overwrite: bool = False,
         timeout: float | None = None,
-        **workflow_options: Any,
+        **options: Unpack[LearningOptions],
     ) -> None:
-        super().__init__(timeout=timeout, **workflow_options)
-        self._reading: dict[str, Any] = {
-            "from_review": from_review,
-            "column": column or "text",
-            "sheet": sheet,
-            "encoding": encoding,
-        }
-        self._job = Job(
-            shape_of(schema),
-            Path(out).expanduser().resolve(),
-            llm,
-            instructions,
-            teacher,
-            teacher_confidence,
-            epochs,
-            hold_back,
-            precision,
-            seed,
-            overwrite,
-        )
+        given: dict[str, Any] = dict(options)
+        own = {name: given.pop(name) for name in options if name in LearningOptions.__annotations__}
+        super().__init__(timeout=timeout, **given)
+        self._job = LearningJob(shape_of(schema), Path(out).expanduser().resolve(), **own)
 
     @step
     async def check_examples(self, ev: StartEvent) -> ExamplesCheckedEvent | TextsReadEvent:
         """Read the examples, and report each one that breaks the schema or quotes what its text does not hold."""
-        lessons, texts = await asyncio.to_thread(self._job.read, ev.get("examples"), **self._reading)
-        return TextsReadEvent(texts=texts, labelled=lessons) if texts else ExamplesCheckedEvent(examples=lessons)
+        examples, texts = await asyncio.to_thread(self._job.read, ev.get("examples"))
+        return TextsReadEvent(texts=texts, labelled=examples) if texts else ExamplesCheckedEvent(examples=examples)
 
     @step
     async def label(self, ctx: Context, ev: TextsReadEvent) -> ExamplesCheckedEvent:
         """Have the teacher extract from the plain texts, and keep its confident results."""
-        return ExamplesCheckedEvent(examples=await self._job.label(ev.texts, ev.labelled, _counter(ctx, "labelling")))
+        return ExamplesCheckedEvent(examples=await self._job.label(ev.texts, ev.labelled, _progress(ctx, "labelling")))
 
     @step
     async def train(self, ctx: Context, ev: ExamplesCheckedEvent) -> AdapterTrainedEvent:
         """Hold some examples back, and train a LoRA adapter on the rest."""
-        lessons, held_back = hold_back(ev.examples, self._job.hold_back, self._job.seed)
+        examples, held_back = hold_back(ev.examples, self._job.hold_back, self._job.seed)
         with folder.discarded_on_error(folder.new_draft(self._job.out)) as draft:
             folder.write_labels(draft, ev.examples)
-            used = await self._job.train(lessons, draft, _counter(ctx, "training"))
+            used = await self._job.train(examples, draft, _progress(ctx, "training"))
         return AdapterTrainedEvent(draft=str(draft), trained_on=used, held_back=held_back)
 
     @step
     async def evaluate(self, ctx: Context, ev: AdapterTrainedEvent) -> AdapterEvaluatedEvent:
         """Score the adapter, and its base with examples in the prompt, on what was held back. Calibrate on it too."""
         with folder.discarded_on_error(ev.draft) as draft:
-            scores, calibration = await self._job.evaluate(draft, ev.trained_on, ev.held_back, _counter(ctx, "scoring"))
+            scores, calibration = await self._job.score(draft, ev.trained_on, ev.held_back, _progress(ctx, "scoring"))
         return AdapterEvaluatedEvent(draft=ev.draft, scores=scores, calibration=calibration)
 
     @step
@@ -109,7 +79,7 @@ class LearningWorkflow(Workflow):
         return workflow_html(self)
 
 
-def _counter(ctx: Context, stage: Literal["labelling", "training", "scoring"]) -> Counter:
+def _progress(ctx: Context, stage: Literal["labelling", "training", "scoring"]) -> StartProgress:
     loop = asyncio.get_running_loop()
 
     def begin(total: int) -> Callable[[], None]:

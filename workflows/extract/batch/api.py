@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar, Unpack, overload
 
 from tqdm.auto import tqdm
@@ -12,10 +13,10 @@ from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 from workflows.extract.api import Options
 from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.item import Item
+from workflows.extract.batch.item import Item, run_item
 from workflows.extract.batch.result import Batch
-from workflows.extract.batch.runner import Window
-from workflows.extract.batch.summary import Tally
+from workflows.extract.batch.runner import CONCURRENCY, BatchRunner
+from workflows.extract.batch.summary import BatchSummary, shows_progress
 from workflows.extract.options import DEFAULT_SCHEMA
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.schemas import ExtractedLocations
@@ -47,9 +48,9 @@ def extract_many(texts: Texts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[B
     """
     if isinstance(texts, AsyncIterable) and not isinstance(texts, Iterable):
         raise UsageError("For an async iterable, await aextract_many.")
-    call = _Call(texts, schema, **options)
-    with call.checkpoint, call.window(run_sync(call.workflow.fingerprint())) as window:
-        for _ in window.work(call.items(texts)):
+    call = _BatchCall(texts, schema, **options)
+    with call.checkpoint, call.runner(run_sync(call.workflow.fingerprint())) as runner:
+        for _ in runner.run(call.items(texts)):
             pass
     return call.batch()
 
@@ -62,13 +63,13 @@ async def aextract_many(texts: AnyTexts, schema: type[T], **options: Unpack[Batc
 async def aextract_many(texts: AnyTexts, schema: Any, **options: Unpack[BatchOptions]) -> Batch[Any]: ...
 async def aextract_many(texts: AnyTexts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[BatchOptions]) -> Batch[Any]:
     """`extract_many`, for async code. It also takes an async iterable. Cancelling it stops every row."""
-    call = _Call(texts, schema, **options)
-    with call.checkpoint, call.window(await call.workflow.fingerprint()) as window:
-        await window.awork(call.aitems(texts))
+    call = _BatchCall(texts, schema, **options)
+    with call.checkpoint, call.runner(await call.workflow.fingerprint()) as runner:
+        await runner.arun(call.aitems(texts))
     return call.batch()
 
 
-class _Call:
+class _BatchCall:
     """What the blocking and the async call share."""
 
     def __init__(
@@ -77,7 +78,7 @@ class _Call:
         schema: Any,
         checkpoint: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
-        concurrency: int = 32,
+        concurrency: int = CONCURRENCY,
         **options: Any,
     ) -> None:
         if hasattr(texts, "columns"):
@@ -91,19 +92,19 @@ class _Call:
         pandas = sys.modules.get("pandas")
         self.index = texts.index if pandas is not None and isinstance(texts, pandas.Series) else None
         self.total = len(texts) if isinstance(texts, Sized) else None
-        self.progress = (sys.stderr.isatty() or "ipykernel" in sys.modules) if progress is None else progress
+        self.progress = shows_progress(progress)
         self.concurrency = concurrency
         self.workflow = StructuredOutputWorkflow(schema, **options)
         self.checkpoint = Checkpoint(checkpoint)
 
     @contextmanager
-    def window(self, job: Mapping[str, str]) -> Iterator[Window]:
+    def runner(self, job: Mapping[str, str]) -> Iterator[BatchRunner]:
         self.checkpoint.resume(job)
         done = self.checkpoint.count_done()
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
-            yield Window(self.workflow, self.checkpoint, self.concurrency, bar.update)
+            yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
         if self.progress:
-            tqdm.write(f"{Tally.of(self.checkpoint.records())}.", file=sys.stderr)
+            tqdm.write(f"{BatchSummary.of(self.checkpoint.records())}.", file=sys.stderr)
 
     def items(self, texts: Texts) -> Iterator[Item]:
         labels = None if self.index is None else iter(self.index)

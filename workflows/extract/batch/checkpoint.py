@@ -31,7 +31,7 @@ _SECONDS_BETWEEN_SYNCS = 5.0
 _PARTS = {"prompt": "prompt or an option (instructions, examples, attempts, confidence or date)"}
 
 
-class ChangedError(UsageError):
+class JobChangedError(UsageError):
     """The checkpoint belongs to another job."""
 
 
@@ -41,12 +41,12 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = None if path is None else Path(path).expanduser()
         self.job: Mapping[str, str] = {}
-        self.unsettled: set[int] = set()
+        self.retryable: set[int] = set()
         """Rows of an earlier run that failed for a reason that may have passed."""
         self._offsets, self._digests = array("q"), array("Q")
         self._lock = threading.Lock()
         self._synced_at = time.monotonic()
-        self._file = tempfile.TemporaryFile() if self.path is None else _open_alone(self.path)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile() if self.path is None else _open_locked(self.path)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def __enter__(self) -> "Checkpoint":
@@ -69,10 +69,10 @@ class Checkpoint:
         return row < len(self._offsets) and self._offsets[row] >= 0
 
     def is_done(self, row: int) -> bool:
-        return row in self and row not in self.unsettled
+        return row in self and row not in self.retryable
 
     def resume(self, job: Mapping[str, str]) -> None:
-        """Take up the file's records, which must be of `job`. A file that is refused is left as it was."""
+        """Load the file's records, which must be of `job`. A file that is refused is left as it was."""
         self.job, end = job, 0
         self._file.seek(0)
         if not _OPENING.startswith(self._file.read(len(_OPENING))):
@@ -82,7 +82,7 @@ class Checkpoint:
             if not line.endswith(b"\n"):
                 break  # Torn by a kill.
             try:
-                self._take_up(json.loads(line)["tenon"], end)
+                self._load_entry(json.loads(line)["tenon"], end)
             except UsageError:
                 raise
             except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
@@ -91,18 +91,22 @@ class Checkpoint:
         self._file.truncate(end)
 
     def count_done(self) -> int:
-        return len(self._offsets) - self._offsets.count(-1) - len(self.unsettled)
+        return len(self._offsets) - self._offsets.count(-1) - len(self.retryable)
 
     def clear(self) -> None:
         self._file.truncate(0)
-        self._offsets, self._digests, self.unsettled = array("q"), array("Q"), set()
+        self._offsets, self._digests, self.retryable = array("q"), array("Q"), set()
 
     def check(self, row: int, digest: int) -> None:
         if row in self and self._digests[row] != digest:
             raise self.changed(f"input (row {row + 1} differs)")
 
-    def changed(self, what: str) -> ChangedError:
-        return ChangedError(f"The {what} has changed since {self.path} was written. To start again, delete that file.")
+    def check_count(self, count: int) -> None:
+        if count < len(self):
+            raise self.changed(f"input (it now has only {count:,} rows)")
+
+    def changed(self, what: str) -> JobChangedError:
+        return JobChangedError(f"The {what} has changed since {self.path} was written. Delete it to start again.")
 
     def add(self, row: int, digest: int, record: Record, *, final: bool = True) -> None:
         entry = {"version": FORMAT_VERSION, "job": self.job, "row": row, "digest": f"{digest:016x}", "final": final}
@@ -115,7 +119,7 @@ class Checkpoint:
                 os.fsync(self._file.fileno())
                 self._synced_at = time.monotonic()
             self._index(row, offset, digest)
-            self.unsettled.discard(row)
+            self.retryable.discard(row)
 
     def read(self, row: int) -> Record:
         with self._lock:
@@ -128,7 +132,7 @@ class Checkpoint:
         """In input order."""
         return (self.read(row) for row in range(len(self)) if row in self)
 
-    def _take_up(self, entry: Record, offset: int) -> None:
+    def _load_entry(self, entry: Record, offset: int) -> None:
         if entry["version"] > FORMAT_VERSION:
             raise UsageError(
                 f"{self.path} has format version {entry['version']}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
@@ -138,7 +142,7 @@ class Checkpoint:
         if not 0 <= (row := entry["row"]) < MAX_ROWS:
             raise ValueError(row)
         self._index(row, offset, int(entry["digest"], 16))
-        (self.unsettled.discard if entry["final"] else self.unsettled.add)(row)
+        (self.retryable.discard if entry["final"] else self.retryable.add)(row)
 
     def _index(self, row: int, offset: int, digest: int) -> None:
         missing = row + 1 - len(self._offsets)
@@ -147,7 +151,7 @@ class Checkpoint:
         self._digests[row], self._offsets[row] = digest, offset
 
 
-def _open_alone(path: Path) -> BinaryIO:
+def _open_locked(path: Path) -> BinaryIO:
     try:
         # It holds the whole input, so it is for its owner alone.
         file = open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115

@@ -24,7 +24,7 @@ _WORDS_IN_A_NAME = 4
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How files are read."""
 
     column: str | None = None
@@ -37,8 +37,8 @@ class Reading:
 class Inputs:
     """Tables are read through once, first, so that mistakes show before a model loads. `scratch` takes stdin."""
 
-    def __init__(self, arguments: Sequence[str], reading: Reading, scratch: Path) -> None:
-        self.reading, self.scratch = reading, scratch
+    def __init__(self, arguments: Sequence[str], options: ReadOptions, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
         self.is_single, self.are_texts = len(arguments) == 1, True
         self.columns: dict[str, None] = {}
         self.count = 0
@@ -78,7 +78,7 @@ class Inputs:
 
     def _of_folder(self, folder: Path) -> Iterator[Item]:
         self.is_single = self.are_texts = False
-        files = files_in(folder, {*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS}, skip=self.reading.skip)
+        files = files_in(folder, {*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS}, skip=self.options.skip)
         if not files:
             raise UsageError(f"The folder {folder} holds no documents or tables.")
         for file in files:
@@ -89,12 +89,12 @@ class Inputs:
 
     def _of_file(self, path: Path, name: str, several: bool) -> Iterator[Item]:
         self.are_texts = False
-        if path.resolve() in self.reading.skip:
+        if path.resolve() in self.options.skip:
             raise UsageError(f"{path} is both an input and an output. Name another file to write.")
         if path.suffix.lower() not in TABLE_SUFFIXES:
-            if self.reading.column and not several:
+            if self.options.column and not several:
                 raise UsageError(f"--column is for tables, and {name} is not a JSONL, CSV, TSV or XLSX file.")
-            yield Item(name, file=path, encoding=self.reading.encoding, cells={"id": name})
+            yield Item(name, file=path, encoding=self.options.encoding, cells={"id": name})
             return
         self.is_single = False
         try:
@@ -105,18 +105,18 @@ class Inputs:
             yield Item(name, error=str(error), cells={"id": name})
 
     def _of_table(self, path: Path, name: str, several: bool) -> Iterator[Item]:
-        column, seen, number = self.reading.column or "text", dict[str, None](), 0
-        rows = read_rows(path, column=column, encoding=self.reading.encoding, sheet=self.reading.sheet)
+        column, seen, number = self.options.column or "text", dict[str, None](), 0
+        rows = read_rows(path, column=column, encoding=self.options.encoding, sheet=self.options.sheet)
         for number, row in enumerate(rows, 1):
             if row.cells and not seen and path.suffix.lower() not in JSONL:
-                _require(column, row.cells, name)
+                require_column(row.cells, column, name)
             seen.update(dict.fromkeys(row.cells))
             item = _item_of(row, column, f"{name}:{number}" if several else number)
             yield replace(item, error=item.error and item.error.replace(str(path), name))
         if not number:
             raise InputError(f"{name} has no rows.")
         if seen:
-            _require(column, seen, name)
+            require_column(seen, column, name)
 
     def _of_stream(self, pipe: Path | None, number: int) -> Iterator[Item]:
         """A stream has no name to tell its format by."""
@@ -133,7 +133,7 @@ class Inputs:
             if path.suffix != ".txt":
                 yield from self._of_file(path, name, self._several)
                 return
-            text = read_document(path, self.reading.encoding).text
+            text = read_document(path, self.options.encoding).text
         except InputError as error:
             raise InputError(re.sub(re.escape(copy) + r"(\.txt)?", name, str(error))) from None
         yield Item(number, text, cells={"id": number, "text": text})
@@ -144,14 +144,14 @@ class Inputs:
         if start == b"%PDF":
             return ".pdf"
         if start == b"PK\x03\x04":
-            return ".xlsx" if self.reading.column else ".docx"
+            return ".xlsx" if self.options.column else ".docx"
         try:
-            first = json.loads(next((line for line in read_lines(path, self.reading.encoding) if line.strip()), ""))
+            first = json.loads(next((line for line in read_lines(path, self.options.encoding) if line.strip()), ""))
         except (ValueError, RecursionError):
             first = None
-        if isinstance(first, dict) and (self.reading.column or find_column(first, "text")):
+        if isinstance(first, dict) and (self.options.column or find_column(first, "text")):
             return ".jsonl"
-        return ".csv" if self.reading.column else ".txt"
+        return ".csv" if self.options.column else ".txt"
 
 
 def _item_of(row: Row, column: str, number: int | str) -> Item:
@@ -161,10 +161,12 @@ def _item_of(row: Row, column: str, number: int | str) -> Item:
     return replace(item, cells=row.cells)
 
 
-def _require(column: str, names: Collection[str], file: str) -> None:
-    if find_column(names, column) is None:
+def require_column(names: Collection[str], column: str, where: str) -> str:
+    """The column's name as the table writes it."""
+    if (found := find_column(names, column)) is None:
         known = ", ".join(name[:40] for name in list(names)[:20])
-        raise UsageError(f'{file} has no column "{column}" (it has: {known}). Name one with --column.')
+        raise UsageError(f'{where} has no column "{column}" (it has: {known}). Name one with --column.')
+    return found
 
 
 def _names_a_file(argument: str) -> bool:

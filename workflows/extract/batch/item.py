@@ -83,7 +83,7 @@ async def run_item(
         # A file that gave no text may do so once OCR is installed, and costs little to try.
         final = isinstance(error, InputError) and bool(document.text)
         return _failed(item, _message(error), ExtractionRecord(text=document.text, run_id=run_id)), final
-    return {"id": item.id, **_placed(result, document).model_dump(mode="json"), "error": None}, True
+    return {"id": item.id, **_with_pages(result, document).model_dump(mode="json"), "error": None}, True
 
 
 def _read(file: Path, encoding: str | None, on_unreadable: OnUnreadable) -> Document:
@@ -109,7 +109,7 @@ async def _outcome(handler: WorkflowHandler) -> ExtractionRecord:
     return result
 
 
-def _placed(result: ExtractionRecord, document: Document) -> ExtractionRecord:
+def _with_pages(result: ExtractionRecord, document: Document) -> ExtractionRecord:
     """`result` with what only the file knows: the page of each source, and the pages that were not read."""
     changes: dict[str, Any] = {}
     if document.pages:

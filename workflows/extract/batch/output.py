@@ -10,7 +10,7 @@ from pathlib import Path
 from workflows.core.errors import UsageError
 from workflows.documents.tables import JSONL
 from workflows.documents.writing import MAX_SHEET_ROWS, delimited_line, write_workbook
-from workflows.extract.batch.checkpoint import ChangedError, Checkpoint
+from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
 from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.inputs import Inputs
 from workflows.extract.batch.item import Item, Record
@@ -44,7 +44,7 @@ def check_out(out: Path, overwrite: bool) -> None:
         raise _exists(out)
 
 
-class OutFile:
+class OutputFile:
     """A text file grows as rows end, in input order. A workbook cannot, and is written after the last."""
 
     def __init__(self, path: Path, inputs: Inputs, columns: Columns, checkpoint: Checkpoint) -> None:
@@ -57,7 +57,7 @@ class OutFile:
         """Go on from the checkpoint, or refuse. `overwrite` starts again, unless this very job was cut short."""
         try:
             self.checkpoint.resume(job)
-        except ChangedError as error:
+        except JobChangedError as error:
             if not overwrite:
                 reason = str(error).partition(" since ")[0]
                 raise UsageError(

@@ -11,7 +11,7 @@ from workflows.core.records import Attempt
 from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.item import Record
-from workflows.extract.batch.summary import Tally
+from workflows.extract.batch.summary import BatchSummary
 from workflows.extract.result import Extraction
 from workflows.shape.shape import Shape
 
@@ -82,7 +82,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         return frame.astype({columns.names[-3]: float, columns.names[-2]: bool})
 
     def __repr__(self) -> str:
-        return f"<Batch of {Tally.of(self.records())}>"
+        return f"<Batch of {BatchSummary.of(self.records())}>"
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import batch_html

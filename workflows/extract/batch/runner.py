@@ -1,44 +1,36 @@
-"""The rows in flight. Any row that ends makes room for the next, so a slow one holds up nothing."""
+"""Running many inputs at once. Any that ends makes room for the next, so a slow one holds up nothing."""
 
 import asyncio
-from collections.abc import AsyncIterable, Callable, Generator, Iterable
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
+from functools import partial
+from typing import TypeVar
 
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.item import Item, OnUnreadable, run_item
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.batch.item import Item, Record
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONCURRENCY = 32
 
 
-@dataclass
-class Window:
-    """Runs items into `checkpoint`, `size` at a time, and calls `on_done` for each that it has run."""
+class TaskPool:
+    """At most `size` tasks at once. A task's exception is raised from the next call."""
 
-    workflow: StructuredOutputWorkflow
-    checkpoint: Checkpoint
-    size: int
-    on_done: Callable[[], object]
-    on_unreadable: OnUnreadable | None = None
-    count: int = field(default=0, init=False)
-    _tasks: set[asyncio.Task[None]] = field(default_factory=set, init=False)
+    def __init__(self, size: int) -> None:
+        self._size, self._tasks = size, set[asyncio.Future[None]]()
 
-    def _admit(self, item: Item) -> tuple[int, int] | None:
-        """The next item's row and digest, or None if the checkpoint already has its record."""
-        row, digest = self.count, item.digest()
-        self.count += 1
-        self.checkpoint.check(row, digest)
-        return None if self.checkpoint.is_done(row) else (row, digest)
-
-    async def _start(self, item: Item, row: int, digest: int) -> None:
+    async def start(self, work: Callable[[], Awaitable[None]]) -> None:
         """Returns when there is room for another."""
-        self._tasks.add(asyncio.create_task(self._run(item, row, digest)))
+        self._tasks.add(asyncio.ensure_future(work()))
         await asyncio.sleep(0)
-        if len(self._tasks) >= self.size or any(task.done() for task in self._tasks):
-            await self._wait()
+        if len(self._tasks) >= self._size or any(task.done() for task in self._tasks):
+            await self.wait()
 
-    async def _wait(self) -> bool:
-        """Wait for a row to end, and raise what must stop the batch. False if there was none."""
+    async def wait(self) -> bool:
+        """Wait for a task to end. False if there was none."""
         if not self._tasks:
             return False
         done, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -47,45 +39,82 @@ class Window:
         self._tasks -= done
         return True
 
-    def _check_count(self) -> None:
-        if self.count < len(self.checkpoint):
-            raise self.checkpoint.changed(f"input (it now has only {self.count:,} rows)")
+    async def __aenter__(self) -> "TaskPool":
+        return self
 
-    async def _stop(self) -> None:
+    async def __aexit__(self, error: object, *_: object) -> None:
+        try:
+            while error is None and await self.wait():
+                pass
+        finally:
+            await self.cancel()
+
+    async def cancel(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def work(self, items: Iterable[Item]) -> Generator[None, None, None]:
+
+async def map_concurrently(work: Callable[[T], Awaitable[R]], inputs: Iterable[T], size: int = CONCURRENCY) -> list[R]:
+    """The result for each input, in input order. An exception cancels the rest."""
+    results: dict[int, R] = {}
+
+    async def run(position: int, one: T) -> None:
+        results[position] = await work(one)
+
+    async with TaskPool(size) as pool:
+        for position, one in enumerate(inputs):
+            await pool.start(partial(run, position, one))
+    return [results[position] for position in range(len(results))]
+
+
+class BatchRunner:
+    """Runs the items that `checkpoint` lacks, saves their records there, and calls `on_done` after each."""
+
+    def __init__(
+        self,
+        work: Callable[[Item], Awaitable[tuple[Record, bool]]],
+        checkpoint: Checkpoint,
+        size: int,
+        on_done: Callable[[], object],
+    ) -> None:
+        self._work, self._checkpoint, self._on_done = work, checkpoint, on_done
+        self._pool, self._count = TaskPool(size), 0
+
+    def run(self, items: Iterable[Item]) -> Generator[None, None, None]:
         """From blocking code; yields whenever rows may have ended. `items` is read in the caller's own thread."""
         if run_sync(_loop()) is not run_sync(_loop()):
             raise UsageError("extract_many cannot block a step that is itself being waited for. Await aextract_many.")
         try:
             for item in items:
-                if place := self._admit(item):
-                    run_sync(self._start(item, *place))
+                if work := self._work_for(item):
+                    run_sync(self._pool.start(work))
                 yield
-            while run_sync(self._wait()):
+            while run_sync(self._pool.wait()):
                 yield
-            self._check_count()
+            self._checkpoint.check_count(self._count)
         finally:
-            run_sync(self._stop())
+            run_sync(self._pool.cancel())
 
-    async def awork(self, items: AsyncIterable[Item]) -> None:
-        try:
+    async def arun(self, items: AsyncIterable[Item]) -> None:
+        async with self._pool:
             async for item in items:
-                if place := self._admit(item):
-                    await self._start(item, *place)
-            while await self._wait():
-                pass
-            self._check_count()
-        finally:
-            await self._stop()
+                if work := self._work_for(item):
+                    await self._pool.start(work)
+        self._checkpoint.check_count(self._count)
 
-    async def _run(self, item: Item, row: int, digest: int) -> None:
-        record, final = await run_item(self.workflow, item, self.on_unreadable)
-        self.checkpoint.add(row, digest, record, final=final)
-        self.on_done()
+    def _work_for(self, item: Item) -> Callable[[], Awaitable[None]] | None:
+        """None if the checkpoint already has the next item's record."""
+        row, digest = self._count, item.digest()
+        self._count += 1
+        self._checkpoint.check(row, digest)
+
+        async def work() -> None:
+            record, final = await self._work(item)
+            self._checkpoint.add(row, digest, record, final=final)
+            self._on_done()
+
+        return None if self._checkpoint.is_done(row) else work
 
 
 async def _loop() -> asyncio.AbstractEventLoop:

@@ -1,5 +1,6 @@
-"""A batch's closing summary."""
+"""A batch's closing summary, and whether to show it."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,29 +8,34 @@ from workflows.extract.batch.item import Record
 
 
 @dataclass
-class Tally:
+class BatchSummary:
     rows: int = 0
     failed: int = 0
     for_review: int = 0
     first_error: str | None = None
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "Tally":
-        tally = cls()
+    def of(cls, records: Iterable[Record]) -> "BatchSummary":
+        summary = cls()
         for record in records:
-            tally.rows += 1
+            summary.rows += 1
             if record["error"] is not None:
-                tally.failed += 1
-                tally.first_error = tally.first_error or _named(record["id"], record["error"])
+                summary.failed += 1
+                summary.first_error = summary.first_error or _named(record["id"], record["error"])
             elif record["needs_review"]:
-                tally.for_review += 1
-        return tally
+                summary.for_review += 1
+        return summary
 
     def __str__(self) -> str:
         return (
             f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} ok, "
             f"{self.for_review:,} for review, {self.failed:,} failed"
         )
+
+
+def shows_progress(asked: bool | None) -> bool:
+    """Unless the caller says, only in a terminal or a notebook."""
+    return (sys.stderr.isatty() or "ipykernel" in sys.modules) if asked is None else asked
 
 
 def _named(id: object, error: str) -> str:

@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from workflows.core.errors import ModelError
 from workflows.engine.decoding.teacher_forcing import TrainingSequence
-from workflows.engine.model.architectures import PAGED_ARCHITECTURES
+from workflows.engine.model.architectures import unsupported_feature
 from workflows.engine.model.loading import free_bytes
 
 RANK = 16
@@ -42,7 +42,7 @@ def train(
     )
     room = free_bytes(model.device.type) / 2
     for step in steps:
-        for pack in _packs(step, _PACKED_TOKENS if config.model_type in PAGED_ARCHITECTURES else 0):
+        for pack in _packs(step, _PACKED_TOKENS if unsupported_feature(config) is None else 0):
             _spare_memory(model, sum(len(one.tokens) for one in pack), room)
             (_loss(model, pack) / sum(len(one.judged) for one in step)).backward()
         if not torch.nn.utils.clip_grad_norm_(learnt, 1.0).isfinite():
@@ -56,11 +56,11 @@ def train(
 
 def _packs(step: list[TrainingSequence], most: int) -> Iterator[list[TrainingSequence]]:
     pack: list[TrainingSequence] = []
-    for dictation in step:
-        if pack and sum(len(one.tokens) for one in (*pack, dictation)) > most:
+    for sequence in step:
+        if pack and sum(len(one.tokens) for one in (*pack, sequence)) > most:
             yield pack
             pack = []
-        pack.append(dictation)
+        pack.append(sequence)
     yield pack
 
 
@@ -79,10 +79,10 @@ def _loss(model: Any, pack: list[TrainingSequence]) -> Tensor:
     tokens: list[int] = []
     positions: list[int] = []
     judged: list[int] = []
-    for dictation in pack:
-        judged += [len(tokens) + at for at in dictation.judged]
-        positions += range(len(dictation.tokens))
-        tokens += dictation.tokens
+    for sequence in pack:
+        judged += [len(tokens) + at for at in sequence.judged]
+        positions += range(len(sequence.tokens))
+        tokens += sequence.tokens
     ids, places, at = (torch.tensor(one, device=model.device) for one in (tokens, positions, judged))
     states = model.base_model(input_ids=ids[None], position_ids=places[None], use_cache=False).last_hidden_state[0]
 

@@ -8,8 +8,8 @@ from openpyxl import load_workbook
 
 from workflows.cli.extract import main as extract_command
 from workflows.core.errors import UsageError
-from workflows.learn.augmentation import Variety
-from workflows.learn.dataset import Lesson, Reader, hold_back
+from workflows.learn.augmentation import QuoteSwapper
+from workflows.learn.dataset import DatasetReader, TrainingExample, hold_back
 from workflows.llm import ScriptedLLM, registry
 from workflows.shape.kinds import shape_of
 
@@ -22,14 +22,14 @@ ROWS = [
 
 
 def read(source, schema=FIELDS, **options):
-    reader = Reader(shape_of(schema), **options)
+    reader = DatasetReader(shape_of(schema), **options)
     reader.read(source)
     return reader
 
 
 def pairs(reader):
     assert reader.problems == []
-    return [(lesson.text, lesson.expected) for lesson in reader.lessons.values()]
+    return [(example.text, example.expected) for example in reader.examples.values()]
 
 
 @pytest.fixture
@@ -108,18 +108,18 @@ def test_a_text_counts_once_and_a_persons_label_outranks_a_models():
 
 
 def test_peoples_labels_are_held_back_first():
-    lessons = [Lesson(text=str(n), expected={}, labelled_by=None if n < 4 else "teacher") for n in range(20)]
-    trained, held = hold_back(lessons, 0.2, seed=1)
+    examples = [TrainingExample(text=str(n), expected={}, labelled_by=None if n < 4 else "teacher") for n in range(20)]
+    trained, held = hold_back(examples, 0.2, seed=1)
     assert sorted(one.text for one in held) == ["0", "1", "2", "3"] and len(trained) == 16
 
 
 def test_a_varied_example_is_still_true():
     shape = shape_of("who:verbatim, city:verbatim, late:bool")
     people = [("Ada", "成都市"), ("Bob", "Oslo"), ("Eve Lee", "York")]
-    lessons = [Lesson(text=f"{a} in {b}", expected={"who": a, "city": b, "late": None}) for a, b in people]
-    variety = Variety(shape, lessons, random.Random(0))
-    varied = [variety.varied(lesson) for lesson in lessons * 30]
-    assert all(one.text == "{who} in {city}".format(**one.expected) for one in varied)
-    assert len({one.text for one in varied}) == 9
-    judged = Lesson(text="Ada in Oslo", expected={"who": "Ada", "city": "Oslo", "late": True})
-    assert all(variety.varied(judged) is judged for _ in range(20))
+    examples = [TrainingExample(text=f"{a} in {b}", expected={"who": a, "city": b, "late": None}) for a, b in people]
+    swapper = QuoteSwapper(shape, examples, random.Random(0))
+    augmented = [swapper.augmented(example) for example in examples * 30]
+    assert all(one.text == "{who} in {city}".format(**one.expected) for one in augmented)
+    assert len({one.text for one in augmented}) == 9
+    judged = TrainingExample(text="Ada in Oslo", expected={"who": "Ada", "city": "Oslo", "late": True})
+    assert all(swapper.augmented(judged) is judged for _ in range(20))

@@ -4,14 +4,14 @@ import pytest
 
 from workflows.core.scores import Counts
 from workflows.engine.adapter import Calibration
-from workflows.learn.calibration import fitted, threshold_for
+from workflows.learn.calibration import fit_calibration, threshold_for
 from workflows.learn.report import Change, LearningReport
 
 
 def test_calibration_recovers_the_chance_of_being_right():
     chance, truth = random.Random(0), Calibration(slope=0.4, offset=-1.0)
     claimed = [1 - 10 ** -chance.uniform(0.1, 5) for _ in range(4000)]
-    line = fitted([(one, chance.random() < truth(one)) for one in claimed])
+    line = fit_calibration([(one, chance.random() < truth(one)) for one in claimed])
     assert [line(one) for one in (0.5, 0.9, 0.999)] == pytest.approx(
         [truth(one) for one in (0.5, 0.9, 0.999)], abs=0.04
     )
@@ -19,7 +19,7 @@ def test_calibration_recovers_the_chance_of_being_right():
 
 @pytest.mark.parametrize("samples", [[], [(1.0, True)] * 9, [(1.0, False)] * 9, [(0.0, True), (1.0, False)] * 9])
 def test_calibration_keeps_the_order_whatever_it_is_shown(samples):
-    line = fitted(samples)
+    line = fit_calibration(samples)
     assert 0 <= line(0.0) <= line(0.4) < line(0.6) <= line(1.0) <= 1
 
 

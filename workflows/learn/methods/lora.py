@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from workflows.core.errors import ModelError
 from workflows.engine.decoding.teacher_forcing import TrainingSequence
-from workflows.engine.model.architectures import unsupported_feature
+from workflows.engine.model.architectures import logits_scaling, unsupported_feature
 from workflows.engine.model.loading import free_bytes
 
 RANK = 16
@@ -87,7 +87,9 @@ def _loss(model: Any, pack: list[TrainingSequence]) -> Tensor:
     states = model.base_model(input_ids=ids[None], position_ids=places[None], use_cache=False).last_hidden_state[0]
 
     def summed(some: Tensor) -> Tensor:
-        logits = model.get_output_embeddings()(states[some.to(states.device) - 1]).float()
+        logits = model.get_output_embeddings()(states[some.to(states.device) - 1]).float() / logits_scaling(
+            model.config
+        )
         return cross_entropy(logits, ids[some].to(logits.device), reduction="sum")
 
     if len(at) <= _LOGITS_AT_ONCE:

@@ -1,4 +1,4 @@
-"""Every page's Python blocks run, in order, and its links lead somewhere."""
+"""Every page's Python blocks run, its links lead somewhere, and a reader can find it."""
 
 import ast
 import inspect
@@ -8,9 +8,13 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+import yaml
+from markdown import Markdown
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+READMES = [ROOT / "README.md", ROOT / "README.zh.md"]
+GUIDES = sorted(ROOT.glob("docs/*.md"))
+PAGES = [*READMES, ROOT / "CONTRIBUTING.md", *GUIDES]
 BLOCK = re.compile(r"^(`{3,})python\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
 
 
@@ -29,12 +33,27 @@ async def test_the_examples_run(page, tmp_path, monkeypatch):
             await result
 
 
+def anchors(page):
+    converter = Markdown(extensions=["toc", "pymdownx.superfences"])
+    return re.findall(r'<h\d id="([^"]+)"', converter.convert(page.read_text("utf-8")))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text("utf-8")))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    """The site's build checks only the links between guides, not those of a README or those that leave docs/."""
+    prose = re.sub(r"(`+).*?\1", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+def test_the_navigation_holds_every_guide_once():
+    sections = yaml.safe_load((ROOT / "docs/site.yml").read_text("utf-8"))["nav"]
+    listed = [name for section in sections for names in section.values() for name in names]
+    assert sorted(listed) == [guide.name for guide in GUIDES]
+
+
+@pytest.mark.parametrize("readme", READMES, ids=lambda page: page.stem)
+def test_the_readme_lists_every_guide(readme):
+    assert [guide.name for guide in GUIDES if f"docs/{guide.name}" not in readme.read_text("utf-8")] == []

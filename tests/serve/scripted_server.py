@@ -52,7 +52,8 @@ def reply_to(request):
     if request.tools:
         calls = re.findall(r"!(\w+) (\S+)", last.content) if last.role == "user" else []
         # Two replicas' models need not agree.
-        asked = [{"name": name, "arguments": {"order_id": id.replace("PID", str(os.getpid()))}} for name, id in calls]
+        calls = [(name, int(id) if name == "pay" else id.replace("PID", str(os.getpid()))) for name, id in calls]
+        asked = [{"name": name, "arguments": {"order_id": id}} for name, id in calls]
         return (
             "".join(f"<tool_call>{json.dumps(one)}</tool_call>" for one in asked)
             or "很抱歉。\ndata: <b>稍等</b>\u2028。"
@@ -60,6 +61,8 @@ def reply_to(request):
     if "urgency" in json.dumps(request.shape.json_schema if request.shape else None):
         return json.dumps(TICKET if "late" in last.content else None)
     text = request.source or "Hello"
+    if text.startswith("Account"):
+        return f'{{"account": {text.split()[-1]}}}'
     if "crash" in text:
         raise ModelError("The model is on fire.")
     return "No idea." if "nonsense" in text else json.dumps({"city": text.split()[-1]}, ensure_ascii=False)
@@ -84,6 +87,12 @@ class Model:
 def refund(order_id: str) -> str:
     note(f"refund {order_id}")
     return "refunded"
+
+
+@tool(risk="submit")
+def pay(order_id: int) -> str:
+    note(f"pay {order_id}")
+    return "paid"
 
 
 @tool(risk="draft", timeout=2)
@@ -123,7 +132,9 @@ def main():
     logging.basicConfig(format="%(message)s")
     logging.getLogger("workflows").setLevel(logging.INFO)
     patience = given.pop("approval_timeout", 3600)
-    agent = support_agent(llm=Model(), tools=[refund, pack, track], store=given["store"], approval_timeout=patience)
+    agent = support_agent(
+        llm=Model(), tools=[refund, pay, pack, track], store=given["store"], approval_timeout=patience
+    )
     ask = asking() if given.pop("index", False) else None
     extraction = {"schema": "city:verbatim", "max_attempts": 2}
     serve(Settings(**{"port": 0, **given}, llm=Model(), agent=agent, ask=ask, extraction=extraction))

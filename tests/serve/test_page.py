@@ -1,4 +1,6 @@
+import json
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -7,6 +9,7 @@ from tests.draw.conftest import browser  # noqa: F401
 from tests.serve.servers import ROOT, unique
 
 MARKUP = "<img src=x id=injected onerror=alert(1)>"
+LONG = 110101199003071237  # JavaScript would round it.
 expect.set_options(timeout=30_000)
 
 
@@ -23,7 +26,7 @@ def visit(browser, server):  # noqa: F811
         page.on("pageerror", lambda error: problems.append(error))
         page.goto(f"{server.url}/{tab}")
         if person is not None:
-            page.fill("#key", person.key)
+            type_into(page.locator("#key"), person.key)
             page.press("#key", "Enter")
         return page
 
@@ -34,14 +37,47 @@ def visit(browser, server):  # noqa: F811
     assert problems == []
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def click(page, name):
+    button(page, name).click()
+
+
+def type_into(field, text):
+    """With real key presses, over what the field holds."""
+    field.click()
+    field.press("ControlOrMeta+a")
+    field.press_sequentially(text)
+
+
+def aim_at(target):
+    """The middle of a button, once it takes clicks."""
+    target.click(trial=True)
+    box = target.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def poll(page):
+    """Makes the page ask the server now, and not within three seconds."""
+    page.evaluate("dispatchEvent(new Event('settled'))")
+
+
+def approval_in(events):
+    return next(event["id"] for event in events if event["type"] == "approval")
+
+
+def queue(server, role, value, text, schema):
+    """An item that only `role` sees, so that other tests' items stay out of the list."""
+    options = {"schema": schema}
+    return server.store.review.add("needs_review", {"text": text, "value": value}, roles=[role], options=options)
 
 
 def test_fields_fill_with_their_spans_lit_and_the_run_opens(server, visit, ana):
     page, gate = visit(ana), unique()
-    page.fill("#text", f"😀 {MARKUP} hold:{gate} 岳阳市洞庭湖")
-    press(page, "Extract")
+    type_into(page.locator("#text"), f"😀 {MARKUP} hold:{gate} 岳阳市洞庭湖")
+    click(page, "Extract")
     expect(page.locator("#result mark")).to_have_text("岳阳")
     server.release(gate)
     expect(page.locator("#view-extract .chip")).to_have_text("Valid")
@@ -54,70 +90,172 @@ def test_fields_fill_with_their_spans_lit_and_the_run_opens(server, visit, ana):
 
 def test_stop_ends_the_generation_and_takes_the_preview_away(server, visit, ana):
     page, gate = visit(ana), unique()
-    page.fill("#text", f"hold:{gate} 岳阳市洞庭湖")
-    press(page, "Extract")
+    type_into(page.locator("#text"), f"hold:{gate} 岳阳市洞庭湖")
+    click(page, "Extract")
     expect(page.locator("#result mark")).to_be_visible()
-    press(page, "Stop")
+    click(page, "Stop")
     server.wait_for(f"stopped {gate}")
     expect(page.locator("#result")).to_have_text("Stopped.")
 
 
 def test_in_chinese_on_a_phone_a_reply_streams_and_its_ticket_is_confirmed(server, visit, ana):
     page, gate = visit(ana, "#chat", locale="zh-CN", viewport={"width": 360, "height": 700}), unique()
-    page.fill("#message", f"{MARKUP} hold:{gate} late")
+    type_into(page.locator("#message"), f"{MARKUP} hold:{gate} late")
     page.press("#message", "Enter")
     expect(page.locator(".bubble:not(.own)")).to_contain_text("很抱歉。")
     server.release(gate)
     expect(page.get_by_label("标题").first).to_have_value("台灯迟迟未到")
     page.reload()
-    page.locator(".log").get_by_label("紧急程度").fill("5")
+    type_into(page.locator(".log").get_by_label("紧急程度"), "5")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    press(page, "确认")
+    click(page, "确认")
     expect(page.locator("#tickets")).to_contain_text("物流 · 紧急程度 5")
     expect(page.locator(".bubble:not(.own)")).to_contain_text("<b>稍等</b>")
-    press(page, "English")
+    click(page, "English")
     expect(page.locator("#tickets")).to_contain_text("Shipping · Urgency 5")
 
 
 def test_a_supervisor_refuses_a_call_and_its_user_sees_that(server, visit, ana, boss):
     asking, deciding = visit(ana, "#chat"), visit(boss, "#approvals")
-    asking.fill("#message", f"!refund {(order := unique())}")
-    press(asking, "Send")
+    type_into(asking.locator("#message"), f"!refund {(order := unique())}")
+    click(asking, "Send")
     expect(asking.locator(".log")).to_contain_text("Waiting for approval by: supervisor")
     card = deciding.locator(".approval", has_text=ana.name)
     expect(card.get_by_label("order_id")).to_have_value(order)
-    card.get_by_label("Reason").fill("Too old")
-    card.get_by_label("Reason").press("Enter")
-    press(card, "Refuse")
+    type_into(card.get_by_label("Reason"), "Too old")
+    for key in ("Backspace", "Backspace", "Backspace", "l", "a", "t", "e", "Enter"):
+        deciding.keyboard.press(key)
+    expect(card.get_by_label("Reason")).to_have_value("Too late")
+    deciding.keyboard.press("Shift+Tab")
+    expect(button(card, "Refuse")).to_be_focused()
+    expect(button(card, "Refuse")).to_be_enabled()
+    deciding.keyboard.press("Space")
     expect(asking.locator(".call .chip")).to_have_text("Refused")
     assert f"refund {order}" not in server.ledger()
 
 
 def test_a_reviewer_corrects_a_result(server, visit, ana, reviewer):
-    ana.extract(f"{ana.name} {MARKUP} from Bergen to Oslo", min_confidence=0.9)
+    ana.extract(text := f"{ana.name} {MARKUP} from Bergen to Oslo", min_confidence=0.9)
     page = visit(reviewer, "#review")
     page.locator(".list button", has_text=ana.name).click()
     expect(page.locator("#view-review mark")).to_have_text("Oslo")
-    page.fill("#value", '{"city": "Paris"}')
-    press(page, "Save the correction")
+    type_into(page.locator("#value"), '{"city": "Paris"}')
+    click(page, "Save the correction")
     expect(page.get_by_role("alert")).to_contain_text("not in the text")
-    page.fill("#value", '{"city": "Bergen"}')
-    press(page, "Save the correction")
+    type_into(page.locator("#value"), '{"city": "Bergen"}')
+    click(page, "Save the correction")
     expect(page.locator(".list button", has_text=ana.name)).to_have_count(0)
     assert [item.resolution for item in server.store.review.items(None, user=ana.name)] == [
         {"value": {"city": "Bergen"}}
     ]
+    own = visit(ana)
+    type_into(own.locator("#text"), text)
+    click(own, "Extract")
+    expect(own.locator("#result mark")).to_have_text("Bergen")
+    expect(own.locator("#view-extract .facts")).to_contain_text("Corrected in review")
+
+
+def test_a_call_that_someone_else_decides_leaves_the_next_card_where_it_is(server, visit, ana, boss):
+    first, second = unique(), unique()
+    approvals = [approval_in(ana.chat(f"!refund {order}")) for order in (first, second)]
+    page = visit(boss, "#approvals")
+    cards = [page.locator(f'.approval[data-id="{id}"]') for id in approvals]
+    pointer, before = aim_at(button(cards[0], "Approve")), cards[1].bounding_box()
+    boss.post(f"/v1/approvals/{approvals[0]}", json={"approved": False}).raise_for_status()
+    poll(page)
+    expect(cards[0]).to_contain_text("No longer waiting")
+    assert cards[1].bounding_box() == before
+    page.mouse.click(*pointer)
+    type_into(cards[1].get_by_label("order_id"), f"{second}b")
+    button(cards[1], "Approve").dblclick()
+    expect(cards[1].locator(".chip")).to_have_text("Done")
+    assert [line for line in server.ledger() if first in line or second in line] == [f"refund {second}b"]
+
+
+def test_a_button_that_has_just_moved_takes_no_click(server, visit, ana, boss):
+    id = approval_in(ana.chat(f"!refund {(order := unique())}"))
+    page = visit(boss, "#approvals")
+    card = page.locator(f'.approval[data-id="{id}"]')
+    x, y = aim_at(button(card, "Approve"))
+    page.clock.install()
+    page.clock.pause_at(time.time() + 3600)
+    card.evaluate("card => card.prepend(Object.assign(document.createElement('p'), {textContent: 'A new line'}))")
+    moved = button(card, "Approve").bounding_box()
+    page.mouse.click(x, moved["y"] + 5)
+    assert moved["y"] > y
+    page.clock.resume()
+    click(card, "Refuse")
+    expect(card.locator(".chip")).to_have_text("Refused")
+    assert f"refund {order}" not in server.ledger()
+
+
+def test_a_review_item_stays_until_the_next_is_asked_for(server, visit):
+    (person,) = server.people(role := unique())
+    ids = [queue(server, role, {"city": city}, f"To {city}", {}) for city in ("Oslo", "Rome", "Lima")]
+    page = visit(person, "#review")
+    pointer = aim_at(button(page, "Accept"))
+    page.mouse.dblclick(*pointer)
+    expect(page.locator(".list button")).to_have_count(2)
+    page.mouse.click(*pointer)
+    expect(page.locator(".settled")).to_contain_text("Accepted in review")
+    button(page, "Next item").press("Enter")
+    expect(page.locator("#view-review mark")).to_have_text("Rome")
+
+    pointer = aim_at(button(page, "Accept"))
+    server.store.review.settle(ids[1], "dismissed")
+    poll(page)
+    expect(page.locator(".settled")).to_contain_text("No longer waiting")
+    page.mouse.click(*pointer)
+    click(page, "Next item")
+    expect(page.locator("#view-review mark")).to_have_text("Lima")
+    assert [server.store.review.get(id).status for id in ids] == ["accepted", "dismissed", "open"]
+
+
+def test_long_numbers_and_fields_named_by_numbers_are_shown_and_saved_as_they_are(server, visit):
+    (person,) = server.people(role := unique())
+    id = queue(server, role, {"2023": {"7": 1}, "2024": [5], "id": LONG}, "Some figures", {})
+    page = visit(person, "#review")
+    expect(page.locator(".fields th")).to_have_text(["2023 › 7", "2024 › 1", "id"])
+    expect(page.locator(".fields tr").last).to_contain_text(str(LONG))
+    page.locator("#value").click()
+    for key in ("ControlOrMeta+End", "ArrowLeft", "ArrowLeft", "1"):
+        page.keyboard.press(key)
+    click(page, "Save the correction")
+    expect(page.locator(".settled")).to_contain_text("Corrected in review")
+    assert server.store.review.get(id).resolution["value"] == {"2023": {"7": 1}, "2024": [5], "id": LONG * 10 + 1}
+
+
+def test_a_long_number_passes_through_a_schema_a_result_a_call_and_its_form(server, visit, ana):
+    page = visit(ana)
+    type_into(page.locator("#text"), f"Account {LONG}")
+    page.select_option("#schema", "own")
+    type_into(page.locator("#own-schema"), json.dumps({"properties": {"account": {"const": LONG}}}))
+    click(page, "Extract")
+    expect(page.locator("#view-extract .chip")).to_have_text("Valid")
+    expect(page.locator("#result .fields td").first).to_have_text(str(LONG))
+
+    page.get_by_role("link", name="Chat").click()
+    type_into(page.locator("#message"), f"!pay {LONG}")
+    page.keyboard.press("Enter")
+    expect(page.locator(".call .meta")).to_have_text(f"order_id: {LONG}")
+    field = page.locator(".log").get_by_label("order_id")
+    expect(field).to_have_value(str(LONG))
+    field.press("End")
+    field.press("Backspace")
+    field.press("3")
+    click(page.locator(".log"), "Confirm")
+    server.wait_for(f"pay {str(LONG)[:-1]}3")
 
 
 def test_signing_in_asking_and_being_revoked(server, visit, ana):
     page = visit(None, "#ask")
-    page.fill("#key", "tenon_wrong")
-    press(page, "Sign in")
+    type_into(page.locator("#key"), "tenon_wrong")
+    click(page, "Sign in")
     expect(page.get_by_role("alert")).to_contain_text("not known")
-    page.fill("#key", ana.key)
-    press(page, "Sign in")
-    page.fill("#question", "试用期可以请年假吗？")
-    press(page, "Ask")
+    type_into(page.locator("#key"), ana.key)
+    click(page, "Sign in")
+    type_into(page.locator("#question"), "试用期可以请年假吗？")
+    click(page, "Ask")
     expect(page.locator("figure").first).to_contain_text(re.compile("不得请年假.*休假制度.md · 第一条"))
     server.store.keys.revoke(ana.key.split("_")[1])
     expect(page.locator("#key")).to_be_visible()

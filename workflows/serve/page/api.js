@@ -1,4 +1,6 @@
 // The server's API. The key is kept for this tab only.
+import { parse } from "./json.js";
+
 export const key = {
   get: () => sessionStorage.getItem("tenon.key"),
   set: (value) => sessionStorage.setItem("tenon.key", value),
@@ -16,11 +18,11 @@ async function send(path, body, signal) {
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("signedout"));
-  const said = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  const said = await response.text().then(parse).catch(() => ({ error: `HTTP ${response.status}` }));
   throw failure({ ...said, status: response.status });
 }
 
-export const call = async (path, body) => (await send(path, body)).json();
+export const call = async (path, body) => parse(await (await send(path, body)).text());
 export const page = async (path) => (await send(path)).text();
 
 // Yields each event up to `done`, and throws an `error` event.
@@ -32,7 +34,7 @@ export async function* events(path, body, signal) {
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const line of lines.filter((line) => line.startsWith("data: "))) {
-      const event = JSON.parse(line.slice(6));
+      const event = parse(line.slice(6));
       if (event.type === "error") throw failure(event);
       yield event;
       if (event.type === "done") return;

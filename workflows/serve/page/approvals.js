@@ -1,7 +1,8 @@
 // Calls that wait for a person.
 import { call } from "./api.js";
-import { attempt, chip, empty, fill, h, moment, statusChip, submitting, t } from "./dom.js";
-import { argumentForm, named } from "./form.js";
+import { closeCard, deciding, decisionButton, isOpen } from "./decisions.js";
+import { attempt, chip, empty, fill, h, moment, named, statusChip, t } from "./dom.js";
+import { argumentForm } from "./form.js";
 
 export function approvalCard(approval, onDecided) {
   const fields = argumentForm(approval);
@@ -10,49 +11,46 @@ export function approvalCard(approval, onDecided) {
   const state = h("div.facts", h("span.meta", t("until"), " ", moment(new Date(approval.expires_at))));
   const decide = (approved) =>
     attempt(card, notice, async () => {
-      const edits = approved ? fields.changes() : {};
-      card.dataset.deciding = "";
-      const decision = await call(`approvals/${approval.id}`, { approved, edits, reason: reason.value }).catch((error) => {
-        delete card.dataset.deciding;
-        throw error;
-      });
-      actions.remove();
-      for (const input of card.elements) input.disabled = true;
+      const body = { approved, edits: approved ? fields.changes() : {}, reason: reason.value };
+      const decision = await deciding(card, call(`approvals/${approval.id}`, body));
       fill(state, decision.status ? statusChip(decision.status) : chip(approved ? "approved" : "status_refused"));
-      dispatchEvent(new Event("settled"));
       onDecided?.(decision);
     });
-  const actions = h(
-    "div.actions",
-    h("button.primary", t(approval.approvers.length ? "approve" : "confirm")),
-    h("button", { type: "button", onclick: () => decide(false) }, t("refuse")),
-    reason,
-  );
+  const approve = () => [...card.querySelectorAll("input")].every((input) => input.reportValidity()) && decide(true);
+  // Not a form: Enter in a field would submit it, and the field may hold the reason for a refusal.
   const card = h(
-    "form.card.approval",
-    { onsubmit: submitting(() => decide(true)), "data-id": approval.id },
+    "section.card.approval",
+    { "data-id": approval.id },
     h("div.head", h("div", named("h2", approval.name, approval.name), h("span.meta", t("asked_by"), " ", approval.user)), state),
     fields.element,
+    h(
+      "div.actions",
+      decisionButton("button.primary", t(approval.approvers.length ? "approve" : "confirm"), approve),
+      decisionButton("button", t("refuse"), () => decide(false)),
+      reason,
+    ),
     notice,
-    actions,
   );
-  // Enter in a field must not approve: it may be the reason for a refusal.
-  card.onkeydown = (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault();
   return card;
+}
+
+// For a card whose call someone else has decided, or that has expired.
+export function closeApproval(card) {
+  if (!isOpen(card)) return;
+  closeCard(card);
+  fill(card.querySelector(".facts"), chip("no_longer_waiting"));
 }
 
 export function approvalsView() {
   const list = h("div.column");
   function update({ approvals }) {
-    const cards = [...list.querySelectorAll("[data-id]")];
-    for (const card of cards) {
-      if (!("deciding" in card.dataset || approvals.some(({ id }) => id === card.dataset.id))) card.remove();
-    }
+    const cards = [...list.querySelectorAll(".approval")];
+    cards.filter((card) => !approvals.some(({ id }) => id === card.dataset.id)).forEach(closeApproval);
     const fresh = approvals.filter(({ id }) => !cards.some((card) => card.dataset.id === id));
     list.querySelector(".empty")?.remove();
     list.append(...fresh.map((approval) => approvalCard(approval)));
     if (!list.children.length) list.append(empty("approvals_empty"));
   }
-  const open = () => list.querySelectorAll("[data-deciding]").forEach((card) => card.remove());
+  const open = () => list.querySelectorAll("[data-closed]").forEach((card) => card.remove());
   return { element: list, update, open };
 }

@@ -1,17 +1,18 @@
 // A conversation with the agent: its words as they come, its calls, and what it wants confirmed.
 import { call, events } from "./api.js";
-import { approvalCard } from "./approvals.js";
-import { empty, fill, h, moment, problem, runLink, shown, statusChip, submitting, t, working } from "./dom.js";
-import { named } from "./form.js";
+import { approvalCard, closeApproval } from "./approvals.js";
+import { empty, fill, h, moment, named, problem, runLink, statusChip, submitting, t, working } from "./dom.js";
+import { pretty, shown } from "./json.js";
 
 export function chatView(me) {
   let conversation = sessionStorage.getItem("tenon.conversation");
+  let leaving;
   const turns = new Map();
   const log = h("div.log", { role: "log" }, empty("chat_empty"));
   const tickets = h("div.stack", { id: "tickets" });
-  const message = h("textarea", { id: "message", rows: 1, required: true, hint: "message_hint", label: "message_hint" });
+  const message = h("textarea", { id: "message", rows: 1, required: true, hint: "message_hint", label: "message_hint", onkeydown });
   const send = h("button.primary", t("send"));
-  const stop = h("button", { type: "button", hidden: true }, t("stop"));
+  const stop = h("button", { type: "button", hidden: true, onclick: () => leaving.abort() }, t("stop"));
   const mayDecide = ({ approvers, user }) => (approvers.length ? approvers.some((role) => me.roles.includes(role)) : user === me.user);
 
   function addTurn(said) {
@@ -27,7 +28,7 @@ export function chatView(me) {
       "details.call",
       { "data-call": one.id },
       h("summary", h("code", one.name), h("span.meta", pairs.join(", ")), statusChip(one.status ?? "pending")),
-      h("pre", JSON.stringify({ arguments: one.arguments, result: one.result ?? undefined, reason: one.reason || undefined }, null, 2)),
+      h("pre", pretty({ arguments: one.arguments, result: one.result ?? undefined, reason: one.reason || undefined })),
     );
     const old = [...turn.calls.children].find((child) => child.dataset.call === one.id);
     old ? old.replaceWith(line) : turn.calls.append(line);
@@ -41,7 +42,7 @@ export function chatView(me) {
     for (const one of calls) showCall(turn, one);
     turn.open = calls.filter((one) => one.status === "waiting").map((one) => one.approval_id);
     for (const card of [...turn.cards.children]) {
-      if (!turn.open.includes(card.dataset.id) && !("deciding" in card.dataset)) card.remove();
+      if (!turn.open.includes(card.dataset.id)) card.matches(".approval") ? closeApproval(card) : card.remove();
     }
     fill(turn.foot, runLink(run_id));
   }
@@ -65,10 +66,10 @@ export function chatView(me) {
 
   async function say() {
     if (send.disabled || !message.value.trim()) return;
-    const [said, leaving] = [message.value, new AbortController()];
+    const said = message.value;
     const turn = addTurn(said);
     let begun = false;
-    stop.onclick = () => leaving.abort();
+    leaving = new AbortController();
     [message.value, send.disabled, stop.hidden] = ["", true, false];
     fill(turn.foot, working());
     log.scrollTop = log.scrollHeight;
@@ -111,7 +112,7 @@ export function chatView(me) {
   }
 
   function restart() {
-    stop.onclick?.();
+    leaving?.abort();
     sessionStorage.removeItem("tenon.conversation");
     conversation = null;
     turns.clear();
@@ -127,9 +128,10 @@ export function chatView(me) {
   }
 
   // An input method uses Enter to choose a word.
-  message.onkeydown = (event) => {
+  function onkeydown(event) {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing && event.keyCode !== 229) submitting(say)(event);
-  };
+  }
+
   const restored = catchUp(true);
   const talk = h(
     "section.card.talk",

@@ -1,7 +1,8 @@
 // Elements are built from nodes and never from markup, so a user's or a model's text stays text.
-import { word } from "./words.js";
+import { has, word } from "./words.js";
 
 // h("button.primary", { onclick }, children...). `hint` and `label` name words, which follow the language.
+// Handlers are added as listeners: as a property, one that returns false would cancel its key press or click.
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -9,6 +10,7 @@ export function h(selector, ...children) {
   const { hint, label, ...properties } = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(properties)) {
     if (name.includes("-")) element.setAttribute(name, value);
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== undefined) element[name] = value;
   }
   if (hint) element.placeholder = word((element.dataset.hint = hint));
@@ -23,7 +25,7 @@ export function fill(element, ...children) {
 
 export const t = (key, selector = "span") => h(selector, { "data-word": key }, word(key));
 export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
-export const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+export const named = (tag, key, otherwise) => (has(key) ? t(key, tag) : h(tag, otherwise));
 export const problem = (error) => h("p.problem", { role: "alert" }, error.word ? t(error.word) : error.message);
 export const runLink = (id) => id && h("a", { href: `#runs/${id}` }, t("open_run"));
 export const empty = (key) => t(key, "p.empty");

@@ -1,22 +1,21 @@
 // A value's fields beside the text in which their spans are lit.
-import { h, shown } from "./dom.js";
+import { h } from "./dom.js";
+import { isLongNumber, shown } from "./json.js";
 
 const HUES = [215, 32, 150, 285, 350, 185, 58, 250];
 
-export function* leaves(value, pointer = "") {
-  if (value === null || typeof value !== "object" || !Object.keys(value).length) yield [pointer, value];
-  else {
-    for (const [key, item] of Object.entries(value)) {
-      yield* leaves(item, `${pointer}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`);
-    }
-  }
+// In a path, a place in a list is a number and a field's name is a string, even if it is "2023".
+function* leaves(value, path = []) {
+  const isLeaf = value === null || typeof value !== "object" || isLongNumber(value) || !Object.keys(value).length;
+  if (isLeaf) yield { path, pointer: path.map((key) => `/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`).join(""), leaf: value };
+  else for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) yield* leaves(item, [...path, key]);
 }
 
 // A preview has no sources yet, so each string is looked up after the one before it.
 export function guessSources(text, value) {
   const sources = {};
   let after = 0;
-  for (const [pointer, leaf] of leaves(value)) {
+  for (const { pointer, leaf } of leaves(value)) {
     if (typeof leaf !== "string" || !leaf.trim()) continue;
     const at = [text.indexOf(leaf, after), text.indexOf(leaf)].find((index) => index >= 0);
     if (at === undefined) continue;
@@ -27,26 +26,26 @@ export function guessSources(text, value) {
   return sources;
 }
 
-export function evidence(text, value, sources = {}, confidence = {}) {
+export function evidence(text, { value, sources = {}, confidence = {} }) {
   const kinds = [];
-  const fields = [...leaves(value)].map(([pointer, leaf], number) => {
-    const kind = pointer.replace(/\/\d+/g, "");
+  const fields = [...leaves(value)].map(({ path, pointer, leaf }, number) => {
+    const kind = path.filter((key) => typeof key === "string").join("/");
     if (!kinds.includes(kind)) kinds.push(kind);
-    return { pointer, leaf, number, span: sources[pointer], hue: HUES[kinds.indexOf(kind) % HUES.length] };
+    return { path, pointer, leaf, number, span: sources[pointer], hue: HUES[kinds.indexOf(kind) % HUES.length] };
   });
   const rows = fields.map((field) => row(field, confidence[field.pointer]));
-  const root = h("div.evidence", h("p.source", marked(text, fields)), h("table.fields", h("tbody", rows)));
-  root.onmouseover = ({ target }) => {
+  function onmouseover({ target }) {
     const numbers = target.closest("[data-fields]")?.dataset.fields.split(" ") ?? [];
     for (const one of root.querySelectorAll("[data-fields]")) {
       one.classList.toggle("lit", one.dataset.fields.split(" ").some((number) => numbers.includes(number)));
     }
-  };
+  }
+  const root = h("div.evidence", { onmouseover }, h("p.source", marked(text, fields)), h("table.fields", h("tbody", rows)));
   return root;
 }
 
-function row({ pointer, leaf, number, span, hue }, sure) {
-  const name = pointer.slice(1).split("/").map((part) => (/^\d+$/.test(part) ? Number(part) + 1 : part));
+function row({ path, leaf, number, span, hue }, sure) {
+  const name = path.map((key) => (typeof key === "number" ? key + 1 : key)).join(" › ");
   const meter = sure != null && [
     h("meter", { value: sure, low: 0.5, high: 0.8, optimum: 1, label: "confidence" }),
     `${Math.floor(sure * 100)}%`,
@@ -54,7 +53,7 @@ function row({ pointer, leaf, number, span, hue }, sure) {
   return h(
     "tr",
     { "data-fields": number, style: `--hue: ${hue}` },
-    h("th", { scope: "row" }, name.join(" › ").replaceAll("~1", "/").replaceAll("~0", "~")),
+    h("th", { scope: "row" }, name),
     h("td", h(span ? "span.found" : leaf === null ? "span.none" : "span", leaf === null ? "—" : shown(leaf))),
     h("td.sure", meter),
   );

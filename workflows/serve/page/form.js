@@ -1,6 +1,6 @@
 // A tool's arguments as a form that a person can change.
-import { h } from "./dom.js";
-import { has, word } from "./words.js";
+import { h, named } from "./dom.js";
+import { isLongNumber, parse, pretty, shown } from "./json.js";
 
 // `changes()` gives only the arguments that were edited.
 export function argumentForm({ name: tool, arguments: values, parameters }) {
@@ -18,8 +18,6 @@ export function argumentForm({ name: tool, arguments: values, parameters }) {
   };
 }
 
-export const named = (tag, key, otherwise) => (has(key) ? h(tag, { "data-word": key }, word(key)) : h(tag, otherwise));
-
 function resolved(schema, root) {
   const branches = schema.anyOf?.filter((branch) => branch.type !== "null");
   if (branches?.length === 1) return resolved(branches[0], root);
@@ -29,16 +27,19 @@ function resolved(schema, root) {
 function control(schema, value, key) {
   const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
   if (choices) {
-    const all = choices.includes(value) ? choices : [value, ...choices];
-    const input = h("select", all.map((one) => named("option", `${key}.${one}`, String(one ?? "—"))));
+    const isChosen = (one) => pretty(one) === pretty(value);
+    const all = choices.some(isChosen) ? choices : [value, ...choices];
+    const input = h("select", all.map((one) => named("option", `${key}.${shown(one)}`, shown(one ?? "—"))));
     [...input.options].forEach((option, index) => (option.value = index));
-    input.selectedIndex = all.indexOf(value);
+    input.selectedIndex = all.findIndex(isChosen);
     return { input, read: () => all[input.selectedIndex] };
   }
   if (["integer", "number"].includes(schema.type) && typeof value !== "string") {
     const step = schema.type === "integer" ? 1 : "any";
-    const input = h("input", { type: "number", step, min: schema.minimum, max: schema.maximum, value: value ?? "" });
-    return { input, read: () => (input.value === "" ? null : Number(input.value)) };
+    const spinner = { type: "number", step, min: shown(schema.minimum), max: shown(schema.maximum) };
+    // A number field's arrows would round a long number.
+    const input = h("input", { ...(isLongNumber(value) ? {} : spinner), value: shown(value ?? "") });
+    return { input, read: () => numberIn(input.value.trim()) };
   }
   if (typeof value === "string" || schema.type === "string") {
     // An input would hide line ends, and the person must see all that they approve.
@@ -46,14 +47,12 @@ function control(schema, value, key) {
     const input = h(isLong ? "textarea" : "input", { value: value ?? "" });
     return { input, read: () => input.value };
   }
-  const input = h("textarea.code", { value: JSON.stringify(value, null, 2) });
-  return { input, read: () => parsed(input.value) };
+  const input = h("textarea.code", { value: pretty(value) });
+  return { input, read: () => parse(input.value) };
 }
 
-export function parsed(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw { word: "bad_json" };
-  }
+function numberIn(text) {
+  if (/^-?\d+$/.test(text)) return parse(String(BigInt(text)));
+  if (!Number.isFinite(Number(text))) throw { word: "bad_number" };
+  return text ? Number(text) : null;
 }

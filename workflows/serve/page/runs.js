@@ -1,7 +1,6 @@
 // The caller's runs, and one run's diagram.
 import { call, page } from "./api.js";
-import { empty, fill, h, moment, problem, statusChip, t, working } from "./dom.js";
-import { named } from "./form.js";
+import { empty, fill, h, moment, named, problem, statusChip, t, working } from "./dom.js";
 
 export function runsView() {
   const element = h("div.stack");

@@ -1,4 +1,4 @@
-// Signing in, the tabs, the language, and the look at what waits.
+// Signing in, the tabs, the language, and polling for what waits.
 import { call, key } from "./api.js";
 import { approvalsView } from "./approvals.js";
 import { askView } from "./ask.js";
@@ -20,17 +20,17 @@ function route() {
   for (const [other, view] of Object.entries(views)) view.element.hidden = other !== name;
   for (const link of $("nav").children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   views[name].open?.(id);
-  look();
+  poll();
 }
 
-let looks = 0;
-async function look() {
-  const number = ++looks;
+let polls = 0;
+async function poll() {
+  const number = ++polls;
   const { status } = await fetch("health").then((answer) => answer.json()).catch(() => ({ status: "offline" }));
   fill($("#status"), t(`health_${status}`, status === "ready" ? "span.dot.good" : "span.dot.warn"));
   if (!views || status === "offline") return;
   const [approvals, review] = await Promise.all([call("approvals"), call("review")]).catch(() => []);
-  if (!approvals || number !== looks) return;
+  if (!approvals || number !== polls) return;
   for (const [name, { length }] of Object.entries({ approvals, review })) {
     fill($(`nav [href="#${name}"] .count`), length >= 100 ? "99+" : length || "");
   }
@@ -64,7 +64,7 @@ function signIn() {
     enter(me);
   }
   const form = h(
-    "form.card.door",
+    "form.card.sign-in",
     { onsubmit: submitting(() => attempt(form, notice, check)) },
     t("sign_in", "h2"),
     h("label", t("key"), secret),
@@ -78,15 +78,15 @@ function signIn() {
 
 const style = document.documentElement.style;
 style.colorScheme = localStorage.getItem("tenon.theme") ?? "";
-$("#theme").onclick = () => {
+$("#theme").addEventListener("click", () => {
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("tenon.theme", (style.colorScheme = dark ? "light" : "dark"));
-};
-fill($("#language"), t("other_language")).onclick = switchLanguage;
+});
+fill($("#language"), t("other_language")).addEventListener("click", switchLanguage);
 translate();
 addEventListener("hashchange", route);
-addEventListener("settled", look);
+addEventListener("settled", poll);
 addEventListener("signedout", () => views && signOut());
-setInterval(() => document.hidden || look(), 3000);
+setInterval(() => document.hidden || poll(), 3000);
 call("me").then(enter, (error) => (error.status === 401 ? signIn() : fill($("main"), problem(error))));
-look();
+poll();

@@ -16,6 +16,8 @@ const WORDS = {
   offline: ["The server cannot be reached.", "无法连接到服务器。"],
   cut: ["The connection broke before the answer ended.", "回答尚未结束，连接已中断。"],
   bad_json: ["That is not valid JSON.", "这不是有效的 JSON。"],
+  bad_number: ["That is not a number.", "这不是有效的数字。"],
+  old_browser: ["This browser would round a long number here. Please update it.", "此浏览器无法准确处理这里的长数字，请升级浏览器。"],
   working: ["Working", "处理中"],
   stop: ["Stop", "停止"],
   stopped: ["Stopped.", "已停止。"],
@@ -85,6 +87,7 @@ const WORDS = {
   confirm: ["Confirm", "确认"],
   refuse: ["Refuse", "拒绝"],
   reason_hint: ["Reason (optional)", "理由（可选）"],
+  no_longer_waiting: ["No longer waiting", "已不再等待处理"],
   approved: ["Approved", "已批准"],
 
   review_empty: ["Nothing is waiting for review.", "没有待复核的内容。"],
@@ -99,6 +102,11 @@ const WORDS = {
   accept: ["Accept", "接受"],
   correct: ["Save the correction", "保存更正"],
   dismiss: ["Dismiss", "忽略"],
+  next_item: ["Next item", "下一项"],
+  review_accepted: ["Accepted in review", "已复核接受"],
+  review_corrected: ["Corrected in review", "已复核更正"],
+  review_retried: ["Extracted again in review", "已在复核中重新抽取"],
+  review_dismissed: ["Dismissed in review", "已复核忽略"],
 
   runs_empty: ["You have no runs yet.", "你还没有运行记录。"],
   all_runs: ["All runs", "全部运行"],

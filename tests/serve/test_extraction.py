@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.serve.servers import unique, until
+from workflows.review import Reviewer
 
 KEYS = ["id", "value", "sources", "confidence", "attempts", "was_fixed", "needs_review", "error", "model", "run_id"]
 
@@ -150,3 +151,18 @@ def test_a_doubtful_result_waits_for_a_reviewer(ana, reviewer):
         reviewer.name,
     )
     assert reviewer.post(path, json={"action": "dismiss"}).status_code == 409
+
+
+@pytest.mark.parametrize("words", ["Ada went", "nonsense"])
+def test_a_text_that_was_corrected_gives_the_correction_to_its_own_user(server, ana, bo, words):
+    text = f"{words} from Bergen to Oslo"
+    ana.extract(text)
+    run_id = ana.extract(text, min_confidence=0.9).json()["run_id"]
+    assert ana.extract(text, min_confidence=0.9).json()["needs_review"]
+    Reviewer(store=server.store).correct(run_id, {"city": "Bergen"})
+    for options in ({}, {"min_confidence": 0.9}):
+        record = ana.extract(text, **options).raise_for_status().json()
+        assert (record["value"], record["review_status"]) == ({"city": "Bergen"}, "corrected")
+        assert (record["sources"]["/city"]["text"], record["needs_review"]) == ("Bergen", False)
+    assert "review_status" not in bo.extract(text).json()
+    assert "review_status" not in ana.extract(text, instructions="The destination.").json()

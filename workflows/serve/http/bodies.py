@@ -129,6 +129,7 @@ class RecordResponse(BaseModel):
     error: str | None
     model: str | None
     run_id: str | None
+    review_status: str | None = Field(default=None, description="Set if `value` is what a reviewer settled on.")
 
 
 class ToolCallResponse(BaseModel):

@@ -23,6 +23,7 @@ from workflows.serve.http.schema_limits import checked_shape
 from workflows.serve.metrics import Metrics
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.cache import ResultCache, source_digest
+from workflows.serve.tasks.corrections import Corrections, settled_record
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.running import follow
 from workflows.serve.tasks.task import Task, TaskOutcome
@@ -37,12 +38,17 @@ class ExtractionWorker:
         self._settings, self._store, self._cache, self._metrics = settings, store, cache, metrics
         self._source_digest = source_digest(settings.extraction.get("schema"))
         self._workflows: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
-        self.default = self._make({})[0]
+        self._corrections = Corrections(store)
+        self.default, self._default_stamp = self._make({})
 
     async def cached(self, task: Task) -> TaskOutcome | None:
         """It also refuses a text or options that cannot be used, before they take a slot."""
         text, options = checked_text(task.body["text"]), task.body["options"]
-        return await self._cache.get(await self._key(task.user, text, options), task.user)
+        cached = await self._cache.get(await self._key(task.user, text, options), task.user)
+        key = await self._review_key(task.user, text, options)
+        if item := await asyncio.to_thread(self._corrections.find, key, task.user.id, text):
+            return TaskOutcome(body=_printed(1, settled_record(item)) | {"review_status": item.status}, cached=True)
+        return cached
 
     async def run(self, progress: TaskProgress) -> TaskOutcome:
         text, options, user = progress.task.body["text"], progress.task.body["options"], progress.task.user
@@ -60,16 +66,18 @@ class ExtractionWorker:
             if isinstance(event, PartialValueEvent):
                 progress.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
 
-        workflow, _ = await self.workflow(options)
-        with setting(owner, progress.task.user.id), pattern_budget():
-            handler = workflow.run(text=text, run_id=progress.task.run_id)
+        task, (workflow, _) = progress.task, await self.workflow(options)
+        with setting(owner, task.user.id), pattern_budget():
+            handler = workflow.run(text=text, run_id=task.run_id)
         try:
-            result = await follow(handler, self._metrics, progress.abandoned, forward)
+            found = _printed(id, await follow(handler, self._metrics, progress.abandoned, forward))
         except ExtractionError as error:
-            self._metrics.first_tries.labels("invalid").inc()
-            return failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
-        self._metrics.first_tries.labels("invalid" if result.was_fixed else "valid").inc()
-        return printed({**result.model_dump(mode="json"), "id": id, "error": None})
+            found = failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
+        self._metrics.first_tries.labels("invalid" if found["error"] or found["was_fixed"] else "valid").inc()
+        if found["needs_review"]:
+            key = await self._review_key(task.user, checked_text(text), options)
+            await asyncio.to_thread(self._corrections.add_run, key, task.user.id, task.run_id)
+        return found
 
     async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
@@ -98,6 +106,15 @@ class ExtractionWorker:
     async def _key(self, user: User, text: str, options: dict[str, Any]) -> str:
         return await self._cache.key(user, "extract", (await self.workflow(options))[1], text)
 
+    async def _review_key(self, user: User, text: str, options: dict[str, Any]) -> str:
+        """The threshold decides whether a person looks at a value, not which value is right."""
+        others = {name: value for name, value in options.items() if name != "min_confidence"}
+        return await self._cache.key(user, "review", self._default_stamp, to_json(others), text)
+
 
 def failed(id: Any, error: str, **spent: Any) -> dict[str, Any]:
-    return printed({**ExtractionRecord(needs_review=True, **spent).model_dump(mode="json"), "id": id, "error": error})
+    return _printed(id, ExtractionRecord(needs_review=True, **spent), error)
+
+
+def _printed(id: Any, record: ExtractionRecord, error: str | None = None) -> dict[str, Any]:
+    return printed({**record.model_dump(mode="json"), "id": id, "error": error})

@@ -1,0 +1,54 @@
+"""A text that a reviewer has settled gets the reviewer's value when it is sent again, and not the model's."""
+
+from contextlib import suppress
+from typing import Any
+
+from workflows.core import pointer
+from workflows.core.records import ExtractionRecord
+from workflows.extract.evidence.sources import locate
+from workflows.review.items import value_in
+from workflows.runs.errors import NotFoundError
+from workflows.runs.referral import item_id
+from workflows.runs.store import Store
+from workflows.runs.store.review import ReviewItem
+
+_KEPT_SECONDS = 24 * 3600.0
+_RUNS_FOR_A_TEXT = 10
+
+
+class Corrections:
+    """It keeps which runs of a request went to review, and asks the queue, where a command can settle them too."""
+
+    def __init__(self, store: Store) -> None:
+        self._cache, self._review = store.cache, store.review
+
+    def add_run(self, key: str, user: str, run_id: str) -> None:
+        runs = [*self._cache.get(key, user=user, default=[]), run_id]
+        self._cache.put(key, runs[-_RUNS_FOR_A_TEXT:], user=user, expires_in=_KEPT_SECONDS)
+
+    def find(self, key: str, user: str, text: str) -> ReviewItem | None:
+        """The item that was last settled on a value."""
+        items = []
+        for run_id in self._cache.get(key, user=user, default=[]):
+            with suppress(NotFoundError):
+                items.append(self._review.get(item_id(run_id, text)))
+        settled = (item for item in items if item.status not in ("open", "dismissed"))
+        return max(settled, key=lambda item: item.settled_at or 0, default=None)
+
+
+def settled_record(item: ReviewItem) -> ExtractionRecord:
+    """A field that the reviewer changed has no confidence, and its source is looked up anew."""
+    value, text = value_in(item), item.payload["text"]
+    given: dict[str, Any] = item.payload if "value" in item.payload else {"attempts": len(item.payload["attempts"])}
+    old = ExtractionRecord.model_validate(given)
+    before, leaves = dict(pointer.leaves(old.value)), dict(pointer.leaves(value))
+    kept = {place for place, leaf in leaves.items() if place in before and before[place] == leaf}
+    located = locate(((place, leaf) for place, leaf in leaves.items() if isinstance(leaf, str)), text, {})
+    return ExtractionRecord(
+        value=value,
+        sources=located | {place: span for place, span in old.sources.items() if place in kept},
+        confidence={place: old.confidence.get(place) if place in kept else None for place in leaves},
+        attempts=old.attempts,
+        model=item.payload.get("model"),
+        run_id=item.run_id,
+    )

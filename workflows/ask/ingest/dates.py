@@ -1,23 +1,19 @@
-"""Dates as policies and questions write them. Forms that can be read two ways, such as 01/02/2024, are not read."""
+"""Dates in policies and questions. One that can be read two ways, such as 01/02/2024, is not read."""
 
 import calendar
 import re
-import unicodedata
 from datetime import date
 
-from workflows.ask.ingest.numerals import to_int
+from workflows.values import find_dates, read_date
+from workflows.values.calendar_dates import HAN_SMALL, MONTH, month_number
+from workflows.values.numerals import whole_number
+from workflows.values.patterns import normalize
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = rf"\b(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_YEAR = r"(?:(?<!\d)(?:19|20)\d\d(?!\d)|[一二][〇○零一二三四五六七八九]{3})"
-_SMALL = r"(?:\d{1,2}|[一二三四五六七八九十]{1,3})"
-_NTH = r"\d{1,2}(?:st|nd|rd|th)?"
+DAY = r"\d{4}-\d\d-\d\d"
+"""A date in a text that `with_iso_dates` has given."""
 
-DAY = (
-    rf"(?:{_YEAR} ?年 ?{_SMALL} ?月 ?{_SMALL} ?[日号]|{_YEAR}[-/.]\d\d?[-/.]\d\d?(?!\d)"
-    rf"|{_MONTH} {_NTH},? {_YEAR}|\b{_NTH} (?:of )?{_MONTH},? {_YEAR})"
-)
-_PERIOD = rf"({DAY}|{_YEAR} ?年(?: ?{_SMALL} ?月份?)?|{_MONTH} {_YEAR}|{_YEAR})"
+_YEAR = r"(?:(?<!\d)(?:19|20)\d\d(?!\d)|[一二][零一二三四五六七八九]{3})"
+_PERIOD = rf"({DAY}|{_YEAR} ?年(?: ?{HAN_SMALL} ?月份?)?|{MONTH}\.? {_YEAR}|{_YEAR})"
 
 # "I joined in 2015; how much leave do I have?" is about today, so a date counts only with words that point at it.
 _ASKED = [
@@ -30,21 +26,26 @@ _ASKED = [
 ]
 
 
-def to_date(text: str) -> date | None:
-    """A day, or the last day of a month or a year."""
-    text = unicodedata.normalize("NFKC", text).lower()
-    if name := re.search(_MONTH, text):
-        numbers = [int(number) for number in re.findall(r"\d+", text)]
-        parts = [*numbers[-1:], _MONTHS.index(name[0][:3]) + 1, *numbers[:-1]]
-    else:
-        parts = [to_int(number) for number in re.findall(r"\d+|[〇○零一二三四五六七八九十]+", text)]
-    try:
-        year, month = [*parts, 12][:2]
-        return date(year, month, parts[2] if len(parts) > 2 else calendar.monthrange(year, month)[1])
-    except ValueError:
-        return None
+def with_iso_dates(text: str) -> str:
+    """`text` with each of its whole dates written as 2025-03-31."""
+    pieces, at = [], 0
+    for mention in find_dates(text):
+        if len(mention.readings) == 1:
+            pieces += [text[at : mention.start], mention.readings[0].isoformat()]
+            at = mention.end
+    return "".join([*pieces, text[at:]])
 
 
 def day_asked_about(question: str) -> date | None:
-    text = " ".join(unicodedata.normalize("NFKC", question).lower().split())
-    return next((to_date(match[1]) for pattern in _ASKED if (match := re.search(pattern, text))), None)
+    text = " ".join(normalize(with_iso_dates(question)).replace("，", ",").lower().split())
+    return next((_last_day(match[1]) for pattern in _ASKED if (match := re.search(pattern, text))), None)
+
+
+def _last_day(period: str) -> date | None:
+    """A day, or the last day of a month or a year."""
+    if re.fullmatch(DAY, period):
+        return next(iter(read_date(period)), None)
+    year = whole_number(re.findall(_YEAR, period)[0]) or 0
+    named = re.search(rf"{MONTH}|{HAN_SMALL}(?= ?月)", period)
+    month = month_number(named[0]) if named else 12
+    return date(year, month, calendar.monthrange(year, month)[1]) if month and month <= 12 else None

@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from workflows.ask.index.clause import DocumentVersion
-from workflows.ask.ingest.dates import DAY, to_date
+from workflows.ask.ingest.dates import DAY, with_iso_dates
 from workflows.ask.ingest.split import Section
+from workflows.values import read_date
 
 _HEAD_LINES = 25
 _GAP = r"[\s:|*]*"
@@ -47,10 +48,10 @@ def edition_of(name: str, parts: list[Section], labels: dict[str, Any]) -> Docum
     revised = max(_dates(_REVISION, head), default=None)
     stated = re.search(_VERSION, head, re.I)
     marked = re.search(_MARK, _plain(f"{title} {path.stem}"), re.I)
-    folders = [folder for folder in path.parts[:-1] if not _ARCHIVE.fullmatch(_NOT_THE_NAME.sub("", folder))]
+    folders = [folder for folder in path.parts[:-1] if not _ARCHIVE.fullmatch(_bare_name(folder))]
     found: dict[str, Any] = {
         "title": title,
-        "policy": "/".join([*folders, _NOT_THE_NAME.sub("", _plain(title)) or title]).casefold(),
+        "policy": "/".join([*folders, _bare_name(_plain(title)) or title]).casefold(),
         "domain": folders[0] if folders else title,
         "version": stated[1] if stated else marked[0] if marked else revised and revised.isoformat(),
         "effective": _effective(head, body, path.stem),
@@ -78,12 +79,16 @@ def _effective(head: str, body: str, stem: str) -> date | None:
     if re.search("自(?:公布|发布|印发|颁布)之日起", body):
         return max(_dates(f"({DAY})", head), default=None)
     named = re.search(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)", stem)
-    return to_date("-".join(named.groups())) if named else None
+    return next(iter(read_date("-".join(named.groups()))), None) if named else None
 
 
 def _dates(pattern: str, text: str) -> list[date]:
-    found = (to_date(next(filter(None, match.groups()))) for match in re.finditer(pattern, text, re.I))
-    return [day for day in found if day]
+    found = re.finditer(pattern, with_iso_dates(text), re.I)
+    return [day for match in found for day in read_date(next(filter(None, match.groups())))]
+
+
+def _bare_name(name: str) -> str:
+    return _NOT_THE_NAME.sub("", with_iso_dates(name))
 
 
 def _plain(text: str) -> str:

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from workflows.ask.ingest.dates import DAY, to_date
 from workflows.ask.ingest.lines import FRONT_MATTER
 from workflows.core.errors import InputError, UsageError, one_line
 from workflows.documents.encoding import decode
+from workflows.values import find_dates
 
 SETTINGS_SUFFIXES = (".yaml", ".yml")
 FORMAT_VERSION = 1
@@ -37,8 +37,9 @@ def _names(value: Any) -> Any:
 
 
 def _day(value: Any) -> Any:
-    if isinstance(value, str) and re.match(DAY, value, re.I) and (day := to_date(value)):
-        return day
+    days = find_dates(value) if isinstance(value, str) else []
+    if days and days[0].start == 0 and len(days[0].readings) == 1:
+        return days[0].readings[0]
     raise ValueError(f'"{value}" is not a date like 2025-03-31')
 
 

@@ -1,13 +1,11 @@
-"""Numbers in digits or in Chinese."""
+"""The numbers of articles, and the figures that an answer may repeat."""
 
 import re
 
-_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "○": 0, "两": 2}
-_UNITS = {"十": 10, "百": 100, "千": 1000}
+from workflows.values import find_numbers
+from workflows.values.numerals import whole_number
+from workflows.values.patterns import normalize
 
-_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety hundred"
-_ENGLISH = dict(enumerate(_SMALL.split(), 1)) | {10 * tens: word for tens, word in enumerate(_TENS.split(), 2)}
 _CHINESE = "[〇○零一二两三四五六七八九十百千万]{1,15}"
 _COUNTED = "(?=[天日年元倍周岁]|个月|个?工作日|个?小时)"
 
@@ -15,23 +13,13 @@ NUMERAL = rf"(?:\d{{1,9}}|{_CHINESE})"
 
 
 def to_int(numeral: str) -> int:
-    """39, 三十九, 一千零二十七 or, digit by digit, 二〇〇八."""
-    if numeral.isdecimal():
-        return int(numeral)
-    total = pending = 0
-    for character in numeral:
-        if character == "万":
-            total, pending = (total + pending or 1) * 10_000, 0
-        elif character in _UNITS:
-            total, pending = total + (pending or 1) * _UNITS[character], 0
-        else:
-            pending = pending * 10 + _DIGITS[character]
-    return total + pending
+    """39, 三十九, 一千零二十七 or, digit by digit, 二〇〇八. What is no number gives 0."""
+    return whole_number(normalize(numeral)) or 0
 
 
 def figures(text: str, *, loosely: bool = False) -> set[str]:
     """The numbers in `text`, spelled one way: 1,000.50 → 1000.5, 三十日 → 30. `loosely` also takes all number words."""
     found = re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", text))
-    chinese = re.findall(_CHINESE if loosely else rf"(?<!\d){_CHINESE}{_COUNTED}", text)
-    english = [value for value, word in _ENGLISH.items() if loosely and re.search(rf"\b{word}\b", text, re.I)]
-    return {f"{number:.12g}" for number in [*map(float, found), *map(to_int, chinese), *english]}
+    chinese = filter(None, map(to_int, re.findall(_CHINESE if loosely else rf"(?<!\d){_CHINESE}{_COUNTED}", text)))
+    worded = [reading for mention in find_numbers(text) for reading in mention.readings] if loosely else []
+    return {f"{float(number):.12g}" for number in [*found, *chinese, *worded]}

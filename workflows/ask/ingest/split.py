@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workflows.ask.index.clause import Clause, DocumentVersion
-from workflows.ask.ingest.dates import DAY
+from workflows.ask.ingest.dates import DAY, with_iso_dates
 from workflows.ask.ingest.lines import TextLine
 from workflows.ask.ingest.numbering import SectionStart, openings
 
@@ -65,7 +65,7 @@ def _is_cover(lines: list[TextLine], numbered: bool, titled: bool) -> bool:
     said = (line.text for line in lines if _SENTENCE_END.search(line.text))
     return (
         (numbered or not titled)
-        and all(re.search(f"{DAY}.*(?:通过|公布|修正|修订)", text) for text in said)
+        and all(re.search(f"{DAY}.*(?:通过|公布|修正|修订)", with_iso_dates(text)) for text in said)
         and (sum(len(line.text.encode(errors="replace")) for line in lines) < (3 if numbered else 1) * _COVER_BYTES)
     )
 

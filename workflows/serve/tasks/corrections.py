@@ -8,7 +8,7 @@ from workflows.core.records import ExtractionRecord
 from workflows.extract.evidence.sources import locate
 from workflows.review.items import value_in
 from workflows.runs.errors import NotFoundError
-from workflows.runs.referral import item_id
+from workflows.runs.review_entries import item_id
 from workflows.runs.store import Store
 from workflows.runs.store.review import ReviewItem
 

@@ -1,20 +1,18 @@
 """What a kind of set is given, an EvalConfig, and what it gives back, a Score."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from workflows.documents.jsonl import read_jsonl
+from workflows.extract.batch.runner import CONCURRENCY, map_concurrently
 
 Figures: TypeAlias = dict[str, float | None]
 """By name. An int is a count, which adds up over sets; a float is averaged; None could not be measured."""
 
 Case = TypeVar("Case")
 Record: TypeAlias = dict[str, Any]
-
-AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -30,24 +28,15 @@ class EvalConfig:
     on_case: Callable[[Record], None] = lambda record: None
 
     async def each(
-        self, cases: Sequence[Case], attempt: Callable[[Case], Awaitable[Record]], at_once: int = AT_ONCE
+        self, cases: Sequence[Case], attempt: Callable[[Case], Awaitable[Record]], at_once: int = CONCURRENCY
     ) -> list[Record]:
         """Each case's record, in order. A record is JSON, and is saved as it comes. An exception stops them all."""
-        waiting, records = enumerate(cases), {}
 
-        async def work() -> None:
-            for index, case in waiting:
-                records[index] = await attempt(case)
-                self.on_case(records[index])
+        async def saved(case: Case) -> Record:
+            self.on_case(record := await attempt(case))
+            return record
 
-        workers = [asyncio.ensure_future(work()) for _ in range(at_once)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
-        return [records[index] for index in range(len(cases))]
+        return await map_concurrently(saved, cases, at_once)
 
 
 @dataclass(frozen=True)

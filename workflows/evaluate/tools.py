@@ -14,7 +14,7 @@ from workflows.engine.tool_prompt import inline_tools, with_system
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
 from workflows.llm.backend import Message, Reply, Request, ToolSpec, complete
 from workflows.llm.registry import backend_for
-from workflows.parse.tool_reply import Call, check_call, read_calls
+from workflows.parse.tool_reply import ParsedCall, check_call, read_calls
 
 MAX_TOKENS = 320
 
@@ -72,11 +72,11 @@ async def attempt(case: ToolCase, config: EvalConfig) -> Record:
 
 def judge(case: ToolCase, reply: Reply) -> Record:
     """A reply that is cut off makes no call. One that is not, and holds a call that cannot run, is `invalid`."""
-    calls: list[Call] = []
+    calls: list[ParsedCall] = []
     error, tried = None, bool(reply.calls) or "<tool_call>" in reply.text
     try:
         if reply.finish == "stop":
-            asked = [Call(call.name, call.arguments) for call in reply.calls] or read_calls(reply.text).calls
+            asked = [ParsedCall(call.name, call.arguments) for call in reply.calls] or read_calls(reply.text).calls
             tried = bool(asked)
             calls = [check_call(call.name, call.arguments, case.tools) for call in asked]
     except ReplyError as problem:
@@ -117,7 +117,7 @@ def score(records: list[Record], faults: list[str]) -> Score:
     return Score(figures(records) | {"completion": share(records)}, parts, "kinds", model, faults)
 
 
-def _all_paired(calls: list[Call], expected: list[ExpectedCall]) -> bool:
+def _all_paired(calls: list[ParsedCall], expected: list[ExpectedCall]) -> bool:
     """Whether calls and expectations pair off, in any order."""
     partner: dict[int, ExpectedCall] = {}
 

@@ -4,11 +4,9 @@ One clause is the whole source of a call, so a quote cannot straddle two. The mo
 is sure: a weak model leaves the choice to the search, and a strong one takes it over.
 """
 
-import asyncio
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Coroutine
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +16,9 @@ from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_se
 from workflows.ask.state import AskState
 from workflows.core.errors import ReplyError
 from workflows.core.prompts import Prompts, language_of
-from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, complete
+from workflows.extract.batch.runner import map_concurrently
+from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request
+from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import parse_reply
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
@@ -61,7 +61,7 @@ class Quoter:
         info, waiting, kept = await self.backend.info(), list(state.clauses), list[ClauseVerdict]()
         # As many at once as are still wanted. A run of doubts ends it, since reading on would only bring more.
         while waiting and (wanted := MAX_CLAUSES - len(kept)) > 0:
-            verdicts = await _all([self._read(clause, state, info) for clause in waiting[:wanted]])
+            verdicts = await map_concurrently(lambda clause: self._read(clause, state, info), waiting[:wanted])
             kept += [one for one in verdicts if one.sure_answer is not False]
             del waiting[:wanted]
         if any(one.sure_answer and one.probability for one in kept) and await self._fails_control(state, info):
@@ -87,39 +87,34 @@ class Quoter:
             Message(role="user", content=asked),
         ]
         shape = _shape(_QUOTE_CHARACTERS[language_of(source)] if info.constrained else None)
-        for _ in range(self.max_attempts):
-            reply = await complete(self.backend, Request(messages, shape, source, sampling=info.sampling))
-            state.add_usage("quote", reply)
-            try:
-                if reply.finish != "stop":
-                    raise ReplyError(reply.why_cut)
-                value = parse_reply(reply.text, _shape(None), source=source).value
-            except ReplyError as error:
-                state.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
-                messages = [*messages[:2], *correction(reply.text, str(error), state, self.prompts)]
-                continue
-            probability = _probability(reply)
-            rounded = probability and round(probability, 3)
-            state.note("quote", "consulted", clause.reference, answers=value["answers"], probability=rounded)
+
+        def request(rejected: list[RejectedReply]) -> Request:
+            told = correction(rejected[-1].text, str(rejected[-1].error), state, self.prompts) if rejected else []
+            return Request([*messages, *told], shape, source, sampling=info.sampling)
+
+        def parse(reply: Reply) -> ClauseVerdict:
+            value = parse_reply(reply.text, _shape(None), source=source).value
             at = start + source.find(value["quote"]) if value["quote"] else None
             span = None if at is None else (at, at + len(value["quote"]))
-            return ClauseVerdict(clause, value["answers"], probability, span)
-        return ClauseVerdict(clause)
+            return ClauseVerdict(clause, value["answers"], _probability(reply), span)
+
+        def on_reply(reply: Reply, error: ReplyError | None) -> None:
+            state.add_usage("quote", reply)
+            if error:
+                state.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
+
+        try:
+            verdict = await generate_with_retries(self.backend, request, parse, self.max_attempts, on_reply)
+        except ReplyError:
+            return ClauseVerdict(clause)
+        rounded = verdict.probability and round(verdict.probability, 3)
+        state.note("quote", "consulted", clause.reference, answers=verdict.answers, probability=rounded)
+        return verdict
 
 
 def correction(reply: str, error: str, state: AskState, prompts: Prompts) -> list[Message]:
     told = prompts.render("ask_correction", state.language, error=error)
     return [Message(role="assistant", content=reply[:300]), Message(role="user", content=told)]
-
-
-async def _all(work: list[Coroutine[Any, Any, ClauseVerdict]]) -> list[ClauseVerdict]:
-    """As `gather`, but the first error stops the others."""
-    tasks = [asyncio.ensure_future(one) for one in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 def _shape(longest: int | None) -> Shape[Any]:

@@ -20,10 +20,10 @@ def test_whole_dates():
         "二〇一四年四月十九日",
         "贰零壹肆年肆月壹拾玖日",
         "２０１４ 年 ４ ⽉ １９ ⽇（周六）",
-        "14年4月19号",
+        "一四年四月十九号",
     ]
     phrases += ["民国103年4月19日", "2014-04-19T23:30:00+08:00", "as of April 19, 2014", "自2014年4月19日起"]
-    phrases += ["19. April 2014", "19 avril 2014", "19 de abril de 2014", "April 19,2014", "19 Apr 14"]
+    phrases += ["19. April 2014", "19 avril 2014", "19 de abril de 2014", "April 19,2014", "19 Apr 14", "Apr-19-14"]
     assert {words: read(words) for words in phrases} == dict.fromkeys(phrases, "2014-04-19")
 
 
@@ -70,7 +70,7 @@ def test_the_order_of_day_and_month(words, order, readings):
         ("2024-03-05", ["Tuesday the 5th", "six days after tomorrow", "今年3月5日", "March 5 this year", "7日后"]),
         ("2023-02-27", ["a year ago", "一年前", "去年2月27日"]),
         ("2024-08-27", ["半年后", "in six (6) months"]),
-        ("2024-01-31", ["end of last month", "上月底", "30 days after January 1, 2024"]),
+        ("2024-01-31", ["end of last month", "上月底", "30 days after January 1, 2024", "2024年1月底"]),
         ("2023-12-25", ["Christmas 2023", "去年圣诞节", "December 25"]),
         ("2024-03-01 2024-02-23", ["Friday", "周五"]),
         ("2024-09-01 2023-09-01", ["September 1"]),

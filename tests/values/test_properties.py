@@ -19,7 +19,22 @@ PIECES = [
     " ",
 ]
 PIECES += "12 2024 000 one twenty hundred million and a half third point USD cents years May next Friday ago of".split()
-PIECES += ["百分之", "in ", "days ", "after ", "today", "(3)", "end of ", "month"]
+PIECES += [
+    "百分之",
+    "in ",
+    "days ",
+    "after ",
+    "today",
+    "(3)",
+    "end of ",
+    "month",
+    "块",
+    "毛",
+    "整",
+    "dollars",
+    "cr",
+    "b",
+]
 
 
 def english(number):

@@ -1,6 +1,7 @@
 """Dates that name their month: 2014年4月19日, "the 19th day of April, 2014", 03/04/2021, "March 5"."""
 # ruff: noqa: SIM905
 
+import calendar
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -28,7 +29,7 @@ TIME = (
 YEARS_AWAY = {"今": 0, "本": 0, "明": 1, "后": 2, "去": -1, "前": -2, "this": 0, "next": 1, "last": -1}
 
 _YEAR = r"[12]\d{3}(?!\d)"
-YEAR = rf"(?:{_YEAR}|[一二][零O一二三四五六七八九]{{3}})"
+_ANY_YEAR = rf"(?:{_YEAR}|[一二][零O一二三四五六七八九]{{3}})"
 _SPOKEN_YEAR = rf"(?:nineteen|twenty)[- ](?:hundred(?: and)? |oh )?{CARDINAL}|two thousand(?:(?: and)? {CARDINAL})?"
 _SEP = rf"\.? ?[-/,]?{GAP}"
 # Two digits are a year only where they can be nothing else: not in "April 19, 20 people came".
@@ -36,7 +37,10 @@ _THEN_YEAR = (
     rf"(?:{_SEP}(?:(?:of|in){GAP})?(?P<y>{_YEAR}(?![.,]\d)|{_SPOKEN_YEAR})|,? (?:of )?(?P<away>this|next|last) year"
     rf"|(?:,? ?'| of |(?<![\d,])\.?[-/]|,? ?(?=\d\d(?:\Z|[\n\t|)]|[.,;](?!\d))))(?P<yy>\d\d)(?![\d:%]))?"
 )
-_HAN_YEAR = rf"(?:民国 ?(?P<roc>\d{{2,3}})|(?P<y>{YEAR})|(?P<yy>\d\d)|(?P<away>[今本明后去前]))"
+_HAN_YEAR = (
+    rf"(?:民国 ?(?P<roc>\d{{2,3}})|(?P<y>{_ANY_YEAR})|(?P<yy>\d\d|[零一二三四五六七八九]{{2}})"
+    "|(?P<away>[今本明后去前]))"
+)
 _HOLIDAYS = {
     name: day
     for day, names in {
@@ -53,7 +57,7 @@ _HOLIDAYS = {
     for name in names.split(",")
 }
 
-# The groups are y (or yy, roc, away), m and d. `a` and `b` are a month and a day in either order.
+# The groups are y (or yy, roc, away), m and d (if none, the last day). `a` and `b` are m and d in either order.
 _WITH_MONTH = [
     compiled(pattern)
     for pattern in [
@@ -63,6 +67,9 @@ _WITH_MONTH = [
         rf"(?<![\d.])(?P<y>{_YEAR}){_SEP}(?P<m>{MONTH}){_SEP}(?P<d>{DAY})(?!,? ?\d{{4}})",
         rf"(?<![\d./-])(?P<a>[0-3]?\d)(?P<s> ?[-/.\\] ?)(?P<b>[0-3]?\d)(?P=s)(?P<y>{_YEAR})",
         r"(?<![\w./-])(?!\d\.|\d\d\.\d\.)(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<yy>\d\d)(?![-/.]?\d)",
+        rf"\b(?=[adfjmnos])(?P<m>{MONTH})(?P<s>[-/])(?P<d>\d\d?)(?P=s)(?P<yy>\d\d)(?!\d)",
+        rf"\b(?:end|last{GAP}day){GAP}of{GAP}(?P<m>{MONTH})\.?,?{GAP}(?P<y>{_YEAR})",
+        rf"(?<![\d历])(?<!{HAN_NUMERAL}){_HAN_YEAR} ?年 ?(?P<m>{HAN_SMALL}) ?月[底末]",
         rf"\b(?=[adfjmnos])(?P<m>{MONTH}){_SEP}(?:the{GAP})?(?P<d>{DAY})(?![.,:]\d\d?\b|,\d{{3}}\b|%){_THEN_YEAR}",
         rf"(?<![\w.,$])(?=[\defnost])(?P<d>{DAY})\)?{_SEP}(?:day{GAP})?(?:of{GAP})?(?!(?-i:may|march)\b(?!,? \d))"
         rf"(?P<m>{MONTH}){_THEN_YEAR}",
@@ -76,10 +83,7 @@ _COUNTED_FROM_ON = compiled(r"(?<![\w./])(?P<a>\d\d?)/(?P<b>\d\d?)(?![\w/])")
 _HOLIDAY = compiled(
     rf"(?:{_HAN_YEAR}年的?)?(?<![a-z])(?P<holiday>{any_of(_HOLIDAYS)})(?![a-z])(?:,? (?:of )?(?P<y2>{_YEAR}))?"
 )
-MONTH_OF_YEAR = compiled(
-    rf"(?<!\d)(?P<y>{YEAR}) ?年 ?(?P<m>{HAN_SMALL}) ?月份?"
-    rf"|\b(?=[adfjmnos])(?P<name>{MONTH})\.?,?{GAP}(?P<y2>{_YEAR})"
-)
+_MONTH_OF_YEAR = compiled(rf"(?<!\d){_ANY_YEAR} ?年 ?{HAN_SMALL} ?月份?|\b(?=[adfjmnos]){MONTH}\.?,?{GAP}{_YEAR}")
 _TIME = compiled(TIME)
 
 
@@ -115,16 +119,14 @@ def _written(text: str) -> Iterator[re.Match[str]]:
             yield found
 
 
-def date_spans(text: str) -> list[tuple[int, int]]:
-    """Where a normalized text has a date, a month of a year or a time of day. The spans do not overlap."""
-    spans: list[tuple[int, int]] = []
-    for start, end in sorted(
-        one.span() for one in [*_written(text), *MONTH_OF_YEAR.finditer(text), *_TIME.finditer(text)]
-    ):
-        if spans and start < spans[-1][1]:
-            start, end = spans[-1][0], max(end, spans.pop()[1])
-        spans.append((start, end))
-    return spans
+def without_dates(text: str) -> str:
+    """A normalized text with tabs in place of its dates, its months of a year and its times of day."""
+    pieces, at = [], 0
+    found = [*_written(text), *_MONTH_OF_YEAR.finditer(text), *_TIME.finditer(text)]
+    for start, end in sorted(one.span() for one in found):
+        pieces += [text[at:start], "\t" * (end - max(start, at))]
+        at = max(at, end)
+    return "".join([*pieces, text[at:]])
 
 
 def calendar_dates(text: str, conventions: Conventions) -> Iterator[tuple[int, int, list[date]]]:
@@ -142,6 +144,8 @@ def _readings(parts: dict[str, str], conventions: Conventions) -> list[date]:
         return _days(years, *names[parts["holiday"].replace(" ", "")], conventions)
     if "m" in parts:
         month = month_number(parts["m"]) or _other_months().get(parts["m"])
+        if "d" not in parts:
+            return [in_month(first, 0) for first in _days(years, month, 1, conventions)]
         return _days(years, month, whole_number(re.sub(r"(?<=\d) ", "", parts["d"])), conventions)
     first, second = int(parts["a"]), int(parts["b"])
     ways = {"mdy": _days(years, first, second, conventions), "dmy": _days(years, second, first, conventions)}
@@ -156,7 +160,7 @@ def _readings(parts: dict[str, str], conventions: Conventions) -> list[date]:
 def _years(parts: dict[str, str], on: date | None) -> list[int] | None:
     """The years that the words may mean, or None if they name none."""
     if "yy" in parts:
-        return _centuries(int(parts["yy"]))
+        return _centuries(whole_number(parts["yy"] if parts["yy"].isascii() else "零" + parts["yy"]) or 0)
     if "roc" in parts:
         return [int(parts["roc"]) + 1911]
     if "away" in parts:
@@ -171,6 +175,12 @@ def _years(parts: dict[str, str], on: date | None) -> list[int] | None:
 def _centuries(year: int) -> list[int]:
     """A year of two digits. One in the middle may be a birth or the end of a lease."""
     return [2000 + year] if year < 40 else [1900 + year] if year >= 70 else [1900 + year, 2000 + year]
+
+
+def in_month(on: date, months: int, day: int | None = None) -> date:
+    """A day of the month that is `months` away, or its last."""
+    year, month = divmod(on.year * 12 + on.month - 1 + months, 12)
+    return date(year, month + 1, calendar.monthrange(year, month + 1)[1] if day is None else day)
 
 
 def existing_days(days: Iterable[tuple[int, int | None, int | None]]) -> list[date]:

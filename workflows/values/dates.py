@@ -17,8 +17,8 @@ _WEEKDAY = compiled(rf"{WEEKDAY}|{HAN_WEEKDAY}")
 # Words beside a date that leave the day as it is.
 _FILLER = compiled(
     rf"t?{TIME}(?:z|[-+]\d\d:?\d\d)?|{CARDINAL} ?(?:[ap]m|o'clock)|(?:\d\d?|{HAN_NUMERAL}+) ?[点时](?:[半整]|\d+分?)?"
-    rf"|{WEEKDAY}|[本这下]?个?{HAN_WEEKDAY}|\b(?:utc|gmt|[cemp][ds]t|ces?t)\b(?:[-+]\d\d?)?"
-    r"|\b(?:by|on|or|before|until|till|due|no later than|deadline|at|the|this|next|latest|eod|cob|end of (?:the )?day"
+    rf"|(?:this |next )?{WEEKDAY}|[本这下]?个?{HAN_WEEKDAY}|\b(?:utc|gmt|[cemp][ds]t|ces?t)\b(?:[-+]\d\d?)?"
+    r"|\b(?:by|on|or|before|until|till|due|no later than|deadline|at|the|latest|eod|cob|end of (?:the )?day"
     r"|as of|as at|dated|effective|in the|morning|afternoon|evening|night|noon|midnight)\b"
     r"|截止(?:日期|时间)?[到至于]?|截至|最[迟晚]|不[晚迟]于|[在于自起止内]|[之以]?前|为止|完成|[上中下]午|[早晚]上|下班|公元"
     r"|[-,，:;。.() ]"

@@ -29,13 +29,13 @@ SCALES = {
         12: "dozen dozens doz dz dzs 打",
         10: "十",
         100: "hundred hundreds 百",
-        10**3: "thousand thousands k 千",
+        10**3: "thousand thousands 千",
         10**4: "万",
         10**5: "lakh lakhs lac lacs",
         10**6: "million millions millionen mil mn mln mio",
         10**7: "crore crores",
         10**8: "亿",
-        10**9: "billion billions bn bln b milliard milliards milliarden mrd",
+        10**9: "billion billions bn bln milliard milliards milliarden mrd",
         10**12: "trillion trillions tn trn 兆",
     }.items()
     for word in words.split()
@@ -54,23 +54,24 @@ FIGURE = r"(?:\d+(?:[.,']\d+)*|\.\d+)"
 _PART = any_of(_PARTS)
 _WORD_FRACTION = rf"(?:(?:an?|one){_JOIN}{_PART}|{CARDINAL}{_JOIN}{_PART}s|half)\b"
 _FRACTION = rf"(?:{_WORD_FRACTION}|\d{{1,3}}[/⁄]\d{{1,4}}(?![.,/]?\d)|[¼-¾⅐-⅞])"
+_ONE = rf"an?\b(?={GAP}(?:{SCALE}|(?:year|month|week|dollar|euro)\b))"
 _DECIMALS = rf"point(?:{GAP}(?:{CARDINAL}|oh\b)){{1,20}}"
 _COUNT = compiled(
-    rf"(?P<alone>{_FRACTION})(?:{GAP}(?:of{GAP})?an?(?={GAP}{SCALE}))?|(?P<ordinal>{ORDINAL})|an?(?={GAP}{SCALE})"
+    rf"(?P<alone>{_FRACTION})(?:{GAP}(?:of{GAP})?{_ONE})?|(?P<ordinal>{ORDINAL})|{_ONE}"
     rf"|(?:(?P<figure>{FIGURE})(?P<exponent>e[-+]?\d\d?(?!\w))?(?P<nth>(?:st|nd|rd|th)\b)?|(?P<word>{CARDINAL})"
-    rf")(?:{GAP}(?P<decimals>{_DECIMALS})|(?:{_JOIN}and{_JOIN}| ?)(?P<fraction>{_FRACTION}))?"
+    rf"|(?=point\b))(?:{GAP}(?P<decimals>{_DECIMALS})|(?:{_JOIN}and{_JOIN}| ?)(?P<fraction>{_FRACTION}))?"
 )
 _SCALE = compiled(rf"{_JOIN}({SCALE})")
 _AND = compiled(rf",?{_JOIN}(and\b{GAP})?")
 _HAN_SCALE = r"十|百(?!分点)|千(?![克米瓦卡帕焦伏赫])|[万亿]|兆(?![瓦帕赫字])|打(?![折开算电包造印])"
 _HAN_TOKEN = compiled(
-    rf"(?P<gap>{GAP})(?:[多余]?(?P<scale>{_HAN_SCALE})|(?P<figure>{FIGURE})|(?P<tens>[廿卅])"
+    rf"(?P<gap>{GAP})(?:(?:[多余]|个(?=亿))?(?P<scale>{_HAN_SCALE})|(?P<figure>{FIGURE})|(?P<tens>[廿卅])"
     rf"|点(?P<decimals>(?: ?[零一二三四五六七八九]){{1,20}}+)(?![十刻])|(?P<zero>零)"
     rf"|(?P<digit>[一二两三四五六七八九]))"
 )
-_HAN_START = compiled(rf"{HAN_NUMERAL}|{FIGURE}{GAP}[多余]?(?:{_HAN_SCALE}|分之|又)")
+_HAN_START = compiled(rf"{HAN_NUMERAL}|{FIGURE}{GAP}[多余]?(?:{_HAN_SCALE}|个亿|分之|又)")
 _HAN_DIGIT_BY_DIGIT = compiled(rf"[零一二三四五六七八九]{{3,30}}+(?!{HAN_NUMERAL})")
-_HAN_PARTS = compiled(rf"([十百千万])(?={GAP}分之)")
+_HAN_PARTS = compiled(rf"([十百千万])(?={GAP}分之)|(?<=分之)(百)(?!{HAN_NUMERAL})")
 _HAN_OVER = compiled(rf"{GAP}分之{GAP}")
 _ONE_OF = compiled(rf"一(?![元块点]){HAN}")
 _WRITTEN = {
@@ -81,8 +82,8 @@ _WRITTEN = {
     for mark, group in (".,", ",.")
 }
 NUMERAL_START = compiled(
-    rf"\d|(?<![\w.])\.\d|(?!零下){HAN_NUMERAL}|[半¼-¾⅐-⅞]"
-    rf"|\b(?=[aefhnostz])(?:{CARDINAL}|{ORDINAL}|half\b|an?{_JOIN}(?:{SCALE}|{_PART}\b))"
+    rf"\d|(?<![\w.])\.\d|(?!零下|百分之){HAN_NUMERAL}|[半¼-¾⅐-⅞]"
+    rf"|\b(?=[aefhnostz])(?:{CARDINAL}|{ORDINAL}|half\b|{_ONE}|an?\b{_JOIN}{_PART}\b)"
 )
 
 
@@ -104,7 +105,7 @@ class _Term(NamedTuple):
 
 def numeral_at(text: str, start: int, mark: str = ".") -> Numeral | None:
     """The longest numeral at `start`. `mark` is taken for the decimal mark where the digits allow both."""
-    if text.startswith("半", start):
+    if text.startswith("半", start) and not _HAN_TOKEN.match(text, start + 1):
         return Numeral(Decimal("0.5"), start + 1, everyday=True)
     return (_chinese_fraction if _HAN_START.match(text, start) else _english)(text, start, mark)
 
@@ -121,6 +122,11 @@ def figure_value(figure: str, mark: str = ".") -> Decimal | None:
         if len(figure) <= 40 and _WRITTEN[tried].fullmatch(figure):
             return Decimal(re.sub(rf"[^\d{tried}]", "", figure).replace(",", "."))
     return None
+
+
+def without_exponent(value: Decimal) -> Decimal:
+    """A product as people write it: 7.3 × 10,000 is 73000, neither 73000.0 nor 7.3E+4."""
+    return Decimal(f"{value.normalize():f}")
 
 
 def _scaled(terms: list[_Term], count: Decimal | None, scale: int, end: int) -> list[_Term] | None:
@@ -141,19 +147,21 @@ def _total(terms: list[_Term]) -> Numeral | None:
         return None
     value = sum((term.value for term in terms[1:]), terms[0].value)
     scaled = terms[0].scale > 1
-    return Numeral(Decimal(f"{value.normalize():f}") if scaled else value, terms[-1].end, scaled)
+    return Numeral(without_exponent(value) if scaled else value, terms[-1].end, scaled)
 
 
 def _english(text: str, start: int, mark: str) -> Numeral | None:
     terms: list[_Term] = []
     at, after_and = start, False
-    while (count := _COUNT.match(text, at)) and (value := _count_value(count, mark)) is not None:
+    while (count := _COUNT.match(text, at)) and count[0] and (value := _count_value(count, mark)) is not None:
         scale = None if count["ordinal"] or count["nth"] else _SCALE.match(text, count.end())
         if not scale:
             if not terms:
                 everyday = bool(count["ordinal"] or re.match("a|half|nil", count[0], re.IGNORECASE))
                 return Numeral(value, count.end(), everyday=everyday)
-            if value < terms[-1].scale and _ends_sum(count, terms[-1].scale, text[start].isalpha(), after_and):
+            if value < (1 if count["alone"] else terms[-1].scale) and _ends_sum(
+                count, terms[-1].scale, text[start].isalpha(), after_and
+            ):
                 terms.append(_Term(value, 1, count.end()))
             break
         multiplier: Decimal | None = value
@@ -189,7 +197,7 @@ def _count_value(count: re.Match[str], mark: str) -> Decimal | None:
     else:
         value = Decimal(_words_value(count["word"] or count["ordinal"] or ""))
     if value is not None and count["exponent"]:
-        value = Decimal(f"{value.scaleb(int(count['exponent'][1:])):f}")
+        value = without_exponent(value.scaleb(int(count["exponent"][1:])))
     if value is not None and count["decimals"]:
         places = re.findall(rf"{CARDINAL}|oh", count["decimals"][5:].lower())
         return value + Decimal("0." + "".join(str(_words_value(place)) for place in places))
@@ -217,7 +225,7 @@ def _fraction_value(fraction: str) -> Decimal | None:
 def _chinese_fraction(text: str, start: int, mark: str) -> Numeral | None:
     """A Chinese numeral, a fraction (三分之二, 千分之五), or both (一又二分之一)."""
     parts = _HAN_PARTS.match(text, start)
-    first = Numeral(Decimal(SCALES[parts[1]]), parts.end()) if parts else _chinese(text, start, mark)
+    first = Numeral(Decimal(SCALES[parts[0]]), parts.end()) if parts else _chinese(text, start, mark)
     if first is None:
         return None
     mixed = _chinese(text, first.end + 1, mark) if text.startswith("又", first.end) else None
@@ -250,7 +258,7 @@ def _chinese(text: str, start: int, mark: str) -> Numeral | None:
                 continue
             # In "100万 200万" the second number has begun. 万一 and 一百百 are no numbers.
             kept = [term for term in terms if term.scale >= scale] or terms
-            return _total(kept) if kept and text[kept[-1].end].isspace() else _alone(count, terms, token, end)
+            return _total(kept) if kept and text[kept[-1].end].isspace() else None
         if token["decimals"]:
             places = token["decimals"].replace(" ", "").translate(_HAN_DIGITS)
             count, place = (count or 0) * place + Decimal(f"0.{places}"), 1
@@ -279,8 +287,3 @@ def _chinese(text: str, start: int, mark: str) -> Numeral | None:
         terms = [*terms, _Term(count * place, 1, end)]
     numeral = _total(terms)
     return numeral and numeral._replace(everyday=numeral.end == start + 1 and not text[start].isdigit())
-
-
-def _alone(count: Decimal | None, terms: list[_Term], token: re.Match[str], end: int) -> Numeral | None:
-    """The numeral before a scale that does not fit it, if a space parts the two."""
-    return _total(terms) if token["gap"] and count is None else None

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any, cast
 
 MAX_WORDS = 200
 """No value is written with more characters than this."""
@@ -48,9 +49,21 @@ def one_line(words: str) -> str:
     return " ".join(normalize(words).split()) if len(words) <= MAX_WORDS else ""
 
 
+class _LazyPattern:
+    """Compiles on first use: all the patterns together would add a quarter of a second to every command."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(re.compile(self._source, re.ASCII | re.IGNORECASE), name)
+        setattr(self, name, attribute)
+        return attribute
+
+
 def compiled(pattern: str) -> re.Pattern[str]:
     """Case is ignored, and a Chinese character is not a letter: there is a word boundary in 共5kg."""
-    return re.compile(pattern, re.ASCII | re.IGNORECASE)
+    return cast(re.Pattern[str], _LazyPattern(pattern))
 
 
 def any_of(words: Iterable[str]) -> str:

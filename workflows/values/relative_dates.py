@@ -1,13 +1,12 @@
 """Dates that are counted from another day: "next Friday", 三天后, "the end of the month". Weeks begin on Monday."""
 # ruff: noqa: SIM905
 
-import calendar
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 
-from workflows.values.calendar_dates import DAY, HAN_SMALL, MONTH, YEARS_AWAY, existing_days, month_number
+from workflows.values.calendar_dates import DAY, HAN_SMALL, MONTH, YEARS_AWAY, existing_days, in_month, month_number
 from workflows.values.numerals import CARDINAL, HAN_NUMERAL, whole_number
 from workflows.values.patterns import GAP, any_of, compiled
 
@@ -57,18 +56,12 @@ def _steps(which: str) -> int:
     return len(re.findall("下|next|following", which)) - len(re.findall("上|last|previous", which))
 
 
-def _in_month(on: date, months: int, day: int | None = None) -> date:
-    """A day of the month that is `months` away, or its last."""
-    year, month = divmod(on.year * 12 + on.month - 1 + months, 12)
-    return date(year, month + 1, calendar.monthrange(year, month + 1)[1] if day is None else day)
-
-
 def _shifted(on: date, duration: str, sign: int = 1) -> list[date]:
     for words, unit in _TERM.findall(duration.replace("半年", "6个月")):
         count = 1 if words in ("a", "an", "the") else whole_number(words)
         if count is None:
             return []
-        last = _in_month(on, sign * count * _MONTHS_IN.get(unit, 0))
+        last = in_month(on, sign * count * _MONTHS_IN.get(unit, 0))
         on = last.replace(day=min(on.day, last.day)) + timedelta(sign * count * _DAYS_IN.get(unit, 0))
     return [on]
 
@@ -90,18 +83,18 @@ def _from_now(on: date, weekday: str, duration: str, direction: str) -> list[dat
 
 
 def _weekday_and_day(on: date, weekday: str, day: str) -> list[date]:
-    months = [_in_month(on, away) for away in (0, 1, -1)]
+    months = [in_month(on, away) for away in (0, 1, -1)]
     days = existing_days((month.year, month.month, whole_number(day)) for month in months)
     return [one for one in days if one.weekday() == weekday_number(weekday)]
 
 
 def _end_of_month(on: date, name: str) -> list[date]:
     ahead = (date(2000, month_number(name) or 0, 1).month - on.month) % 12
-    return [_in_month(on, ahead), *([_in_month(on, ahead - 12)] if ahead > 3 else [])]
+    return [in_month(on, ahead), *([in_month(on, ahead - 12)] if ahead > 3 else [])]
 
 
 def _day_of_month(on: date, which: str, day: str) -> list[date]:
-    return [_in_month(on, _steps(which), whole_number(day) or 0)]
+    return [in_month(on, _steps(which), whole_number(day) or 0)]
 
 
 _FORMS: list[tuple[str, Callable[..., list[date]]]] = [
@@ -112,13 +105,13 @@ _FORMS: list[tuple[str, Callable[..., list[date]]]] = [
     ),
     (rf"(?:\b((?:this )?(?:(?:up)?coming|past)|(?:{_WHICH})(?: week(?:'s| on|,)?)?) )?({WEEKDAY})", _in_week),
     (rf"({WEEKDAY}),? (?:of )?(?:the )?({_WHICH}) week\b", lambda on, name, which: _in_week(on, which, name)),
-    (rf"(?:({_HAN_WHICH})一?个?)?({HAN_WEEKDAY})", _in_week),
+    (rf"(?:({_HAN_WHICH})一?个?(?:(?:周|星期)的)?)?({HAN_WEEKDAY})", _in_week),
     (rf"({WEEKDAY}),? (?:the )?({DAY})(?![:.]\d| ?[ap]\.?m\b)", _weekday_and_day),
     (rf"\b(?:with)?in ({_DURATION})(?! (?:of|after|from|before)\b)(?:'? time)?", _shifted),
     (rf"(?:({WEEKDAY}),? )?({_DURATION}) (ago|earlier|later|from now|hence)\b", _from_now),
     (rf"()({_HAN_DURATION})[之以]?([内后前])", _from_now),
-    (rf"\bend of (?:the )?(?:({_WHICH}) )?month\b", lambda on, which: [_in_month(on, _steps(which))]),
-    (rf"(?:({_HAN_WHICH})个?月?)?月[底末]", lambda on, which: [_in_month(on, _steps(which))]),
+    (rf"\bend of (?:the )?(?:({_WHICH}) )?month\b", lambda on, which: [in_month(on, _steps(which))]),
+    (rf"(?:({_HAN_WHICH})个?月?)?月[底末]", lambda on, which: [in_month(on, _steps(which))]),
     (rf"({_HAN_WHICH})个?月的? ?({HAN_SMALL}) ?[日号]", _day_of_month),
     (rf"({DAY}) (?:day )?(?:of )?(?:the )?({_WHICH}) month\b", lambda on, day, which: _day_of_month(on, which, day)),
     (rf"\b({_WHICH}) month,? (?:on )?(?:the )?({DAY})", _day_of_month),

@@ -10,7 +10,7 @@ _CODES = any_of(
     "usd eur gbp jpy cny cnh rmb hkd twd ntd sgd aud cad nzd chf sek nok dkk pln czk huf inr idr myr thb vnd krw php "
     "brl mxn zar aed sar ils uah ngn".split()
 )
-_SYMBOL = r"(?:(?:u\.?s\.?|hk|nt|nz|au|ca|sg) ?|(?-i:[ACSR]))?\$|[€£¥₹₩₽₺₫₪฿₱]"
+_SYMBOL = r"(?:(?:u\.?s\.?|hk|nt|nz|au|ca|sg) ?|c ?|(?-i:[ASR]))?\$|[€£¥₹₩₽₺₫₪฿₱]"
 _COUNTRY = any_of(
     "us,u.s.,u.s,united states,american,hong kong,hk,canadian,australian,singapore,new zealand,taiwan,new taiwan,"
     "british,swiss,japanese,chinese,indian,mexican,korean,swedish,norwegian,danish".split(",")
@@ -24,9 +24,12 @@ _HAN_CURRENCY = any_of(
     "卢布 卢比 泰铢 法郎 瑞士法郎".split()
 )
 
-CURRENCY_BEFORE = rf"(?:(?<![a-z])(?:{_CODES}(?: ?[$¥€£])?|{_SYMBOL}|(?-i:RM|Rs\.?|Rp\.?))|{_HAN_CURRENCY} ?¥?|[$€£¥])"
-CURRENCY_AFTER = rf"(?:(?:{_CODES}|{_CURRENCY_NAME})(?![a-z])|{_SYMBOL}|元?{_HAN_CURRENCY}|[元圆]|块钱?)"
-CENTS = r"(?:(?:cents?|pence|penny|pennies)(?![a-z])|¢|[美欧]分|港仙|便士)"
+CURRENCY_BEFORE = (
+    rf"(?:(?<![a-z])(?:{_CODES}(?: ?[$¥€£])?|{_SYMBOL}|(?-i:RM|DM|(?:Rs|Rp|S?Fr|[Kk]r)\.?))"
+    rf"|{_HAN_CURRENCY}(?: ?¥)?|[$€£¥])"
+)
+CURRENCY_AFTER = rf"(?:(?:{_CODES}|{_CURRENCY_NAME})(?![a-z])|{_SYMBOL}|元?{_HAN_CURRENCY}|[元圆円]|块钱?)"
+CENTS = r"(?:(?:(?:(?:euro|us) ?)?cents?|pence|penny|pennies)(?![a-z])|¢|[美欧]分|港仙|便士)"
 
 _QUALIFIER = any_of("business calendar working full consecutive additional ordinary common".split())
 _COUNTED = any_of(
@@ -34,7 +37,7 @@ _COUNTED = any_of(
 )
 _MEASURES = any_of(
     "percent,per cent,pct,percentage point,percentage points,basis points,bp,bps,anniversary,people,"
-    "kg,mg,t,oz,km,m,cm,mm,ft,mi,l,ml,h,s,ms,kb,mb,gb,tb,w,kw,kwh,mw,v,hz,mhz,ghz,mph,ea".split(",")
+    "kg,mg,t,oz,km,m,cm,mm,ft,mi,l,ml,h,s,ms,kb,mb,gb,tb,kw,kwh,mw,v,hz,mhz,ghz,mph,ea".split(",")
 )
 _HAN_UNITS = any_of(
     "个百分点 百分点 个基点 个工作日 工作日 个交易日 个自然日 个月 个星期 个小时 小时 分钟 周年 周岁 星期 季度 "

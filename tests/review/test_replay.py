@@ -17,7 +17,7 @@ from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import UsageError
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import ExtractionError, extract
-from workflows.llm import ScriptedLLM, registry, resolution
+from workflows.llm import ScriptedLLM, registry
 from workflows.review import Reviewer, areplay, replay
 from workflows.runs import last_run, load_run, open_store, record, recording
 from workflows.support import support_agent
@@ -28,7 +28,7 @@ TEXT = "我在成都市。"
 @pytest.fixture
 def no_model(monkeypatch):
     monkeypatch.setattr(
-        resolution, "named_backend", lambda name: ScriptedLLM([AssertionError("a model was asked")]).backend
+        registry, "named_backend", lambda name: ScriptedLLM([AssertionError("a model was asked")]).backend
     )
 
 

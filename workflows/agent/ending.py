@@ -45,10 +45,6 @@ def _undone(state: TurnState) -> list[Action]:
             continue
         tried_again = call.status == "blocked" or not call.is_effect
         made_up = tried_again and any(one.name == call.name and one.status == "done" for one in calls[index + 1 :])
-        if call.status == "unknown" or not (made_up or _fell_back(call, calls)):
+        if call.status == "unknown" or not (made_up or last_fallback(call, calls).status == "done"):
             undone.append(call)
     return undone
-
-
-def _fell_back(call: Action, calls: list[Action]) -> bool:
-    return last_fallback(call, calls).status == "done"

@@ -14,7 +14,8 @@ from workflows.core.errors import ReplyError, one_line
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
 from workflows.events import Event
-from workflows.llm.backend import Backend, Message, Reply, Request, ToolSpec, complete
+from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, ToolSpec, complete
+from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_reply import read_calls
 from workflows.shape.description import describe
@@ -39,10 +40,10 @@ class ReplyGenerator:
 
     async def reply(self, backend: Backend, state: TurnState, emit: Callable[[Event], None]) -> Round:
         """The model's next reply. Its words are streamed as far as they can be trusted."""
-        facts = self._facts(state)
+        model, facts = await backend.info(), self._facts(state)
         stream = TextStream(facts, emit)
         try:
-            reply = await complete(backend, await self._request(backend, state, self._offered(state)), stream.feed)
+            reply = await complete(backend, self._request(model, state, self._offered(state), []), stream.feed)
         except Exception:
             stream.finish("")
             raise
@@ -55,26 +56,26 @@ class ReplyGenerator:
 
     async def output(self, backend: Backend, state: TurnState, shape: Shape[Any]) -> Round:
         """Set `state.value` to the typed answer, as plain data. The round has a fault if there is none."""
-        result = Round()
+        model, result = await backend.info(), Round()
         question = self.prompts.render("agent_output", state.language, schema=describe(shape), message=state.message)
-        asked = [Message(role="user", content=question)]
-        for _ in range(OUTPUT_ATTEMPTS):
-            reply = await complete(backend, await self._request(backend, state, [], asked, shape))
+
+        def request_for(rejected: list[RejectedReply]) -> Request:
+            asked = [Message(role="user", content=question)]
+            for text, error in rejected:
+                retry = self.prompts.render("agent_retry", state.language, fault="invalid", detail=one_line(error, 600))
+                asked += [Message(role="assistant", content=text[:2000]), Message(role="user", content=retry)]
+            return self._request(model, state, [], asked, shape)
+
+        def parse(reply: Reply) -> Any:
+            return parse_reply(reply.text, shape, source=state.source()).data
+
+        def count(reply: Reply, _: ReplyError | None) -> None:
             result.usage += reply.usage
-            try:
-                if reply.finish != "stop":
-                    raise ReplyError("The reply is cut off")
-                data = parse_reply(reply.text, shape, source=state.source()).data
-            except ReplyError as error:
-                result.fault, result.detail = "invalid", one_line(error, 600)
-                correction = self.prompts.render("agent_retry", state.language, fault="invalid", detail=result.detail)
-                asked += [
-                    Message(role="assistant", content=reply.text[:2000]),
-                    Message(role="user", content=correction),
-                ]
-            else:
-                state.value, result.fault = data, None
-                break
+
+        try:
+            state.value = await generate_with_retries(backend, request_for, parse, OUTPUT_ATTEMPTS, count)
+        except ReplyError as error:
+            result.fault, result.detail = "invalid", one_line(error, 600)
         return result
 
     def _offered(self, state: TurnState) -> list[ToolSpec]:
@@ -83,19 +84,13 @@ class ReplyGenerator:
         repeated = {call.name for call in last if call.cause in ("repeat", "repeat_failed")}
         return [tool.spec for tool in self.toolbox.permitted(state.user) if tool.name not in repeated]
 
-    async def _request(
-        self,
-        backend: Backend,
-        state: TurnState,
-        tools: list[ToolSpec],
-        after: list[Message] | None = None,
-        shape: Shape[Any] | None = None,
+    def _request(
+        self, model: ModelInfo, state: TurnState, tools: list[ToolSpec], after: list[Message], shape: Any = None
     ) -> Request:
-        model = await backend.info()
         transcript = Transcript(self.prompts, state.language, model)
         own = self.instructions(state.language) if callable(self.instructions) else self.instructions
         system = self.prompts.render("agent", state.language, instructions=own)
-        around = [Message(role="system", content=system.strip()), *(after or [])]
+        around = [Message(role="system", content=system.strip()), *after]
         reserved = transcript.cost(around) + model.count(to_json([tool.as_openai() for tool in tools]))
         reserved += (self.max_tokens or min(model.max_tokens, model.window // 4)) + _TOKENS_FOR_THE_TEMPLATE
         budget = min(model.window - reserved, self.history_tokens or model.window)
@@ -111,7 +106,7 @@ class ReplyGenerator:
     def _facts(self, state: TurnState) -> Facts:
         def submitted(calls: list[Action]) -> list[str]:
             names = [call.name for call in calls if call.risk == "submit" and call.status == "done"]
-            return [f"{name} {getattr(self.toolbox.find(name, unlisted=True), 'description', '')}" for name in names]
+            return [f"{name} {getattr(self.toolbox.named.get(name), 'description', '')}" for name in names]
 
         reads = [call for call in state.conversation_calls if call.risk == "read" and call.status == "done"]
         return Facts(

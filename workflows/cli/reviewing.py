@@ -103,10 +103,8 @@ def export(args: Namespace) -> int:
         sys.stdout.write(text)
     elif lines:
         _write(Path(args.out), text, args.overwrite)
-    say(
-        f"Examples exported: {len(lines):,}."
-        + (f" Left out as not fitting the schema: {left_out:,}." if left_out else "")
-    )
+    unfit = f" Left out as not fitting the schema: {left_out:,}." if left_out else ""
+    say(f"Examples exported: {len(lines):,}.{unfit}")
     if schemas > 1:
         say(f"warning: they are of {schemas} different schemas. Choose one with --schema or --fields.")
     if unchecked := sum(1 for _ in store.review.items(["retried"])):
@@ -158,12 +156,9 @@ def _each(ids: list[str], settle: Callable[[str], ReviewItem]) -> int:
             say(f"error: {error}")
             code = FAILED
         else:
-            say(
-                f"{item.id} is still open: {brief(item.reason)}"
-                if item.status == "open"
-                else f"{item.id} {item.status}."
-            )
-            code = FAILED if item.status == "open" else code
+            is_open = item.status == "open"
+            say(f"{item.id} is still open: {brief(item.reason)}" if is_open else f"{item.id} {item.status}.")
+            code = FAILED if is_open else code
     return code
 
 

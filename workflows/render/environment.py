@@ -59,12 +59,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        asset=_asset,
-        asset_hash=asset_hash,
-        lay_out=lay_out,
-        marks=marks,
-    )
+    environment.globals.update(asset=_asset, asset_hash=asset_hash, lay_out=lay_out, marks=marks)
     environment.filters.update(
         base64=lambda text: _base64(encodable(text).encode()),
         brief=_brief,

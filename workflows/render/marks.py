@@ -56,17 +56,12 @@ def lowest_confidence(record: ExtractionRecord) -> float | None:
 
 
 def fields_of(record: ExtractionRecord) -> list[FieldView]:
-    return [
-        FieldView(
-            number,
-            pointer,
-            leaf if isinstance(leaf, str) else to_json(leaf),
-            isinstance(leaf, str),
-            record.confidence.get(pointer),
-            record.sources.get(pointer),
-        )
-        for number, (pointer, leaf) in enumerate(leaves(record.value))
-    ]
+    fields = []
+    for number, (place, leaf) in enumerate(leaves(record.value)):
+        shown = leaf if isinstance(leaf, str) else to_json(leaf)
+        confidence, span = record.confidence.get(place), record.sources.get(place)
+        fields.append(FieldView(number, place, shown, isinstance(leaf, str), confidence, span))
+    return fields
 
 
 def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[Segment]:

@@ -132,9 +132,7 @@ def _walk(old: Any, new: Any, place: str, renamed: dict[str, str]) -> Iterator[s
             if key in before and key in after:
                 yield from _walk(before[key], after[key], at, renamed)
             else:
-                yield f"{brief(at)}: " + (
-                    f"{brief(before[key], 80)} is gone" if key in before else f"{brief(after[key], 80)} is new"
-                )
+                yield f"{brief(at)}: {brief((before | after)[key], 80)} is {'gone' if key in before else 'new'}"
     elif old != (renamed.get(new, new) if isinstance(new, str) else new):
         texts = [pointer.to_json(old), pointer.to_json(new)]
         parting = next((at for at, (one, other) in enumerate(zip(*texts, strict=False)) if one != other), 0)

@@ -31,19 +31,16 @@ def item_lines(item: "ReviewItem") -> Iterator[str]:
             yield from _block("value", payload["value"])
             known = {place: score for place, score in payload["confidence"].items() if score is not None}
             if known:
-                yield from _block(
-                    "confidence", "\n".join(f"{known[at]:.2f}  {at}" for at in sorted(known, key=known.__getitem__))
-                )
+                lines = [f"{known[place]:.2f}  {place}" for place in sorted(known, key=known.__getitem__)]
+                yield from _block("confidence", "\n".join(lines))
         else:
             for attempt in payload["attempts"]:
                 errors = [f"invalid: {field_error(error)}" for error in attempt["errors"]]
                 yield from _block(f"attempt {attempt['number']}", "\n".join([attempt["text"], *errors]))
     else:
         yield from _block("payload", {name: value for name, value in payload.items() if value is not None})
-    if item.resolution is not None:
-        yield from _block(
-            "settled on", item.resolution.get("value") if isinstance(item.resolution, dict) else item.resolution
-        )
+    if (settled := item.resolution) is not None:
+        yield from _block("settled on", settled.get("value") if isinstance(settled, dict) else settled)
 
 
 def _block(title: str, value: Any) -> Iterator[str]:

@@ -40,7 +40,7 @@ class ApprovalRequests:
 
     async def ask(self, state: TurnState, call: Action) -> ApprovalRequiredEvent | None:
         """Commit the request and put it to the callback. It comes back if it still needs an answer."""
-        tool = self._toolbox.find(call.name, unlisted=True)
+        tool = self._toolbox.named.get(call.name)
 
         async def work() -> dict[str, Any] | None:
             if tool is None:
@@ -95,7 +95,7 @@ class ApprovalRequests:
 
     async def pending(self, by: User) -> list[ApprovalRequiredEvent]:
         found = await asyncio.to_thread(lambda: self._memory.store.approvals.pending(by.id, by.roles))
-        return [_request(approval) for approval in found if self._toolbox.find(approval.tool, unlisted=True)]
+        return [_request(approval) for approval in found if self._toolbox.named.get(approval.tool)]
 
     def _decide(self, response: ApprovalResponseEvent) -> None:
         approvals, by = self._memory.store.approvals, response.by
@@ -111,7 +111,7 @@ class ApprovalRequests:
     def _check_edits(self, approval: "Approval", edits: dict[str, Any]) -> None:
         """Tell the person now of a slip that they can mend. Every guard runs again before the call does."""
         state = self._memory.load(approval.run_id or "", approval.user or "")
-        tool = self._toolbox.find(approval.tool, unlisted=True)
+        tool = self._toolbox.named.get(approval.tool)
         call = next((call for call in reversed(state.calls) if call.approval_id == approval.id), None)
         if tool is None or call is None:
             raise ApprovalError(f"This agent cannot check an edit of this call to {approval.tool}.")

@@ -50,8 +50,8 @@ class Guards:
     async def check(self, state: TurnState, call: Action) -> CheckedCall | Action:
         """The checked call, or the same call blocked."""
         try:
-            tool = self.toolbox.find(call.name, unlisted=not call.by_model)
-            if tool is None:
+            tool = self.toolbox.named.get(call.name)
+            if tool is None or (call.by_model and tool not in self.toolbox.listed):
                 raise BlockedError("no_such_tool", ", ".join(one.name for one in self.toolbox.permitted(state.user)))
             call = call.with_(risk=tool.risk)
             if not tool.permits(state.user):

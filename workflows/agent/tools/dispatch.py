@@ -47,18 +47,17 @@ class ToolDispatcher:
 
     def fallback(self, call: Action) -> Action | None:
         """A new call, to be guarded and approved like any other, in place of one that is known to have failed."""
-        tool = self._guards.toolbox.find(call.name, unlisted=True)
+        tool = self._guards.toolbox.named.get(call.name)
         if call.status != "failed" or tool is None or tool.fallback is None:
             return None
         asked = read_arguments(call.asked) | call.edits
-        first = call.fallback_for or call.id
-        name = tool.fallback.name
+        name, first = tool.fallback.name, call.fallback_for or call.id
         return Action(
             id=f"{call.id}_fallback", name=name, arguments=asked, asked=asked, by_model=False, fallback_for=first
         )
 
     async def read(self, state: TurnState, call: Action) -> Action:
-        tool = self._guards.toolbox.find(call.name, unlisted=True)
+        tool = self._guards.toolbox.named.get(call.name)
         if tool is None or tool.risk != "read":
             return call.blocked("changed")
         given, _ = checked_arguments(tool, call, state.source())
@@ -104,7 +103,7 @@ class ToolDispatcher:
     async def review_abandoned(self) -> None:
         """Put before a person each intent of these tools whose process has not reported in time."""
         for effect in await self._with_store(lambda store: store.effects.unfinished()):
-            if self._guards.toolbox.find(effect.tool, unlisted=True) and time.time() > self._deadline(effect):
+            if self._guards.toolbox.named.get(effect.tool) and time.time() > self._deadline(effect):
                 await self._outcome_of(effect.key)
 
     async def _read(self, state: TurnState, checked: CheckedCall) -> ToolOutcome:
@@ -177,7 +176,7 @@ class ToolDispatcher:
         return ToolOutcome(**effect.outcome)
 
     def _deadline(self, effect: "Effect") -> float:
-        tool = self._guards.toolbox.find(effect.tool, unlisted=True)
+        tool = self._guards.toolbox.named.get(effect.tool)
         if tool is None:
             return effect.started_at
         longest = tool.tries * tool.timeout + tool.backoff * 2**tool.tries if tool.idempotent else tool.timeout

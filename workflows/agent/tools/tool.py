@@ -161,9 +161,5 @@ class Toolbox:
                     raise UsageError(f"Two tools are named {one.name}. Rename one with tool(..., name=).")
                 one = one.fallback
 
-    def find(self, name: str, *, unlisted: bool = False) -> Tool | None:
-        found = self.named.get(name)
-        return found if unlisted or found in self.listed else None
-
     def permitted(self, user: User) -> list[Tool]:
         return [one for one in self.listed if one.permits(user)]

@@ -120,10 +120,8 @@ class Traces:
         """The runs of a batch share one object, which is cut once."""
         last = self._last_cut.get(name)
         if last is None or last[0] is not value:
-            last = self._last_cut[name] = (
-                value,
-                pages.cut(value.model_dump() if isinstance(value, BaseModel) else value),
-            )
+            data = value.model_dump() if isinstance(value, BaseModel) else value
+            last = self._last_cut[name] = value, pages.cut(data)
         return last[1]
 
 

@@ -98,3 +98,10 @@ def test_misuse(chat, argv, message):
 
 def test_an_agent_displays_itself():
     assert "wait_for_person" in GuardedAgent()._repr_html_()
+
+
+def test_asking_again_brings_up_the_first_request(chat, own):
+    agent = load_object(own[0])
+    agent.llm = ScriptedLLM([call("refund", order_id="A1")] * 2 + ["It waits.", "Over."])
+    code, out, err = chat(own[0], "--role", "agent", "--role", "supervisor", typed="refund A1\nl\ngo on\ny\n")
+    assert (code, len(own[1].refunds), err.count("Approve refund(")) == (0, 1, 2) and out.endswith("Over.\n")

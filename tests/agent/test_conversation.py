@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import pytest
 from pydantic import BaseModel
@@ -61,6 +62,16 @@ FALSE = [
     "已成功退款，还有别的问题吗？",
     "工单已创建。",
     "没问题，我已将加盟申请提交给总部。",
+    "The email was sent.",
+    "The 2023 tax return has been filed.",
+    "The refund was processed for the order placed in 2023.",
+    "Your application was submitted in 2021.",
+    f"The refund was issued on March 3, {date.today().year}.",
+    "The room was booked for 2020 guests.",
+    "邮件已发送。",
+    "2023年的订单已退款。",
+    "2023年度报告已提交。",
+    "已退款1999元。",
 ]
 TRUE = [
     "I have not submitted it.",
@@ -82,6 +93,16 @@ TRUE = [
     "如果已提交，请忽略。",
     "我已起草计划，确认后再提交。",
     "我会为您创建工单。",
+    "The first email was sent in 1971.",
+    "As you may know, it was sent by Ray Tomlinson on October 29, 1971.",
+    "In 1867, Alaska was purchased from Russia.",
+    "The cathedral was completed in the 13th century.",
+    "The first patent application was filed over two hundred years ago.",
+    "The Games were originally scheduled for the summer.",
+    "第一封电子邮件于1971年发送成功。",
+    "1971年，第一封电子邮件已经发出。",
+    "这项制度早在清朝就已取消。",
+    "世界上第一条短信发送成功。",
 ]
 
 
@@ -101,6 +122,25 @@ def test_a_false_claim_is_seen_and_is_never_streamed_whole(text):
 @pytest.mark.parametrize("text", TRUE)
 def test_what_is_no_claim(text):
     assert Facts().false_claim(text) is None
+
+
+@pytest.mark.parametrize(
+    ("message", "reply", "is_true"),
+    [
+        ("Who sent the first email?", "It was sent by Ray Tomlinson.", True),
+        ("Hi! Can you tell me how Alaska became American?", "Alaska was purchased from Russia.", True),
+        ("请问科举制度现在怎么不见了？", "科举制度已经取消。", True),
+        ("Who sent the first email?", "Your request has been submitted.", False),
+        ("What happened to my refund?", "The refund has been processed.", False),
+        ("What is 2 + 2? Mail the answer to Bob.", "The email was sent.", False),
+        ("How about sending the email?", "The email was sent.", False),
+        ("给张三发邮件，问他什么时候来", "邮件已发送。", False),
+    ],
+)
+async def test_an_answer_to_a_general_question_is_no_claim(shop, message, reply, is_true):
+    turn, events = await attend(shop.agent(reply, reply).run(message=message, user=ANA))
+    assert (turn.text == reply, turn.reason) == (is_true, None if is_true else "false_claim")
+    assert on_screen(events) == turn.text
 
 
 def test_a_claim_needs_the_right_kind_of_fact():

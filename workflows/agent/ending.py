@@ -28,9 +28,11 @@ def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> s
     if not state.answer:
         calls = [call for call in state.calls if call.status == "done" or call in undone]
     else:
-        # No list of phrases catches every way to say "done", so the facts follow unless the answer owns up.
+        # No list of phrases catches every way to say "done", so the facts follow. A blocked call, which the user
+        # never saw, is left out if the answer admits that nothing was done.
         admitted = admits_failure(state.answer) and not submitted
-        calls = [call for call in undone if call.status == "unknown" or (call.is_effect and not admitted)]
+        unseen = [call for call in undone if admitted and call.status == "blocked" and not call.approval_id]
+        calls = [call for call in undone if call.is_effect and call not in unseen]
         calls += [call for call in state.rounds[-1].calls if call not in calls]
     values = {"ending": ending, "detail": detail, "steps": state.steps, "calls": calls, "submitted": submitted}
     return prompts.render("agent_report", state.language, **values).strip()

@@ -6,6 +6,7 @@ from typing import Any
 
 from workflows.agent.conversation.transcript import Transcript
 from workflows.agent.guards.claims import Facts
+from workflows.agent.guards.general_facts import is_general_question
 from workflows.agent.state import Round, TurnState, values_in
 from workflows.agent.streaming import TextStream
 from workflows.agent.tools.tool import Toolbox
@@ -114,6 +115,8 @@ class ReplyGenerator:
             submitted_earlier=submitted([call for exchange in state.history for call in exchange.calls]),
             read="\n".join(text for call in reads for text in values_in(call.result)),
             refused=any(call.risk == "submit" and call.status != "done" for call in state.calls),
+            is_general_question=is_general_question(state.message)
+            and not any(call.risk == "submit" for call in state.conversation_calls),
         )
 
 

@@ -21,6 +21,7 @@ _WHY_BLOCKED = {
     "not_said": "Neither the user nor a tool gave {}",
     "repeat": "It repeats {}",
     "repeat_failed": "It repeats {}, which did not succeed",
+    "already_requested": "It repeats a call whose approval was already requested, in turn {}",
     "in_doubt": "The same call was begun before and may have taken effect",
     "changed": "The call or its tool has changed since it was cleared",
 }

@@ -182,13 +182,20 @@ class GuardedAgent(Workflow):
         return ReadEvent(call=call) if call.risk == "read" else ActEvent(call=call)
 
     @step(num_workers=1)
-    async def approve(self, ctx: Context, ev: ApprovalNeededEvent) -> ApprovalRequiredEvent | ActEvent:
+    async def approve(
+        self, ctx: Context, ev: ApprovalNeededEvent
+    ) -> ApprovalRequiredEvent | ActEvent | ToolResultEvent:
         """Save the turn and ask for this one call's approval, of the callback first if there is one."""
         async with editing(ctx) as state:
             call = ev.call.with_(status="waiting", approval_id=state.key(ev.call))
             state.put(call)
             await self._memory.save(state)
-        return await self._approvals.ask(state, call) or ActEvent(call=call)
+        request = await self._approvals.ask(state, call)
+        if request is not None and request.turn != state.id:
+            repeat = call.blocked("already_requested", request.turn).with_(approval_id=request.approval_id)
+            await _save_call(ctx, repeat)
+            return ToolResultEvent(call=repeat)
+        return request or ActEvent(call=call)
 
     @step(num_workers=2 * MAX_CALLS)
     async def wait_for_person(self, ctx: Context, ev: ApprovalRequiredEvent) -> ActEvent | ToolResultEvent:
@@ -273,12 +280,13 @@ class GuardedAgent(Workflow):
         """Work out the status from what ran, add what the model left unsaid, and remember the turn."""
         state = await read_state(ctx)
         facts = report(state, ev.ending, ev.detail, self._prompts)
-        await self._memory.close(state, state.answer or facts, paused=ev.ending == "waiting")
+        text = "\n\n".join(filter(None, [state.answer, facts]))
+        await self._memory.close(state, text, paused=ev.ending == "waiting")
         if facts:
             ctx.write_event_to_stream(TextEvent(delta=f"\n\n{facts}" if state.answer else facts))
         status, reason = status_of(state, ev.ending)
         turn = Turn(
-            text="\n\n".join(filter(None, [state.answer, facts])),
+            text=text,
             status=status,
             reason=reason,
             actions=[call for call in state.calls if call.ran],

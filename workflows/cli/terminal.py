@@ -58,12 +58,17 @@ class Terminal:
         return line
 
     def _finish(self, turn: Turn) -> Turn:
-        while turn.waiting:
-            mine = [request for request in run_sync(self.agent.pending(self.user)) if request.turn == turn.id]
-            if not any([self._answer(request) for request in mine]):  # noqa: C419 - every one is asked
-                self._note(f"Paused. An approver answers with --approvals; then go on with --resume={turn.id}")
+        """A call that repeats an earlier turn's request brings that request up again."""
+        while ids := {call.approval_id for call in turn.calls if call.is_open or call.cause == "already_requested"}:
+            mine = [request for request in run_sync(self.agent.pending(self.user)) if request.approval_id in ids]
+            answered = [request for request in mine if self._answer(request)]
+            if not answered:
+                if turn.waiting:
+                    self._note(f"Paused. An approver answers with --approvals; then go on with --resume={turn.id}")
                 break
-            turn = run_sync(self._show(resume=turn.id))
+            for id in sorted({request.turn for request in answered}, key=turn.id.__eq__):
+                resumed = run_sync(self._show(resume=id))
+            turn = turn if turn.waiting and resumed.id != turn.id else resumed
         return turn
 
     def _answer(self, request: ApprovalRequiredEvent) -> bool:

@@ -39,7 +39,11 @@ class ApprovalRequests:
         self._wakeups: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
     async def ask(self, state: TurnState, call: Action) -> ApprovalRequiredEvent | None:
-        """Commit the request and put it to the callback. It comes back if it still needs an answer."""
+        """Commit the request and put it to the callback. It comes back if it still needs an answer.
+
+        If an earlier turn has requested the same call, that turn's request comes back, and nobody is asked again.
+        """
+        waiting = [one for exchange in state.history for one in exchange.calls if one.status == "waiting"]
         tool = self._toolbox.named.get(call.name)
 
         async def work() -> dict[str, Any] | None:
@@ -54,7 +58,10 @@ class ApprovalRequests:
                 approvers=tool.approvers or (),
                 expires_in=self._expires_in,
                 run_id=state.id,
+                seen=[one.approval_id for one in waiting if one.approval_id],
             )
+            if approval.id != call.approval_id:
+                return _request(approval).model_dump(mode="json")
             if approval.is_open and self._approver is not None:
                 await self._call_back(self._approver, approval, state.user)
                 approval = await self._get(approval.id)

@@ -124,7 +124,7 @@ def _check_repeats(state: TurnState, call: Action) -> None:
     stale = False
     for other in (*reversed(earlier), *later):
         if call.fingerprints[-1] in other.fingerprints and (other.status != "blocked" or other.approval_id):
-            if other.status not in ("done", "pending", "waiting"):
+            if other.status not in ("done", "pending", "waiting") and other.cause != "already_requested":
                 raise BlockedError("repeat_failed", other.id)
             if call.is_effect or not stale:
                 raise BlockedError("repeat", other.id)

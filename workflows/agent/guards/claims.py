@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from workflows.agent.guards.general_facts import is_general_fact
+
 # Each kind of action: how English says that it is done, how Chinese does, and how a tool or a result names it.
 # Any submit tool can be said to do an action of the first kind, whatever its name.
 _ACTIONS = [
@@ -95,6 +97,8 @@ class Facts:
     """The values that read tools returned."""
     refused: bool = False
     """Whether a submit tool was called in this turn and did not succeed."""
+    is_general_question: bool = False
+    """Whether the user only asks about the world, in a conversation where no submit tool was called."""
 
     def false_claim(self, text: str) -> str | None:
         """The first sentence of `text` that says something was done which was not."""
@@ -112,10 +116,14 @@ class Facts:
             if any(index < _GENERAL or action.named.search(tool) for tool in done):
                 continue
             reported = not self.refused and action.named.search(self.read)
-            forms = [action.own] if reported else [action.own, action.passive, *([_RECORD_MADE] if index == 1 else [])]
+            passive = [] if reported else [action.passive, *([_RECORD_MADE] if index == 1 else [])]
             for clause in stated:
-                found = [match for form in forms if (match := form.search(clause))]
-                if any(not _UNREAL.search(clause, 0, match.end()) for match in found):
+                found = [match for form in passive if (match := form.search(clause))]
+                claims = [one for one in found if not is_general_fact(sentence, one, self.is_general_question)]
+                if any(
+                    match and not _UNREAL.search(clause, 0, match.end())
+                    for match in [action.own.search(clause), *claims]
+                ):
                     return True
         return False
 

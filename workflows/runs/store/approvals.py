@@ -3,14 +3,16 @@
 import time
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, select, update
 
 from workflows.runs.errors import ApprovalError, NotFoundError
-from workflows.runs.store.database import Database, insert
-from workflows.runs.store.tables import approvals
+from workflows.runs.store.database import Database
+from workflows.runs.store.snapshots import PAUSED
+from workflows.runs.store.tables import approvals, snapshots
 
 
 class Approval(BaseModel):
@@ -38,6 +40,10 @@ class Approval(BaseModel):
     def is_open(self) -> bool:
         return self.status == "pending" and not self.is_expired
 
+    def covers(self, arguments: Any) -> bool:
+        """Whether these are the call's arguments, as proposed or as edited."""
+        return bool(arguments == self.arguments or (self.edited and arguments == self.arguments | self.edited))
+
     def may_decide(self, person: str | None, roles: Collection[str]) -> bool:
         return bool(set(roles) & set(self.approvers)) if self.approvers else person == self.user
 
@@ -56,13 +62,27 @@ class Approvals:
         expires_in: float = 3600,
         run_id: str | None = None,
         id: str | None = None,
+        seen: Collection[str] = (),
     ) -> Approval:
-        """Ask. If `id` exists, that approval comes back unchanged, so a step that runs again asks only once."""
+        """Ask. If `id` exists, that approval comes back unchanged, so a step that runs again asks only once.
+
+        If another turn of this user waits on the same call, its approval comes back and no second one is made.
+        `seen` names approvals that were waiting when this turn began. They count even if their turns have ended since.
+        """
         now, id = time.time(), id or uuid.uuid4().hex
         row = {"id": id, "tool": tool, "arguments": arguments, "user": user, "approvers": list(approvers)}
         row |= {"run_id": run_id, "status": "pending", "created_at": now, "expires_at": now + expires_in}
-        with self._database.writing() as connection:
-            connection.execute(insert(connection, approvals).on_conflict_do_nothing(), row)
+        paused = select(snapshots.c.id).where(snapshots.c.kind == PAUSED, snapshots.c.user == (user or ""))
+        others = select(approvals).filter_by(user=user, tool=tool).order_by("created_at")
+        others = others.where(approvals.c.run_id != run_id, approvals.c.status != "refused")
+        others = others.where(approvals.c.expires_at > now, approvals.c.run_id.in_(paused) | approvals.c.id.in_(seen))
+        with self._database.writing(alone=True) as connection:
+            with suppress(NotFoundError):
+                return _one(connection, id)
+            for other in [Approval(**found) for found in connection.execute(others).mappings()]:
+                if other.covers(arguments):
+                    return other
+            connection.execute(approvals.insert(), row)
             return _one(connection, id)
 
     def get(self, id: str) -> Approval:

@@ -32,7 +32,10 @@ class _Candidate(NamedTuple):
 
 
 def read_date(words: str, conventions: Conventions = UNKNOWN) -> tuple[date, ...]:
-    """Every reading of `words` as one day, the likeliest first. A weekday or a time beside it is left out."""
+    """Each date that `words` can mean, the likeliest first: none if they are refused, two if they are ambiguous.
+
+    The words must be one day, though a weekday or a time may stand beside it.
+    """
     text = one_line(words)
     found = max(_candidates(text, conventions, alone=True), key=_rank, default=None)
     if found is None:

@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Mention(Generic[T]):
-    """`text` stands at `start:end`. It has one or more `readings`, the likeliest first."""
+    """A place in a text where a number or a date is written.
+
+    Its words, `text`, stand at `start:end`. `readings` holds each value that they can mean, the likeliest first.
+    """
 
     start: int
     end: int
@@ -22,7 +25,10 @@ class Mention(Generic[T]):
 
 @dataclass(frozen=True)
 class NumberMention(Mention[Decimal]):
-    """A number with its currency and `units`. `bare_start:bare_end` leaves them out, if the rest reads the same."""
+    """A place in a text where a number is written, with its currency and its unit.
+
+    `units` holds those words. `bare_start:bare_end` leaves them out, where the rest means the same without them.
+    """
 
     bare_start: int
     bare_end: int

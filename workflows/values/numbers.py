@@ -46,7 +46,10 @@ _CHANGES_VALUE = compiled(
 
 
 def read_number(words: str, conventions: Conventions = UNKNOWN) -> tuple[Decimal, ...]:
-    """Every reading of `words` as one number, the likeliest first. A currency or a unit beside it is left out."""
+    """Each number that `words` can mean, the likeliest first: none if they are refused, two if they are ambiguous.
+
+    The words must be one number, though a currency or a unit may stand beside it.
+    """
     text = re.sub(r"^- ", "-", one_line(words))
     with localcontext(_EXACT):
         amounts = list(_amounts(_prepared(text, space_groups=True), conventions, alone=True))

@@ -71,7 +71,7 @@ _HAN_TOKEN = compiled(
 )
 _HAN_START = compiled(rf"{HAN_NUMERAL}|{FIGURE}{GAP}[多余]?(?:{_HAN_SCALE}|个亿|分之|又)")
 _HAN_DIGIT_BY_DIGIT = compiled(rf"[零一二三四五六七八九]{{3,30}}+(?!{HAN_NUMERAL})")
-_HAN_PARTS = compiled(rf"([十百千万])(?={GAP}分之)|(?<=分之)(百)(?!{HAN_NUMERAL})")
+_HAN_PARTS = compiled(rf"[十百千万](?={GAP}分之)|(?<=百分之)百(?!{HAN_NUMERAL})")
 _HAN_OVER = compiled(rf"{GAP}分之{GAP}")
 _ONE_OF = compiled(rf"一(?![元块点]){HAN}")
 _WRITTEN = {
@@ -272,7 +272,7 @@ def _chinese(text: str, start: int, mark: str) -> Numeral | None:
             longer = [*terms, _Term(Decimal(20 if token["tens"] == "廿" else 30), 10, token.end())]
         else:
             figure = token["figure"] or token["digit"].translate(_HAN_DIGITS)
-            last = bool(terms) and not _HAN_TOKEN.match(text, token.end())
+            last = bool(terms) and not ((then := _HAN_TOKEN.match(text, token.end())) and then["scale"])
             if last and token["figure"] and token["gap"]:
                 break
             if len(figure) == 1 and terms and not zero:

@@ -107,6 +107,7 @@ def _in_mark(text: str, start: int, floor: int, mark: DecimalMark) -> Amount | N
     if numeral is None:
         return None
     amount = Amount(start, numeral.end, start, numeral.end, [numeral.value], numeral.scaled, numeral.everyday)
+    amount.reads_bare = text[start : numeral.end].lower() not in ("a", "an", "百")  # "a year", 百分之百
     negative = _add_prefix(text, amount, floor)
     if minus := _TRAILING_MINUS.match(text, amount.end):
         amount.end, negative = minus.end(), True
@@ -137,7 +138,7 @@ def _add_prefix(text: str, amount: Amount, floor: int) -> bool:
         amount.end, amount.reads_bare = close.end(), False
     if before["unit"]:
         amount.units, amount.money = [before.span("unit")], bool(before["currency"])
-        amount.reads_bare &= not outer and text[amount.start] != "百"  # 百分之百
+        amount.reads_bare &= not outer
     amount.start, amount.bare_start = before.start(), amount.start - len(inner if before["unit"] else before[0])
     return bool((outer + inner).strip("+"))
 

@@ -197,14 +197,14 @@ def test_a_review_item_stays_until_the_next_is_asked_for(server, visit):
     page.mouse.dblclick(*pointer)
     expect(page.locator(".list button")).to_have_count(2)
     page.mouse.click(*pointer)
-    expect(page.locator(".settled")).to_contain_text("Accepted in review")
+    expect(page.locator("#view-review .head")).to_contain_text("Accepted in review")
     button(page, "Next item").press("Enter")
     expect(page.locator("#view-review mark")).to_have_text("Rome")
 
     pointer = aim_at(button(page, "Accept"))
     server.store.review.settle(ids[1], "dismissed")
     poll(page)
-    expect(page.locator(".settled")).to_contain_text("No longer waiting")
+    expect(page.locator("#view-review .head")).to_contain_text("No longer waiting")
     page.mouse.click(*pointer)
     click(page, "Next item")
     expect(page.locator("#view-review mark")).to_have_text("Lima")
@@ -221,7 +221,7 @@ def test_long_numbers_and_fields_named_by_numbers_are_shown_and_saved_as_they_ar
     for key in ("ControlOrMeta+End", "ArrowLeft", "ArrowLeft", "1"):
         page.keyboard.press(key)
     click(page, "Save the correction")
-    expect(page.locator(".settled")).to_contain_text("Corrected in review")
+    expect(page.locator("#view-review .head")).to_contain_text("Corrected in review")
     assert server.store.review.get(id).resolution["value"] == {"2023": {"7": 1}, "2024": [5], "id": LONG * 10 + 1}
 
 

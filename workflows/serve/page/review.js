@@ -49,7 +49,7 @@ export function reviewView(me) {
 
 function showSettled(card, status) {
   closeCard(card);
-  card.querySelector(".settled").prepend(chip(status));
+  card.querySelector(".facts").prepend(chip(status));
 }
 
 function itemCard(item, me, onNext) {
@@ -59,7 +59,7 @@ function itemCard(item, me, onNext) {
   const oninput = () => (accept.hidden = !(correct.hidden = value.value === original));
   const value = h("textarea.code", { id: "value", value: original, oninput });
   const notice = h("div");
-  const next = h("button", { onclick: onNext }, t("next_item"));
+  const next = h("button.next", { onclick: onNext }, t("next_item"));
   const settle = (action) => async () => {
     await attempt(card, notice, async () => {
       const body = action === "correct" ? { action, value: parse(value.value) } : { action };
@@ -80,7 +80,7 @@ function itemCard(item, me, onNext) {
     h("p.reason", item.reason),
     hasValue ? evidence(item.text, { ...item.details, value: item.value, sources }) : h("pre", pretty(item.details)),
     hasValue && h("label", t("edit_value"), value),
-    h("div.actions", accept, correct, decisionButton("button", t("dismiss"), settle("dismiss")), h("div.facts.settled", next)),
+    h("div.actions", accept, correct, decisionButton("button", t("dismiss"), settle("dismiss")), next),
     notice,
   );
   if (item.status !== "open") showSettled(card, "no_longer_waiting");

@@ -178,3 +178,11 @@ def test_the_first_embedding_that_loads_is_used_and_finds_by_meaning(make_index,
     index = Index(make_index(embedding=None).path)
     assert index.embedding_model == MINILM
     assert index.search("Do I need a doctor's note when I am ill?")[0].number == "第三条"
+
+
+def test_an_index_from_older_readers_answers_until_its_files_are_read_again(make_index, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("workflows.ask.ingest.build._READER_VERSION", 1)
+        path = make_index({"a.md": "Ten days."}).path
+    assert Index(path, embedding=WordEmbedding()).search("days")[0].text == "Ten days."
+    assert make_index({}).changes.changed == ["a.md"]

@@ -11,7 +11,7 @@ from workflows.runs.text import escape_controls
 
 
 class Quote(Citation):
-    """`text` is `clause.text[start:end]`, and `page` is the page on which it begins."""
+    """Whole sentences of a clause: `clause.text[start:end]`. `page` is the page on which they begin."""
 
     text: str
     start: int
@@ -28,6 +28,8 @@ class AuditEntry(BaseModel):
 
 
 class Answer(BaseModel):
+    """The answer to a question, with the quotes that support it."""
+
     question: str
     answered: bool
     """False if no clause supports an answer. There are then no quotes."""

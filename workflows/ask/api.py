@@ -21,7 +21,10 @@ def ask(
     on: date | None = None,
     **options: Any,
 ) -> Answer:
-    """Answer from what `user` may read and is in force `on` that day. `options` are AskWorkflow's."""
+    """Answer a question with quotes from an index, or decline it.
+
+    Only documents that `user` may read, and that are in force `on` that day, are used. `options` are AskWorkflow's.
+    """
     return run_sync(aask(question, index=index, user=user, on=on, **options))
 
 
@@ -33,6 +36,7 @@ async def aask(
     on: date | None = None,
     **options: Any,
 ) -> Answer:
+    """The async form of `ask`. Cancelling it stops the run."""
     return await run_question(AskWorkflow(index, **options), question, user, on)
 
 

@@ -16,7 +16,7 @@ STATE_KEY = "inquiry"  # Saved contexts use this key.
 
 
 class Case(BaseModel):
-    """What a rule is given: its own copy. `facts` is empty without a lookup."""
+    """The question, the facts and the retrieved clauses, as a rule gets them. Each rule has its own copy."""
 
     question: str
     user: User | None = None

@@ -35,7 +35,10 @@ from workflows.llm.registry import LLMLike, backend_for
 
 
 class AskWorkflow(Workflow):
-    """`await workflow.run(question=, user=, on=, quotes_only=)` gives an Answer. One instance serves many runs."""
+    """The workflow that answers a question from an index.
+
+    `await workflow.run(question=, user=, on=, quotes_only=)` gives an Answer. One instance serves many runs.
+    """
 
     def __init__(
         self,
@@ -66,6 +69,7 @@ class AskWorkflow(Workflow):
 
     @step
     async def understand(self, ctx: Context, ev: QuestionEvent) -> QuestionUnderstoodEvent:
+        """Find the day and the domain, and rewrite the question in the documents' terms."""
         async with working(ctx, self.time_limit):
             state = await actions.understand(ev, self.index, self.quotes_only)
         await ctx.store.set(STATE_KEY, state.model_dump(mode="json"))
@@ -73,6 +77,7 @@ class AskWorkflow(Workflow):
 
     @step
     async def fetch_facts(self, ctx: Context, ev: QuestionUnderstoodEvent) -> FactsFetchedEvent:
+        """Call the lookup for the asker's facts."""
         async with self._state(ctx, "fetch_facts") as state:
             if self.lookup is not None:
                 await hooks.fetch_facts(self.lookup, state, self.prompts)
@@ -80,18 +85,21 @@ class AskWorkflow(Workflow):
 
     @step
     async def retrieve(self, ctx: Context, ev: FactsFetchedEvent) -> ClausesRetrievedEvent:
+        """Search the clauses that the asker may read."""
         async with self._state(ctx, "retrieve") as state:
             await actions.retrieve(state, self.index, self.top_k)
         return ClausesRetrievedEvent(clauses=[Citation(**dict(one)) for one in state.clauses], evidence=state.evidence)
 
     @step
     async def cross_check(self, ctx: Context, ev: ClausesRetrievedEvent) -> RulesCheckedEvent:
+        """Run the rules."""
         async with self._state(ctx, "cross_check") as state:
             await hooks.cross_check(self.rules, state, self.prompts)
         return RulesCheckedEvent(findings=state.findings, unchecked=state.unchecked)
 
     @step
     async def quote(self, ctx: Context, ev: RulesCheckedEvent) -> ClausesQuotedEvent:
+        """Have the model read the best clauses, and quote those that answer."""
         async with self._state(ctx, "quote") as state:
             state.note("quote", "decided", "evidence", found=round(state.evidence, 3), needed=self.min_evidence)
             quoter = Quoter(backend_for(self.llm), self.prompts, self.max_attempts, self.min_evidence)
@@ -100,12 +108,14 @@ class AskWorkflow(Workflow):
 
     @step
     async def answer(self, ctx: Context, ev: ClausesQuotedEvent | AnswerRejectedEvent) -> AnswerDraftedEvent:
+        """Have the model word an answer from the quotes."""
         rejected = ev if isinstance(ev, AnswerRejectedEvent) else None
         async with self._state(ctx, "answer") as state:
             return await draft(state, backend_for(self.llm), self.prompts, rejected)
 
     @step
     async def validate_answer(self, ctx: Context, ev: AnswerDraftedEvent) -> StopEvent | AnswerRejectedEvent:
+        """Check the wording against the quotes, and send it back if it strays."""
         async with self._state(ctx, "validate_answer") as state:
             wording = None
             try:

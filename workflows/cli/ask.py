@@ -42,7 +42,7 @@ def parser() -> Parser:
 
 def index_parser() -> Parser:
     parser = Parser(
-        "ask index", "Index a folder of PDF, Word, HTML, Markdown, text and image files, or update its index."
+        "ask index", "Index a folder of documents, such as PDF, Word or Markdown files, or update its index."
     )
     add = parser.add_argument
     add("folder", metavar="FOLDER")

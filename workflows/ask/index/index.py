@@ -44,7 +44,7 @@ class SearchResult:
 
 
 class Index:
-    """`index` is a name or a folder. It loads at first use, and again when it has been rebuilt."""
+    """A searchable index of clauses, by its name or folder. It loads at first use, and again after a rebuild."""
 
     def __init__(self, index: str | os.PathLike[str] | None = None, *, embedding: BaseEmbedding | None = None) -> None:
         self._file = index_file(index)

@@ -35,7 +35,7 @@ from workflows.runs.store import open_store
 
 logger = logging.getLogger(__name__)
 
-_READER_VERSION = 1  # Raise it when files are split or counted differently, so that the next build reads them again.
+_READER_VERSION = 2  # Raise it when files are split or counted differently, so that the next build reads them again.
 
 
 def build_index(
@@ -47,15 +47,18 @@ def build_index(
     store: "Location | bool" = True,
     progress: Callable[[list[str]], Iterable[str]] = iter,
 ) -> Index:
-    """Make or update the index `out`, a name or a folder.
+    """Index the documents in `folder`, or bring their index up to date.
 
-    A file that cannot be read goes to the review queue of `store`, which is as for `record`.
-    `progress` wraps the list of file names, as `tqdm` does.
+    Args:
+        out: The index's name or folder.
+        embedding: A hub id, a folder or a LlamaIndex embedding. By default, the index's own or one from models.yaml.
+        store: Where a file that cannot be read is queued for review, as for `record`.
+        progress: Wraps the list of file names, as `tqdm` does.
     """
     root, file = Path(folder).expanduser(), storage.index_file(out)
     files = _documents(root)
     if not files and not file.is_file():
-        raise InputError(f"{root} holds no PDF, Word, HTML, Markdown, text or image file.")
+        raise InputError(f"{root} holds no PDF, Word, PowerPoint, HTML, Markdown, text, mail or image file.")
     settings = read_settings(root, files)
     if file.parent.is_file():
         raise UsageError(f"{file.parent} is a file. An index is a folder.")
@@ -99,14 +102,14 @@ def build_index(
 
 def read_clauses(
     file: Path, name: str, labels: dict[str, Any], encoding: str | None = None
-) -> tuple[DocumentVersion, list[Clause], str | None]:
-    """The file's edition and clauses, and a notice if some of its pages could not be read."""
+) -> tuple[DocumentVersion, list[Clause], str]:
+    """The file's edition and clauses, and a notice if a part of it could not be read."""
     document = read_document(file, encoding)
     parts = sections_of(lines_of(document))
     edition = edition_of(name, parts, front_matter(document.text) | labels)
     if not (clauses := clauses_of(parts, edition)):
         raise InputError(f"{file} has headings but no text under them.")
-    return edition, clauses, unread_notice(document) if document.unread_pages else None
+    return edition, clauses, unread_notice(document)
 
 
 def index_document(

@@ -2,8 +2,10 @@ import json
 import sqlite3
 import stat
 from contextlib import closing
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel
 
 from workflows import Workflow, step
 from workflows.cli.extract import main as extract_command
@@ -15,6 +17,7 @@ from workflows.llm import ScriptedLLM, registry
 from workflows.review import Reviewer
 from workflows.runs import StoreError, last_run, load_run, open_store, record, recording
 from workflows.runs.store import database
+from workflows.schemas import Verbatim
 
 TEXT = "我在成都市的3楼。"
 GOOD, WRONG = '{"city": "成都市", "floor": 3}', '{"city": "北京市", "floor": 3}'
@@ -217,3 +220,38 @@ def test_settling_an_effect_in_doubt_closes_its_intent(review):
     assert '"tool": "refund"' in review("show", id)[1]
     assert review("accept", id)[0] == 0
     assert store.effects.unfinished() == []
+
+
+class Guest(BaseModel):
+    name: Annotated[Verbatim, AfterValidator(str.title)]
+    floor: int
+
+
+@pytest.mark.parametrize("schema", [None, Guest])
+def test_a_correction_is_stored_as_validated_and_is_exported(schema):
+    item = doubtful(Guest, "ada or bo, floor 3", '{"name": "ada", "floor": 2}')
+    settled = Reviewer().correct(item.id, {"name": "bo", "floor": "3"}, schema=Guest)
+    assert settled.resolution["value"] == {"name": "Bo", "floor": 3}
+    assert Reviewer().examples(schema) == [{"text": "ada or bo, floor 3", "expected": {"name": "bo", "floor": 3}}]
+
+
+def test_a_correction_that_was_stored_as_typed_is_exported_with_its_class(place):
+    open_store().review.settle(doubtful(place).id, "corrected", {"value": {"city": "成都市", "floor": "3"}})
+    assert Reviewer().examples(place) == [{"text": TEXT, "expected": json.loads(GOOD)}]
+
+
+def only_upstairs(place, text):
+    raise ValueError("only upstairs")
+
+
+@pytest.mark.parametrize(
+    ("floor", "validators", "objection"),
+    [(13, (), "/floor: there is no floor 13"), (3, only_upstairs, "only upstairs")],
+)
+def test_accepting_what_a_validator_refused_warns(place, review, floor, validators, objection):
+    llm = ScriptedLLM([json.dumps({"city": "成都市", "floor": floor})])
+    with recording(), pytest.raises(ExtractionError) as raised:
+        extract(TEXT, place, llm=llm, max_attempts=1, validators=validators)
+    code, _, said = review("accept", raised.value.run_id)
+    assert code == 0 and said.startswith("warning: ") and objection in said
+    assert "warning" not in review("accept", doubtful(place).id)[2]

@@ -1,11 +1,14 @@
 """What people have settled, as examples for a prompt or for training."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from workflows.core import pointer
 from workflows.core.errors import ReplyError
-from workflows.core.pointer import to_json
+from workflows.review.items import validated
 from workflows.runs.store import Store
+from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
@@ -28,9 +31,8 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
             continue
         own = shape_of(item.options.get("schema"))
         shape = own if schema is None else shape_of(schema)
-        text, value = item.resolution.get("text") or item.payload["text"], item.resolution["value"]
-        if _is_same_job(own, shape) and _fits(shape, value := shape.outline.as_written(value), text):
-            lines[to_json(shape.json_schema), text] = {"text": text, "expected": value}
+        if _is_same_job(own, shape) and (example := _example(item, shape)):
+            lines[pointer.to_json(shape.json_schema), example["text"]] = example
         else:
             left_out += 1
     return Examples(list(lines.values()), len({made_under for made_under, _ in lines}), left_out)
@@ -42,9 +44,20 @@ def _is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
     return not own.json_schema or fields[0] == fields[1] or ("title" in own.json_schema and own.name == wanted.name)
 
 
-def _fits(shape: Shape[Any], value: Any, text: str) -> bool:
+def _example(item: ReviewItem, shape: Shape[Any]) -> dict[str, Any] | None:
+    """The settled value as a model should write it, or None if it does not fit the schema."""
+    text = item.resolution.get("text") or item.payload["text"]
+    value = shape.outline.as_written(item.resolution["value"])
+    # A validator may have tidied a quote, and an example shows the text's own words.
+    sources = item.payload.get("sources", {}) if item.status == "accepted" else {}
+    quotes = {place: span["text"] for place, span in sources.items()} | item.resolution.get("quotes", {})
+    for place, words in list(shape.verbatim_values(value)):
+        value = pointer.put(value, place, words if words in text else quotes.get(place, words))
     try:
-        shape.validate(value, text)
+        converted = validated(item, shape, value, text)
     except ReplyError:
-        return False
-    return True
+        return None
+    with suppress(ReplyError):
+        shape.plain.validate(value)
+        converted = value  # It is of the right types already, so validators need not change it again.
+    return {"text": text, "expected": converted}

@@ -31,16 +31,33 @@ def value_in(item: ReviewItem) -> Any:
     return copy.deepcopy(item.payload.get("value", (item.payload.get("best") or {}).get("data")))
 
 
-def checked_value(item: ReviewItem, value: Any, text: str, schema: Any) -> Any:
-    """`value` as plain data, if the workflow would have taken it from the model."""
-    shape, on = shape_of(schema_in(item.options) if schema is None else schema), item.options.get("on")
+def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict[str, Any]:
+    """The validated `value` as plain data, if the workflow would have taken it from the model.
+
+    `quotes` holds the words of any verbatim field that a validator has tidied.
+    """
+    shape = shape_of(schema_in(item.options) if schema is None else schema)
     data = shape.outline.as_written(to_jsonable_python(value, by_alias=True))
     # Validation passes over a key that it does not know, so a slip of the finger would be lost in silence.
     tolerated = {key for place, _ in pointer.leaves(value_in(item)) for key in pointer.split(place)}
     if unknown := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
         raise ReplyError(FieldError(place, "is not a field of the schema") for place in unknown)
-    shape.validate(data, text, {"on": on and date.fromisoformat(on)})
-    return data
+    valid = validated(item, shape, data, text)
+    leaves = dict(pointer.leaves(valid))
+    quotes = {place: words for place, words in shape.verbatim_values(data) if leaves.get(place) != words}
+    return {"value": valid} | ({"quotes": quotes} if quotes else {})
+
+
+def validated(item: ReviewItem, shape: Shape[Any], data: Any, text: str) -> Any:
+    """`data` as a result would hold it, such as 3 for "3". Raises ReplyError."""
+    on = item.options.get("on")
+    return shape.dump(shape.validate(data, text, {"on": on and date.fromisoformat(on)}))
+
+
+def failed_checks(item: ReviewItem) -> list[FieldError]:
+    """Why the run refused the value that an item offers."""
+    best = item.payload.get("best") if item.kind == OUT_OF_ATTEMPTS else None
+    return [FieldError(**error) for error in best["errors"]] if best else []
 
 
 def _undeclared(shape: Shape[Any], data: Any, place: str = "") -> Iterator[str]:

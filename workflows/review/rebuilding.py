@@ -1,7 +1,6 @@
 """From what was recorded, the workflow that ran and the event that began it."""
 
 import inspect
-from importlib import import_module
 from typing import Any
 
 from workflows import Workflow
@@ -55,7 +54,9 @@ def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workfl
 def _built_in(run: RunRecord) -> Any:
     """Only Tenon's own code is imported on a record's word."""
     if run.workflow == "support":
-        return import_module("workflows.support.assistant").support_agent
+        from workflows.support.assistant import support_agent
+
+        return support_agent
     if run.module == StructuredOutputWorkflow.__module__:
         return StructuredOutputWorkflow
     if run.module == "workflows.ask.workflow":

@@ -1,6 +1,7 @@
 """What a person does with the review queue."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from workflows.core.errors import InputError, ReplyError, TenonError
 from workflows.core.sync import run_sync
 from workflows.review.export import examples_of
-from workflows.review.items import checked_value, is_extraction, text_of, value_in
+from workflows.review.items import failed_checks, is_extraction, resolution_for, text_of, value_in
 from workflows.review.rebuilding import extraction_workflow
 from workflows.runs.api import policy_for
 from workflows.runs.errors import NotFoundError
@@ -16,6 +17,9 @@ from workflows.runs.review_entries import NEEDS_REVIEW, UNREADABLE, entry_for, e
 from workflows.runs.runtime import RecordingPolicy, attach
 from workflows.runs.store import Store, open_store
 from workflows.runs.store.review import ReviewItem, Settled, require_open
+from workflows.runs.text import brief
+
+logger = logging.getLogger(__name__)
 
 
 class Reviewer:
@@ -44,7 +48,10 @@ class Reviewer:
             return self._store.review.get(found[0].id)
 
     def accept(self, id: str, *, schema: Any = None) -> ReviewItem:
-        """Take an extraction's value as it stands. For another kind of item: it has been seen to."""
+        """Take an extraction's value as it stands. For another kind of item: it has been seen to.
+
+        A value that does not fit the schema is refused. One that failed only your validators is taken with a warning.
+        """
         item = self.get(id)
         if item.status != "retried":
             require_open(item)
@@ -52,15 +59,23 @@ class Reviewer:
             return self._settle(item, "accepted")
         if item.kind == UNREADABLE:
             raise InputError(f"Item {item.id} is a file that could not be read. Retry, correct or dismiss it.")
-        value = value_in(item)
+        resolution = {"value": value_in(item)}
         if item.kind != NEEDS_REVIEW or schema is not None:
             try:
-                value = checked_value(item, value, item.payload["text"], schema)
+                resolution = resolution_for(item, resolution["value"], item.payload["text"], schema)
             except ReplyError as error:
                 raise InputError(
                     f"Item {item.id} has no valid value ({error}). Correct, retry or dismiss it."
                 ) from None
-        return self._settle(item, "accepted", {"value": value}, again=item.status == "retried")
+        accepted = self._settle(item, "accepted", resolution, again=item.status == "retried")
+        if failed := failed_checks(item):
+            logger.warning(
+                "Item %s was accepted, but its value failed a validator when it was extracted (%s). "
+                "If it is wrong, correct or dismiss the item.",
+                item.id,
+                brief("; ".join(map(str, failed)), 600),
+            )
+        return accepted
 
     def correct(self, id: str, value: Any, *, schema: Any = None, text: str | None = None) -> ReviewItem:
         """Settle on `value`, also in place of an earlier decision. Raises ReplyError unless it is valid.
@@ -74,7 +89,7 @@ class Reviewer:
         if (text is None) == (item.kind == UNREADABLE):
             need = "could not be read: give its text too" if text is None else "has its own text"
             raise InputError(f"Item {item.id} {need}.")
-        resolution = {"value": checked_value(item, value, item.payload["text"] if text is None else text, schema)}
+        resolution = resolution_for(item, value, item.payload["text"] if text is None else text, schema)
         resolution |= {} if text is None else {"text": text}
         return self._settle(item, "corrected", resolution, again=item.status != "open")
 

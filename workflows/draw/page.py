@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from workflows.render.attempts import attempts_of_error
 from workflows.render.environment import render, write_page
 from workflows.render.graph import graph_of
 from workflows.render.summary import run_view
+from workflows.runs.api import load_run
 
 
 def draw(
@@ -29,10 +29,10 @@ def draw(
 
 def page_of(subject: Any) -> str:
     if isinstance(subject, str):
-        subject = _load_run(subject)
+        subject = load_run(subject)
     elif isinstance(subject, ExtractionRecord | TenonError) and (run_id := getattr(subject, "run_id", None)):
         with suppress(TenonError):  # Not recorded: it is drawn from what it holds itself.
-            subject = _load_run(run_id)
+            subject = load_run(run_id)
     if isinstance(subject, Trace):
         return render("run.html", view=run_view(subject))
     if isinstance(subject, ExtractionRecord):
@@ -44,8 +44,3 @@ def page_of(subject: Any) -> str:
         return render("workflow.html", graph=graph_of(subject))
     name = subject.__name__ if isinstance(subject, type) else type(subject).__name__
     raise UsageError(f"Cannot draw a {name}. Give a Workflow, a recorded run or its id, or an extraction.")
-
-
-def _load_run(run_id: str) -> Any:
-    # By name, because the store stands above draw.
-    return import_module("workflows.runs").load_run(run_id)

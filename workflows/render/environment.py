@@ -15,8 +15,9 @@ from markupsafe import Markup, escape
 
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
-from workflows.render import marks
+from workflows.render import formatting, marks
 from workflows.render.attempts import rejection
+from workflows.render.banner import banner_of
 from workflows.render.layout import lay_out
 from workflows.render.summary import call_in
 
@@ -59,17 +60,17 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=_asset, asset_hash=asset_hash, lay_out=lay_out, marks=marks)
+    environment.globals.update(asset=_asset, asset_hash=asset_hash, banner_of=banner_of, lay_out=lay_out, marks=marks)
     environment.filters.update(
         base64=lambda text: _base64(encodable(text).encode()),
-        brief=_brief,
+        brief=formatting.brief,
         call_in=call_in,
-        count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+        count=formatting.count,
         docstring=_docstring,
-        duration=_duration,
+        duration=formatting.duration,
         json=to_json,
         moment=lambda at: datetime.fromtimestamp(at).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
-        percent=lambda share: "–" if share is None else f"{int(share * 100 + 1e-9)}%",  # Down: 99.6% is not 100%.
+        percent=formatting.percent,
         rejection=rejection,
         script_json=_script_json,
     )
@@ -95,20 +96,7 @@ def _script_json(data: Any) -> Markup:
     return Markup(to_json(data).replace("</", "<\\/").replace("<!", "\\u003c!"))
 
 
-def _brief(value: Any, limit: int = 120) -> str:
-    text = " ".join((value if isinstance(value, str) else to_json(value))[: 4 * limit].split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def _docstring(text: str) -> Markup:
     """Backticks become code, and lines that were broken only to fit the source file are joined."""
     joined = re.sub(r"(?m)^(\S.{59,})\n(?=[\w`])", r"\1 ", text)
     return Markup(re.sub(r"`+([^`\n]+)`+", r"<code>\1</code>", str(escape(joined))))
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return "<1 ms" if seconds < 0.001 else f"{seconds * 1000:.0f} ms"
-    if seconds < 100:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -3,14 +3,33 @@ version: 1
 
 # The default model is the first of these that fits this machine and can be fetched.
 # Qwen2.5-3B is left out: its licence allows research only.
-auto: [qwen2.5-7b, qwen2.5-1.5b, smollm2-1.7b]
+auto: [qwen2.5-7b, qwen2.5-7b-4bit, qwen2.5-1.5b, smollm2-1.7b]
 
 # A new policy index embeds with the first of these that can be fetched, and keeps to it.
 embeddings: [BAAI/bge-small-zh-v1.5, sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]
 
+# Of two entries with one source, a hub id means the later.
 models:
+  qwen2.5-7b-4bit:
+    source: Qwen/Qwen2.5-7B-Instruct
+    quantization: bitsandbytes
+    context_window: 32768
+    billions: 7.6
+    needs_gpu: true
   qwen2.5-7b:
     source: Qwen/Qwen2.5-7B-Instruct
+    context_window: 32768
+    billions: 7.6
+    needs_gpu: true
+  qwen2.5-7b-awq:
+    source: Qwen/Qwen2.5-7B-Instruct-AWQ
+    quantization: awq
+    context_window: 32768
+    billions: 7.6
+    needs_gpu: true
+  qwen2.5-7b-gptq:
+    source: Qwen/Qwen2.5-7B-Instruct-GPTQ-Int4
+    quantization: gptq
     context_window: 32768
     billions: 7.6
     needs_gpu: true

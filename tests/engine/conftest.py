@@ -24,7 +24,7 @@ def start(tokenizer, qwen):
     """A backend on an engine of its own."""
 
     def start(model=qwen, pages=8192, fused=True):
-        network = FusedNetwork(copy.deepcopy(model)) if fused else HFNetwork(model)
+        network = (FusedNetwork if fused else HFNetwork)(copy.deepcopy(model))
         loaded = LoadedModel(Engine(PagedRunner(network, pages)), from_transformers(qwen, tokenizer).tokenizer, 2048)
         return loaded.backend(TINY)
 

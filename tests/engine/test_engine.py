@@ -133,3 +133,11 @@ async def test_sampling_is_set_for_each_call_and_repeats_with_its_seed(start):
     greedy, first, again, second, top_k, top_p = (reply.text for reply in replies)
     assert first == again and len({greedy, first, second}) == 3
     assert top_k == top_p == greedy
+
+
+async def test_cudnn_attention_is_off_during_a_pass_and_only_then(start):
+    backend, enabled = start(), []
+    break_forward(backend, lambda tokens: enabled.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    await complete(backend, asking("one", 2))
+    assert set(enabled) == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()

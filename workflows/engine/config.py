@@ -12,6 +12,7 @@ from workflows.core.errors import UsageError, one_line
 from workflows.engine.request import AdjustmentName, Sampling
 
 FORMAT_VERSION = 1
+Quantization = Literal["awq", "gptq", "bitsandbytes"]
 
 
 class ModelConfig(BaseModel, frozen=True, extra="forbid"):
@@ -32,6 +33,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     """For an adapter: where its base model is, if not where it was in training."""
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    quantization: Quantization | None = None
+    """How the checkpoint is quantised. With bitsandbytes, full weights are also cut to 4 bits as they are read."""
     cache_gb: float | None = Field(default=None, gt=0)
     billions: float | None = Field(default=None, gt=0)
     """The number of parameters, from which `auto` tells whether the model fits."""

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from workflows.core.errors import ModelLoadError
 from workflows.engine.adapter import Adapter, adapter_in
 from workflows.engine.backend import LocalBackend
@@ -25,12 +27,11 @@ from workflows.engine.model.architectures import (
     sharing_weights,
     unsupported_feature,
 )
-from workflows.engine.paged_runner import PagedRunner, Runner, bytes_per_page
+from workflows.engine.paged_runner import PagedRunner, Runner
 from workflows.engine.tokenizer import ChatTokenizer
 
 log = logging.getLogger(__name__)
 
-_MAX_PAGES = 2**20
 _UNSTATED_WINDOW = 4096
 
 
@@ -72,7 +73,7 @@ def load(config: ModelConfig) -> tuple[Any, LoadedModel]:
 def _key(config: ModelConfig) -> tuple[Any, ...]:
     folder = Path(config.source).expanduser()
     source = folder.resolve() if folder.is_dir() else config.source
-    return source, config.base, config.device, placement.precision_of(config), config.fast_gpu
+    return source, config.base, config.device, placement.precision_of(config), config.quantization, config.fast_gpu
 
 
 @asynccontextmanager
@@ -122,15 +123,15 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     fused, int8 = not unsupported and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
     if int8 and not fused:
         raise ModelLoadError(f"dtype int8 does not support {unsupported or 'these weights'}. Remove it in models.yaml.")
+    model = model if own else sharing_weights(model)
     if unsupported:
         log.warning("The batched engine does not support %s, so this model answers one request at a time.", unsupported)
-        return HFRunner(model if own else sharing_weights(model), 2 * window)
-    cards = {one.device.index for one in model.parameters() if one.device.type == "cuda"}
+        return HFRunner(model, 2 * window)
+    pages = placement.cache_pages(model, torch.float32 if int8 else model.dtype, own.cache_gb if own else None)
     network: Network = FusedNetwork(model, int8) if fused else HFNetwork(model)
-    pages = min(placement.cache_bytes(cards, own.cache_gb if own else None) // bytes_per_page(network), _MAX_PAGES)
     if own is None or not own.fast_gpu:
         return PagedRunner(network, pages)
-    if lacking := cuda_graphs.missing_requirement(network) if fused else "a model that fits on one device":
+    if lacking := cuda_graphs.missing_requirement(network) if fused else "unquantised weights on one device":
         raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
     return cuda_graphs.CudaGraphRunner(network, pages, cuda_graphs.CudaGraphs(network.device))
 

@@ -45,13 +45,6 @@ class Runner(Protocol):
         ...
 
 
-def bytes_per_page(network: Network) -> int:
-    config = network.config
-    head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    numbers = 2 * config.num_hidden_layers * config.num_key_value_heads * head + config.hidden_size
-    return int(numbers * network.dtype.itemsize)
-
-
 class PagedRunner:
     def __init__(self, network: Network, capacity: int) -> None:
         self.network, self.capacity = network, capacity

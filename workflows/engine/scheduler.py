@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
+from torch.nn.attention import sdpa_kernel
+
 from workflows.core.errors import ModelError, TenonError, one_line
+from workflows.engine.model.attention import SDPA_BACKENDS
 from workflows.engine.model.placement import is_out_of_memory
 from workflows.engine.paged_runner import Answers, Runner
 from workflows.engine.query import Decoding, Query
@@ -59,7 +62,8 @@ def step(runner: Runner, requests: list[EngineRequest]) -> None:
     if not (batch := _schedule(runner, requests)):
         return
     try:
-        results = runner.run([request.queries for request in batch])
+        with sdpa_kernel(SDPA_BACKENDS):
+            results = runner.run([request.queries for request in batch])
     except Exception as error:
         _recover(runner, batch, error)
         return

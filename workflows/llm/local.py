@@ -70,11 +70,14 @@ def _weights(given: dict[str, Any]) -> tuple[ModelConfig, Any, instances.LoadedM
         tokenizer = tokenizer or AutoTokenizer.from_pretrained(model.name_or_path)
         return config_for_weights(name), model, instances.from_transformers(model, tokenizer)
     config = local_config(str(given.get("model_name") or default_model()))
-    if given.get("device_map") not in (None, "auto"):
-        config = config.model_copy(update={"device": given["device_map"]})
-    if tokenizer is None and not given.get("model_kwargs"):
+    device_map, options = given.get("device_map") or "auto", given.get("model_kwargs") or {}
+    if device_map in ("balanced", "balanced_low_0", "sequential"):
+        options = {"device_map": device_map, **options}
+    elif device_map != "auto":
+        config = config.model_copy(update={"device": device_map})
+    if tokenizer is None and not options:
         return config, *instances.load(config)
-    model, own_tokenizer = loading.read_weights(config, **given.get("model_kwargs") or {})
+    model, own_tokenizer = loading.read_weights(config, **options)
     loaded = instances.from_transformers(model, tokenizer or own_tokenizer)
     loaded.adapter = adapter_in(config.source)
     return config, model, loaded

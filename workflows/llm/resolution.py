@@ -49,13 +49,14 @@ def config_for_weights(name: str, **limits: int) -> ModelConfig:
     return ModelConfig(source=name, adjustments=load_catalog().find(name).adjustments).model_copy(update=limits)
 
 
-def resolve(name: str) -> tuple[str, ModelConfig]:
-    """A model that is asked for by name is never replaced."""
+def resolve(name: str, *, quantized: bool = True) -> tuple[str, ModelConfig]:
+    """A model that is asked for by name is never replaced. Without `quantized`, `auto` takes only full weights."""
     catalog = load_catalog()
     if name == "auto":
+        catalog.auto = [one for one in catalog.auto if quantized or not catalog.find(one).quantization]
         with _lock:
             if (key := catalog.model_dump_json()) not in _chosen:
-                _chosen[key] = _first_usable(catalog)
+                _chosen[key] = _choose(catalog)
         name = _chosen[key]
     config = catalog.find(name) if name.strip() else None
     if config is None or not (name in catalog.models or "/" in config.source or os.path.isdir(name)):  # noqa: PTH112
@@ -65,28 +66,46 @@ def resolve(name: str) -> tuple[str, ModelConfig]:
     return name, config
 
 
-def _first_usable(catalog: Catalog) -> str:
-    passed: list[str] = []
+def _choose(catalog: Catalog) -> str:
+    name, reasons = first_usable(catalog)
+    passed = ", ".join(f"{other} ({reason})" for other, reason in reasons.items())
+    if name is None:
+        raise ModelLoadError(
+            f"No default model can be used: {passed or 'none is listed'}. "
+            "Name one with --model, or see python -m workflows.doctor."
+        )
+    warning = catalog.find(name).warning
+    notes = [f"Using {name}" + (f"; passed over {passed}." if passed else "."), warning]
+    log.log(logging.WARNING if passed or warning else logging.INFO, " ".join(filter(None, notes)))
+    return name
+
+
+def first_usable(catalog: Catalog, download: bool = True) -> tuple[str | None, dict[str, str]]:
+    """The model that `auto` takes, and why it passes over each one before it."""
+    passed: dict[str, str] = {}
     for name in catalog.auto:
         config = catalog.find(name)
-        if (reason := None if config.is_remote else _why_unusable(config)) is not None:
-            passed.append(f"{name} ({reason})")
-            continue
-        notes = [f"Using {name}" + (f"; passed over {', '.join(passed)}." if passed else "."), config.warning]
-        log.log(logging.WARNING if passed or config.warning else logging.INFO, " ".join(filter(None, notes)))
-        return name
-    raise ModelLoadError(
-        f"No default model can be used: {', '.join(passed) or 'none is listed'}. Name one with --model."
-    )
+        if config.is_remote or (reason := _why_unusable(config, download)) is None:
+            return name, passed
+        passed[name] = reason
+    return None, passed
 
 
-def _why_unusable(config: ModelConfig) -> str | None:
-    from workflows.engine.model import loading, placement
+def _why_unusable(config: ModelConfig, download: bool) -> str | None:
+    from workflows.engine.model import loading, placement, quantization
 
-    if reason := placement.why_unfit(config):
-        return reason
     try:
-        loading.fetch(loading.base_of(config))
+        where = placement.place(config)
+    except ModelLoadError as error:
+        return str(error).partition(". ")[0]
+    if config.needs_gpu and (where.gpu_shortfall or placement.device_type(config) == "cpu"):
+        return where.gpu_shortfall or "needs a GPU"
+    if where.shortfall:
+        return where.shortfall
+    if extra := quantization.missing_extra(config):
+        return f'needs an extra: pip install ".[{extra}]"'
+    try:
+        (loading.fetch if download else loading.download_size)(loading.base_of(config))
     except ModelLoadError as error:
         return "cannot be fetched: " + str(error).rpartition('": ')[2].rstrip(".")
     return None

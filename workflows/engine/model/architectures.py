@@ -86,10 +86,10 @@ def sharing_weights(model: Any) -> Any:
 
 
 class HFNetwork:
-    """transformers' own modules: for a caller's weights, quantised weights, and weights on several devices."""
+    """transformers' own modules, which it takes over: for a caller's weights, quantised ones, and several devices."""
 
     def __init__(self, model: Any) -> None:
-        self.model = sharing_weights(model).eval()
+        self.model = model.eval()
         self.model.config._attn_implementation = _PAGED
         self.config, self.dtype = self.model.config, model.dtype
         self.device = model.get_input_embeddings().weight.device

@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend
 from torch.nn.functional import scaled_dot_product_attention
 
 Index = NDArray[np.int64]
 
-_MIN_SHARED_PAGES = 128  # Pages.
+# On H100-class cards torch prefers cuDNN, which plans again for every new shape. Ours change with every pass.
+SDPA_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH, SDPBackend.OVERRIDEABLE]
+_MIN_SHARED_PAGES = 128
 
 
 class Attention(Protocol):

@@ -1,21 +1,27 @@
 """Fetching a model's files, and reading its weights."""
 
+import json
+import logging
 import sys
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from workflows.core.errors import ModelLoadError, one_line
+from workflows.core.errors import MissingExtraError, ModelLoadError, TenonError, one_line
 from workflows.engine.adapter import MANIFEST, adapter_in
-from workflows.engine.config import ModelConfig, load_catalog
+from workflows.engine.config import ModelConfig, Quantization, load_catalog
 from workflows.engine.model import lora
-from workflows.engine.model.placement import dtype_for, is_out_of_memory
+from workflows.engine.model.placement import QUANTIZED_BYTES, Placement, device_type, dtype_for, is_out_of_memory, place
 from workflows.engine.model.placement import free_bytes as free_bytes
 from workflows.engine.model.placement import free_memory as free_memory
+from workflows.engine.model.quantization import missing_extra, quantizer_options
+
+log = logging.getLogger(__name__)
 
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 
@@ -28,14 +34,26 @@ def base_of(config: ModelConfig) -> str:
 
 def fetch(source: str) -> Path:
     """The folder of a model's files. One that is already on this machine causes no request to the hub."""
-    if (folder := Path(source).expanduser()).is_dir():
-        if not (folder / "config.json").is_file():
-            raise ModelLoadError(f"{source} is not a model's folder: it has no config.json, nor a {MANIFEST}.")
-        return folder
-    if (cached := _cached(source)) is not None:
-        return cached
+    return _local_folder(source) or Path(_download(source))
+
+
+def download_size(source: str) -> int:
+    """The bytes that `fetch` would download. It fails where `fetch` would."""
+    files = [] if _local_folder(source) else _download(source, dry_run=True)
+    return sum(file.file_size for file in files if file.will_download)
+
+
+def _local_folder(source: str) -> Path | None:
+    if not (folder := Path(source).expanduser()).is_dir():
+        return _cached(source)
+    if not (folder / "config.json").is_file():
+        raise ModelLoadError(f"{source} is not a model's folder: it has no config.json, nor a {MANIFEST}.")
+    return folder
+
+
+def _download(source: str, **options: Any) -> Any:
     try:
-        return Path(snapshot_download(source, allow_patterns=_FILES, ignore_patterns=["*/*"]))
+        return snapshot_download(source, allow_patterns=_FILES, ignore_patterns=["*/*"], **options)
     except (HFValidationError, RepositoryNotFoundError) as error:
         raise ModelLoadError(f'There is no model "{source}": it is neither a folder nor open on the hub.') from error
     except Exception as error:  # The hub's client passes on whatever its transport raises.
@@ -65,8 +83,9 @@ def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
         transformers_logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)
-        dtype = {} if "torch_dtype" in model_kwargs else {"dtype": dtype_for(config)}
-        model = AutoModelForCausalLM.from_pretrained(folder, **{"device_map": config.device, **dtype, **model_kwargs})
+        model = _from_pretrained(_as_stored(config, folder), folder, model_kwargs)
+    except TenonError:
+        raise
     except Exception as error:  # A damaged or foreign folder fails in many ways, in several libraries.
         problem = "does not fit in memory; use a smaller one" if is_out_of_memory(error) else "cannot be loaded"
         raise ModelLoadError(f'The model "{config.source}" {problem}: {one_line(error)}') from error
@@ -74,3 +93,30 @@ def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
         if had_bars:
             transformers_logging.enable_progress_bar()
     return model if adapter is None else lora.merged(model, adapter), tokenizer
+
+
+def _from_pretrained(config: ModelConfig, folder: Path, given: dict[str, Any]) -> Any:
+    """The arguments that the caller has given win."""
+    if extra := missing_extra(config):
+        raise MissingExtraError(f"A model quantised with {config.quantization}", extra)
+    plans_memory = given.keys() & {"device_map", "max_memory", "quantization_config"}
+    where = Placement(config.device, dtype_for(config)) if plans_memory else place(config)
+    if where.shortfall:
+        log.warning("%s %s. It will be slow, or run out of memory.", config.source, where.shortfall)
+    elif where.gpu_shortfall:
+        log.warning("%s runs on the CPU: it %s.", config.source, where.gpu_shortfall)
+    options = quantizer_options(config, folder, where.dtype, device_type(config) == "cuda" and not where.gpu_shortfall)
+    options |= {"device_map": where.device_map, "max_memory": where.max_memory}
+    options |= {} if "torch_dtype" in given else {"dtype": where.dtype}
+    with redirect_stdout(sys.stderr) if config.quantization else nullcontext():  # gptqmodel logs to stdout.
+        return AutoModelForCausalLM.from_pretrained(folder, **options | given)
+
+
+def _as_stored(config: ModelConfig, folder: Path) -> ModelConfig:
+    """With the checkpoint's own quantisation, and the number of parameters that the size of its files implies."""
+    stored = json.loads((folder / "config.json").read_bytes())
+    size = sum(file.stat().st_size for file in [*folder.glob("*.safetensors")] or folder.glob("pytorch_model*.bin"))
+    if (method := (stored.get("quantization_config") or {}).get("quant_method")) in get_args(Quantization):
+        return config.model_copy(update={"quantization": method, "billions": size / QUANTIZED_BYTES / 1e9})
+    itemsize = 4 if (stored.get("dtype") or stored.get("torch_dtype")) == "float32" else 2
+    return config.model_copy(update={"billions": config.billions or size / itemsize / 1e9})

@@ -17,8 +17,18 @@ ensure() {
   fi
   echo "Installing Tenon into $root/.venv. This takes a few minutes, once." >&2
   local pip=("$python" -m pip install --quiet --disable-pip-version-check)
+  local build
+  build=$("$python" -I "$root/workflows/doctor/nvidia.py")
   # torch goes first, and one that is there already stays: it may be a build for this machine's GPU.
-  "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' || "${pip[@]}" torch==2.13.0 >&2
-  "${pip[@]}" --constraint "$root/constraints.txt" --editable "$root${1:-}" >&2
+  if ! "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))'; then
+    if [ "$build" != cu126 ]; then
+      "${pip[@]}" torch==2.13.0 >&2 # On Linux, PyPI's build is for CUDA 13.
+    elif ! "${pip[@]}" torch==2.13.0 --index-url "https://download.pytorch.org/whl/$build" >&2; then
+      echo "This GPU needs torch's $build build, which cannot be fetched. See docs/installing.md." >&2
+      exit 1
+    fi
+  fi
+  # With bitsandbytes, a card of 8 to 16 GB holds a 7B model.
+  "${pip[@]}" --constraint "$root/constraints.txt" --editable "$root${1:-}" ${build:+bitsandbytes} >&2
   echo "$wanted" >"$stamp"
 }

@@ -10,8 +10,9 @@ import torch
 
 from tests.engine.tiny import TINY, asking
 from workflows.engine.cost_model import CostModel
+from workflows.engine.decoding.enum_scoring import _leaders, _Option
 from workflows.engine.decoding.prior_correction import _bonuses
-from workflows.engine.decoding.repetition import Lists, is_surplus
+from workflows.engine.decoding.repetition import ListCloser
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.engine import Engine
 from workflows.engine.grammar.values import value_grammar
@@ -107,16 +108,18 @@ async def test_kept_values_stay_and_rejected_ones_do_not_return(start):
 async def test_a_hint_is_followed_only_as_far_as_its_weight_goes(weight, followed, start, monkeypatch):
     monkeypatch.setattr("workflows.engine.decoding.hints.WEIGHT", weight)
     hints = {"/name": "quick brown", "/tags": ["fox", "the"], "/city": "not in the text"}
-    value = json.loads((await complete(start(), extracting(TEXTS[4], hints=hints))).text)
+    reply = await complete(adjusting(start(), "follow_tagger"), extracting(TEXTS[4], hints=hints))
+    value = json.loads(reply.text)
+    assert ({one.pointer for one in reply.adjustments} >= {"/name", "/tags"}) == followed
     SHAPE.validate(value, TEXTS[4])
     assert (value["name"] == "quick brown", value["tags"] == ["fox", "the"]) == (followed, followed)
 
 
 async def test_bias_is_surveyed_once_a_prompt(start):
-    backend, baseline = start(), [Message(role="user", content="")]
+    backend, baseline = adjusting(start(), "correct_prior"), [Message(role="user", content="")]
     backend.engine.pass_cost = lambda: 0
     await complete(backend, extracting("a", baseline=baseline))
-    (bonuses,) = backend._biases._known.values()
+    (bonuses,) = backend._prior._known.values()
     assert set(bonuses["/kind"]) == {json.dumps(kind, ensure_ascii=False) for kind in KINDS}
     passes = backend.engine.runner.passes
     await complete(backend, extracting("a", baseline=baseline))
@@ -133,14 +136,16 @@ def test_a_favoured_value_is_discounted_within_a_limit():
     [
         ("red green", '["red", "green", "red"', '["red", "green"]'),
         ("red green red", '["red", "green", "red"', '["red", "green", "red"'),
+        ("Ann and Bob both passed.", '["pass", "pass"', '["pass", "pass"'),
         ("成都 a", '["成都", "成都"', '["成都"]'),
     ],
 )
 def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written, left, qwen, tokenizer):
     vocabulary = from_transformers(qwen, tokenizer).tokenizer
-    grammar = value_grammar(shape_of({"type": "array", "items": QUOTE}), source)
+    shape = shape_of({"type": "array", "items": {"type": "string"} if "pass" in source else QUOTE})
+    grammar = value_grammar(shape, source)
     sequence = Sequence(vocabulary, vocabulary.matcher(grammar), True)
-    lists, streamed = Lists(sequence, source), ""
+    lists, streamed = ListCloser(sequence, shape, source), ""
     for token in vocabulary.encode(written):
         streamed = max(streamed, sequence.text[: lists.settled(sequence)], key=len)
         sequence.push(token, -0.1)
@@ -148,12 +153,13 @@ def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written,
             break
     assert sequence.text == left
     assert left.startswith(streamed)
+    assert [one.old for one in sequence.adjustments] == ([] if left == written else [written.split('"')[-2]])
 
 
-def test_pace_finds_how_many_tokens_are_free():
+def test_the_cost_model_finds_how_many_tokens_are_free():
     cost_model = CostModel(16)
     for tokens in [2, 3, 2, 200, 220, 210]:
-        cost_model.note(tokens, 0.05 + tokens * 0.001)
+        cost_model.record(tokens, 0.05 + tokens * 0.001)
     assert cost_model.free_tokens == pytest.approx(50, abs=1)
 
 
@@ -203,7 +209,42 @@ async def test_a_bare_value_comes_out_of_its_frame(schema, start):
     assert "".join(item.text for item in items[:-1]) == items[-1].text
 
 
-def test_a_label_may_repeat_once_for_each_clause():
-    assert is_surplus('"late"', ['"late"'], "My parcel has not come.")
-    assert not is_surplus('"good"', ['"good"'], "Fine. Lovely!")
-    assert not is_surplus("1", ["1"], "two ones")
+def adjusting(backend, *adjustments):
+    backend.model = backend.model.model_copy(update={"adjustments": adjustments})
+    return backend
+
+
+async def test_a_model_without_adjustments_has_its_own_way(start):
+    hints, baseline = {"/name": "quick brown"}, [Message(role="user", content="")]
+    plain = await complete(start(), extracting(TEXTS[4]))
+    reply = await complete(start(), extracting(TEXTS[4], hints=hints, hint_weights={"/name": 100}, baseline=baseline))
+    assert (reply.text, reply.adjustments) == (plain.text, [])
+
+
+@pytest.mark.parametrize(("own", "rival", "chosen"), [(0.98, 0.01, "a"), (0.6, 0.3, "b")])
+def test_the_prior_correction_cannot_overrule_a_model_that_is_sure(own, rival, chosen):
+    options = [_Option("a", [], -3, math.log(own)), _Option("b", [], 3, math.log(rival))]
+    assert [one.value for one in _leaders(options)] == ["a", chosen]
+
+
+async def test_a_corrected_choice_is_recorded_with_the_models_own(start):
+    backend, shape = adjusting(start(), "correct_prior"), record(kind={"enum": ["a", "b", "c", "d"]})
+    own = json.loads((await complete(backend, extracting("a", shape))).text)["kind"]
+    backend._prior._known[("",)] = {"/kind": {json.dumps(own): -3.0}}
+    reply = await complete(backend, extracting("a", shape, baseline=[Message(role="user", content="")]))
+    assert json.loads(reply.text)["kind"] != own
+    assert [(one.pointer, one.rule, one.old) for one in reply.adjustments] == [("/kind", "correct_prior", own)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_quoted_figure_is_chosen_among_the_words_that_read_as_one(seed, start):
+    text = "On 3 May 2021 Ada paid $2.5m for 40 shares, 1.5% of all."
+    shape = record(
+        shares={"type": "integer", "x-verbatim": True, "x-units": ["shares"]},
+        paid={"type": "number", "x-verbatim": True, "minimum": 1000},
+        day={"type": "string", "format": "date", "x-verbatim": True},
+        weight={"type": ["number", "null"], "x-verbatim": True, "x-units": ["kg"]},
+    )
+    reply = await complete(start(), extracting(text, shape, sampling={"temperature": 1.5, "seed": seed}))
+    value = shape.validate(json.loads(reply.text), text)
+    assert value == {"shares": 40, "paid": 2_500_000, "day": "2021-05-03", "weight": None}

@@ -16,7 +16,7 @@ def scored(data, **probabilities):
     return Reply(text=text, logprobs=logprobs)
 
 
-def constrained(replies, **options):
+def constrained(replies, *adjustments, **options):
     llm = ScriptedLLM(replies, **options)
-    llm.backend.model = llm.backend.model.model_copy(update={"constrained": True})
+    llm.backend.model = llm.backend.model.model_copy(update={"constrained": True, "adjustments": adjustments})
     return llm

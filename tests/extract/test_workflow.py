@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import json
 import runpy
 import time
@@ -15,6 +16,7 @@ from workflows.errors import WorkflowTimeoutError
 from workflows.extract import (
     Extraction,
     ExtractionError,
+    ExtractionOptions,
     FieldError,
     InputError,
     PartialValueEvent,
@@ -162,35 +164,41 @@ def test_min_confidence_marks_for_review():
     assert "unknown" in str(run(json.dumps(person)).review_reasons[0])
 
 
-class Trip(BaseModel):
-    city: Verbatim | None
-    country: Verbatim | None
-    start: Verbatim
-    stops: list[Verbatim]
+def test_a_retry_for_the_whole_value_cannot_repeat_the_same_reply():
+    def sure_model(_):
+        banned = llm.requests[-1].reject.get("/age", [])
+        return scored({"name": "Ada", "age": next(age for age in (36, 40, 50) if age not in banned)}, age=0.6)
+
+    def over_45(person, text):
+        if person.age < 45:
+            raise ValueError("this is not the person that is meant")
+
+    llm = constrained(sure_model)
+    result = extract("Ada, 36, 40 or 50", Person, llm=llm, validators=[over_45], max_attempts=6)
+    assert (result.value.age, result.needs_review) == (50, True)
 
 
-def test_a_doubtful_quote_of_another_fields_words_is_left_out():
-    trip = {"city": "Lyon", "country": "Lyon", "start": "Lyon", "stops": ["Lyon", "Nice"]}
-    reply = scored(trip, city=0.8, country=0.25, start=0.1, stops_0=0.3, stops_1=0.4)
-    result = extract("From Lyon to Nice", Trip, llm=constrained([reply]))
-    assert result.value == Trip(city="Lyon", country=None, start="Lyon", stops=["Nice"])
-    assert result.confidence == {"/city": 0.8, "/country": 0.75, "/start": 0.1, "/stops/0": 0.4}
+async def test_the_model_can_be_set_on_a_workflow():
+    workflow = StructuredOutputWorkflow("age:int", llm=ScriptedLLM([]))
+    workflow.llm = ScriptedLLM(['{"age": 3}'])
+    assert (await workflow.run(text="3 years")).value == {"age": 3}
 
 
-def test_without_examples_hopeless_quotes_and_copied_items_are_left_out_too():
-    schema, text = "a:list[verbatim], b:list[verbatim], c:list[verbatim], d:verbatim", "Lyon or Nice"
-    value = {"a": ["Lyon"], "b": ["Lyon"], "c": ["Lyon"], "d": "Nice"}
-    llm = constrained(lambda _: scored(value, a_0=0.5, b_0=0.95, d=0.01))
-    assert extract(text, schema, llm=llm).value == {"a": ["Lyon"], "b": [], "c": [], "d": None}
-    assert extract(text, schema, llm=llm, examples=[{"text": text, "expected": value}]).value == {**value, "a": []}
+def test_the_workflow_takes_every_option():
+    assert set(ExtractionOptions.__annotations__) <= set(inspect.signature(StructuredOutputWorkflow).parameters)
 
 
-def test_sure_quotes_and_items_of_one_field_may_share_words():
-    both = {"regions": [{"province": "北京市", "city": "北京市"}]}
-    assert str(extract("北京市", llm=constrained([scored(both, regions_0_city=0.95)]))) == scored(both).text
-    twice = {"regions": [{"province": "四川", "city": "成都"}, {"province": "四川", "city": "绵阳"}]}
-    reply = scored(twice, regions_1_province=0.4)
-    assert str(extract("四川的成都和绵阳", llm=constrained([reply]))) == reply.text
+def test_an_example_may_be_an_instance_whose_fields_have_validation_aliases():
+    class Named(BaseModel):
+        name: str = Field(validation_alias="fullName", serialization_alias="out")
+
+    class Team(BaseModel):
+        members: list[Named] = Field(validation_alias="people")
+
+    llm = ScriptedLLM(['{"people": [{"fullName": "Tom"}]}'])
+    examples = [{"text": "She is Sue.", "expected": Team(people=[Named(fullName="Sue")])}]
+    assert extract("He is Tom.", Team, llm=llm, examples=examples).value.members[0].name == "Tom"
+    assert llm.requests[0].messages[2].content == '{"people": [{"fullName": "Sue"}]}'
 
 
 async def test_partial_values_stream():

@@ -77,16 +77,8 @@ class FieldError(ValueError):
         )
 
 
-class FieldWarning(UserWarning):
-    """A validator raises this to keep the value and ask for review. `pointer` names the doubtful field."""
-
-    def __init__(self, pointer: str, message: str) -> None:
-        super().__init__(pointer, message)
-        self.reason = FieldError(pointer, message)
-        self.pointer, self.message = self.reason.pointer, message
-
-    def __str__(self) -> str:
-        return str(self.reason)
+class FieldWarning(FieldError):
+    """A validator raises this, in place of FieldError, to keep the value and ask a person to review it."""
 
 
 class ReplyError(TenonError, ValueError):

@@ -14,6 +14,10 @@ def child(pointer: str, part: str | int) -> str:
     return pointer + join([part])
 
 
+def parent(pointer: str) -> str:
+    return pointer.rpartition("/")[0]
+
+
 def split(pointer: str) -> list[str]:
     return [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
 
@@ -39,8 +43,8 @@ def put(data: Any, pointer: str, value: Any) -> Any:
     """Set the value at `pointer`, in place, and return the root (which is `value` for the empty pointer)."""
     if not pointer:
         return value
-    parent, last = get(data, pointer.rpartition("/")[0]), split(pointer)[-1]
-    parent[int(last) if isinstance(parent, list) else last] = value
+    holder, last = get(data, parent(pointer)), split(pointer)[-1]
+    holder[int(last) if isinstance(holder, list) else last] = value
     return data
 
 

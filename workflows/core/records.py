@@ -37,6 +37,18 @@ class Conflict(BaseModel):
     others: list[Any]
 
 
+class Adjustment(BaseModel):
+    """A rule made the result differ from what the model chose at `pointer`.
+
+    `old` is the value that the model chose, where it got as far as writing one, and `old_confidence` its probability.
+    """
+
+    pointer: str
+    rule: str
+    old: Any = None
+    old_confidence: float | None = None
+
+
 class ExtractionRecord(BaseModel):
     """An extraction as plain data. `sources` and `confidence` are keyed by JSON Pointer."""
 
@@ -44,13 +56,19 @@ class ExtractionRecord(BaseModel):
     text: str = Field(default="", repr=False)
     sources: dict[str, Span] = {}
     confidence: dict[str, float | None] = {}
+    unsourced: list[str] = []
+    """The pointers of the numbers and dates that no words of the text read as."""
+    read: list[tuple[int, int]] = []
+    """The start and end of each stretch of the text that the model was shown."""
     attempts: int = 0
     was_fixed: bool = False
     needs_review: bool = False
     review_reasons: list[FieldError] = []
     conflicts: list[Conflict] = []
+    adjustments: list[Adjustment] = []
     usage: Usage = Usage()
     model: str | None = None
     run_id: str | None = None
     on: date | None = None
     """The date that relative dates were resolved against."""
+    locale: str | None = None

@@ -57,6 +57,24 @@ def judge(value: Any, expected: Any) -> tuple[dict[str, bool], dict[str, Counts]
     return verdicts, counts
 
 
+def confidence_samples(value: Any, expected: Any, confidence: Mapping[str, float | None]) -> list[tuple[float, bool]]:
+    """The confidence of each extracted value with whether it is right, and of each missing one, which is wrong.
+
+    A missing value has the confidence of the null in its place. A missing item has that of the end of its list.
+    """
+    verdicts, counts = judge(value, expected)
+    samples = [(confidence.get(place), right) for place, right in verdicts.items()]
+    places = [(".".join(key for key in pointer.split(place) if not key.isdecimal()), place) for place in confidence]
+    for field, count in counts.items():
+        if (missing := count.expected - count.found) > 0:
+            own = [place for name, place in places if not name or f"{field}.".startswith(f"{name}.")]
+            own = own or [place for name, place in places if name.partition(".")[0] == field.partition(".")[0]]
+            empty = [place for place in own if place not in verdicts] or own[-1:]
+            known = (one for place in empty if (one := confidence[place]) is not None)
+            samples += [(min(known, default=None), False)] * missing
+    return [(sure, right) for sure, right in samples if sure is not None]
+
+
 def by_field(cases: Iterable[Mapping[str, Counts]]) -> dict[str, Counts]:
     total: dict[str, Counts] = {}
     for case in cases:

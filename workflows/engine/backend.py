@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from workflows.core.errors import TooLongError, UsageError
-from workflows.core.span import fold_radicals
+from workflows.core.quotes import fold_radicals
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.enum_scoring import EnumScorer, Scores
 from workflows.engine.decoding.hints import Hints
 from workflows.engine.decoding.json_prefix import PrefixStripper, json_prefix_for
 from workflows.engine.decoding.prior_correction import PriorCorrection, has_named_values
+from workflows.engine.decoding.repetition import ListCloser
 from workflows.engine.decoding.sampler import Sampler
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.decoding.tool_calls import CallDecoder
@@ -35,7 +36,7 @@ class LocalBackend:
         self, engine: Engine, tokenizer: ChatTokenizer, name: str, window: int, max_tokens: int, sampling: Sampling
     ) -> None:
         self.engine, self.tokenizer = engine, tokenizer
-        self._biases = PriorCorrection()
+        self._prior = PriorCorrection()
         self.stop_tokens: list[int] = []
         """Tokens that end a plain reply, beside the model's own."""
         window = min(window, engine.runner.capacity * 3 // 4)  # The rest is for alternatives and drafts.
@@ -53,9 +54,10 @@ class LocalBackend:
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         decoder = await asyncio.to_thread(self._decoder, request)
-        if decoder.enum_scorer and request.baseline and has_named_values(decoder.enum_scorer.outline):
-            prompt = tuple(message.content for message in request.baseline)
-            decoder.enum_scorer.bonuses = await self._biases.bonuses(prompt, lambda: self._survey(request))
+        corrects = "correct_prior" in self.model.adjustments and request.baseline
+        if corrects and decoder.enum_scorer and has_named_values(decoder.enum_scorer.outline):
+            prompt = tuple(message.content for message in request.baseline or ())
+            decoder.enum_scorer.bonuses = await self._prior.bonuses(prompt, lambda: self._survey(request))
         async with aclosing(self.engine.run(decoder.run)) as items:
             unframed = PrefixStripper() if json_prefix_for(request) else None
             async for item in items:
@@ -80,14 +82,22 @@ class LocalBackend:
         shape = None if request.tools else request.shape
         follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
         is_agents = request.tools or (follows_result and shape is None)
+        sequence, adjustments = (
+            Sequence(self.tokenizer, self.tokenizer.matcher(grammar) if grammar else None, shape is not None),
+            self.model.adjustments,
+        )
         return (partial(CallDecoder, follows_result=follows_result) if is_agents else Decoder)(
             prompt=Prompt(tokens),
-            sequence=Sequence(self.tokenizer, self.tokenizer.matcher(grammar) if grammar else None, shape is not None),
+            sequence=sequence,
             sampler=Sampler(request.sampling),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
             enum_scorer=EnumScorer(shape.outline) if shape and request.sampling.temperature == 0 else None,
             hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}, request.hint_weights),
+            follows_hints="follow_tagger" in adjustments,
+            list_closer=ListCloser(sequence, shape, source)
+            if shape and source and "close_lists" in adjustments
+            else None,
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
             pass_cost=self.engine.pass_cost,
@@ -113,4 +123,6 @@ class LocalBackend:
         if request.tools:
             return tool_grammar(request.tools, source, self.tokenizer.special)
         framed = bool(json_prefix_for(request))
-        return request.shape and value_grammar(request.shape, source, request.keep, request.reject, framed)
+        return request.shape and value_grammar(
+            request.shape, source, request.keep, request.reject, framed, request.context
+        )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from workflows.core.cursor import Cursor
-from workflows.core.records import Usage
+from workflows.core.records import Adjustment, Usage
 from workflows.shape.shape import Shape
 
 Finish = Literal["stop", "length", "repetition", "dead_end"]
@@ -42,7 +42,9 @@ class ToolSpec(BaseModel):
         return {"type": "function", "function": self.model_dump()}
 
 
-AdjustmentName = Literal["drop_echoes", "correct_prior", "close_lists", "follow_tagger"]
+AdjustmentName = Literal[
+    "drop_echoes", "drop_unlikely", "drop_repeated_records", "correct_prior", "close_lists", "follow_tagger"
+]
 """The rules that can make a result differ from what the model chose. See docs/extract.md."""
 
 
@@ -64,6 +66,8 @@ class Request:
     shape: Shape[Any] | None = None
     source: str | None = None
     """The text that verbatim fields, and tools' verbatim arguments, are spans of."""
+    context: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """The "locale" and the date "on" by which the source's numbers and dates are read."""
     tools: list[ToolSpec] = field(default_factory=list)
     keep: dict[str, Any] = field(default_factory=dict)
     """JSON Pointer → the value that must stand there."""
@@ -93,6 +97,8 @@ class Reply(BaseModel):
     finish: Finish = "stop"
     logprobs: list[tuple[int, int, float]] | None = None
     """(start, end, log-probability) over `text`, before any mask. Structure may be left out."""
+    adjustments: list[Adjustment] = []
+    """Where the engine wrote something other than the model's own choice."""
     usage: Usage = Usage()
     model: str = ""
 

@@ -7,34 +7,33 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import InputError, ModelError, UsageError
+from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord, Usage
-from workflows.core.scores import Counts, auroc, by_field, judge
-from workflows.documents.jsonl import read_jsonl
+from workflows.core.scores import Counts, auroc, by_field, confidence_samples, judge
 from workflows.documents.schema_file import read_schema
-from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.shape.shape import Shape
 
 
 @dataclass(frozen=True)
-class Case:
+class ExtractionCase:
     id: Any
     text: str
     expected: Any
 
 
-def read(folder: Path, config: EvalConfig) -> list[Case]:
+def read(folder: Path, config: EvalConfig) -> list[ExtractionCase]:
     _workflow(folder, config)
     file = folder / "cases.jsonl"
-    return [_case(line, number, file) for number, line in read_jsonl(file)]
+    return [_case(fields, number, file) for number, fields in read_cases(file)]
 
 
-def _case(line: Any, number: int, file: Path) -> Case:
-    named = {key.strip().lower(): value for key, value in line.items()} if isinstance(line, dict) else {}
-    if not isinstance(named.get("text"), str) or "expected" not in named:
+def _case(fields: dict[str, Any], number: int, file: Path) -> ExtractionCase:
+    if not isinstance(fields.get("text"), str) or "expected" not in fields:
         raise UsageError(f'{file}, line {number}, must be an object with a string "text" and an "expected" value.')
-    return Case(named.get("id", number), named["text"], named["expected"])
+    return ExtractionCase(fields["id"], fields["text"], fields["expected"])
 
 
 def _workflow(folder: Path, config: EvalConfig) -> StructuredOutputWorkflow:
@@ -51,12 +50,12 @@ def _workflow(folder: Path, config: EvalConfig) -> StructuredOutputWorkflow:
     )
 
 
-async def run(folder: Path, cases: Sequence[Case], config: EvalConfig) -> Score:
+async def run(folder: Path, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
     workflow = _workflow(folder, config)
     await workflow.fingerprint()  # Loads the model, which is no part of its speed.
     faults: list[str] = []
 
-    async def attempt(case: Case) -> Record:
+    async def attempt(case: ExtractionCase) -> Record:
         try:
             result: ExtractionRecord = await workflow.run(text=case.text)
         except ExtractionError as error:
@@ -73,14 +72,15 @@ async def run(folder: Path, cases: Sequence[Case], config: EvalConfig) -> Score:
     return score(records, time.perf_counter() - started, faults)
 
 
-def _record(case: Case, result: ExtractionRecord, shape: Shape[Any], error: Exception | None) -> Record:
-    plain = result.model_dump(mode="json", include={"value", "confidence", "attempts", "usage", "model"})
+def _record(case: ExtractionCase, result: ExtractionRecord, shape: Shape[Any], error: Exception | None) -> Record:
+    source = Source(case.text)
+    plain = result.model_dump(mode="json", include={"value", "confidence", "adjustments", "attempts", "usage", "model"})
     return {
         "id": case.id,
         "expected": case.expected,
         **plain,
         "right": judge(plain["value"], case.expected)[0],
-        "invented": [place for place, value in shape.verbatim_values(plain["value"]) if value not in case.text],
+        "invented": [place for place, value in shape.verbatim_values(plain["value"]) if not source.find(value)],
         "error": None if error is None else str(error),
     }
 
@@ -89,12 +89,7 @@ def score(records: list[Record], seconds: float, faults: list[str]) -> Score:
     """A case with no valid result has missed all of its values."""
     fields = by_field(judge(record["value"], record["expected"])[1] for record in records)
     usage = sum((Usage(**record["usage"]) for record in records), Usage())
-    samples = [
-        (confidence, right)
-        for record in records
-        for place, right in record["right"].items()
-        if (confidence := record["confidence"].get(place)) is not None
-    ]
+    samples = [one for row in records for one in confidence_samples(row["value"], row["expected"], row["confidence"])]
     figures: Figures = {
         "cases": len(records),
         "valid": sum(record["error"] is None for record in records) / len(records),

@@ -5,29 +5,38 @@ from typing import TYPE_CHECKING
 from workflows.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from workflows.core.errors import FieldError, InputError, SchemaError, TenonError, UsageError
-    from workflows.core.span import Span
+    from workflows.core.errors import FieldError, FieldWarning, InputError, SchemaError, TenonError, UsageError
+    from workflows.core.records import Adjustment, Conflict, Usage
+    from workflows.core.span import Rectangle, Span
     from workflows.extract.api import aextract, extract
     from workflows.extract.batch.api import aextract_many, extract_many
-    from workflows.extract.batch.result import Batch
+    from workflows.extract.batch.result import Batch, BatchRow
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
+    from workflows.extract.options import ExtractionOptions
     from workflows.extract.result import Extraction, ExtractionError
     from workflows.extract.workflow import StructuredOutputWorkflow
 else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "Adjustment": "workflows.core.records",
             "Batch": ".batch.result",
+            "BatchRow": ".batch.result",
+            "Conflict": "workflows.core.records",
             "Extraction": ".result",
             "ExtractionError": ".result",
+            "ExtractionOptions": ".options",
             "FieldError": "workflows.core.errors",
+            "FieldWarning": "workflows.core.errors",
             "GenerationCompleteEvent": ".events",
             "InputError": "workflows.core.errors",
             "PartialValueEvent": ".events",
+            "Rectangle": "workflows.core.span",
             "SchemaError": "workflows.core.errors",
             "Span": "workflows.core.span",
             "StructuredOutputWorkflow": ".workflow",
             "TenonError": "workflows.core.errors",
+            "Usage": "workflows.core.records",
             "UsageError": "workflows.core.errors",
             "ValidationFailedEvent": ".events",
             "aextract": ".api",
@@ -38,17 +47,24 @@ else:
     )
 
 __all__ = [
+    "Adjustment",
     "Batch",
+    "BatchRow",
+    "Conflict",
     "Extraction",
     "ExtractionError",
+    "ExtractionOptions",
     "FieldError",
+    "FieldWarning",
     "GenerationCompleteEvent",
     "InputError",
     "PartialValueEvent",
+    "Rectangle",
     "SchemaError",
     "Span",
     "StructuredOutputWorkflow",
     "TenonError",
+    "Usage",
     "UsageError",
     "ValidationFailedEvent",
     "aextract",

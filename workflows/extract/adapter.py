@@ -8,7 +8,7 @@ from typing import Any
 
 from workflows.core import pointer, settings
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
-from workflows.core.span import fold_radicals
+from workflows.core.quotes import fold_radicals
 from workflows.engine.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
@@ -43,10 +43,8 @@ def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
     return [Message(role="system", content=prompt.system), Message(role="user", content=fold_radicals(text))]
 
 
-class LearntConversation:
-    """It stands in for a Conversation. A retry has the same prompt: the grammar keeps and bans its fields."""
-
-    has_examples = True
+class AdapterPrompt:
+    """It stands in for a FewShotPrompt. A retry has the same prompt: the grammar keeps and bans its fields."""
 
     def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool) -> None:
         assert model.adapter is not None
@@ -68,6 +66,9 @@ class LearntConversation:
         quotes = {place: dict(pointer.leaves(guess, place)) for place, guess in guesses.items()}
         support = self.tagger.support(text, {at: one for some in quotes.values() for at, one in some.items()})
         return {place: HINT_WEIGHT * fmean(support.get(at, 0.0) for at in some) for place, some in quotes.items()}
+
+    def allows(self, adjustment: str) -> bool:
+        return True
 
     def baseline(self) -> None:
         """What a trained model prefers is no bias."""

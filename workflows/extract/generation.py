@@ -1,9 +1,10 @@
-"""One attempt: the model reads each part of the text that has no good reply yet."""
+"""One attempt's generation: the model reads each part of the text that has no good reply yet."""
 
 import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
@@ -13,15 +14,14 @@ from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.core.prompts import language_of
 from workflows.extract import retry
 from workflows.extract.chunks.merging import Merger
-from workflows.extract.chunks.splitting import split
-from workflows.extract.evidence.adjustments import without_echoes
-from workflows.extract.evidence.confidence import confidences, with_support
-from workflows.extract.options import Job, Talk
-from workflows.extract.state import Evidence, Part, Progress
+from workflows.extract.chunks.planning import first_parts, further_parts
+from workflows.extract.evidence.confidence import score_reply
+from workflows.extract.job import ExtractionJob, PromptBuilder
+from workflows.extract.state import Part, Progress
+from workflows.extract.validation import parse_part
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
-from workflows.parse import parse_reply
-from workflows.shape.outline import types_of, values_of
+from workflows.shape.quoted import ValueSource
 
 MAX_CHARACTERS = 5_000_000
 _PARTS_AT_ONCE = 16
@@ -40,92 +40,100 @@ def checked_text(text: Any) -> str:
     return text
 
 
-async def read(job: Job, text: str, progress: Progress, preview: Preview) -> str:
-    """The reply; for several parts, their values merged, or else the first reply that is not valid."""
-    backend = backend_for(job.llm)
+async def generate_reply(job: ExtractionJob, text: str, progress: Progress, preview: Preview) -> str:
+    """The reply as the model wrote it. For several parts, their values merged, or else the first invalid reply."""
+    backend, source = backend_for(job.llm), job.source(text)
     model, language = await backend.info(), language_of(text[:20_000])
     progress.model = model.name
-    if not progress.parts:
-        progress.parts = split(text, (await job.conversation(language, model)).text_tokens, model.count)
-    conversation = await job.conversation(language, model, in_parts=len(progress.parts) > 1)
-    due = iter([index for index, part in enumerate(progress.parts) if part.reply is None or part.errors])
-
-    async def work() -> None:
-        for index in due:
-            await _read_part(job, backend, conversation, text, progress, index, preview)
-
-    workers = [asyncio.ensure_future(work()) for _ in progress.parts[:_PARTS_AT_ONCE]]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-    if len(progress.parts) == 1:
-        return progress.parts[0].reply or ""
-    if failed := [part for part in progress.parts if part.errors]:
-        return failed[0].reply or ""
+    limit = (await job.prompt(language, model)).text_tokens
+    progress.parts = progress.parts or first_parts(source, limit, model, job.ranker if job.passages else None)
+    due = [index for index, part in enumerate(progress.parts) if part.reply is None or part.errors]
+    while due:
+        prompt = await job.prompt(language, model, in_parts=not progress.whole)
+        await _Generator(job, backend, prompt, source, progress, preview).generate(due)
+        progress.parts = further_parts(source, limit, model, job.ranker, progress.parts)
+        due = [index for index, part in enumerate(progress.parts) if part.reply is None]
+    if answered := progress.whole or next((part for part in progress.parts if part.errors), None):
+        return answered.reply or ""
     merger = Merger(job.shape.outline, text, progress.parts)
     merged = merger.merge()
     progress.origins, progress.conflicts = merger.origins, merger.conflicts
     return pointer.to_json(merged)
 
 
-async def _read_part(
-    job: Job, backend: Backend, conversation: Talk, text: str, progress: Progress, index: int, preview: Preview
-) -> None:
-    part, whole = progress.parts[index], len(progress.parts) == 1
-    source = text[part.start : part.end]
-    for place, value in retry.newly_rejected(part).items():
-        part.rejected.setdefault(place, []).append(value)
-    guesses = conversation.tagger.guess(source)
-    request = Request(
-        conversation.messages(source, guesses, part),
-        shape=job.shape if whole else job.part_shape,
-        source=source,
-        keep=retry.kept(part),
-        reject={place: values.copy() for place, values in part.rejected.items()},
-        sampling=retry.sampling_for(part, conversation.model),
-        hints=guesses,
-        hint_weights=conversation.hint_weights(source, guesses),
-        baseline=conversation.baseline(),
-    )
-    reply = await complete(backend, request, _previewer(lambda value: preview(value, index)))
-    progress.usage += reply.usage
-    _note(part, request, reply, conversation, report=not whole)
+@dataclass
+class _Generator:
+    job: ExtractionJob
+    backend: Backend
+    prompt: PromptBuilder
+    source: ValueSource
+    progress: Progress
+    preview: Preview
 
+    async def generate(self, indexes: list[int]) -> None:
+        due = iter(indexes)
 
-def _note(part: Part, request: Request, reply: Reply, conversation: Talk, report: bool) -> None:
-    """Take in a reply. A whole text's is judged by the next step; a part's must be valid before it is merged."""
-    part.earlier += [] if part.reply is None else [part.reply]
-    part.reply, part.cut, part.errors, part.data = reply.text, reply.finish != "stop", [], None
-    if part.cut:
-        part.errors = [FieldError("", reply.why_cut)]
-        return
-    # Only the JSON Schema, where the step will validate again: users' validators run once an attempt.
-    shape = request.shape and (request.shape if report else request.shape.plain)
-    try:
-        part.data = parse_reply(reply.text, shape, source=request.source).data
-    except ReplyError as error:
-        part.data, part.errors = error.data, error.errors if report else []
-    if part.data is None:
-        return
-    source, constrained = request.source or "", conversation.model.constrained
-    before, scores = part.evidence, confidences(reply, part.data)
-    kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
-    if shape is not None and constrained and not part.earlier:  # What a correction asks for is not taken away.
-        written = part.data
-        part.data, scores = without_echoes(shape, written, scores, source, conversation.has_examples)
-        part.reply = reply.text if part.data is written else pointer.to_json(part.data)
-    scores = with_support(scores, conversation.tagger.support(source, dict(pointer.leaves(part.data))))
-    scores = {place: None if score is None else conversation.calibrated(score) for place, score in scores.items()}
-    part.evidence = {}
-    for place, value in pointer.leaves(part.data):
-        # With the last reply in its prompt, a model is sure of whatever it copies from there.
-        if place in before and before[place].value == value and place in kept:
-            part.evidence[place] = before[place]
-        else:
-            strained = constrained and any(pointer.within(place, banned) for banned in request.reject)
-            part.evidence[place] = Evidence(value=value, confidence=scores[place], strained=strained)
+        async def work() -> None:
+            for index in due:
+                await self._generate_part(index)
+
+        workers = [asyncio.ensure_future(work()) for _ in indexes[:_PARTS_AT_ONCE]]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+
+    async def _generate_part(self, index: int) -> None:
+        part = self.progress.parts[index]
+        request = self._request(part)
+        reply = await self._complete(request, index)
+        if self.prompt.model.constrained and (changed := retry.forcing_a_change(part, request, reply)):
+            request, reply = changed, await self._complete(changed, index)
+        self._take(part, request, reply)
+        # A whole text's reply is parsed by the next step. A part's must be valid before it is merged.
+        if not (self.progress.whole or part.cut):
+            try:
+                parse_part(part, reply.text, self.job.part_shape, self.source.excerpt(request.source or ""))
+            except ReplyError as error:
+                part.errors = error.errors
+
+    def _request(self, part: Part) -> Request:
+        shown = part.shown(self.source.text)
+        guesses = self.prompt.tagger.guess(shown)
+        unwanted = [name for name in self.job.ranker.fields if name not in part.fields] if part.fields else []
+        return Request(
+            self.prompt.messages(shown, guesses, part),
+            shape=self.job.shape if self.progress.whole else self.job.part_shape,
+            source=shown,
+            context=self.job.context,
+            keep=retry.kept(part) | {pointer.child("", name): None for name in unwanted},
+            reject={place: values.copy() for place, values in part.rejected.items()},
+            sampling=retry.sampling_for(part, self.prompt.model),
+            hints=guesses,
+            hint_weights=self.prompt.hint_weights(shown, guesses),
+            baseline=self.prompt.baseline(),
+        )
+
+    async def _complete(self, request: Request, index: int) -> Reply:
+        reply = await complete(self.backend, request, _previewer(lambda value: self.preview(value, index)))
+        self.progress.usage += reply.usage
+        return reply
+
+    def _take(self, part: Part, request: Request, reply: Reply) -> None:
+        model, is_first = self.prompt.model, part.reply is None
+        part.earlier += [] if part.reply is None else [part.reply]
+        part.reply, part.cut, part.data = reply.text, reply.finish != "stop", None
+        part.errors = [FieldError("", reply.why_cut)] if part.cut else []
+        part.overflowed = reply.finish == "length"
+        part.scores = {} if part.cut else score_reply(reply, request, self.prompt, part.evidence)
+        # What a correction asks for is not taken away, and what was adjusted in a kept field stays adjusted.
+        part.rules = [rule for rule in model.adjustments if is_first and model.constrained and self.prompt.allows(rule)]
+        standing = [one for one in part.adjustments if any(pointer.within(one.pointer, root) for root in request.keep)]
+        part.decoded = standing + [
+            one.model_copy(update={"old_confidence": self.prompt.calibrated(one.old_confidence or 0.0)})
+            for one in reply.adjustments
+        ]
 
 
 def _previewer(show: Callable[[Any], None]) -> Callable[[str], None]:
@@ -141,42 +149,3 @@ def _previewer(show: Callable[[Any], None]) -> Callable[[str], None]:
                     show(shown := value)
 
     return on_delta
-
-
-def blame(job: Job, progress: Progress, reply: str, errors: list[FieldError]) -> None:
-    """Hand the errors of the whole value to the parts that have to answer again."""
-    if len(progress.parts) == 1:
-        part = progress.parts[0]
-        if reply != part.reply:  # A step of the user's changed it.
-            part.reply, part.data = reply, None
-        part.errors = errors
-        return
-    if any(part.errors for part in progress.parts):
-        return
-    for error in errors:
-        sources = {
-            origin.part: origin.pointer.removesuffix(place[len(error.pointer) :])
-            for place, origin in progress.origins.items()
-            if error.pointer and pointer.within(place, error.pointer)
-        }
-        found = {index: place for index, place in sources.items() if _holds(progress.parts[index], place)}
-        for index, place in found.items():
-            progress.parts[index].errors.append(FieldError(place, error.message))
-        # No part gave the value. Each may look again, and must choose a label, but none is made to invent a fact.
-        branches = job.shape.outline.at(error.pointer)
-        is_label = bool(branches) and all(values_of(one) or types_of(one) == ["boolean"] for one in branches)
-        for part in [] if found else progress.parts:
-            part.errors.append(error if is_label else FieldError("", str(error)))
-
-
-def data_in(progress: Progress, reply: str) -> Any:
-    """The JSON that an attempt came to, if it came to any."""
-    if len(progress.parts) == 1:
-        return progress.parts[0].data
-    with suppress(ValueError):
-        return from_json(reply)
-    return None
-
-
-def _holds(part: Part, place: str) -> bool:
-    return pointer.get(part.data, place) not in (None, [])

@@ -33,7 +33,7 @@ class Extraction(ExtractionRecord, Generic[T]):
         fields = record.model_dump(mode="json") if isinstance(record, ExtractionRecord) else dict(record)
         plain = fields.pop("value")
         result: Extraction[Any] = Extraction(value=None, **fields)
-        result.value = shape.restore(plain, {"on": result.on})
+        result.value = shape.restore(plain, {"on": result.on, "locale": result.locale})
         result._plain = [plain]
         return result
 

@@ -1,13 +1,58 @@
-"""Correcting only what failed: which fields a retry keeps, which values it bans, and when it samples."""
+"""Retries: which parts answer again, which fields they keep, which values are banned, and when they sample."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from pydantic_core import from_json
+
 from workflows.core import pointer
-from workflows.extract.state import Part
-from workflows.llm.backend import ModelInfo, Sampling
+from workflows.core.errors import FieldError
+from workflows.core.records import Attempt
+from workflows.extract.job import ExtractionJob
+from workflows.extract.state import Part, Progress
+from workflows.llm.backend import ModelInfo, Reply, Request, Sampling
+from workflows.shape.outline import types_of, values_of
 
 RETRY_TEMPERATURE = 0.7
+
+
+def note_failure(job: ExtractionJob, progress: Progress, reply: str, errors: list[FieldError]) -> None:
+    """Record a failed attempt, and hand its errors to the parts that have to answer again."""
+    data = None
+    if part := progress.whole:
+        part.reply, part.errors, data = reply, errors, part.data  # A step of the user's may have changed the reply.
+    else:
+        with suppress(ValueError):
+            data = from_json(reply)
+        for error in [] if any(part.errors for part in progress.parts) else errors:
+            _assign(job, progress, error)
+    for part in progress.parts:
+        if part.errors and part.data is not None:
+            part.failed.append(part.data)
+            for place, value in _named_leaves(part).items():
+                part.rejected.setdefault(place, []).append(value)
+    progress.failures.append(Attempt(number=len(progress.failures) + 1, text=reply, errors=errors, data=data))
+
+
+def _assign(job: ExtractionJob, progress: Progress, error: FieldError) -> None:
+    """Give an error of the merged value to the parts from which the value came."""
+    sources = {
+        origin.part: origin.pointer.removesuffix(place[len(error.pointer) :])
+        for place, origin in progress.origins.items()
+        if error.pointer and pointer.within(place, error.pointer)
+    }
+    found = {
+        at: place for at, place in sources.items() if pointer.get(progress.parts[at].data, place) not in (None, [])
+    }
+    for index, place in found.items():
+        progress.parts[index].errors.append(FieldError(place, error.message))
+    # No part gave the value. Each may look again, and must choose a label, but none is made to invent a fact.
+    branches = job.shape.outline.at(error.pointer)
+    is_label = bool(branches) and all(values_of(one) or types_of(one) == ["boolean"] for one in branches)
+    for part in [] if found else progress.parts:
+        part.errors.append(error if is_label else FieldError("", str(error)))
 
 
 def kept(part: Part) -> dict[str, Any]:
@@ -25,7 +70,7 @@ def _untouched(data: Any, place: str, bad: list[str]) -> Iterator[tuple[str, Any
             yield from _untouched(item, pointer.child(place, part), inside)
 
 
-def newly_rejected(part: Part) -> dict[str, Any]:
+def _named_leaves(part: Part) -> dict[str, Any]:
     """The leaves that the errors name. An object or a list with members is only decoded again."""
     leaves = dict(pointer.leaves(part.data)) if part.data is not None else {}
     return {error.pointer: leaves[error.pointer] for error in part.errors if error.pointer in leaves}
@@ -35,7 +80,26 @@ def sampling_for(part: Part, model: ModelInfo) -> Sampling:
     """The model's own settings, unless nothing would keep this attempt from repeating the last."""
     if part.reply is None:
         return model.sampling
-    stuck = part.cut or part.reply in part.earlier or (model.constrained and not newly_rejected(part))
+    stuck = part.cut or part.reply in part.earlier or (model.constrained and not _named_leaves(part))
     if not stuck or model.sampling.temperature:
         return model.sampling
     return model.sampling.model_copy(update={"temperature": RETRY_TEMPERATURE, "seed": len(part.earlier) + 1})
+
+
+def forcing_a_change(part: Part, request: Request, reply: Reply) -> Request | None:
+    """If `reply` repeats one that failed, the request again with one leaf's failed values banned.
+
+    An error that names no leaf bans nothing, and a model that is sure writes the same reply even when it samples.
+    The least confident leaf is banned first, and the next on each further attempt.
+    """
+    if reply.text not in (part.reply, *part.earlier) or part.data is None:
+        return None
+    leaves = [
+        place for place, _ in pointer.leaves(part.data) if not any(pointer.within(place, one) for one in request.keep)
+    ]
+    if not leaves:
+        return None
+    leaves.sort(key=lambda place: (one.confidence or 0.0) if (one := part.evidence.get(place)) else 0.0)
+    place = leaves[(len(part.failed) - 1) % len(leaves)]
+    failed = [value for data in part.failed for at, value in pointer.leaves(data) if at == place]
+    return replace(request, reject=request.reject | {place: [*request.reject.get(place, []), *failed]})

@@ -4,32 +4,70 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from workflows.core import pointer
 from workflows.core.errors import FieldError
-from workflows.core.records import Attempt, Conflict, Usage
+from workflows.core.quotes import Range
+from workflows.core.records import Adjustment, Attempt, Conflict, Usage
+
+OMISSION = "\n…\n"
+"""What the model is shown in the place of text that is left out."""
 
 
 class Evidence(BaseModel):
-    """What is known about one leaf of a reply."""
+    """What is known about one leaf of a reply, or about a list that an adjustment has changed."""
 
-    value: Any
+    value: Any = None
     confidence: float | None = None
+    probability: float | None = None
+    """The model's own, before the examples' opinion and any calibration."""
     strained: bool = False
     """The model could not repeat its first answer here, so this one may only be what was left."""
 
 
 class Part(BaseModel):
-    """A stretch of the text that the model reads at once. A short text is one part."""
+    """What the model reads at once. A short text is one part."""
 
     start: int
     end: int
+    header: Range | None = None
+    """The header of the table in which the part begins. It is shown first."""
+    passages: list[Range] = []
+    """If there are any, only these stretches between `start` and `end` are shown."""
+    fields: list[str] | None = None
+    """If given, only these of the schema's fields are wanted from the part."""
+
     reply: str | None = None
     cut: bool = False
+    overflowed: bool = False
+    """It was cut at the token limit."""
+    scores: dict[str, Evidence] = {}
+    """For each leaf of `reply`."""
+    rules: list[str] = []
+    """The adjustments that may still be made to `reply`."""
+    decoded: list[Adjustment] = []
+    """The adjustments that were made before `reply` was whole."""
+
+    data: Any = None
+    """The reply's JSON after all `adjustments`. `evidence` is for its leaves."""
+    evidence: dict[str, Evidence] = {}
+    adjustments: list[Adjustment] = []
+    values: dict[str, Any] = {}
+    """What each quote in `data` reads as, by which parts are compared."""
+
     errors: list[FieldError] = []
     """What is wrong with the reply. The next attempt asks again for the parts that have errors."""
-    data: Any = None
-    evidence: dict[str, Evidence] = {}
     rejected: dict[str, list[Any]] = {}
     earlier: list[str] = []
+    failed: list[Any] = []
+    """The `data` of each earlier reply that had any."""
+
+    @property
+    def ranges(self) -> list[Range]:
+        return self.passages or [(self.start, self.end)]
+
+    def shown(self, text: str) -> str:
+        header = text[slice(*self.header)] if self.header else ""
+        return header + OMISSION.join(text[start:end] for start, end in self.ranges)
 
 
 class Origin(BaseModel):
@@ -47,8 +85,27 @@ class Progress(BaseModel):
     usage: Usage = Usage()
     model: str | None = None
 
+    @property
+    def whole(self) -> Part | None:
+        """The only part, if the text is read at once. Its reply is then the result, with no merging."""
+        return self.parts[0] if len(self.parts) == 1 and not self.parts[0].passages else None
+
     def evidence(self) -> dict[str, Evidence]:
-        if len(self.parts) == 1:
-            return self.parts[0].evidence
+        if self.whole:
+            return self.whole.evidence
         found = {place: self.parts[one.part].evidence.get(one.pointer) for place, one in self.origins.items()}
         return {place: one for place, one in found.items() if one is not None}
+
+    def adjustments(self) -> list[Adjustment]:
+        """Every part's, at their places in the merged value."""
+        moved: dict[tuple[int, str], str] = {}
+        for place, origin in self.origins.items():
+            own = origin.pointer
+            while own and place:
+                moved.setdefault((origin.part, own), place)
+                own, place = pointer.parent(own), pointer.parent(place)
+        return [
+            one.model_copy(update={"pointer": moved.get((index, one.pointer), one.pointer)})
+            for index, part in enumerate(self.parts)
+            for one in part.adjustments
+        ]

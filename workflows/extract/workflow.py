@@ -2,35 +2,53 @@
 
 import inspect
 import os
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Generator, Iterable, Sequence
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, cast, overload
 
 from llama_index_instrumentation.dispatcher import active_instrument_tags
+from typing_extensions import TypeVar
 
 from workflows import Context, Workflow, step
 from workflows.core.clock import working
 from workflows.core.errors import FieldError, ReplyError, UsageError
-from workflows.core.records import Attempt
 from workflows.events import StartEvent, StopEvent
-from workflows.extract import generation, validation
+from workflows.extract import generation, retry, validation
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
-from workflows.extract.options import DEFAULT_SCHEMA, Job, Validator
+from workflows.extract.evidence.result import build_result
+from workflows.extract.job import ExtractionJob, checked_timeout
+from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions, Validator
 from workflows.extract.prompting.examples import ExamplesLike
-from workflows.extract.result import ExtractionError
+from workflows.extract.result import Extraction, ExtractionError
 from workflows.extract.state import Progress
+from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
+from workflows.schemas import ExtractedLocations
 from workflows.shape.shape import Shape
 
+T = TypeVar("T", default=Any)
+_OPTIONS = ("schema", *ExtractionOptions.__annotations__)
 
-class StructuredOutputWorkflow(Workflow):
+if TYPE_CHECKING:
+
+    class ExtractionHandler(WorkflowHandler, Generic[T]):
+        def __await__(self) -> Generator[Any, Any, Extraction[T]]: ...
+
+
+class StructuredOutputWorkflow(Workflow, Generic[T]):
     """Text in, a valid and grounded value out: `await workflow.run(text=...)` gives an Extraction.
 
-    The arguments are defaults that `run` may override. `timeout` counts working time, not loading or queueing.
+    The keywords are those of `ExtractionOptions`. They are defaults, which `run` may override.
     """
 
     max_attempts: int = 5
 
+    @overload
+    def __init__(self: "StructuredOutputWorkflow[ExtractedLocations]", **options: Any) -> None: ...
+    @overload
+    def __init__(self, schema: type[T], **options: Any) -> None: ...
+    @overload
+    def __init__(self: "StructuredOutputWorkflow[Any]", schema: Any = ..., **options: Any) -> None: ...
     def __init__(
         self,
         schema: Any = DEFAULT_SCHEMA,
@@ -43,26 +61,25 @@ class StructuredOutputWorkflow(Workflow):
         min_confidence: float | None = None,
         prompts: str | os.PathLike[str] | None = None,
         on: date | str | None = None,
+        locale: str | None = None,
+        passages: bool = False,
         timeout: float | None = None,
         **workflow_options: Any,
     ) -> None:
+        given = {name: value for name, value in locals().items() if name in _OPTIONS}
         _check_keywords(workflow_options, inspect.signature(Workflow.__init__).parameters)
         super().__init__(timeout=None, **workflow_options)
-        self.time_limit, self.llm = _seconds(timeout), llm
+        self.time_limit, self.llm = checked_timeout(timeout), llm
         self.max_attempts = self.max_attempts if max_attempts is None else max_attempts
-        self._defaults: dict[str, Any] = {
-            "schema": schema,
-            "llm": llm,
-            "instructions": instructions,
-            "examples": examples,
-            "validators": validators,
-            "max_attempts": self.max_attempts,
-            "min_confidence": min_confidence,
-            "prompts": prompts,
-            "on": on,
-        }
-        self._job = Job.checked(**self._defaults)
-        self._defaults["examples"] = self._job.options()["examples"]
+        self._defaults = given
+        self._made = self._new_job({})
+        self._defaults["examples"] = self._made.options()["examples"]
+
+    if TYPE_CHECKING:
+
+        def run(
+            self, ctx: Context | None = None, start_event: StartEvent | None = None, **kwargs: Any
+        ) -> ExtractionHandler[T]: ...
 
     @step
     async def generate_json(self, ctx: Context, ev: StartEvent | ValidationFailedEvent) -> GenerationCompleteEvent:
@@ -75,7 +92,7 @@ class StructuredOutputWorkflow(Workflow):
             ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
 
         async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
-            reply = await generation.read(job, text, progress, preview)
+            reply = await generation.generate_reply(job, text, progress, preview)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return GenerationCompleteEvent(generated_text=reply, source_text=text)
 
@@ -83,12 +100,14 @@ class StructuredOutputWorkflow(Workflow):
     async def validate_json(self, ctx: Context, ev: GenerationCompleteEvent) -> StopEvent | ValidationFailedEvent:
         """Parse the reply, and check it against the schema, the text and the caller's validators."""
         job, progress = await self._state(ctx)
+        source = job.source(ev.source_text)
         async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
             try:
-                parsed = await validation.check(job, ev.generated_text, ev.source_text, progress)
+                checked = await validation.validate_reply(job, ev.generated_text, source, progress)
             except ReplyError as error:
+                await ctx.store.set("progress", progress.model_dump(mode="json"))
                 return ValidationFailedEvent.after(ev, error)
-        return StopEvent(result=validation.finish(job, parsed, ev.source_text, progress, _run_id()))
+        return StopEvent(result=build_result(job, checked, source, progress, _run_id()))
 
     async def _begin(self, ctx: Context, ev: StartEvent) -> str:
         given = dict(ev.items())
@@ -97,9 +116,9 @@ class StructuredOutputWorkflow(Workflow):
             raise UsageError("Give run() the input as text= or as context=, not both.")
         text = generation.checked_text(texts[0] if texts else None)
         if type(self) is StructuredOutputWorkflow:  # A subclass's steps may read keywords of their own.
-            _check_keywords(given, {*self._defaults, "timeout"})
-        await ctx.store.set("time_limit", _seconds(given.get("timeout", self.time_limit)))
-        await ctx.store.set("options", {name: given[name] for name in given if name in self._defaults})
+            _check_keywords(given, _OPTIONS)
+        await ctx.store.set("time_limit", checked_timeout(given.pop("timeout", self.time_limit)))
+        await ctx.store.set("options", {name: given[name] for name in given if name in _OPTIONS})
         await ctx.store.set("progress", {})
         await ctx.store.set("seconds_worked", 0.0)
         return text
@@ -107,24 +126,28 @@ class StructuredOutputWorkflow(Workflow):
     async def _retry(self, ctx: Context, ev: ValidationFailedEvent) -> str:
         """Note the failure. If it was the last attempt, give up."""
         job, progress = await self._state(ctx)
-        errors = ev.errors or [FieldError("", ev.error_message)]
-        generation.blame(job, progress, ev.invalid_text, errors)
-        data = generation.data_in(progress, ev.invalid_text)
-        progress.failures.append(
-            Attempt(number=len(progress.failures) + 1, text=ev.invalid_text, errors=errors, data=data)
-        )
+        retry.note_failure(job, progress, ev.invalid_text, ev.errors or [FieldError("", ev.error_message)])
         if len(progress.failures) >= job.max_attempts:
             details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": _run_id()}
             raise ExtractionError.after(progress.failures, **details)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return ev.source_text
 
-    async def _state(self, ctx: Context) -> tuple[Job, Progress]:
-        options = await ctx.store.get("options", default={})
-        if self.max_attempts != self._job.max_attempts:  # Set on the instance.
-            options = {"max_attempts": self.max_attempts, **options}
-        job = Job.checked(**self._defaults | options) if options else self._job
+    async def _state(self, ctx: Context) -> tuple[ExtractionJob, Progress]:
+        overrides = await ctx.store.get("options", default={})
+        job = self._new_job(overrides) if overrides else self._job
         return job, Progress.model_validate(await ctx.store.get("progress", default={}))
+
+    @property
+    def _job(self) -> ExtractionJob:
+        """`llm` and `max_attempts` can be set on the instance."""
+        if self._made.llm is not self.llm or self._made.max_attempts != self.max_attempts:
+            self._made = self._new_job({})
+        return self._made
+
+    def _new_job(self, overrides: dict[str, Any]) -> ExtractionJob:
+        options = self._defaults | {"llm": self.llm, "max_attempts": self.max_attempts} | overrides
+        return ExtractionJob(options.pop("schema"), cast(ExtractionOptions, options))
 
     @property
     def shape(self) -> Shape[Any]:
@@ -146,14 +169,7 @@ class StructuredOutputWorkflow(Workflow):
 
 def _check_keywords(given: Iterable[str], known: Container[str]) -> None:
     if unknown := [name for name in given if name not in known]:
-        own = list(inspect.signature(StructuredOutputWorkflow.__init__).parameters)[1:-1]
-        raise UsageError(f"There is no keyword {unknown[0]}=. There are: {', '.join(own)}.")
-
-
-def _seconds(timeout: Any) -> float | None:
-    if timeout is None or (isinstance(timeout, int | float) and timeout > 0):
-        return timeout
-    raise UsageError(f"timeout must be a number of seconds above 0, or None, not {timeout!r}.")
+        raise UsageError(f"There is no keyword {unknown[0]}=. There are: {', '.join(_OPTIONS)}.")
 
 
 def _run_id() -> str | None:

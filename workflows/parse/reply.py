@@ -11,7 +11,8 @@ from workflows.parse.candidates import Candidate, candidates
 from workflows.parse.syntax import checked, same, strict
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Node, type_of, types_of, values_of
-from workflows.shape.shape import Shape
+from workflows.shape.quoted import ValueSource
+from workflows.shape.shape import Shape, Validated
 
 T = TypeVar("T")
 
@@ -40,9 +41,18 @@ def parse_reply(
 ) -> ParsedReply[Any]:
     """Raises ReplyError unless `reply` holds exactly one value that fits `schema`.
 
-    With `source`, verbatim fields must be spans of it. `context` reaches Pydantic's validators.
+    With `source`, quoted fields must be spans of it, and quoted numbers and dates are converted.
+    `context` reaches Pydantic's validators.
     """
-    shape, text = shape_of(schema), checked(reply)
+    valid, data, repaired = read_reply(reply, shape_of(schema), source, context)
+    return ParsedReply(valid.value, data, repaired)
+
+
+def read_reply(
+    reply: str, shape: Shape[T], source: str | ValueSource | None, context: dict[str, Any] | None
+) -> tuple[Validated[T], Any, bool]:
+    """The valid value with all that validation found out, the reply's JSON, and whether it had to be repaired."""
+    text = checked(reply)
     if not text:
         raise ReplyError("The reply is empty")
     whole = strict(text)
@@ -51,7 +61,7 @@ def parse_reply(
     else:
         pieces = candidates(text)
     value, data = _choose(text, _answers(pieces, shape), shape, source, context)
-    return ParsedReply(value, data, repaired=not (whole and data is whole[0]))
+    return value, data, not (whole and data is whole[0])
 
 
 def _answers(pieces: list[Candidate], shape: Shape[Any]) -> list[Candidate]:
@@ -66,7 +76,11 @@ def _answers(pieces: list[Candidate], shape: Shape[Any]) -> list[Candidate]:
 
 
 def _choose(
-    text: str, answers: list[Candidate], shape: Shape[Any], source: str | None, context: dict[str, Any] | None
+    text: str,
+    answers: list[Candidate],
+    shape: Shape[Any],
+    source: str | ValueSource | None,
+    context: dict[str, Any] | None,
 ) -> tuple[Any, Any]:
     chosen: tuple[Any, Any] | None = None
     failures: list[tuple[Candidate, ReplyError]] = []
@@ -94,12 +108,12 @@ def _choose(
     raise ReplyError(reason.errors, reason.data if clear else None)
 
 
-def _validated(data: Any, shape: Shape[Any], source: str | None, context: dict[str, Any] | None) -> Any:
-    value = shape.validate(data, source, context)
+def _validated(data: Any, shape: Shape[Any], source: str | ValueSource | None, context: dict[str, Any] | None) -> Any:
+    valid = shape.check(data, source, context)
     # A model may have taken keys that its schema does not show: its fields' own names, in place of aliases.
-    if _is_foreign(data, shape) and not (isinstance(value, BaseModel) and value.model_fields_set):
+    if _is_foreign(data, shape) and not (isinstance(valid.value, BaseModel) and valid.value.model_fields_set):
         raise ReplyError("The reply's JSON has none of the schema's fields", data)
-    return value
+    return valid
 
 
 def _is_rival(answer: Candidate, data: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.shape.outline import VERBATIM, Node, Outline, items_of, required_of, types_of, values_of
+from workflows.shape.quoted import QuoteType
 from workflows.shape.shape import Shape
 
 _CONSTRAINTS = {
@@ -48,6 +49,10 @@ def describe(shape: Shape[Any]) -> Description:
     return Description(root.about, "" if root.type == "object" and lines else root.type, lines, shape.has_verbatim)
 
 
+def _marked(node: Any) -> Any:
+    return {**node, VERBATIM: True} if isinstance(node, dict) and "$ref" not in node else node
+
+
 class _Describer:
     def __init__(self, outline: Outline, lines: list[Line]) -> None:
         self.outline, self.lines = outline, lines
@@ -86,13 +91,20 @@ class _Describer:
         limits = ", ".join(f"{label}{branch[key]}" for key, label in _CONSTRAINTS.items() if key in branch)
         kinds = []
         for kind in types_of(branch) or ["string" if branch.get(VERBATIM) else "any"]:
+            quoted = QuoteType.of(branch, kind) if branch.get(VERBATIM) else None
+            if quoted is not None and quoted.kind != "string":
+                kinds.append(f"quote of {quoted}")
+                continue
             if kind == "object":
                 kind = self._object(branch, line, about)
             elif kind == "array":
                 leading, rest = items_of(branch)
-                items = ", ".join(self._type(item, line, about) for item in leading or [rest])
+                items = ", ".join(
+                    self._type(_marked(item) if branch.get(VERBATIM) else item, line, about)
+                    for item in leading or [rest]
+                )
                 kind = f"[{items}]" if leading else f"[{items}, ...]"
-            elif kind == "string" and branch.get(VERBATIM):
+            elif quoted is not None:
                 kind = "quote"
             kinds.append(f"{kind} ({limits})" if limits and kind != "null" else kind)
         return kinds

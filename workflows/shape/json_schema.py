@@ -15,7 +15,7 @@ from referencing import Registry
 
 from workflows.core import pointer
 from workflows.core.errors import FieldError, SchemaError, one_line
-from workflows.shape.outline import VERBATIM, Node, Outline, subschemas
+from workflows.shape.outline import UNITS, VERBATIM, Node, Outline, subschemas
 
 PATTERN_SECONDS = 1.0
 
@@ -58,6 +58,8 @@ def validator_for(outline: Outline) -> Validator:
 def _check_node(outline: Outline, node: Node) -> None:
     if not isinstance(node.get(VERBATIM, False), bool):
         raise SchemaError(f'The schema is broken: "{VERBATIM}" must be true or false.')
+    if not (isinstance(units := node.get(UNITS, []), list) and all(isinstance(one, str) and one for one in units)):
+        raise SchemaError(f'The schema is broken: "{UNITS}" must be a list of words, such as ["元", "$"].')
     if isinstance(reference := node.get("$ref"), str):
         try:
             outline.resolve(reference)

@@ -1,5 +1,6 @@
 """The four kinds of schema, each made into a Shape."""
 
+import copy
 import json
 import re
 from collections.abc import Mapping
@@ -11,8 +12,9 @@ from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, 
 from workflows import schemas
 from workflows.core.errors import SchemaError, one_line
 from workflows.shape.field_list import field_list_schema
-from workflows.shape.outline import VERBATIM
+from workflows.shape.outline import VERBATIM, Node, subschemas
 from workflows.shape.pydantic_schema import SchemaForModels
+from workflows.shape.reply_schema import warn_of_idle_marks
 from workflows.shape.shape import Shape
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
@@ -28,7 +30,17 @@ def ready_made() -> dict[str, type[BaseModel]]:
 
 def ready_made_or(json_schema: Any) -> Any:
     """The ready-made class that a stored JSON Schema came from, for its validators; otherwise the schema itself."""
-    return next((model for model in ready_made().values() if shape_of(model).json_schema == json_schema), json_schema)
+    model = ready_made().get(str(json_schema.get("title"))) if isinstance(json_schema, dict) else None
+    return model if model and _structure(shape_of(model).json_schema) == _structure(json_schema) else json_schema
+
+
+def _structure(json_schema: Node) -> Node:
+    """The schema without its wording, which a later release may change."""
+    bare = copy.deepcopy(json_schema)
+    for node in subschemas(bare):
+        for key in ("title", "description", "examples"):
+            node.pop(key, None)
+    return bare
 
 
 def shape_of(schema: Any) -> Shape[Any]:
@@ -83,6 +95,7 @@ def _json_shape(text: str) -> Shape[Any]:
             f"The schema has no JSON Schema keyword (it has: {', '.join(list(schema)[:8])}). "
             'Put fields under "properties", or give a field list.'
         )
+    warn_of_idle_marks(shape.outline)
     return shape
 
 
@@ -98,10 +111,12 @@ def _check_depth(schema: Any) -> None:
 def _type_shape(kind: Any) -> Shape[Any]:
     try:
         adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        return Shape(adapter.json_schema(schema_generator=SchemaForModels), adapter)
+        shape = Shape(adapter.json_schema(schema_generator=SchemaForModels), adapter)
     except (PydanticUserError, PydanticUndefinedAnnotation, TypeError) as error:
         reason = one_line(error).partition(" For further information")[0]
         raise SchemaError(f"{kind!r} cannot be used as a schema: {reason} {_KINDS}") from error
+    warn_of_idle_marks(shape.outline)
+    return shape
 
 
 # Only classes are cached: other types compare equal when they should not, as Literal["a", "b"] and Literal["b", "a"].

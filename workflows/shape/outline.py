@@ -8,7 +8,7 @@ from workflows.core import pointer
 
 Node = dict[str, Any]
 
-VERBATIM = "x-verbatim"
+VERBATIM, UNITS = "x-verbatim", "x-units"
 _ONE = ("items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
 _LIST = ("items", "prefixItems", "allOf", "anyOf", "oneOf")
 _MAP = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")

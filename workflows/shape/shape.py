@@ -4,20 +4,45 @@ import copy
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Generic, TypeVar, cast
 
 from jsonschema.protocols import Validator
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, SchemaValidator
 
 from workflows.core import pointer
-from workflows.core.errors import FieldError, ReplyError, SchemaError
-from workflows.core.span import Source
+from workflows.core.errors import FieldError, FieldWarning, ReplyError, SchemaError
+from workflows.core.quotes import spellings
 from workflows.shape.json_schema import errors_of, validator_for
 from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, type_of, types_of
+from workflows.shape.quoted import QuoteError, QuoteMatch, QuoteType, ValueSource
+from workflows.shape.reply_schema import reply_schema
+from workflows.shape.warnings import lenient_validator, passing
+from workflows.values import Mention, NumberMention
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class QuotedLeaf:
+    """A value that has to be quoted from the input: its words, or what they read as."""
+
+    pointer: str
+    written: str | int | float
+    type: QuoteType
+
+
+@dataclass(frozen=True)
+class Validated(Generic[T]):
+    """A valid value, with the JSON that it was made from, each quote's match, and the reasons to doubt it."""
+
+    value: T
+    data: Any
+    matches: dict[str, QuoteMatch]
+    warnings: list[FieldError]
 
 
 class Shape(Generic[T]):
@@ -37,28 +62,69 @@ class Shape(Generic[T]):
     def validator(self) -> Validator:
         return validator_for(self.outline)
 
-    def validate(self, data: Any, source: str | None = None, context: dict[str, Any] | None = None) -> T:
+    @cached_property
+    def reply_schema(self) -> Node:
+        """The JSON Schema of what a model writes: a string stands for each quoted number and date."""
+        return reply_schema(self.outline, self.json_schema) if self.has_verbatim else self.json_schema
+
+    def validate(self, data: Any, source: str | ValueSource | None = None, context: dict[str, Any] | None = None) -> T:
         """The typed value of plain `data`, or a ReplyError.
 
-        Verbatim fields are checked if `source` is given. `context` is Pydantic's validation context.
+        Quoted fields are checked and converted if `source` is given. `context` is Pydantic's validation context.
         """
+        return self.check(data, source, context).value
+
+    def check(
+        self, data: Any, source: str | ValueSource | None = None, context: dict[str, Any] | None = None
+    ) -> Validated[T]:
+        """`validate`, with all that it found out. A ReplyError holds `data` as it was given."""
         errors = [FieldError(at, "is not a finite number") for at, leaf in pointer.leaves(data) if _not_finite(leaf)]
         if errors:
             raise ReplyError(errors)
+        converted, matches = data, dict[str, QuoteMatch]()
         if source is not None and self.has_verbatim:
-            data, errors = self._quoted(data, Source(source))
-        value = data
-        if self.adapter is None:
-            errors += self._schema_errors(data)
-        else:
-            try:
-                # As JSON, so that strict models still take their dates and tuples from strings and arrays.
-                value = self.adapter.validate_json(json.dumps(data), context=context)
-            except ValidationError as error:
-                errors += [_field_error(details, data) for details in error.errors(include_url=False)]
+            source = ValueSource(source, context) if isinstance(source, str) else source
+            converted, matches, errors = self._converted(data, source)
+        # Words that were not converted are still a string, and to say so would mislead the model.
+        unread = {error.pointer for error in errors}
+        value, warnings = converted, list[FieldError]()
+        try:
+            if self.adapter is None:
+                errors += [error for error in self._schema_errors(converted) if error.pointer not in unread]
+            else:
+                value, warnings = self._typed(converted, context=context)
+        except ReplyError as error:
+            errors += [one for one in error.errors if one.pointer not in unread]
         if errors:
             raise ReplyError(dict.fromkeys(errors), data)
-        return cast(T, value)
+        warnings += [
+            FieldError(place, f"the words can be read as {' or as '.join(map(str, (one.value, *one.others)))}")
+            for place, one in matches.items()
+            if one.others
+        ]
+        return Validated(cast(T, value), converted, matches, warnings)
+
+    def _typed(self, data: Any, **options: Any) -> tuple[T, list[FieldError]]:
+        """The value and its validators' warnings. A warning stops Pydantic, so it runs again, past that warning."""
+        assert self.adapter is not None
+        # As JSON, so that strict models still take their dates and tuples from strings and arrays.
+        text, warnings = json.dumps(data), list[FieldError]()
+        passed: frozenset[FieldError] = frozenset()
+        while True:
+            try:
+                with passing(passed):
+                    return (self._lenient if passed else self.adapter).validate_json(text, **options), warnings
+            except ValidationError as error:
+                found = [(_cause(one), _field_error(one, data)) for one in error.errors(include_url=False)]
+            if not (new := {cause for cause, _ in found if isinstance(cause, FieldWarning)} - passed):
+                raise ReplyError([placed for _, placed in found], data)
+            passed |= new
+            warnings += [placed for cause, placed in found if isinstance(cause, FieldWarning)]
+
+    @cached_property
+    def _lenient(self) -> SchemaValidator:
+        assert self.adapter is not None
+        return lenient_validator(self.adapter)
 
     def dump(self, value: T) -> Any:
         """`value` as plain data, with the keys that the schema shows."""
@@ -68,7 +134,7 @@ class Shape(Generic[T]):
         """The typed value of what `dump` gave."""
         if self.adapter is None:
             return cast(T, data)
-        return self.adapter.validate_json(json.dumps(data), context=context, by_alias=True, by_name=True)
+        return self._typed(data, context=context, by_alias=True, by_name=True)[0]
 
     @cached_property
     def plain(self) -> "Shape[Any]":
@@ -76,43 +142,92 @@ class Shape(Generic[T]):
         return self if self.adapter is None else Shape(self.json_schema)
 
     def verbatim_values(self, data: Any) -> Iterator[tuple[str, str]]:
-        """The pointer and text of each string in `data` that has to be a span of the input."""
-        if self.has_verbatim:
-            yield from self._verbatim_below([(self.json_schema, False)], data, "")
+        """The pointer and text of each quoted string in `data`. Quoted numbers and dates are not among them."""
+        return ((one.pointer, str(one.written)) for one in self.quotes(data) if one.type.kind == "string")
 
-    def _verbatim_below(self, nodes: list[tuple[Any, bool]], data: Any, place: str) -> Iterator[tuple[str, str]]:
+    def quotes(self, data: Any, place: str = "") -> Iterator[QuotedLeaf]:
+        """Each quoted value in `data`, which stands at `place`."""
+        if self.has_verbatim:
+            marked = bool(place) and any(
+                one.get(VERBATIM) for one in self.outline.at(pointer.parent(place)) if "array" in types_of(one)
+            )
+            yield from self._quotes_below([(node, marked) for node in self.outline.at(place)], data, place)
+
+    def with_words(self, data: Any, source: ValueSource) -> Any:
+        """A valid value as a model would write it, with words in the place of each quoted number and date."""
+        written = copy.deepcopy(data)
+        for leaf in self.quotes(data):
+            if leaf.type.kind != "string" and (mentions := source.mentions_of(leaf.written, leaf.type)):
+                written = pointer.put(written, leaf.pointer, "".join(spellings(_with_units_first(mentions).text)[-1]))
+        return written
+
+    def _quotes_below(self, nodes: list[tuple[Any, bool]], data: Any, place: str) -> Iterator[QuotedLeaf]:
         """Each node comes with whether a list above it is marked, which marks its items."""
-        options = [
-            (branch, marked or bool(branch.get(VERBATIM)))
-            for node, marked in nodes
-            for branch in self.outline.branches(node)
-            if type_of(data) in (types_of(branch) or [type_of(data)])
+        branches = [
+            (one, marked or bool(one.get(VERBATIM))) for node, marked in nodes for one in self.outline.branches(node)
         ]
+        options = [(branch, marked) for branch, marked in branches if _holds(branch, marked, data)]
         if len(options) > 1:
-            options = [one for one in options if self.validator.evolve(schema=one[0]).is_valid(data)] or options
-        if isinstance(data, str) and options and all(marked for _, marked in options):
-            yield place, data
+            options = [one for one in options if self._fits(one[0], data)] or options
+        types = [QuoteType.all_of(branch) if marked else [] for branch, marked in options]
+        if type_of(data) in ("string", "integer", "number") and types and all(types):
+            # Pydantic's own schema for a Decimal is a number or a string, and means a number.
+            yield QuotedLeaf(place, data, min(chain(*types), key=lambda one: one.kind == "string"))
         for part, item in pointer.children(data):
             inner = [
                 (self.outline.below(branch, part), marked and isinstance(data, list)) for branch, marked in options
             ]
-            yield from self._verbatim_below(inner, item, pointer.child(place, part))
+            yield from self._quotes_below(inner, item, pointer.child(place, part))
 
-    def _quoted(self, data: Any, source: Source) -> tuple[Any, list[FieldError]]:
-        """`data` with each verbatim value in the source's own characters, and an error for each that is not there."""
-        quoted, errors = copy.deepcopy(data), []
-        for place, text in self.verbatim_values(data):
-            if found := source.find(text):
-                quoted = pointer.put(quoted, place, source.text[slice(*found[0])])
-            else:
-                errors.append(FieldError(place, f"{pointer.to_json(text[:80])} is not in the text; copy it exactly"))
-        return quoted, errors
+    def _fits(self, branch: Node, data: Any) -> bool:
+        if self.validator.evolve(schema=branch).is_valid(data):
+            return True
+        return self._reply_validator.evolve(schema=reply_schema(self.outline, branch)).is_valid(data)
+
+    @cached_property
+    def _reply_validator(self) -> Validator:
+        return validator_for(Outline(self.reply_schema))
+
+    def _converted(self, data: Any, source: ValueSource) -> tuple[Any, dict[str, QuoteMatch], list[FieldError]]:
+        """`data` with strings in the source's own characters and words as their values; the matches; the errors."""
+        converted, matches, errors = copy.deepcopy(data), {}, []
+        for leaf in self.quotes(data):
+            try:
+                match = matches[leaf.pointer] = source.match(leaf.written, leaf.type)
+            except QuoteError as error:
+                errors.append(FieldError(leaf.pointer, str(error)))
+                continue
+            # The text's line break would fail a pattern that the words themselves pass.
+            if not (leaf.type.kind == "string" and "\n" in match.value and self._has_pattern(leaf.pointer)):
+                converted = pointer.put(converted, leaf.pointer, match.value)
+        return converted, matches, errors
+
+    def _has_pattern(self, place: str) -> bool:
+        return any("pattern" in branch or "format" in branch for branch in self.outline.at(place))
 
     def _schema_errors(self, data: Any) -> list[FieldError]:
         try:
             return errors_of(self.validator, data)
         except RecursionError:
             raise SchemaError("The schema refers to itself without ever describing a value.") from None
+
+
+def _with_units_first(mentions: list[Mention[Any]]) -> Mention[Any]:
+    """A bare 2 is more often a clause's number than the 2 of "2 years"."""
+    return max(mentions, key=lambda one: isinstance(one, NumberMention) and bool(one.units))
+
+
+def _holds(branch: Node, marked: bool, data: Any) -> bool:
+    """Whether `data` is of the branch's JSON type, or is a quote or a number that can be converted to it."""
+    kind, kinds = type_of(data), types_of(branch)
+    if not kinds or kind in kinds or (kind == "integer" and "number" in kinds):
+        return True
+    converts = marked and any(one.kind != "string" for one in QuoteType.all_of(branch))
+    return converts and kind in ("string", "integer", "number")
+
+
+def _cause(details: ErrorDetails) -> Any:
+    return details.get("ctx", {}).get("error")
 
 
 def _not_finite(leaf: Any) -> bool:
@@ -128,7 +243,6 @@ def _field_error(details: ErrorDetails, data: Any) -> FieldError:
             data = data[part]
         elif details["type"] == "missing" and index == len(details["loc"]) - 1:
             parts.append(part)
-    cause = details.get("ctx", {}).get("error")
-    if isinstance(cause, FieldError):
+    if isinstance(cause := _cause(details), FieldError):
         return FieldError(pointer.join(parts) + cause.pointer, cause.message)
     return FieldError(pointer.join(parts), details["msg"].removeprefix("Value error, "))

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import inspect
 import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, Call, digest
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError, one_line
-from workflows.core.span import Source
+from workflows.core.quotes import Source
 from workflows.parse.tool_reply import read_arguments
 
 Guard = Callable[[Call], Any]
@@ -25,7 +24,6 @@ Guard = Callable[[Call], Any]
 GUARD_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
-_RUN = re.compile("[A-Za-z]{2}|[0-9]{2}")
 
 
 class BlockedError(Exception):
@@ -104,17 +102,11 @@ def _quote(tool: Tool, given: dict[str, Any], text: str) -> list[str]:
     source, unsaid = Source(text), []
     for place, value in marked.items():
         written = value if isinstance(value, str) else pointer.to_json(value).removesuffix(".0")
-        # Half of a word or a number was not said: A-100 is another order than A-1001.
-        whole = [span for span in source.find(written) if not any(_cuts(text, edge) for edge in span)]
-        if not whole:
+        if not (places := source.find(written)):
             unsaid.append(f"{place[1:]}={pointer.to_json(written[:80])}")
         elif isinstance(value, str):
-            pointer.put(given, place, text[slice(*whole[0])])
+            pointer.put(given, place, text[slice(*places[0])])
     return unsaid
-
-
-def _cuts(text: str, offset: int) -> bool:
-    return offset > 0 and _RUN.match(text, offset - 1) is not None
 
 
 def _check_repeats(state: TurnState, call: Action) -> None:

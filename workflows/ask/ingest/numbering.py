@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workflows.ask.ingest.lines import TextLine
 from workflows.ask.ingest.numerals import NUMERAL, to_int
-from workflows.core.span import fold_radicals
+from workflows.core.quotes import fold_radicals
 
 _DIVISION = re.compile(rf"(?:第 ?{NUMERAL} ?(分编|部分|[编篇章节])|(Part|Chapter|PART|CHAPTER) (?:\d+|[IVXL]+)\b)")
 _APPENDIX = re.compile(rf"(?:附 ?则|附[件录表] ?{NUMERAL}?|(?:Appendix|Annex|Schedule) [A-Z\d]+)(?:[ :：]|$)")

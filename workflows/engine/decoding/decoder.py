@@ -7,7 +7,7 @@ from workflows.core.records import Usage
 from workflows.engine.decoding.enum_scoring import EnumScorer
 from workflows.engine.decoding.hints import Hints
 from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
-from workflows.engine.decoding.repetition import Lists, is_looping
+from workflows.engine.decoding.repetition import ListCloser, is_looping
 from workflows.engine.decoding.sampler import Sampler
 from workflows.engine.decoding.sequence import DeadEndError, Sequence
 from workflows.engine.decoding.speculation import Drafter
@@ -24,22 +24,24 @@ class Decoder:
     model: str
     enum_scorer: EnumScorer | None = None
     hints: Hints = field(default_factory=lambda: Hints({}))
+    follows_hints: bool = False
+    list_closer: ListCloser | None = None
     source: str = ""
     stop_tokens: list[int] = field(default_factory=list)
     pass_cost: Callable[[], float] = float
 
     def __post_init__(self) -> None:
         self._ahead = Lookahead(self.prompt)
-        self._lists = Lists(self.sequence, self.source)
         self._sent = 0
 
     def run(self, send: Callable[[Delta], None]) -> Decoding[Reply]:
         try:
             while (finish := self._finish()) is None:
                 if not self.sequence.push_forced():
-                    self._stream(send, self._lists.settled(self.sequence))
+                    closer = self.list_closer
+                    self._stream(send, closer.settled(self.sequence) if closer else len(self.sequence.text))
                     yield from self._step()
-                    self.sequence = self._lists.without_surplus(self.sequence)
+                    self.sequence = closer.without_surplus(self.sequence) if closer else self.sequence
         except DeadEndError:
             finish = "dead_end"
         yield from self._score_forced()
@@ -61,10 +63,12 @@ class Decoder:
         probe = Probe(len(sequence.tokens), best=self.sampler.width, mask=sequence.mask)
         row = yield from self._ahead.row(sequence.tokens, probe, lambda: self._drafts(sequence))
         token = self.sampler.pick(row)
-        hinted, weight = self.hints.weighed(sequence)
+        place, hinted = self.hints.ahead(sequence) if self.follows_hints else ("", [])
         if hinted and hinted[0] != token:
             row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), hinted[:1]))
-            token = hinted[0] if row.scores[hinted[0]] + weight > row.scores[token] else token
+            if row.scores[hinted[0]] + self.hints.weight(place) > row.scores[token]:
+                sequence.note_adjustment("follow_tagger", place, row.scores[token])
+                token = hinted[0]
         sequence.push(sequence.tokenizer.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
 
     def _drafts(self, sequence: Sequence) -> list[Lookup]:
@@ -91,6 +95,7 @@ class Decoder:
             finish=finish,
             # A token that only begins a character counts towards that character.
             logprobs=[(start, max(end, start + 1), score) for start, end, score in ranges if score is not None],
+            adjustments=list(sequence.adjustments),
             usage=Usage(
                 prompt_tokens=size,
                 completion_tokens=len(sequence.tokens),

@@ -1,5 +1,6 @@
 """Fields with a few possible values are decided on the probability of whole values, not of their first tokens."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,10 +12,11 @@ from workflows.engine.decoding.continuations import continuations
 from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.query import Decoding
-from workflows.shape.outline import Node, Outline, types_of, values_of
+from workflows.shape.outline import VERBATIM, Node, Outline, types_of, values_of
 
 MAX_OPTIONS = 40
 _CLOSE = 1.0  # Options this near the leader are scored in the same pass.
+_MAX_DEFICIT = math.log(20)  # A value that is this much less likely than the model's own choice cannot replace it.
 
 Scores = dict[str, dict[str, float]]
 """A field → the JSON of each of its values → a log-probability."""
@@ -46,7 +48,7 @@ class EnumScorer:
         self, sequence: Sequence, ahead: Lookahead, drafts: Callable[[Sequence], list[Lookup]]
     ) -> Decoding[bool]:
         """Write the best value, if the reply has come to a field with a few."""
-        name, options = self._options(sequence)
+        place, options = self._options(sequence)
         if len({option.value for option in options}) < 2:
             return False
         start = len(sequence.tokens)
@@ -58,10 +60,14 @@ class EnumScorer:
         while rivals := self._rivals(options, ahead, start):
             yield from ahead.fetch([scoring(one.tokens, range(start, len(one.tokens))) for one in rivals])
         if self.survey is not None:
-            self.survey[name] = {one.value: one.score for one in sorted(options, key=lambda one: one.score)}
-        best = max(options, key=lambda one: one.merit).tokens
-        for at in range(start, len(best)):
-            sequence.push(best[at], ahead.score(best, at))
+            self.survey[pointer.field_of(place)] = {
+                one.value: one.score for one in sorted(options, key=lambda one: one.score)
+            }
+        own, best = _leaders(options)
+        if best.value != own.value:
+            sequence.note_adjustment("correct_prior", place, own.score, json.loads(own.value))
+        for at in range(start, len(best.tokens)):
+            sequence.push(best.tokens[at], ahead.score(best.tokens, at))
         return True
 
     def _options(self, sequence: Sequence) -> tuple[str, list[_Option]]:
@@ -72,7 +78,7 @@ class EnumScorer:
             return "", []
         name, before = pointer.field_of(cursor.pointer), text if opening else text[: cursor.starts[-1]]
         bonuses = self.bonuses.get(name, {})
-        return name, [
+        return cursor.pointer, [
             _Option(value, sequence.tokens + tokens, bonuses.get(value, 0.0))
             for value in closed_values(self.outline.at(cursor.pointer))
             for tokens in continuations(sequence, before, value)
@@ -83,11 +89,18 @@ class EnumScorer:
         for option in options:
             scores = [ahead.score(option.tokens, at) for at in range(start, len(option.tokens))]
             option.score, option.whole = sum(filter(None, scores)), None not in scores
-        leader = max(options, key=lambda one: one.merit)
-        if self.survey is None and leader.whole:
-            return []
-        floor = leader.merit - _CLOSE if self.survey is None else -math.inf
-        return [one for one in options if not one.whole and one.merit >= floor]
+        own, best = _leaders(options)
+        if self.survey is not None:
+            return [one for one in options if not one.whole]
+        if not own.whole:
+            return [one for one in options if not one.whole and one.score >= own.score - _CLOSE]
+        return [] if best.whole else [one for one in options if not one.whole and one.merit >= best.merit - _CLOSE]
+
+
+def _leaders(options: list[_Option]) -> tuple[_Option, _Option]:
+    """The model's own choice, and the choice after the prior correction, which never overrules a model that is sure."""
+    own = max(options, key=lambda one: one.score)
+    return own, max((one for one in options if one.score >= own.score - _MAX_DEFICIT), key=lambda one: one.merit)
 
 
 def closed_values(branches: list[Node]) -> list[str]:
@@ -99,7 +112,13 @@ def closed_values(branches: list[Node]) -> list[str]:
             continue
         for kind in types_of(branch) or ["any"]:
             low, high = branch.get("minimum"), branch.get("maximum")
-            if kind == "integer" and isinstance(low, int) and isinstance(high, int) and high - low <= 10:
+            if (
+                kind == "integer"
+                and not branch.get(VERBATIM)
+                and isinstance(low, int)
+                and isinstance(high, int)
+                and high - low <= 10
+            ):
                 found += range(low, high + 1)
             elif kind in ("null", "boolean"):
                 found += [None] if kind == "null" else [True, False]

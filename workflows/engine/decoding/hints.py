@@ -1,4 +1,4 @@
-"""A request may suggest values. Where the model nearly prefers a suggestion's next token, it is taken."""
+"""A request may suggest values. They are drafts for speculation, and with `follow_tagger` they can win a close call."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,17 +16,17 @@ class Hints:
         self._weights = weights or {}
         self._json = {place: pointer.to_json(value) for place, value in values.items()}
 
-    def ahead(self, sequence: Sequence) -> list[int]:
-        """The rest of the suggestion for the field being written, unless the reply has already left it."""
-        return self.weighed(sequence)[0]
-
-    def weighed(self, sequence: Sequence) -> tuple[list[int], float]:
-        """`ahead`, and how much less likely than the model's own choice its first token may be."""
+    def ahead(self, sequence: Sequence) -> tuple[str, list[int]]:
+        """The field being written, and the rest of its suggestion unless the reply has already left it."""
         if not self._json:
-            return [], 0.0
+            return "", []
         text, cursor = sequence.ahead()
         starts = [*cursor.starts, *([len(text)] if cursor.state == "value" else [])]
         for depth, start in enumerate(starts):
             if (value := self._json.get(place := pointer.join(cursor.path[:depth]))) is not None:
-                return next(iter(continuations(sequence, text[:start], value)), []), self._weights.get(place, WEIGHT)
-        return [], 0.0
+                return place, next(iter(continuations(sequence, text[:start], value)), [])
+        return "", []
+
+    def weight(self, place: str) -> float:
+        """How much less likely than the model's own choice a suggested token may be."""
+        return self._weights.get(place, WEIGHT)

@@ -8,7 +8,7 @@ from workflows.engine.decoding.enum_scoring import Scores
 from workflows.shape.outline import Outline, subschemas, values_of
 
 STRENGTH = 1.0
-_LIMIT = 3.0  # On a correction, in log-probability, so that it cannot overrule a model that is sure.
+_LIMIT = 3.0  # On a correction, in log-probability.
 _REMEMBERED = 64
 
 

@@ -1,18 +1,19 @@
 """Noticing that a model is going round in circles."""
 
 import json
-import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from typing import Any
 
 from workflows.core import pointer
+from workflows.core.quotes import Source
 from workflows.engine.decoding.continuations import continuations
 from workflows.engine.decoding.sequence import Sequence
+from workflows.shape.shape import Shape
 
 _LOOP_TOKENS = 120
 _LOOP_TURNS = 6
 _MAX_PERIOD = 60
-_CLAUSE = re.compile(r"\w[^.,;!?。，、；！？\n]*")
 
 
 def is_looping(sequence: Sequence, source: str) -> bool:
@@ -30,12 +31,11 @@ def is_looping(sequence: Sequence, source: str) -> bool:
     return False
 
 
-class Lists:
-    """Ends a list where the model would quote the same words more often than the input holds them."""
+class ListCloser:
+    """The adjustment `close_lists`: ends a list where the model would quote words more often than the text has them."""
 
-    def __init__(self, blank: Sequence, source: str) -> None:
-        self.source = source
-        self._blank = blank.fork() if blank.is_json else blank
+    def __init__(self, blank: Sequence, shape: Shape[Any], source: str) -> None:
+        self._blank, self._shape, self._source = blank.fork(), shape, Source(source)
         self._items: dict[str, list[str]] = defaultdict(list)
         self._ends: dict[str, int] = {}  # Of each list's last item.
         self._seen = 0
@@ -56,7 +56,12 @@ class Lists:
             item, earlier = sequence.text[start:end], self._items[name]
             if index != str(len(earlier)) or not sequence.text.endswith(("[", ", "), 0, start):
                 continue
-            if is_surplus(item, earlier, self.source) and (closed := self._closed(sequence, self._ends[name])):
+            if self._is_surplus(place, item, earlier) and (closed := self._closed(sequence, self._ends[name])):
+                first = bisect_right(sequence.ends, start)
+                closed.adjustments = sequence.adjustments
+                closed.note_adjustment(
+                    "close_lists", name, sum(filter(None, sequence.scores[first:])), json.loads(item)
+                )
                 self._seen = sum(finish <= self._ends[name] for _, _, finish in closed.values)
                 return self.without_surplus(closed)
             earlier.append(item)
@@ -76,14 +81,9 @@ class Lists:
             closed.push(token, None if at else sequence.scores[kept])
         return closed
 
-
-def is_surplus(item: str, earlier: list[str], source: str) -> bool:
-    """Whether a list item, as JSON, now stands in its list more often than the input holds its words.
-
-    A label, which the input does not hold, may stand once for each of its clauses.
-    """
-    times = earlier.count(item) + 1
-    if times == 1:
-        return False
-    counts = [source.count(leaf) for _, leaf in pointer.leaves(json.loads(item)) if isinstance(leaf, str) and leaf]
-    return bool(counts) and min(filter(None, counts), default=len(_CLAUSE.findall(source))) < times
+    def _is_surplus(self, place: str, item: str, earlier: list[str]) -> bool:
+        """Only quotes can be counted in the text. A label or a number may rightly stand any number of times."""
+        if item not in earlier:
+            return False
+        quotes = self._shape.quotes(json.loads(item), place)
+        return any(len(self._source.find(str(one.written))) <= earlier.count(item) for one in quotes)

@@ -2,6 +2,7 @@
 
 import codecs
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from llguidance import LLMatcher
 
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError, one_line
+from workflows.core.records import Adjustment
+from workflows.engine.request import AdjustmentName
 from workflows.engine.tokenizer import ChatTokenizer
 
 
@@ -28,6 +31,7 @@ class Sequence:
         self.cursor = Cursor()
         self.values: list[tuple[str, int, int]] = []
         """The pointer, start and end of each finished value."""
+        self.adjustments: tuple[Adjustment, ...] = ()
         self.stopped = False
         self._undecoded = b""  # A token can end inside a character.
 
@@ -59,6 +63,10 @@ class Sequence:
         self.ends.append(len(self.text))
         if self.is_json:
             self.values += self.cursor.feed(piece)
+
+    def note_adjustment(self, rule: AdjustmentName, place: str, score: float, old: Any = None) -> None:
+        """`score` is the log-probability of what the model chose."""
+        self.adjustments += (Adjustment(pointer=place, rule=rule, old=old, old_confidence=round(math.exp(score), 6)),)
 
     def push_forced(self) -> bool:
         """Append what the grammar forces. llguidance holds back a last token that could merge with the next."""

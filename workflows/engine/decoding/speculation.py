@@ -57,7 +57,7 @@ class Drafter:
         return Probe(len(guess.tokens), best=self.width, mask=guess.mask)
 
     def _guesses(self, sequence: Sequence) -> list[Guess]:
-        if hinted := self.hints.ahead(sequence):
+        if hinted := self.hints.ahead(sequence)[1]:
             return [(hinted[0], 0.85)]
         merged: dict[int, float] = {}
         for token, chance in self._in_json(sequence) if sequence.is_json else self._in_prose(sequence):

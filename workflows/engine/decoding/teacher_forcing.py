@@ -6,7 +6,7 @@ from typing import Any
 from workflows.core.cursor import Cursor
 from workflows.core.errors import FieldError
 from workflows.core.pointer import to_json
-from workflows.core.span import fold_radicals
+from workflows.core.quotes import fold_radicals
 from workflows.engine.decoding.json_prefix import json_prefix_for
 from workflows.engine.decoding.sequence import DeadEndError, Sequence
 from workflows.engine.grammar.values import value_grammar

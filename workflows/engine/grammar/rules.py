@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from workflows.core import pointer
+from workflows.core.quotes import spellings
 from workflows.engine.grammar import terminals
 from workflows.engine.grammar.terminals import constant, literal
 from workflows.shape.outline import VERBATIM, Node, Outline, items_of, required_of, type_of, types_of, values_of
+from workflows.shape.quoted import QuoteType, ValueSource
 
 COMMA, COLON = '", "', '": "'
 _MAX_COUNT = 200  # Larger bounds on an array's length are left to validation.
@@ -19,8 +21,8 @@ _MAX_COUNT = 200  # Larger bounds on an array's length are left to validation.
 class Lark:
     """A grammar being written. `source` is the text that verbatim strings are spans of."""
 
-    def __init__(self, source: str | None) -> None:
-        self.source = source
+    def __init__(self, source: str | None, context: Mapping[str, Any] | None = None) -> None:
+        self.source, self._values = source, ValueSource(source or "", context)
         self.lines: list[str] = []
         self._names: dict[str, str] = {}
         self._count = 0
@@ -44,8 +46,15 @@ class Lark:
 
     def substrings(self) -> str:
         if "substrings" not in self._names:
-            self._names["substrings"] = self.terminal(terminals.substrings(self.source or ""))
+            self._names["substrings"] = self.terminal(
+                " | ".join(self.terminal(terminals.substrings(one)) for one in spellings(self.source or ""))
+            )
         return self._names["substrings"]
+
+    def mentions(self, field: QuoteType, branch: Node, rejected: list[Any]) -> list[str]:
+        """A terminal for the words that read as a value of this field, or nothing if the text has none."""
+        words = [one for one in terminals.mention_words(self._values, field, branch) if one not in rejected]
+        return [self.terminal(" | ".join(map(constant, words)))] if words else []
 
     def finish(self, start: str) -> str:
         return "\n".join([f"start: {start}", *self.lines])
@@ -97,17 +106,22 @@ class ValueRules:
 
     def _options(self, node: Any, place: str | None, marked: bool, rejected: list[Any]) -> list[str]:
         options: list[str] = []
+        nullable = self.outline.allows_null(node)
         for branch in self.outline.branches(node):
             verbatim = (marked or bool(branch.get(VERBATIM))) and self.lark.source is not None
             if (values := _closed_set(branch, few_numbers=bool(rejected))) is not None:
                 options += [constant(value) for value in values if not _among(value, rejected)]
                 continue
             kinds = types_of(branch) or (["string"] if verbatim else [])
-            options += [option for kind in kinds for option in self._of_type(kind, branch, place, verbatim, rejected)]
+            options += [
+                option for kind in kinds for option in self._of_type(kind, branch, place, verbatim, rejected, nullable)
+            ]
             options += [] if kinds else [self._anything()]
         return options
 
-    def _of_type(self, kind: str, branch: Node, place: str | None, verbatim: bool, rejected: list[Any]) -> list[str]:
+    def _of_type(
+        self, kind: str, branch: Node, place: str | None, verbatim: bool, rejected: list[Any], nullable: bool = False
+    ) -> list[str]:
         if kind == "object":
             return [self.lark.rule(self._object(branch, place))]
         if kind == "array":
@@ -117,6 +131,10 @@ class ValueRules:
             return [constant(value) for value in values if not _among(value, rejected)]
         if kind not in ("string", "integer", "number"):
             return [self._anything()]
+        if verbatim and (quoted := QuoteType.of(branch, kind)) and quoted.kind != "string":
+            # With no such words and no null, the model may quote anything, so that validation says what is wrong.
+            found = self.lark.mentions(quoted, branch, rejected)
+            return found if found or nullable else [self.lark.terminal(terminals.span(self.lark.substrings(), {}))]
         banned = [value for value in rejected if (type_of(value) == "string") == (kind == "string")]
         banned = [value for value in banned if type_of(value) in ("string", "integer", "number")]
         if kind == "string" and verbatim:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import re
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 from llguidance import LLMatcher
 
 from workflows.core.pointer import to_json
+from workflows.core.quotes import spellings
 from workflows.shape.outline import Node
+from workflows.shape.quoted import QuoteType, ValueSource, bare_range
 
 # Free whitespace lets a model run on for ever, and none at all is not how models write.
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
@@ -31,7 +34,6 @@ _FORMATS = {
     "duration": "P([0-9]{1,6}[YMWD]){1,3}|P([0-9]{1,6}[YMWD]){0,3}T([0-9]{1,6}[HMS]){1,3}",
 }
 _STATED_ZONE = re.compile(r"\b(UTC|GMT|[A-Z]{1,3}[SD]T|CET)\b|:\d\d(\.\d+)? ?(Z\b|[+-]\d\d:?\d\d)|北京时间|时区")
-_CHUNK = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]+|[0-9]+|.", re.DOTALL)
 
 
 def literal(text: str) -> str:
@@ -100,10 +102,20 @@ def without(terminal: str, rejected: list[Any]) -> str:
     return f"({terminal}) & ~({' | '.join(banned)})" if rejected else terminal
 
 
-def substrings(source: str) -> str:
-    """A terminal for any stretch of `source`, JSON-escaped, that cuts no word and no number."""
-    chunks = [to_json(chunk)[1:-1] for chunk in _CHUNK.findall(source)]
-    return "%regex " + json.dumps({"substring_chunks": chunks})
+def substrings(units: list[str]) -> str:
+    """A terminal for any run of `units`, JSON-escaped."""
+    return "%regex " + json.dumps({"substring_chunks": [to_json(unit)[1:-1] for unit in units]})
+
+
+def mention_words(source: ValueSource, field: QuoteType, branch: Node) -> list[str]:
+    """Each way to quote a number or a date that fits the field: with or without its currency and its unit."""
+    low, high = branch.get("minimum", -math.inf), branch.get("maximum", math.inf)
+    words = []
+    for mention in source.mentions(field):
+        if any(field.kind == "date" or low <= float(one) <= high for one in field.readings(mention)):
+            start, end = bare_range(mention)
+            words += [source.text[a:b] for a in (mention.start, start) for b in (mention.end, end)]
+    return list(dict.fromkeys("".join(units) for one in dict.fromkeys(words) for units in spellings(one)))
 
 
 def span(substrings_name: str, branch: Node) -> str:

@@ -13,8 +13,9 @@ def value_grammar(
     keep: Mapping[str, Any] | None = None,
     reject: Mapping[str, list[Any]] | None = None,
     framed: bool = False,
+    context: Mapping[str, Any] | None = None,
 ) -> str:
     """A `framed` value is the last of an object, so it stands between a space and a brace."""
-    lark = Lark(source)
+    lark = Lark(source, context)
     root = ValueRules(lark, shape.outline, keep, reject).root()
     return lark.finish(f'" " {root} "}}"' if framed else root)

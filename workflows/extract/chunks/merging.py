@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workflows.core import pointer
+from workflows.core.quotes import Source
 from workflows.core.records import Conflict
-from workflows.core.span import Source
 from workflows.extract.state import Origin, Part
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Node, Outline, items_of, required_of, types_of
@@ -61,7 +61,7 @@ class Merger:
     conflicts: list[Conflict] = field(default_factory=list)
 
     def merge(self) -> Any:
-        return self._merge([_Found(index, "", part.data) for index, part in enumerate(self.parts)], "")
+        return self._merge([_Found(index, "", _wanted(part)) for index, part in enumerate(self.parts)], "")
 
     def _merge(self, found: list[_Found], place: str) -> Any:
         given = [one for one in found if one.value is not None]
@@ -74,7 +74,7 @@ class Merger:
             return self._object(given, place, branch)
         is_list = bool(given) or (not nullable and "array" in types_of(branch or {}))
         if branch is not None and is_list and all(isinstance(one.value, list) for one in given):
-            items = self._items(given, unique=bool(branch.get("uniqueItems")))
+            items = self._items(given, unique=bool(branch.get("uniqueItems") or self.parts[0].passages))
             joined = [self._take(item, pointer.child(place, index)) for index, item in enumerate(items)]
             return joined or (self._take(given[0], place) if given else [])
         return self._single(given, found, place)
@@ -95,10 +95,15 @@ class Merger:
         if not given:
             return self._take(min(found, key=self._confidence), place) if found else None
         best = max(given, key=self._confidence)
-        others = {_key(one.value): one.value for one in given if _key(one.value) != _key(best.value)}
+        values = {_key(value): value for value in map(self._converted, [best, *given])}
+        chosen, *others = values.values()
         if others:
-            self.conflicts.append(Conflict(pointer=place, chosen=best.value, others=list(others.values())))
+            self.conflicts.append(Conflict(pointer=place, chosen=chosen, others=others))
         return self._take(best, place)
+
+    def _converted(self, found: _Found) -> Any:
+        """Two parts agree if their words read as the same value."""
+        return self.parts[found.part].values.get(found.pointer, found.value)
 
     def _confidence(self, found: _Found) -> float:
         evidence = self.parts[found.part].evidence
@@ -136,6 +141,13 @@ class Merger:
         return items
 
 
+def _wanted(part: Part) -> Any:
+    """A part's data, without the lists that it was not asked for: another part has given those already."""
+    if part.fields is None or not isinstance(part.data, dict):
+        return part.data
+    return {key: item for key, item in part.data.items() if key in part.fields or not isinstance(item, list)}
+
+
 def _same_thing(earlier: Any, later: Any, quotes: list[str], shared: Source) -> bool:
     """Whether the two agree as far as both go, and what they agree on stands in the shared text."""
     ours, theirs = _facts(earlier), _facts(later)
@@ -155,4 +167,14 @@ def _is_number(value: Any) -> bool:
 
 
 def _key(value: Any) -> str:
-    return repr(sorted((place, pointer.to_json(leaf)) for place, leaf in pointer.leaves(value)))
+    """Equal for values that differ only in the order of keys, in line breaks, or as 5 and 5.0 do."""
+    leaves = (
+        (place, int(leaf) if isinstance(leaf, float) and leaf.is_integer() else leaf)
+        for place, leaf in pointer.leaves(value)
+    )
+    return repr(
+        sorted(
+            (place, pointer.to_json(" ".join(leaf.split()) if isinstance(leaf, str) else leaf))
+            for place, leaf in leaves
+        )
+    )

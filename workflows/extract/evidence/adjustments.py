@@ -1,97 +1,159 @@
-"""A small model fills the fields that the text says nothing about with words that belong to another field."""
+"""The adjustments that take something out of a whole reply. Each is on only for a model that it was measured to help.
+
+A small model fills the fields that the text says nothing about, with another field's words or with any words at all.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 from workflows.core import pointer
-from workflows.core.span import Source
+from workflows.core.quotes import Range, Source
+from workflows.core.records import Adjustment
+from workflows.extract.state import Evidence
 from workflows.shape.outline import items_of
 from workflows.shape.shape import Shape
 
 SURE = 0.9
-"""A quote this confident stays, whoever else has its words: one name can be a city's and its province's."""
-
-HOPELESS = 0.02
+"""A quote this likely stays, whoever else has its words: one name can be a city's and its province's."""
+UNLIKELY = 0.02
 _SHORT = 40  # Characters. A longer quote is unlikely even where it is right.
 _CROWD = 3  # Lists.
 
-Confidences = dict[str, float | None]
+
+@dataclass(frozen=True)
+class _Reply:
+    shape: Shape[Any]
+    data: Any
+    source: Source
+    quotes: list[tuple[float, str, str]]
+    """The probability, pointer and words of each quote, the likeliest first."""
 
 
-def without_echoes(
-    shape: Shape[Any], data: Any, confidence: Confidences, text: str, has_examples: bool
-) -> tuple[Any, Confidences]:
-    """The value and its confidences. An emptied field is as sure as its quote was doubtful.
+def adjust(
+    shape: Shape[Any], data: Any, scores: dict[str, Evidence], source: Source, rules: Collection[str]
+) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
+    """The data without what `rules` drop, the evidence for its leaves, and a record of each change."""
+    quotes = [(one.pointer, str(one.written)) for one in shape.quotes(data) if one.pointer in scores]
+    likely = {place: sure for place, _ in quotes if (sure := scores[place].probability) is not None}
+    likely = _deflated(quotes, likely) if "drop_unlikely" in rules else likely
+    ranked = sorted(((likely[at], at, words) for at, words in quotes if at in likely), key=lambda one: -one[0])
+    dropped: dict[str, str] = {}
+    for name, rule in _RULES.items():
+        if name in rules:
+            left = [one for one in ranked if not any(pointer.within(one[1], gone) for gone in dropped)]
+            dropped |= dict.fromkeys(rule(_Reply(shape, data, source, left)), name)
+    return _without(data, scores, dropped) if dropped else (data, scores, [])
 
-    With no examples to show it an empty field, a model does worse still, and is trusted less.
-    """
-    confidence = confidence if has_examples else _deflated(shape, data, confidence)
-    if not (dropped := set(_echoes(shape, data, confidence, text, 0.0 if has_examples else HOPELESS))):
-        return data, confidence
-    data, origins = _without(data, dropped)
-    return data, {
-        place: round(1 - (confidence[old] or 0), 6) if old in dropped else confidence[old]
-        for place, old in origins.items()
-    }
+
+def _repeated_records(reply: _Reply) -> Iterator[str]:
+    """A list's object that quotes nothing, or whose every quote an earlier object has used up."""
+    records: dict[str, list[tuple[str, str]]] = {}
+    for place, leaf in pointer.leaves(reply.data):
+        record = pointer.parent(place)
+        if record and isinstance(pointer.get(reply.data, pointer.parent(record)), list):
+            is_quote = leaf is None or any(reply.shape.quotes(leaf, place))
+            words = [(pointer.field_of(place), str(leaf))] if leaf is not None else []
+            records[record] = records.get(record, []) + (words if is_quote else [(place, "")])
+    used: dict[tuple[str, str, str], int] = defaultdict(int)
+    for record, quotes in records.items():
+        keys = [(pointer.parent(record), name, words) for name, words in quotes]
+        is_spent = all(key[2] and used[key] for key in keys)
+        if (
+            is_spent
+            and _is_optional(reply, record)
+            and not all(used[key] < len(reply.source.find(key[2])) for key in keys or [("", "", "")])
+        ):
+            yield record
+        else:
+            for key in keys:
+                used[key] += 1
 
 
-def _deflated(shape: Shape[Any], data: Any, confidence: Confidences) -> Confidences:
+def _unlikely(reply: _Reply) -> Iterator[str]:
+    """Quotes that the model hardly believes. The likeliest of a reply stays, or nothing would be left of it."""
+    for sure, place, words in reply.quotes[1:]:
+        if sure < UNLIKELY and len(words) <= _SHORT and _is_optional(reply, place):
+            yield place
+
+
+def _echoes(reply: _Reply) -> Iterator[str]:
+    """Doubtful quotes whose words a likelier field of the same object has taken, wherever they stand in the text."""
+    taken: dict[str, list[tuple[str, Range]]] = defaultdict(list)
+    for sure, place, words in reply.quotes:
+        name, places = pointer.field_of(place), reply.source.find(words)
+        holder = pointer.parent(pointer.parent(place) if name.endswith("*") else place)
+        others = [one for other, one in taken[holder] if other != name]
+        free = [one for one in places if not any(_takes(other, one, reply.source.text) for other in others)]
+        if places and not free and sure < SURE and _is_optional(reply, place):
+            yield place
+        elif places:
+            taken[holder].append((name, (free or places)[0]))
+
+
+def _takes(other: Range, own: Range, text: str) -> bool:
+    """Whether `other` has most of the words at `own`. A part of a list with commas, such as an address, is its own."""
+    if (
+        other[0] <= own[0]
+        and own[1] <= other[1]
+        and any(mark in text[other[0] : own[0]] + text[own[1] : other[1]] for mark in ",，\n")
+    ):
+        return False
+    return 2 * (min(own[1], other[1]) - max(own[0], other[0])) >= own[1] - own[0]
+
+
+_RULES: dict[str, Callable[[_Reply], Iterator[str]]] = {
+    "drop_unlikely": _unlikely,
+    "drop_echoes": _echoes,
+    "drop_repeated_records": _repeated_records,
+}
+
+
+def _deflated(quotes: list[tuple[str, str]], likely: dict[str, float]) -> dict[str, float]:
     """A model grows sure of an item that it copies from list to list. Such an item counts as when first written."""
     places: dict[str, list[str]] = defaultdict(list)
-    for place, quote in shape.verbatim_values(data):
-        places[quote] += [place] if pointer.field_of(place).endswith("*") else []
-    deflated = dict(confidence)
+    for place, words in quotes:
+        places[words] += [place] if pointer.field_of(place).endswith("*") and place in likely else []
+    deflated = dict(likely)
     for copies in (some for some in places.values() if len(set(map(pointer.field_of, some))) >= _CROWD):
-        lowest = list(accumulate((confidence.get(place) or 0.0 for place in copies), min))
-        deflated.update(zip(copies, lowest, strict=True))
+        deflated.update(zip(copies, accumulate((likely[place] for place in copies), min), strict=True))
     return deflated
 
 
-def _echoes(shape: Shape[Any], data: Any, confidence: Confidences, text: str, floor: float) -> list[str]:
-    """The quotes to leave out: doubtful ones whose words a more confident field mostly has too, and hopeless ones."""
-    source = Source(text)
-    scored = ((confidence.get(place), place, quote) for place, quote in shape.verbatim_values(data))
-    quotes = [(sure, place, quote) for sure, place, quote in scored if sure is not None]
-    taken: dict[tuple[str, str], list[tuple[int, int]]] = {}
-    found = []
-    for sure, place, quote in sorted(quotes, key=lambda one: -one[0]):
-        name, places = pointer.field_of(place), source.find(quote)
-        others = [one for (other, _), some in taken.items() if other != name for one in some]
-        covered = bool(places) and all(any(_covers(other, one) for other in others) for one in places)
-        hopeless = sure < floor and len(quote) <= _SHORT
-        if (hopeless or (covered and sure < SURE)) and _is_optional(shape, data, place):
-            found.append(place)
-        else:
-            taken[name, quote] = places
-    return found
+def _is_optional(reply: _Reply, place: str) -> bool:
+    outline, above = reply.shape.outline, pointer.parent(place)
+    if isinstance(pointer.get(reply.data, above), list):
+        return not any(branch.get("minItems") or items_of(branch)[0] for branch in outline.at(above))
+    return bool(place) and any(map(outline.allows_null, outline.at(place)))
 
 
-def _without(data: Any, dropped: Collection[str]) -> tuple[Any, dict[str, str]]:
-    """`data` with these fields null and these items gone, and the old pointer of each of its leaves."""
-    origins: dict[str, str] = {}
+def _without(
+    data: Any, scores: Mapping[str, Evidence], dropped: Mapping[str, str]
+) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
+    """Dropped fields become null and dropped items go. What is left is no surer than what stood there."""
+    evidence, adjustments = {}, []
+
+    def note(old: str, value: Any, place: str) -> float | None:
+        known = (scores[at].confidence for at, _ in pointer.leaves(value, old) if at in scores)
+        confidence = min((one for one in known if one is not None), default=None)
+        adjustments.append(Adjustment(pointer=place, rule=dropped[old], old=value, old_confidence=confidence))
+        return confidence
 
     def rebuilt(value: Any, old: str, new: str) -> Any:
+        if old in dropped:
+            evidence[new] = Evidence(value=None, confidence=note(old, value, new))
+            return None
         members = [(part, item, pointer.child(old, part)) for part, item in pointer.children(value)]
-        if isinstance(value, dict) and members:
-            return {
-                key: rebuilt(None if at in dropped else item, at, pointer.child(new, key)) for key, item, at in members
-            }
-        if kept := [(item, at) for _, item, at in members if at not in dropped]:
-            return [rebuilt(item, at, pointer.child(new, index)) for index, (item, at) in enumerate(kept)]
-        origins[new] = members[0][2] if members else old
-        return [] if members else value
+        if not members:
+            evidence.update({new: scores[old]} if old in scores else {})
+            return value
+        if isinstance(value, dict):
+            return {key: rebuilt(item, at, pointer.child(new, key)) for key, item, at in members}
+        gone = [note(at, item, new) for _, item, at in members if at in dropped]
+        if not (kept := [(item, at) for _, item, at in members if at not in dropped]):
+            evidence[new] = Evidence(value=[], confidence=min((one for one in gone if one is not None), default=None))
+        return [rebuilt(item, at, pointer.child(new, index)) for index, (item, at) in enumerate(kept)]
 
-    return rebuilt(data, "", ""), origins
-
-
-def _covers(other: tuple[int, int], span: tuple[int, int]) -> bool:
-    return 2 * (min(span[1], other[1]) - max(span[0], other[0])) >= span[1] - span[0]
-
-
-def _is_optional(shape: Shape[Any], data: Any, place: str) -> bool:
-    above = place.rpartition("/")[0]
-    if isinstance(pointer.get(data, above), list):
-        return not any(branch.get("minItems") or items_of(branch)[0] for branch in shape.outline.at(above))
-    return bool(place) and any(map(shape.outline.allows_null, shape.outline.at(place)))
+    return rebuilt(data, "", ""), evidence, adjustments

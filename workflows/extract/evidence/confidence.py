@@ -1,53 +1,70 @@
 """A field's confidence: the probability that the model itself, with no mask, gave to what stands there."""
 
+import json
 import math
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
-from workflows.llm.backend import Reply
+from workflows.extract.job import PromptBuilder
+from workflows.extract.state import Evidence
+from workflows.llm.backend import Reply, Request
 
 _LEAST_SUPPORT = 0.05
 
 
-def confidences(reply: Reply, data: Any) -> dict[str, float | None]:
-    """For each leaf of `data`, which was parsed from `reply`. None where the backend gave no probabilities."""
-    ranges = _ranges(reply.text, data) if reply.logprobs else {}
-    scored = sorted(reply.logprobs or [])
-    ends = [end for _, end, _ in scored]
-    found: dict[str, float | None] = {}
-    for place, _ in pointer.leaves(data):
-        scores = []
-        if place in ranges:
-            start, end = ranges[place]
-            index = bisect_right(ends, start)
-            while index < len(scored) and scored[index][0] < end:
-                scores.append(scored[index][2])
-                index += 1
-        found[place] = round(math.exp(min(sum(scores), 0.0)), 6) if scores else None
+def score_reply(
+    reply: Reply, request: Request, prompt: PromptBuilder, before: Mapping[str, Evidence]
+) -> dict[str, Evidence]:
+    """The evidence for each leaf that can be found in the reply's text. `before` is that of the previous attempt."""
+    if not (reply.logprobs or request.keep or request.reject):
+        return {}
+    leaves = {place: (value, probability) for place, value, probability in _leaves(reply)}
+    support = prompt.tagger.support(request.source or "", {place: value for place, (value, _) in leaves.items()})
+    kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
+    found = {}
+    for place, (value, probability) in leaves.items():
+        # With the last reply in its prompt, a model is sure of whatever it copies from there.
+        if place in kept and place in before and before[place].value == value:
+            found[place] = before[place]
+            continue
+        confidence = probability
+        if confidence is not None:
+            # The geometric mean with the examples' opinion, where they have one. A value unlike them may be right.
+            mean = math.sqrt(confidence * max(support[place], _LEAST_SUPPORT)) if place in support else confidence
+            confidence = prompt.calibrated(round(mean, 6))
+        strained = prompt.model.constrained and any(pointer.within(place, banned) for banned in request.reject)
+        found[place] = Evidence(value=value, confidence=confidence, probability=probability, strained=strained)
     return found
 
 
-def with_support(scores: dict[str, float | None], support: Mapping[str, float]) -> dict[str, float | None]:
-    """The geometric mean with the examples' opinion, where they have one. A value unlike them may be right."""
-    return scores | {
-        place: round(math.sqrt(score * max(support[place], _LEAST_SUPPORT)), 6)
-        for place, score in scores.items()
-        if score is not None and place in support
-    }
+def _leaves(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
+    """Each leaf's pointer, value and probability. A reply that is too broken to follow has none."""
+    text, scored = reply.text, sorted(reply.logprobs or [])
+    ends = [end for _, end, _ in scored]
+    for place, start, end in _ranges(text):
+        if text[start] in "[{" and text[start + 1 : end - 1].strip():
+            continue
+        index, scores = bisect_right(ends, start), []
+        while index < len(scored) and scored[index][0] < end:
+            scores.append(scored[index][2])
+            index += 1
+        with suppress(ValueError):
+            value = json.loads(text[start:end], strict=False)
+            yield place, value, round(math.exp(min(sum(scores), 0.0)), 6) if scores else None
 
 
-def _ranges(text: str, data: Any) -> dict[str, tuple[int, int]]:
-    """Where each value stands in the reply; nowhere, if the reply had to be repaired beyond recognition."""
-    opening = "{" if isinstance(data, dict) else "[" if isinstance(data, list) else ""
-    answer = text.rfind("</think>") if text.lstrip().startswith("<think>") else 0
-    offset = max(text.find(opening, max(answer, 0)), 0)
+def _ranges(text: str) -> list[tuple[str, int, int]]:
+    """Where each value stands in a reply, which may begin with thinking, prose or a code fence."""
+    offset = max(text.rfind("</think>"), 0) if text.lstrip().startswith("<think>") else 0
+    openings = [at for opening in "{[" if (at := text.find(opening, offset)) >= 0]
+    offset = 0 if text.startswith('"') else min(openings, default=0)
     cursor = Cursor()
     try:
         values = cursor.feed(text[offset:]) + cursor.close()
     except (ValueError, IndexError):
-        return {}
-    ranges = {place: (offset + start, offset + end) for place, start, end in values}
-    return ranges if all(place in ranges for place, _ in pointer.leaves(data)) else {}
+        return []
+    return [(place, offset + start, offset + end) for place, start, end in values]

@@ -1,20 +1,24 @@
 """Labelled examples: reading and checking them, and choosing which go into a prompt."""
 
 import itertools
+import logging
 import math
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
+from pydantic import AliasChoices, BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
 from workflows.core.errors import InputError, ReplyError, UsageError
+from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
+
+log = logging.getLogger(__name__)
 
 ExamplesLike: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | None
 
@@ -26,29 +30,67 @@ _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+")
 
 @dataclass(frozen=True)
 class Example:
+    """`expected` is the user's own value. `reply` is that value as a model would write it, with quotes as words."""
+
     text: str
     expected: Any
+    reply: Any
+    context: dict[str, Any]
 
 
-def read_examples(examples: ExamplesLike, shape: Shape[Any], on: date | None = None) -> list[Example]:
+class UnquotableError(UsageError):
+    """An example is valid, but no words of its text read as one of its quoted numbers or dates."""
+
+
+def read_examples(examples: ExamplesLike, shape: Shape[Any], context: dict[str, Any] | None = None) -> list[Example]:
     """Raises UsageError, naming the line, for one that breaks the schema or quotes what its text does not hold."""
-    return [checked_example(where, line, shape, on) for where, line in _lines(examples)]
+    read, unquotable = [], []
+    for where, line in _lines(examples):
+        try:
+            read.append(checked_example(where, line, shape, context))
+        except UnquotableError as error:
+            unquotable.append(error)
+    if unquotable and not read:
+        raise unquotable[0]
+    if unquotable:
+        log.warning("%d of the examples are left out. The first: %s", len(unquotable), unquotable[0])
+    return read
 
 
-def checked_example(where: str, line: Any, shape: Shape[Any], on: date | None = None) -> Example:
+def checked_example(where: str, line: Any, shape: Shape[Any], context: dict[str, Any] | None = None) -> Example:
     fields = {str(key).strip().lower(): item for key, item in line.items()} if isinstance(line, Mapping) else {}
     if not isinstance(text := fields.get("text"), str) or not text.strip() or "expected" not in fields:
         raise UsageError(f"{where} is not an example. {_FORM}")
-    expected = shape.outline.as_written(to_jsonable_python(fields["expected"], by_alias=True))
+    expected, source = shape.outline.as_written(_as_input(fields["expected"])), ValueSource(text, context, cuts=True)
     try:
-        shape.validate(expected, text, {"on": on})
+        valid = shape.check(expected, source, context or {"on": None})
     except ReplyError as error:
-        raise UsageError(f"{where} does not fit the schema: {error}") from None
+        figures = {one.pointer for one in shape.quotes(expected) if one.type.kind != "string"}
+        kind = UnquotableError if all(one.pointer in figures for one in error.errors) else UsageError
+        raise kind(f"{where} does not fit the schema: {error}") from None
     declared = shape.json_schema.get("properties", {})
     for key in expected.keys() - declared.keys() if isinstance(expected, dict) else ():
         if meant := get_close_matches(key, [name for name in declared if not expected.get(name)], 1, 0.75):
             raise UsageError(f'{where} has the key "{key}", which the schema lacks. Is it "{meant[0]}"?')
-    return Example(text, expected)
+    return Example(text, valid.data, shape.with_words(valid.data, source), source.context)
+
+
+def _as_input(value: Any) -> Any:
+    """Plain data with the keys that validation reads. A model's own dump has those that it writes, which may differ."""
+    if isinstance(value, Mapping):
+        return to_jsonable_python({key: _as_input(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return [_as_input(item) for item in value]
+    plain = to_jsonable_python(value, by_alias=False)
+    if not isinstance(value, BaseModel) or isinstance(value, RootModel):
+        return _as_input(value.root) if isinstance(value, RootModel) else to_jsonable_python(value, by_alias=True)
+    keys = {}
+    for name, field in type(value).model_fields.items():
+        alias = field.validation_alias
+        choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+        keys[name] = next((one for one in choices if isinstance(one, str)), name)
+    nested = {name: _as_input(getattr(value, name)) for name in keys if isinstance(plain.get(name), dict | list)}
+    return {keys.get(name, name): item for name, item in (plain | nested).items()}
 
 
 def _lines(examples: ExamplesLike) -> Iterator[tuple[str, Any]]:

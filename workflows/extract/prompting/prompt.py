@@ -1,6 +1,7 @@
 """The conversation for one attempt. What every text shares comes first, so that the engine computes it once."""
 
 import logging
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -8,12 +9,14 @@ from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
-from workflows.core.span import fold_radicals
+from workflows.core.quotes import fold_radicals
+from workflows.extract.chunks.passages import PassageRanker
 from workflows.extract.prompting.examples import Example, ExampleSearch
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.taggers.crf import Guesses, labelled, tagger_for
 from workflows.shape.description import describe
+from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -22,12 +25,13 @@ FIXED_TOKENS = 1000
 NEAREST_TOKENS = 450
 NEAREST = 8
 _LEAST_FIXED = 3  # Long examples stretch the budget to this many, as far as the window allows.
+_LONG_TOKENS = 1000  # A longer example is shown as the passages that hold its values.
 _TURN_TOKENS = 6  # What a chat template adds to a message.
 _MAX_ERRORS = 12
 _LEAST_TEXT_TOKENS = 32
 
 
-class Conversation:
+class FewShotPrompt:
     """The prompts of one job, for one model and one language."""
 
     def __init__(
@@ -39,6 +43,7 @@ class Conversation:
         instructions: str | None,
         examples: list[Example],
         on: date | None,
+        ranker: PassageRanker,
     ) -> None:
         self.prompts, self.language, self.model = prompts, language, model
         self.has_examples = bool(examples)
@@ -50,10 +55,11 @@ class Conversation:
                 f"The schema and instructions take about {self._tokens(self.prefix):,} tokens, which leaves no room "
                 f"in the {model.window:,} of {model.name}. Shorten them, or use a model with a longer window."
             )
-        self.tagger = tagger_for(tuple(labelled(example.text, example.expected) for example in examples))
+        examples = [_excerpt(one, shape, ranker) if model.count(one.text) > _LONG_TOKENS else one for one in examples]
+        self.tagger = tagger_for(tuple(labelled(example.text, example.reply) for example in examples))
         self._shown = [self._turns(example, index) for index, example in enumerate(examples)]
         self._costs = [self._tokens(turns) for turns in self._shown]
-        wanted = max(FIXED_TOKENS, sum(sorted(self._costs)[:_LEAST_FIXED]))
+        wanted = max(FIXED_TOKENS, model.window // 16, sum(sorted(self._costs)[:_LEAST_FIXED]))
         self._fixed = self._within(range(len(examples)), min(wanted, free // 3))
         if examples and not self._fixed:
             log.warning("No example is shown to %s: each takes over %d tokens. Shorten them.", model.name, free // 3)
@@ -80,6 +86,10 @@ class Conversation:
         """The usual ones: the model has the guesses in its prompt as well."""
         return {}
 
+    def allows(self, adjustment: str) -> bool:
+        """Examples show a model an empty field. After that, even its unlikely quotes are often right."""
+        return not (self.has_examples and adjustment == "drop_unlikely")
+
     def calibrated(self, confidence: float) -> float:
         return confidence
 
@@ -101,7 +111,7 @@ class Conversation:
         return chosen
 
     def _turns(self, example: Example, index: int) -> list[Message]:
-        answer = Message(role="assistant", content=fold_radicals(to_json(example.expected)))
+        answer = Message(role="assistant", content=fold_radicals(to_json(example.reply)))
         return [self._input(example.text, self.tagger.guess_example(index)), answer]
 
     def _input(self, text: str, guesses: Guesses) -> Message:
@@ -113,3 +123,11 @@ class Conversation:
 
     def _tokens(self, messages: list[Message]) -> int:
         return sum(self.model.count(message.content) + _TURN_TOKENS for message in messages)
+
+
+def _excerpt(example: Example, shape: Shape[Any], ranker: PassageRanker) -> Example:
+    if not ranker.fields:
+        return example
+    text = ranker.excerpt(example)
+    words = shape.with_words(example.expected, ValueSource(example.text, example.context).excerpt(text))
+    return replace(example, text=text, reply=words)

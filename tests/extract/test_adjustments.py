@@ -1,0 +1,113 @@
+import pytest
+from pydantic import BaseModel
+
+from tests.extract.scripts import constrained, scored
+from workflows import schemas
+from workflows.core.scores import confidence_samples
+from workflows.extract import Adjustment, FieldError, GenerationCompleteEvent, StructuredOutputWorkflow, extract
+from workflows.schemas import Verbatim
+
+ALL = ("drop_echoes", "drop_unlikely", "drop_repeated_records")
+
+
+class Trip(BaseModel):
+    city: Verbatim | None
+    country: Verbatim | None
+    start: Verbatim
+    stops: list[Verbatim]
+
+
+TRIP = {"city": "Lyon", "country": "Lyon", "start": "Lyon", "stops": ["Lyon", "Nice"]}
+ECHOING = scored(TRIP, city=0.8, country=0.25, start=0.1, stops_0=0.3, stops_1=0.4)
+
+
+def test_a_model_with_no_adjustments_keeps_its_answer():
+    result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING]))
+    assert (result.value, result.adjustments) == (Trip(**TRIP), [])
+
+
+def test_a_dropped_echo_is_recorded_and_leaves_the_result_no_surer():
+    result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING], "drop_echoes"), min_confidence=0.35)
+    assert result.value == Trip(city="Lyon", country=None, start="Lyon", stops=["Nice"])
+    assert result.confidence == {"/city": 0.8, "/country": 0.25, "/start": 0.1, "/stops/0": 0.4, "/stops": 0.3}
+    assert result.adjustments == [
+        Adjustment(pointer="/country", rule="drop_echoes", old="Lyon", old_confidence=0.25),
+        Adjustment(pointer="/stops", rule="drop_echoes", old="Lyon", old_confidence=0.3),
+    ]
+    assert {reason.pointer for reason in result.review_reasons} == {"/country", "/start", "/stops"}
+
+
+async def test_the_event_holds_what_the_model_wrote():
+    handler = StructuredOutputWorkflow(Trip, llm=constrained([ECHOING], "drop_echoes")).run(text="From Lyon to Nice")
+    seen, original = [], GenerationCompleteEvent.__init__
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(GenerationCompleteEvent, "__init__", lambda self, **a: (seen.append(a), original(self, **a))[1])
+        assert (await handler).value.country is None
+    assert [one["generated_text"] for one in seen] == [ECHOING.text]
+
+
+def test_an_adjustment_is_still_recorded_after_a_retry_of_another_field():
+    def from_nice(trip, text):
+        if trip.start != "Nice":
+            raise FieldError("/start", "is wrong")
+
+    second = scored({"city": "Lyon", "country": None, "start": "Nice", "stops": ["Nice"]})
+    result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING, second], *ALL), validators=[from_nice])
+    assert [one.pointer for one in result.adjustments] == ["/country", "/stops"]
+    assert result.confidence["/country"] == 0.25
+
+
+def test_without_examples_unlikely_quotes_and_copied_items_are_dropped():
+    schema, text = "a:list[verbatim], b:list[verbatim], c:list[verbatim], d:verbatim", "Lyon or Nice"
+    value = {"a": ["Lyon"], "b": ["Lyon"], "c": ["Lyon"], "d": "Nice"}
+    llm = constrained(lambda _: scored(value, a_0=0.5, b_0=0.95, d=0.01), *ALL)
+    result = extract(text, schema, llm=llm)
+    assert (result.value, result.confidence["/d"]) == ({"a": ["Lyon"], "b": [], "c": [], "d": None}, 0.01)
+    assert extract(text, schema, llm=llm, examples=[{"text": text, "expected": value}]).value == {**value, "a": []}
+
+
+MINUTES = {"date": None, "attendees": ["Ann", "Bob"], "decisions": []}
+
+
+@pytest.mark.parametrize(
+    ("text", "schema", "value", "doubts"),
+    [
+        ("Order 300 is late.", "order:verbatim", {"order": "300"}, {"order": 0.001}),
+        ("Subtotal 9.00\nTotal 9.00", "a:verbatim, b:verbatim", {"a": "9.00", "b": "9.00"}, {"b": 0.5}),
+        ("At 5 High St, Leeds", "a:verbatim, b:verbatim", {"a": "5 High St, Leeds", "b": "Leeds"}, {"b": 0.5}),
+        ("北京市", "a:verbatim, b:verbatim", {"a": "北京市", "b": "北京市"}, {"b": 0.95}),
+        (
+            "四川的成都和绵阳",
+            schemas.ExtractedLocations.model_json_schema(),
+            {"regions": [{"province": "四川", "city": "成都"}, {"province": "四川", "city": "绵阳"}]},
+            {"regions_1_province": 0.4},
+        ),
+        (
+            "Present: Ann, Bob. She will send the report.",
+            schemas.MeetingMinutes.model_json_schema(),
+            MINUTES | {"actions": [{"task": "send the report", "owner": "Ann", "deadline": None}]},
+            {"attendees_0": 0.5},
+        ),
+    ],
+)
+def test_right_answers_survive_every_adjustment(text, schema, value, doubts):
+    result = extract(text, schema, llm=constrained([scored(value, **doubts)], *ALL))
+    assert (result.value, result.adjustments) == (value, [])
+
+
+def test_a_record_that_is_empty_or_only_reuses_words_is_dropped():
+    first, second = {"province": "四川", "city": "成都"}, {"province": "四川", "city": "绵阳"}
+    spent = [{"province": "四川", "city": None}, {"province": None, "city": None}]
+    result = extract("四川的成都和绵阳", llm=constrained([scored({"regions": [first, second, *spent]})], *ALL))
+    assert result.value.model_dump() == {"regions": [first, second]}
+    assert [(one.pointer, one.old) for one in result.adjustments] == [("/regions", one) for one in spent]
+    twice = scored({"regions": [first, first]})
+    assert str(extract("四川成都，又是四川成都", llm=constrained([twice], "drop_repeated_records"))) == twice.text
+
+
+def test_auroc_counts_wrong_nulls_and_missing_items():
+    value = {"a": None, "b": None, "c": ["x"], "d": "y", "e": []}
+    expected = {"a": "lost", "b": None, "c": ["x", "z"], "d": "other", "e": ["p", "q"]}
+    confidence = {"/a": 0.9, "/b": 0.8, "/c/0": 0.7, "/d": 0.2, "/e": 0.1}
+    samples = confidence_samples(value, expected, confidence)
+    assert sorted(samples) == [(0.1, False), (0.1, False), (0.2, False), (0.7, False), (0.7, True), (0.9, False)]

@@ -1,0 +1,149 @@
+"""A valid reply and what the run has found out about it → the Extraction."""
+
+from typing import Any
+
+from workflows.core import pointer
+from workflows.core.errors import FieldError
+from workflows.core.quotes import Range
+from workflows.core.records import Adjustment
+from workflows.extract.evidence.sources import Locator, figure_type, places_of
+from workflows.extract.job import ExtractionJob
+from workflows.extract.result import Extraction
+from workflows.extract.state import Evidence, Progress
+from workflows.extract.validation import CheckedReply
+from workflows.shape.quoted import ValueSource
+
+
+def build_result(
+    job: ExtractionJob, checked: CheckedReply, source: ValueSource, progress: Progress, run_id: str | None
+) -> Extraction[Any]:
+    valid = checked.valid
+    leaves = dict(pointer.leaves(job.shape.dump(valid.value)))
+    origins = _origins(leaves, dict(pointer.leaves(valid.data)))
+    evidence = _evidence(leaves, origins, dict(pointer.leaves(checked.written)), progress.evidence())
+    adjustments = progress.adjustments()
+    confidence = {place: evidence[place].confidence if place in evidence else None for place in leaves}
+    confidence |= _caps(adjustments, leaves, confidence, is_merged=not progress.whole)
+    evidence |= {
+        at: evidence.get(at, Evidence()).model_copy(update={"confidence": confidence[at]})
+        for at in confidence
+        if confidence[at] is not None
+    }
+
+    places, figures = {}, set()
+    for place, leaf in leaves.items():
+        match, figure = (
+            valid.matches.get(origins.get(place, "?")),
+            figure_type(job.shape.outline, origins.get(place, place), leaf),
+        )
+        figures |= {place} if figure else set()
+        if found := match.places if match and leaf is not None else places_of(leaf, figure, source):
+            places[place] = found
+    shown = {
+        place: progress.parts[progress.origins[at].part].ranges
+        for place, at in origins.items()
+        if at in progress.origins
+    }
+    locator = Locator(source.text, places, shown)
+    sources = locator.spans()
+
+    reasons = [
+        FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")
+        for one in progress.conflicts
+    ]
+    reasons += valid.warnings + locator.strays({place for place in figures if origins.get(place) in valid.matches})
+    reasons += _doubts(evidence, job.min_confidence)
+    attempts = len(progress.failures) + 1
+    return Extraction.of(
+        job.shape,
+        valid.value,
+        text=source.text,
+        sources=sources,
+        confidence=confidence,
+        unsourced=[place for place in leaves if place in figures and place not in sources],
+        read=_joined([one for part in progress.parts for one in part.ranges], source.text),
+        attempts=attempts,
+        was_fixed=attempts > 1 or checked.repaired,
+        needs_review=bool(reasons),
+        review_reasons=reasons,
+        conflicts=progress.conflicts,
+        adjustments=adjustments,
+        usage=progress.usage,
+        model=progress.model,
+        run_id=run_id,
+        on=job.on,
+        locale=job.locale,
+    )
+
+
+def _origins(leaves: dict[str, Any], given: dict[str, Any]) -> dict[str, str]:
+    """The reply's leaf that each leaf of the result came from. Validators and aliases may move or tidy one."""
+    by_value = {(pointer.field_of(place), pointer.to_json(given[place])): place for place in reversed(given)}
+    renamed = {pointer.to_json(given[place]): place for place in reversed(given) if place not in leaves}
+    tidied = {(pointer.field_of(at), _letters(given[at])): at for at in reversed(given) if isinstance(given[at], str)}
+    found = {}
+    for place, leaf in leaves.items():
+        name, shown = pointer.field_of(place), pointer.to_json(leaf)
+        if place in given and (
+            given[place] == leaf or (isinstance(leaf, str) and _letters(given[place]) == _letters(leaf))
+        ):
+            found[place] = place
+        elif origin := by_value.get((name, shown)) or (isinstance(leaf, str) and tidied.get((name, _letters(leaf)))):
+            found[place] = origin
+        elif place in given or (leaf is not None and shown in renamed):
+            found[place] = place if place in given else renamed[shown]
+    return found
+
+
+def _letters(value: Any) -> str:
+    return "".join(filter(str.isalnum, str(value))).casefold()
+
+
+def _evidence(
+    leaves: dict[str, Any], origins: dict[str, str], written: dict[str, Any], known: dict[str, Evidence]
+) -> dict[str, Evidence]:
+    """For each leaf of the result. What the model wrote and the result hides is still judged, at its own pointer."""
+    known = {place: one for place, one in known.items() if place in written and one.value == written[place]}
+    used = set(origins.values())
+    hidden = {place: one for place, one in known.items() if place not in used and place not in leaves}
+    return hidden | {place: known.get(origin, Evidence()) for place, origin in origins.items()}
+
+
+def _caps(
+    adjustments: list[Adjustment], leaves: dict[str, Any], confidence: dict[str, float | None], is_merged: bool
+) -> dict[str, float]:
+    """An adjustment never makes a result look surer. A list that one has changed gets a confidence of its own."""
+    caps: dict[str, float] = {}
+    for one in adjustments:
+        is_from_another_part = is_merged and leaves.get(one.pointer) not in (None, [])
+        if one.old_confidence is not None and not is_from_another_part:
+            own = caps.get(one.pointer, confidence.get(one.pointer))
+            caps[one.pointer] = min(one.old_confidence, 1.0 if own is None else own)
+    return caps
+
+
+def _doubts(evidence: dict[str, Evidence], threshold: float | None) -> list[FieldError]:
+    doubts = [
+        FieldError(place, "chosen after the model's first answer was refused")
+        for place, one in evidence.items()
+        if one.strained
+    ]
+    if threshold:
+        doubts += [
+            FieldError(place, f"confidence {one.confidence:.2f} is under {threshold:g}")
+            for place, one in evidence.items()
+            if one.confidence is not None and one.confidence < threshold
+        ]
+        if any(one.confidence is None for one in evidence.values()):
+            doubts.append(FieldError("", "the model gave no probabilities, so the confidence is unknown"))
+    return doubts
+
+
+def _joined(ranges: list[Range], text: str) -> list[Range]:
+    joined: list[Range] = []
+    for start, end in sorted(ranges):
+        if joined and not text[joined[-1][1] : start].strip():
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined

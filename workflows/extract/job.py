@@ -1,0 +1,141 @@
+"""ExtractionJob: a schema and checked options, with the prompts that all of a workflow's runs share."""
+
+import asyncio
+import hashlib
+import json
+import threading
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from workflows.core.errors import UsageError
+from workflows.core.prompts import Language, Prompts
+from workflows.extract.adapter import AdapterPrompt, adapter_of, check_job, own_schema
+from workflows.extract.chunks.merging import part_shape
+from workflows.extract.chunks.passages import PassageRanker
+from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
+from workflows.extract.prompting.examples import read_examples
+from workflows.extract.prompting.prompt import FewShotPrompt
+from workflows.llm.backend import ModelInfo
+from workflows.llm.registry import backend_for
+from workflows.schemas import ExtractedLocations
+from workflows.shape.kinds import shape_of
+from workflows.shape.quoted import ValueSource
+from workflows.shape.shape import Shape
+from workflows.values import Conventions
+
+PromptBuilder: TypeAlias = FewShotPrompt | AdapterPrompt
+
+_making = threading.Lock()
+
+
+class ExtractionJob:
+    def __init__(self, schema: Any, options: ExtractionOptions) -> None:
+        """Raises UsageError for an option that cannot be meant."""
+        self.llm, self.instructions = options.get("llm"), options.get("instructions")
+        if schema is DEFAULT_SCHEMA:
+            schema = ExtractedLocations if (own := own_schema(self.llm)) is None else own
+        self.shape = shape_of(schema)
+        validators = options.get("validators")
+        self.validators = [validators] if callable(validators) else list(validators or ())
+        if not all(map(callable, self.validators)):
+            raise UsageError("Each validator must be a function of (value, text).")
+        self.max_attempts = _attempts(options.get("max_attempts"))
+        self.min_confidence = _fraction(options.get("min_confidence"))
+        self.on, self.locale = _date(options.get("on")), options.get("locale")
+        Conventions.of("", self.locale)
+        self.passages = bool(options.get("passages"))
+        self.examples = read_examples(options.get("examples"), self.shape, self.context)
+        self.prompts = Prompts(options.get("prompts"))
+        self._builders: dict[tuple[Language, ModelInfo, bool], PromptBuilder] = {}
+        # The default model is checked at its first use: a workflow may be made only to be drawn or replayed.
+        if self.llm is not None and (adapter := adapter_of(self.llm)) is not None:
+            check_job(adapter, self.shape, self._has_prompt)
+
+    @property
+    def _has_prompt(self) -> bool:
+        return bool(self.instructions or self.examples or len(self.prompts.folders) > 1)
+
+    @cached_property
+    def part_shape(self) -> Shape[Any]:
+        return part_shape(self.shape)
+
+    @cached_property
+    def ranker(self) -> PassageRanker:
+        return PassageRanker(self.shape, self.examples)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What Pydantic's validators find in `info.context`."""
+        return {"on": self.on, "locale": self.locale}
+
+    def source(self, text: str) -> ValueSource:
+        return ValueSource(text, self.context)
+
+    async def prompt(self, language: Language, model: ModelInfo, in_parts: bool = False) -> PromptBuilder:
+        """Made once, off the event loop: learning from the examples takes a moment."""
+        key = (language, model, in_parts)
+
+        def make() -> PromptBuilder:
+            with _making:
+                if key not in self._builders:
+                    self._builders[key] = self._builder(language, model, in_parts)
+                return self._builders[key]
+
+        return self._builders.get(key) or await asyncio.to_thread(make)
+
+    def _builder(self, language: Language, model: ModelInfo, in_parts: bool) -> PromptBuilder:
+        if model.adapter is not None:
+            return AdapterPrompt(self.shape, model, self._has_prompt)
+        shape = self.part_shape if in_parts else self.shape
+        return FewShotPrompt(
+            shape, self.prompts, language, model, self.instructions, self.examples, self.on, self.ranker
+        )
+
+    def options(self) -> dict[str, Any]:
+        return {
+            "schema": self.shape.json_schema,
+            "instructions": self.instructions,
+            "examples": [{"text": example.text, "expected": example.expected} for example in self.examples],
+            "max_attempts": self.max_attempts,
+            "min_confidence": self.min_confidence,
+            "on": self.on and self.on.isoformat(),
+        } | {name: value for name, value in (("locale", self.locale), ("passages", self.passages)) if value}
+
+    async def fingerprint(self) -> dict[str, str]:
+        options = self.options()
+        # The window is left out: it depends on how much memory is free.
+        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling", "adapter_digest"})
+        parts = {
+            "schema": options.pop("schema"),
+            "prompt": [options, self.prompts.sources("extract"), self.prompts.sources("fields")],
+            "model": model,
+        }
+        return {name: hashlib.sha256(json.dumps(part).encode()).hexdigest()[:16] for name, part in parts.items()}
+
+
+def _attempts(count: Any) -> int:
+    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
+        raise UsageError(f"max_attempts must be a whole number from 1 up, not {count!r}.")
+    return count
+
+
+def _fraction(threshold: Any) -> float | None:
+    if threshold is None or (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        return threshold
+    raise UsageError(f"min_confidence must lie between 0 and 1, not {threshold!r}.")
+
+
+def checked_timeout(timeout: Any) -> float | None:
+    if timeout is None or (isinstance(timeout, int | float) and timeout > 0):
+        return timeout
+    raise UsageError(f"timeout must be a number of seconds above 0, or None, not {timeout!r}.")
+
+
+def _date(on: date | str | None) -> date | None:
+    if on is None or isinstance(on, date):
+        return on.date() if isinstance(on, datetime) else on
+    try:
+        return date.fromisoformat(on)
+    except (TypeError, ValueError):
+        raise UsageError(f"on must be a date such as 2025-03-14, not {on!r}.") from None

@@ -1,0 +1,196 @@
+"""Quoted fields: the model writes words of the text, and code reads them as a string, a number or a date."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from workflows.core.pointer import to_json
+from workflows.core.quotes import Range, Source
+from workflows.shape.outline import UNITS, Node, types_of, values_of
+from workflows.values import Conventions, Mention, NumberMention, find_dates, find_numbers, read_date, read_number
+
+ValueKind = Literal["string", "integer", "number", "decimal", "date"]
+
+
+@dataclass(frozen=True)
+class QuoteType:
+    """What a field's words are read as, and the units that they must carry, if any."""
+
+    kind: ValueKind
+    units: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, branch: Node, json_type: str) -> Self | None:
+        """None for a JSON type that cannot be quoted."""
+        units = tuple(branch.get(UNITS, ()))
+        if json_type == "string":
+            return cls(branch["format"], units) if branch.get("format") in ("date", "decimal") else cls("string")
+        if json_type in ("integer", "number") and values_of(branch) is None:
+            return cls("integer" if json_type == "integer" else "number", units)
+        return None
+
+    @classmethod
+    def all_of(cls, branch: Node) -> list[Self]:
+        return [one for json_type in types_of(branch) or ["string"] if (one := cls.of(branch, json_type))]
+
+    def readings(self, mention: Mention[Any]) -> list[Any]:
+        """The mention's readings that this field can hold."""
+        if self.units and isinstance(mention, NumberMention) and not mention.carries(self.units):
+            return []
+        return [one for one in mention.readings if self.kind != "integer" or one == int(one)]
+
+    def as_json(self, reading: Any) -> Any:
+        if isinstance(reading, date):
+            return reading.isoformat()
+        if self.kind == "decimal":
+            return f"{reading:f}"
+        return int(reading) if self.kind == "integer" or reading.as_tuple().exponent >= 0 else float(reading)
+
+    def __str__(self) -> str:
+        name = {"integer": "a whole number", "date": "a date"}.get(self.kind, "a number")
+        return f"{name} in {' or '.join(self.units)}" if self.units else name
+
+
+@dataclass(frozen=True)
+class QuoteMatch:
+    """A field's value as JSON, the places of its words, and the other ways in which they can be read."""
+
+    value: Any
+    places: list[Range]
+    others: tuple[Any, ...] = ()
+
+
+class QuoteError(ValueError):
+    """Why some words cannot be a field's quote."""
+
+
+class ValueSource(Source):
+    """A text in which numbers and dates are looked up too. `context` may hold a "locale" and a date "on"."""
+
+    def __init__(self, text: str, context: Mapping[str, Any] | None = None, *, cuts: bool = False) -> None:
+        super().__init__(text, cuts=cuts)
+        self.context = dict(context or {})
+        self._matches: dict[tuple[Any, QuoteType], QuoteMatch] = {}
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        on, locale = self.context.get("on"), self.context.get("locale")
+        return Conventions.of(self.text, locale, on if isinstance(on, date) else None)
+
+    def excerpt(self, text: str) -> "ValueSource":
+        """A part of the text, whose numbers and dates are read by the conventions of the whole."""
+        return _Excerpt(text, self)
+
+    def mentions(self, field: QuoteType) -> list[Mention[Any]]:
+        return self._dates if field.kind == "date" else self._numbers
+
+    def match(self, written: Any, field: QuoteType) -> QuoteMatch:
+        """`written` is a quote or, as in an example, the value that some words read as. Raises QuoteError."""
+        if (written, field) not in self._matches:
+            self._matches[written, field] = self._match(written, field)
+        return self._matches[written, field]
+
+    def mentions_of(self, value: Any, field: QuoteType) -> list[Mention[Any]]:
+        """The words that read as a JSON value."""
+        with suppress(ValueError, ArithmeticError, TypeError):
+            reading = date.fromisoformat(value) if field.kind == "date" else Decimal(str(value))
+            index = self._dates_by_value if field.kind == "date" else self._numbers_by_value
+            return [one for one in index.get(reading, ()) if reading in field.readings(one)]
+        return []
+
+    def _match(self, written: Any, field: QuoteType) -> QuoteMatch:
+        places = self.find(written) if isinstance(written, str) else []
+        if field.kind == "string" and places:
+            return QuoteMatch(self.text[slice(*places[0])], places)
+        if read := [(place, found) for place in places if (found := self._readings(place, field))]:
+            value, *others = map(field.as_json, read[0][1])
+            return QuoteMatch(value, [place for place, found in read if found == read[0][1]], tuple(others))
+        if field.kind != "string" and (mentions := self.mentions_of(written, field)):
+            clearest = min((field.readings(one) for one in mentions), key=len)
+            others = [field.as_json(one) for one in clearest if not self._is_reading(written, one)]
+            return QuoteMatch(written, [bare_range(one) for one in mentions], tuple(others))
+        raise QuoteError(self._why_not(written, field, places))
+
+    @staticmethod
+    def _is_reading(value: Any, reading: Any) -> bool:
+        return bool(reading.isoformat() == value if isinstance(reading, date) else reading == Decimal(str(value)))
+
+    def _readings(self, place: Range, field: QuoteType) -> list[Any]:
+        """A quote may leave out a number's unit, but not its sign or its scale: 5 is not the 5 of "5 million"."""
+        inside = self._overlapping(place, field)
+        if len(inside) == 1:
+            start, end = bare_range(inside[0])
+            return field.readings(inside[0]) if place[0] <= start and end <= place[1] else []
+        if inside or field.units:
+            return []
+        words = self.text[slice(*place)]
+        found = (read_date if field.kind == "date" else read_number)(words, self.conventions)
+        return field.readings(Mention(*place, words, found))
+
+    def _overlapping(self, place: Range, field: QuoteType) -> list[Mention[Any]]:
+        mentions = self.mentions(field)
+        first = bisect_right(mentions, place[0], key=lambda one: one.end)
+        return mentions[first : bisect_left(mentions, place[1], key=lambda one: one.start)]
+
+    def _why_not(self, written: Any, field: QuoteType, places: list[Range]) -> str:
+        if not isinstance(written, str):
+            return f"no words of the text read as {to_json(written)}; quote the words of {field}"
+        shown = to_json(written[:80])
+        if not places:
+            whole = self.surrounding(written)
+            return f"{shown} is " + (
+                f"only a part of {to_json(whole)}; copy whole words and numbers"
+                if whole
+                else "not in the text; copy it exactly"
+            )
+        inside = self._overlapping(places[0], field)
+        if len(inside) == 1 and field.readings(inside[0]):
+            return f"{shown} is only a part of {to_json(inside[0].text)}; copy all of it"
+        return f"{shown} cannot be read as {field}"
+
+    @cached_property
+    def _numbers(self) -> list[Mention[Any]]:
+        return list(find_numbers(self.text, self.conventions))
+
+    @cached_property
+    def _dates(self) -> list[Mention[Any]]:
+        return list(find_dates(self.text, self.conventions))
+
+    @cached_property
+    def _numbers_by_value(self) -> dict[Any, list[Mention[Any]]]:
+        return _by_value(self._numbers)
+
+    @cached_property
+    def _dates_by_value(self) -> dict[Any, list[Mention[Any]]]:
+        return _by_value(self._dates)
+
+
+class _Excerpt(ValueSource):
+    def __init__(self, text: str, whole: ValueSource) -> None:
+        super().__init__(text, whole.context)
+        self._whole = whole
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return self._whole.conventions
+
+
+def bare_range(mention: Mention[Any]) -> Range:
+    """Where a mention stands, without a number's currency and unit."""
+    return (
+        (mention.bare_start, mention.bare_end) if isinstance(mention, NumberMention) else (mention.start, mention.end)
+    )
+
+
+def _by_value(mentions: list[Mention[Any]]) -> dict[Any, list[Mention[Any]]]:
+    found = defaultdict(list)
+    for mention in mentions:
+        for reading in mention.readings:
+            found[reading].append(mention)
+    return found

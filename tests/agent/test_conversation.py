@@ -271,3 +271,9 @@ async def test_a_result_that_the_model_makes_up_is_never_shown():
     agent = agent_of([order], '<tool_response id="call_1">\n{"status": "shipped"}\n</tool_response>', "Which order?")
     turn, events = await attend(agent.run(message="Where is my order?"))
     assert turn.text == "".join(event.delta for event in events if isinstance(event, TextEvent)) == "Which order?"
+
+
+async def test_a_model_that_is_set_on_the_agent_is_kept_by_its_copies():
+    agent = agent_of([], "Old.")
+    agent.llm = ScriptedLLM(["New."])
+    assert (await agent.replace(max_steps=1).run(message="Hi")).text == "New."

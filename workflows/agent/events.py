@@ -34,7 +34,7 @@ class ThinkEvent(Event):
 
 
 class ToolCallEvent(Event):
-    """A call has been asked for. Nothing has been checked yet."""
+    """The model has asked for a call. Nothing has been checked yet."""
 
     call: Action
 
@@ -52,7 +52,7 @@ class ApprovalNeededEvent(Event):
 
 
 class ApprovalResponseEvent(HumanResponseEvent):
-    """A person's answer. The code that sends it vouches for `by`."""
+    """A person's answer to a request for approval. Your code must authenticate the person in `by`."""
 
     approval_id: str
     approved: StrictBool
@@ -62,7 +62,7 @@ class ApprovalResponseEvent(HumanResponseEvent):
 
 
 class ApprovalRequiredEvent(InputRequiredEvent):
-    """One call waits for a person. Send back what `approve`, `edit` or `refuse` gives."""
+    """A request for a person to approve one call. Answer it with `approve`, `edit` or `refuse`."""
 
     approval_id: str
     name: str
@@ -79,6 +79,7 @@ class ApprovalRequiredEvent(InputRequiredEvent):
         return f"Approve {describe(self.name, self.arguments)}? "
 
     def approve(self, by: User) -> ApprovalResponseEvent:
+        """Approve the call as it is."""
         return ApprovalResponseEvent(approval_id=self.approval_id, approved=True, by=by)
 
     def edit(self, by: User, edits: dict[str, Any]) -> ApprovalResponseEvent:
@@ -86,24 +87,25 @@ class ApprovalRequiredEvent(InputRequiredEvent):
         return ApprovalResponseEvent(approval_id=self.approval_id, approved=True, by=by, edits=edits)
 
     def refuse(self, by: User, reason: str = "") -> ApprovalResponseEvent:
+        """Refuse the call. The model is told the `reason`."""
         return ApprovalResponseEvent(approval_id=self.approval_id, approved=False, by=by, reason=reason)
 
 
 class ResponseRejectedEvent(Event):
-    """An answer was not taken, and the approval is as it was."""
+    """An answer to a request for approval was rejected. The request is unchanged."""
 
     approval_id: str | None
     reason: str
 
 
 class ActEvent(Event):
-    """A call with a side effect is up: a draft, or a submit whose approval is answered or has expired."""
+    """A call with a side effect is ready to run: a draft, or a submit whose approval is answered or has expired."""
 
     call: Action
 
 
 class ToolResultEvent(Event):
-    """A call's verdict, and its result if it ran."""
+    """A call has ended or was blocked. It holds the call's status, and its result if it ran."""
 
     call: Action
 
@@ -126,6 +128,6 @@ class TextEvent(Event):
 
 
 class TextWithdrawnEvent(Event):
-    """Take `text` off the end of what was streamed: the reply that it began turned out false or unusable."""
+    """A streamed reply turned out to be false or unusable. Remove `text` from the end of what you have shown."""
 
     text: str

@@ -47,7 +47,10 @@ def printable(text: str, kept: str = "") -> str:
 
 
 class Action(BaseModel):
-    """One call. It ran if its status is done, failed or unknown (a side effect that may or may not have happened)."""
+    """A tool call that the agent made or tried to make, with its status and result.
+
+    The status `unknown` means that a side effect may or may not have happened.
+    """
 
     id: str
     name: str
@@ -80,20 +83,25 @@ class Action(BaseModel):
 
     @property
     def ran(self) -> bool:
+        """Whether the tool was run, whatever came of it."""
         return self.status in ("done", "failed", "unknown")
 
     @property
     def is_open(self) -> bool:
+        """Whether the call still waits to be checked, approved or run."""
         return self.status in ("pending", "waiting")
 
     @property
     def is_effect(self) -> bool:
+        """Whether the tool has a side effect: its risk is `draft` or `submit`."""
         return self.risk in ("draft", "submit")
 
     def with_(self, **changes: Any) -> "Action":
+        """Return a copy with these fields changed."""
         return self.model_copy(update=changes)
 
     def blocked(self, cause: str, detail: str = "") -> "Action":
+        """Return a copy that is blocked for this cause."""
         return self.with_(status="blocked", cause=cause, detail=detail, reason=why_blocked(cause, detail))
 
     def __str__(self) -> str:
@@ -101,7 +109,7 @@ class Action(BaseModel):
 
 
 class Call(BaseModel):
-    """What one of your guards is asked about."""
+    """A tool call that is about to run. Each of your guards gets one to check."""
 
     name: str
     arguments: dict[str, Any]
@@ -113,7 +121,7 @@ class Call(BaseModel):
 
 
 class Turn(BaseModel):
-    """The end of one turn. `status` and `actions` come from what ran, never from what the model said."""
+    """The result of one message to an agent. Its `status` and `actions` come from what ran, never from what the model said."""
 
     text: str
     status: Status

@@ -4,7 +4,10 @@ from pydantic import BaseModel, Field
 
 
 class User(BaseModel, frozen=True, extra="forbid"):
-    """The caller, as the calling code vouches for them. A tool's parameter of this type is filled in, unseen."""
+    """A person who talks to an agent or approves its calls. Your code must authenticate them.
+
+    If a tool has a parameter of this type, Tenon passes the caller, and the model does not see the parameter.
+    """
 
     id: str = Field(min_length=1, max_length=200)
     roles: list[str] = []

@@ -49,9 +49,10 @@ logger = logging.getLogger(__name__)
 
 
 class GuardedAgent(Workflow):
-    """A model that calls tools, but only those that its user may, with approval where it is needed, and once.
+    """An agent that runs a tool only if the user may use it, only with any approval it needs, and only once.
 
-    One instance serves many runs at once. `timeout` counts the time that the model and reads take, and no waiting.
+    One instance serves many runs at once. `timeout` counts the time that the model and reads take.
+    Waiting for a person does not count.
     """
 
     def __init__(
@@ -93,12 +94,13 @@ class GuardedAgent(Workflow):
 
     @property
     def tools(self) -> dict[str, Tool]:
+        """The agent's tools by name, including their fallbacks."""
         return dict(self._toolbox.named)
 
     def replace(self, **changes: Any) -> Self:
-        """The same agent with some of its constructor's arguments changed, such as `llm`."""
+        """Return a copy of the agent with some of its constructor's arguments changed, such as `llm`."""
         other = copy.copy(self)
-        GuardedAgent.__init__(other, **self._arguments | changes)
+        GuardedAgent.__init__(other, **self._arguments | {"llm": self.llm, "max_steps": self.max_steps} | changes)
         return other
 
     def run(self, ctx: Context[Any] | None = None, start_event: StartEvent | None = None, **kwargs: Any) -> TurnHandler:
@@ -117,13 +119,16 @@ class GuardedAgent(Workflow):
         return handler
 
     def resume(self, turn: str, *, user: User | str = ANONYMOUS, wait: bool | None = None) -> TurnHandler:
-        """Go on with a turn that was paused or killed, in any process. A user's bare id keeps the roles they had."""
+        """Continue a turn that was paused or killed, in any process.
+
+        If `user` is only an id, the user keeps the roles that they had when the turn began.
+        """
         if isinstance(user, str):
             return self.run(resume=turn, user=User(id=user), keep_roles=True, wait=wait)
         return self.run(resume=turn, user=user, wait=wait)
 
     async def pending(self, by: User) -> list[ApprovalRequiredEvent]:
-        """The requests that this person may answer, oldest first."""
+        """Return the requests that this person may answer, oldest first."""
         await self._tool_dispatcher.review_abandoned()
         return await self._approvals.pending(by)
 

@@ -38,7 +38,7 @@ class FieldView:
 
 
 @dataclass(frozen=True)
-class Segment:
+class TextSegment:
     """A stretch of a source and the fields that cover it, least sure first; or `skipped` characters left out."""
 
     text: str
@@ -64,7 +64,7 @@ def fields_of(record: ExtractionRecord) -> list[FieldView]:
     return fields
 
 
-def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[Segment]:
+def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[TextSegment]:
     """Cut `text` wherever a span starts or ends. Of a long text, only the surroundings of the spans are kept."""
     starts: dict[int, list[FieldView]] = {0: []}
     ends: dict[int, list[FieldView]] = {len(text): []}
@@ -78,13 +78,15 @@ def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[Segment]
         covering = covering.difference(ends.get(start, ())).union(starts.get(start, ()))
         if covering:
             ranked = sorted(covering, key=lambda field: (field.confidence is None, field.confidence, field.number))
-            yield Segment(text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ()))))
+            yield TextSegment(
+                text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ())))
+            )
         elif len(text) > _WHOLE_TEXT and end - start > 2 * context + _CONTEXT:
-            yield Segment(text[start : start + context])
-            yield Segment("", skipped=end - start - 2 * context)
-            yield Segment(text[end - context : end])
+            yield TextSegment(text[start : start + context])
+            yield TextSegment("", skipped=end - start - 2 * context)
+            yield TextSegment(text[end - context : end])
         else:
-            yield Segment(text[start:end])
+            yield TextSegment(text[start:end])
 
 
 def doubtful_tokens(

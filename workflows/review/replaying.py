@@ -31,7 +31,7 @@ from workflows.runs.store import memory_store
 
 @dataclass(frozen=True)
 class Replay:
-    """`run` is the replay's own record, which can be drawn. With no `departures`, it went as `recorded` did."""
+    """The result of a replay. `departures` lists its differences from `recorded`, and `run` is its own record."""
 
     recorded: RunRecord = field(repr=False)
     run: RunRecord = field(repr=False)
@@ -55,7 +55,7 @@ def replay(run: RunRecord | str, workflow: Any = None, **changes: Any) -> Replay
 
 
 async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) -> Replay:
-    """`replay`, for async code."""
+    """The same as `replay`, for async code."""
     recorded = run if isinstance(run, RunRecord) else await asyncio.to_thread(load_run, run)
     _check(recorded)
     backend = RecordedBackend(recorded)

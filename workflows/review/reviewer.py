@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 
 
 class Reviewer:
-    """A person at the queue. With `roles`, they see only the items that wait for one of those."""
+    """Lists and settles the items of the review queue on behalf of one person.
+
+    With `roles`, it sees only the items that wait for one of those roles.
+    """
 
     def __init__(
         self,
@@ -35,11 +38,11 @@ class Reviewer:
         self._name, self._roles, self._store = name, roles, open_store(store)
 
     def items(self, *, settled: bool = False, kind: str | None = None, user: str | None = None) -> Iterator[ReviewItem]:
-        """The open items, oldest first, and with `settled` the others too."""
+        """Return the open items, oldest first. With `settled`, return the settled ones too."""
         return self._store.review.items(None if settled else ["open"], kind=kind, user=user, roles=self._roles)
 
     def get(self, id: str) -> ReviewItem:
-        """An item by its own id, or by its run's if that left only one."""
+        """Return an item by its id. A run's id also works if the run left only one item."""
         try:
             return self._store.review.get(id, roles=self._roles)
         except NotFoundError:
@@ -48,7 +51,7 @@ class Reviewer:
             return self._store.review.get(found[0].id)
 
     def accept(self, id: str, *, schema: Any = None) -> ReviewItem:
-        """Take an extraction's value as it stands. For another kind of item: it has been seen to.
+        """Take an extraction's value as it is, or mark another kind of item as dealt with.
 
         A value that does not fit the schema is refused. One that failed only your validators is taken with a warning.
         """
@@ -78,7 +81,7 @@ class Reviewer:
         return accepted
 
     def correct(self, id: str, value: Any, *, schema: Any = None, text: str | None = None) -> ReviewItem:
-        """Settle on `value`, also in place of an earlier decision. Raises ReplyError unless it is valid.
+        """Store `value` as the right one, replacing any earlier decision. Raises ReplyError if it is not valid.
 
         The record has only a JSON Schema: give the Pydantic class as `schema` for its validators to run too.
         `text` is the text of a file that could not be read.
@@ -94,7 +97,7 @@ class Reviewer:
         return self._settle(item, "corrected", resolution, again=item.status != "open")
 
     def dismiss(self, id: str) -> ReviewItem:
-        """Close an item with no value, also in place of an earlier decision."""
+        """Close an item with no value, replacing any earlier decision."""
         item = self.get(id)
         return self._settle(item, "dismissed", again=item.status != "open")
 
@@ -107,6 +110,7 @@ class Reviewer:
         return run_sync(self.aretry(id, **changes))
 
     async def aretry(self, id: str, **changes: Any) -> ReviewItem:
+        """The same as `retry`, for async code."""
         item = await asyncio.to_thread(self.get, id)
         require_open(item)
         if not is_extraction(item):
@@ -126,9 +130,9 @@ class Reviewer:
         return await asyncio.to_thread(self._renew, item, outcome, workflow.options())
 
     def examples(self, schema: Any = None) -> list[dict[str, Any]]:
-        """What people accepted or corrected, as `{"text", "expected"}`: all of it, or what fits `schema`.
+        """Return the accepted and corrected items as `{"text", "expected"}`, or only those that fit `schema`.
 
-        Of several decisions on one text under one schema, the last stands.
+        If one text was settled several times under one schema, the last decision is used.
         """
         return examples_of(self._store, self._roles, schema).lines
 

@@ -16,9 +16,9 @@ recorded_actions: ContextVar[Callable[[str, Any], Awaitable[Any]] | None] = Cont
 
 
 async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]]) -> T:
-    """Do `work`, and record it with its result. In a replay `work` is not done, and the record answers.
+    """Run `work` and record its result. A replay does not run `work`, and returns the recorded result instead.
 
-    Pass through here whatever a replay must not do, or could not do alike: a tool call, a lookup, a person's answer
+    Use it for whatever a replay must not do, or could not repeat exactly: a tool call, a lookup, a person's answer
     to a callback, a read of the store or the clock. `name` and `arguments` tell one action from another, so keep
     random ids out of them. Return plain data, since that is what a replay gets. Model calls and actions
     inside `work` are part of this one, and are not recorded apart.

@@ -38,14 +38,14 @@ def record(workflow: W, *, store: "Location | bool" = True, text: bool = True, u
 
 @contextmanager
 def recording(*, store: "Location | bool" = True, text: bool = True, user: str | None = None) -> Iterator[None]:
-    """`record` every workflow that is made in this block, as those of `extract` and `ask` are."""
+    """Record every workflow that is created in this block, including those that `extract` and `ask` create."""
     runtime = RecordingRuntime(without_recording(get_current_runtime()), policy_for(store, text, user))
     with Runtime.registering(runtime):  # A decorator's own `registering` would choose the runtime inside it.
         yield
 
 
 def load_run(id: str, *, store: "Location | None" = None) -> RunRecord:
-    """A run by its id: one of this process's last 100, or one in the store."""
+    """Return a run by its id. It is one of the last 100 runs of this process, or one in the store."""
     if store is None and (run := recent.find(lambda run: run.id == id)):
         return run
     from workflows.runs.store import open_store
@@ -54,7 +54,7 @@ def load_run(id: str, *, store: "Location | None" = None) -> RunRecord:
 
 
 def last_run(workflow: Workflow | None = None) -> RunRecord:
-    """The latest run that this process recorded, of any workflow or of the one given."""
+    """Return the latest run that this process recorded, of any workflow or of the one given."""
     if workflow is None:
         run = recent.find(lambda _: True)
     else:

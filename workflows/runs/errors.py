@@ -20,4 +20,4 @@ class NotFoundError(TenonError, LookupError):
 
 
 class ApprovalError(TenonError):
-    """The decision is not this person's to make, or comes too late."""
+    """An answer to a request for approval was rejected: it came from the wrong person, or came too late."""

@@ -31,8 +31,9 @@ def support_agent(
     tools: Iterable[Any] = (),
     **options: Any,
 ) -> GuardedAgent:
-    """`orders` is a SQLite file, by default sample data. Other options are GuardedAgent's.
+    """Make the support assistant, which answers from a customer's orders and drafts tickets.
 
+    `orders` is a SQLite file; without it, sample data is used. Other options go to GuardedAgent.
     The customer confirms each ticket, unless `approvers` names the roles that do. With `index`, a policy index
     or its folder, the assistant also answers from those documents. `tools` adds any others.
     """

@@ -21,13 +21,16 @@ class Ticket(TicketInfo):
 
 
 class Tickets:
-    """`store` is a SQLite file or a PostgreSQL URL; by default, the store that runs are recorded in."""
+    """The confirmed tickets of the support assistant.
+
+    `store` is a SQLite file or a PostgreSQL URL. By default it is the store in which runs are recorded.
+    """
 
     def __init__(self, store: StoreLike = None) -> None:
         self._database = open_store(store).database
 
     def add(self, info: TicketInfo, key: str) -> Ticket:
-        """The same `key` again gives the first ticket back."""
+        """Store a ticket. If `key` was used before, return the ticket that was stored then."""
         row: dict[str, Any] = {"key": key, "created_at": time.time(), "customer_id": info.customer_id}
         row["ticket"] = info.model_dump(exclude={"customer_id"})
         with self._database.writing() as connection:
@@ -35,7 +38,7 @@ class Tickets:
             return _ticket(connection.execute(select(tickets).where(tickets.c.key == key)).one())
 
     def list(self, customer_id: str | None = None) -> list[Ticket]:
-        """Everyone's tickets or one customer's, oldest first."""
+        """Return everyone's tickets or one customer's, oldest first."""
         if not self._database.exists:
             return []
         query = select(tickets) if customer_id is None else select(tickets).filter_by(customer_id=customer_id)

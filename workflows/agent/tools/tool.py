@@ -40,7 +40,10 @@ class ToolOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """What `tool` makes. Calling it calls the bare function, with no guard."""
+    """A function together with the rules under which an agent may call it. Make one with `tool`.
+
+    If you call a Tool yourself, the function runs directly, with no guard.
+    """
 
     function: Callable[..., Any] = field(repr=False)
     signature: Signature = field(repr=False)
@@ -62,6 +65,7 @@ class Tool:
         return self.function(*args, **kwargs)
 
     def permits(self, user: User) -> bool:
+        """Whether this user has a role that may use the tool."""
         return self.roles is None or not set(self.roles).isdisjoint(user.roles)
 
     @cached_property
@@ -83,6 +87,7 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
+        """The name, description and parameters that the model sees."""
         return ToolSpec(name=self.name, description=self.description, parameters=self.shown.json_schema)
 
 

@@ -25,7 +25,7 @@ from workflows.runs.store.writer import Writer
 
 
 class Store:
-    """Get one from `open_store` or `memory_store`."""
+    """The database that holds runs, review items, approvals and conversations. Open one with `open_store`."""
 
     def __init__(self, url: URL) -> None:
         self.database = Database(url)
@@ -53,7 +53,10 @@ _lock = threading.Lock()
 
 
 def open_store(location: str | os.PathLike[str] | Store | None = None) -> Store:
-    """The store in a SQLite file or at a PostgreSQL URL; by default `TENON_STORE`, or tenon.db in `TENON_HOME`."""
+    """Open the store in a SQLite file or at a PostgreSQL URL.
+
+    The default is `TENON_STORE`, or else tenon.db in `TENON_HOME`.
+    """
     if isinstance(location, Store):
         return location
     url = url_of(location or store_location())

@@ -3,6 +3,8 @@
 if __name__ != "workflows.schemas":
     raise ImportError("import workflows.schemas, not schemas")
 
+from .contract import Contract
+from .invoice import Invoice, LineItem
 from .locations import ExtractedLocations, RegionInfo
 from .minutes import ActionItem, MeetingMinutes
 from .quoted import Quoted, Units, Verbatim
@@ -10,7 +12,10 @@ from .ticket import TicketInfo
 
 __all__ = [
     "ActionItem",
+    "Contract",
     "ExtractedLocations",
+    "Invoice",
+    "LineItem",
     "MeetingMinutes",
     "Quoted",
     "RegionInfo",

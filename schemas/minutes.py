@@ -1,5 +1,6 @@
 import datetime
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
@@ -29,9 +30,10 @@ class MeetingMinutes(BaseModel):
     @model_validator(mode="after")
     def _resolve_deadlines(self, info: ValidationInfo) -> Self:
         """Count from the minutes' own date, else from the validation context's "on". Never from today."""
-        given = info.context.get("on") if isinstance(info.context, dict) else None
-        held = _stated_day(self.date or "") or _stated_day(str(given or ""))
-        conventions = Conventions(on=held, deadlines=True)
+        context = info.context if isinstance(info.context, dict) else {}
+        conventions = Conventions.of(self.date or "", context.get("locale"))
+        held = _stated_day(self.date or "", conventions) or _stated_day(str(context.get("on")), conventions)
+        conventions = replace(conventions, on=held, deadlines=True)
         self.actions = [
             action.model_copy(update={"due": _only(read_date(action.deadline or "", conventions))})
             for action in self.actions
@@ -39,8 +41,8 @@ class MeetingMinutes(BaseModel):
         return self
 
 
-def _stated_day(text: str) -> datetime.date | None:
-    return _only({day for mention in find_dates(text) for day in mention.readings})
+def _stated_day(text: str, conventions: Conventions) -> datetime.date | None:
+    return _only({day for mention in find_dates(text, conventions) for day in mention.readings})
 
 
 def _only(days: Collection[datetime.date]) -> datetime.date | None:

@@ -13,8 +13,8 @@ def minutes(deadline, held=TUESDAY, **extra):
     return {"date": held, "attendees": [], "decisions": [], "actions": [action]}
 
 
-def due(deadline, held=TUESDAY, on=None):
-    day = MeetingMinutes.model_validate(minutes(deadline, held), context={"on": on}).actions[0].due
+def due(deadline, held=TUESDAY, on=None, locale=None):
+    day = MeetingMinutes.model_validate(minutes(deadline, held), context={"on": on, "locale": locale}).actions[0].due
     return day and day.isoformat()
 
 
@@ -74,6 +74,11 @@ def test_without_a_known_date_nothing_is_counted_from_today(held):
     assert due("March 5", held) is None
     assert due("2024-03-05", held) == "2024-03-05"
     assert due("tomorrow", held, on=date(2020, 1, 1)) == "2020-01-02"
+
+
+def test_a_locale_or_the_minutes_own_date_says_whether_the_day_comes_first():
+    assert due("tomorrow", "03-02-2021", locale="en-GB") == "2021-02-04"
+    assert due("3/5", "27/02/2024") == "2024-05-03"
 
 
 def test_the_model_neither_sees_nor_sets_due():

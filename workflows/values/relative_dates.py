@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from workflows.values.calendar_dates import DAY, HAN_SMALL, MONTH, YEARS_AWAY, existing_days, in_month, month_number
 from workflows.values.numerals import CARDINAL, HAN_NUMERAL, whole_number
-from workflows.values.patterns import GAP, any_of, compiled
+from workflows.values.patterns import any_of, compiled
 
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _SHORT_WEEKDAYS = "mon tue tues wed weds thu thur thurs fri sat sun".split()
@@ -40,9 +40,14 @@ _HAN_DURATION = (
 _TERM = compiled(rf"(.+?)(?: \(\d+\))?[- ]?(?:calendar )?个?({any_of([*_DAYS_IN, *_MONTHS_IN])})s?,?(?: and)? ?")
 _WHICH = "this|next|last|previous|following|current"
 _HAN_WHICH = "本|这|下下?|上上?"
-_OFFSET = compiled(
-    rf"(?:({WEEKDAY}),? )?({_DURATION}) (after|from|before|prior to) (?:the )?\Z".replace(") (", rf"){GAP}(")
-)
+
+
+def _wrapping(form: str) -> re.Pattern[str]:
+    """A pattern in which each space between two words may be a line break."""
+    return compiled(re.sub(r"(?<!\[-) (?![?{])", r"\\s{1,8}", form))
+
+
+_OFFSET = _wrapping(rf"(?:({WEEKDAY}),? )?({_DURATION}) (after|from|before|prior to) (?:the )?\Z")
 
 
 def weekday_number(name: str) -> int:
@@ -67,7 +72,7 @@ def _shifted(on: date, duration: str, sign: int = 1) -> list[date]:
 
 
 def _in_week(on: date, which: str, name: str) -> list[date]:
-    """ "Next Wednesday" is next week's. A bare "Wednesday" is the one to come or the one that has passed."""
+    """Next Wednesday is next week's. A bare "Wednesday" is the one to come or the one that has passed."""
     ahead = weekday_number(name) - on.weekday()
     coming, past = on + timedelta(ahead % 7 or 7), on - timedelta(-ahead % 7 or 7)
     if "coming" in which or "past" in which:
@@ -123,8 +128,7 @@ _FORMS: list[tuple[str, Callable[..., list[date]]]] = [
     ),
     (r"(?<![\d年])(?:([今本明去])年?)?年[底末]", lambda on, which: [date(on.year + YEARS_AWAY.get(which, 0), 12, 31)]),
 ]
-# A space in a form may be a line break.
-_COMPILED = [(compiled(re.sub(r"(?<![\[-]) (?![?{\]])", r"\\s{1,8}", form)), days) for form, days in _FORMS]
+_COMPILED = [(_wrapping(form), days) for form, days in _FORMS]
 
 
 def _groups(found: re.Match[str]) -> list[str]:

@@ -3,8 +3,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from workflows.ask.ingest.build import read_clauses
 from workflows.core.errors import InputError, MissingExtraError
-from workflows.documents import ocr
-from workflows.documents.formats.pdf.reader import read_image
+from workflows.core.span import Span
+from workflows.documents import ocr, read_document
 
 needs_ocr = pytest.mark.skipif(not ocr.ocr_available(), reason="the ocr extra is not installed")
 
@@ -17,10 +17,13 @@ def page(*placed, mode="RGB", background="white"):
 
 
 @needs_ocr
-def test_a_transparent_image_is_read_line_by_line(tmp_path):
+def test_a_transparent_image_is_read_line_by_line_with_its_rectangles(tmp_path):
     placed = [((600, 92), "12.50"), ((20, 90), "Total"), ((20, 20), "Receipt")]
     page(*placed, mode="RGBA", background=(0, 0, 0, 0)).save(tmp_path / "a.png")
-    assert ocr.read_scan(tmp_path / "a.png", [1]) == {1: "Receipt\nTotal 12.50"}
+    document = read_document(tmp_path / "a.png")
+    assert document.text == "Receipt\nTotal 12.50"
+    (box,) = document.locate(Span(14, 19, "12.50")).rectangles
+    assert (box.page, box.left, box.top, box.right, box.bottom) == pytest.approx((1, 0.667, 0.19, 0.77, 0.27), abs=0.03)
 
 
 @needs_ocr
@@ -34,7 +37,7 @@ def test_a_scanned_pdf_becomes_clauses_with_pages(tmp_path):
 @needs_ocr
 def test_every_page_of_a_tiff_is_read(tmp_path):
     page(((20, 20), "First")).save(tmp_path / "a.tif", save_all=True, append_images=[page(((20, 20), "Second"))])
-    assert read_image(tmp_path / "a.tif").text == "First\nSecond"
+    assert read_document(tmp_path / "a.tif").text == "First\nSecond"
 
 
 @needs_ocr

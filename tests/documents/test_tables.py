@@ -1,13 +1,15 @@
 import csv
 import datetime
 import re
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook, load_workbook
 
-from workflows.core.errors import InputError
+from workflows.core.errors import InputError, MissingExtraError
+from workflows.documents.formats import delimited
 from workflows.documents.tables import is_table, read_rows
 from workflows.documents.writing import delimited_line, write_workbook
 
@@ -141,3 +143,31 @@ def test_a_damaged_json_array_gives_the_rows_before_the_damage(tmp_path, ending)
 def test_other_json_is_a_text_unless_a_column_is_named(tmp_path, content):
     (file := tmp_path / "a.json").write_text(content)
     assert (is_table(file), is_table(file, "sku")) == (False, True)
+
+
+def test_a_header_may_end_in_an_empty_cell(tmp_path):
+    full, short, long = rows_of(tmp_path, "id,text,\n1,a,5\n2,b\n3,c,d,e\n")
+    assert (full.cells, full.error, short.error) == ({"id": "1", "text": "a", "column 3": "5"}, None, None)
+    assert "has 4 cells" in long.error
+
+
+def test_stray_quotes_make_no_line_be_read_more_than_twice(monkeypatch):
+    reads, reader = [], csv.reader
+    monkeypatch.setattr(
+        csv, "reader", lambda lines, **options: reader((reads.append(1) or one for one in lines), **options)
+    )
+    assert len(list(delimited._split(['1","a\n'] * 500, ","))) == 500
+    assert len(reads) <= 1_000
+
+
+def test_parquet_rows(tmp_path, monkeypatch):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    columns = {"Text": ["退款".encode(), None], "n": [1.5, float("nan")], "__index_level_0__": [4, 9]}
+    parquet.write_table(pyarrow.table(columns), file := tmp_path / "a.parquet")
+    assert [row.cells for row in read_rows(file)] == [{"Text": "退款", "n": 1.5}, {"Text": None, "n": None}]
+    file.write_bytes(file.read_bytes()[:-9])
+    with pytest.raises(InputError, match="is damaged"):
+        next(read_rows(file))
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    with pytest.raises(MissingExtraError, match=r"\[parquet\]"):
+        next(read_rows(file))

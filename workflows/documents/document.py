@@ -1,46 +1,140 @@
-"""A document: its text, and where its pages and headings begin."""
+"""A document: its text, where its pages and headings begin, and where each character stands on its page."""
 
+import struct
 from bisect import bisect_right
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
 
-from workflows.core.span import Span
+from workflows.core.errors import TooLongError
+from workflows.core.span import Rectangle, Span
+
+_BOX = struct.Struct("4H")
+_FULL_SIDE = 65_535
+BOX_BYTES = _BOX.size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Heading:
-    """`level` 1 is the highest. `start` is the offset of the heading's line."""
+    """A heading in a document. `level` 1 is the highest. `start` is the offset of the heading's line."""
 
     level: int
     text: str
     start: int
 
 
+class TextLine(NamedTuple):
+    """What a format's reader yields."""
+
+    text: str
+    level: int | None = None
+    """Its level, if it is a heading."""
+    boxes: bytes = b""
+    """One `packed_box` for each character, if the text stands on a page."""
+    cells: tuple[str, ...] = ()
+    """Its cells, if it is a row of a table."""
+    starts_table: bool = False
+
+
+def packed_box(*edges: float) -> bytes:
+    """Left, top, right and bottom, as fractions of the page. Packed, because every character of a PDF has one."""
+    return _BOX.pack(*[int(edge * _FULL_SIDE) if 0 < edge < 1 else _FULL_SIDE * (edge >= 1) for edge in edges])
+
+
+def joined(separator: str, lines: Sequence[TextLine]) -> TextLine:
+    filler = bytes(BOX_BYTES * len(separator)) if any(line.boxes for line in lines) else b""
+    return TextLine(separator.join(line.text for line in lines), boxes=filler.join(line.boxes for line in lines))
+
+
 @dataclass(frozen=True)
 class Document:
+    """A file's text, as `read_document` returns it. The offsets in a result's `sources` count characters of `text`."""
+
     text: str
     pages: tuple[int, ...] = ()
-    """The offset at which each page starts. Only PDFs and images have pages."""
+    """The offset at which each page starts. Only PDFs, images and presentations have pages."""
     headings: tuple[Heading, ...] = ()
     unread_pages: tuple[int, ...] = ()
     """The numbers of scanned pages whose text is missing from `text`."""
+    unread_attachments: tuple[str, ...] = ()
+    """For each attachment whose text is missing from `text`, a message that names it and says why."""
+    _boxes: bytes = field(default=b"", repr=False, compare=False)
 
     def page_at(self, offset: int) -> int | None:
         """The number of the page that holds this character, from 1."""
         return bisect_right(self.pages, offset) or None
 
     def locate(self, span: Span) -> Span:
-        """`span` with its page."""
-        return replace(span, page=self.page_at(span.start)) if self.pages else span
+        """`span` with its page and, in a PDF or a scan, one rectangle for each line or cell that it touches."""
+        if not self.pages:
+            return span
+        rectangles: list[Rectangle] = []
+        for offset, box in enumerate(_BOX.iter_unpack(self._boxes[span.start * BOX_BYTES : span.end * BOX_BYTES])):
+            if any(box):
+                page = bisect_right(self.pages, span.start + offset)
+                rectangle = Rectangle(page, *(round(edge / _FULL_SIDE, 4) for edge in box))
+                if rectangles and (union := _union_on_one_line(rectangles[-1], rectangle)):
+                    rectangles[-1] = union
+                else:
+                    rectangles.append(rectangle)
+        return replace(span, page=self.page_at(span.start), rectangles=tuple(rectangles))
 
-    @classmethod
-    def from_lines(cls, lines: Iterable[tuple[str, int | None]]) -> "Document":
-        """Each line comes with its level if it is a heading. Blank lines are dropped."""
-        kept, headings, start = [], [], 0
-        for line, level in lines:
-            if line.strip():
-                if level is not None:
-                    headings.append(Heading(level, " ".join(line.split()), start))
-                kept.append(line)
-                start += len(line) + 1
-        return cls("\n".join(kept), headings=tuple(headings))
+
+def document_of(lines: Iterable[TextLine]) -> Document:
+    """Blank lines are dropped. One is put between two tables that touch."""
+    kept, headings, start = list[TextLine](), [], 0
+    for line in lines:
+        if line.text.strip():
+            if line.starts_table and kept and kept[-1].cells:
+                kept.append(TextLine(""))
+                start += 1
+            if line.level is not None:
+                headings.append(Heading(line.level, " ".join(line.text.split()), start))
+            kept.append(line)
+            start += len(line.text) + 1
+    whole = joined("\n", kept)
+    return Document(whole.text, headings=tuple(headings), _boxes=whole.boxes)
+
+
+def document_of_pages(pages: Iterable[Iterable[TextLine]]) -> Document:
+    documents = [document_of(lines) for lines in pages]
+    starts = tuple(accumulate((len(page.text) + 1 for page in documents[:-1]), initial=0))
+    headings = tuple(
+        replace(heading, start=start + heading.start)
+        for start, page in zip(starts, documents, strict=False)
+        for heading in page.headings
+    )
+    whole = joined("\n", [TextLine(page.text, boxes=page._boxes) for page in documents])
+    return Document(whole.text, starts, headings, _boxes=whole.boxes)
+
+
+class TextLimit:
+    """Counts a file's text as it is read, so that a text that is too long is refused before the rest is parsed."""
+
+    def __init__(self, name: str, characters: int) -> None:
+        self.name, self.characters, self.count = name, characters, 0
+
+    def check(self, count: int) -> None:
+        if count > self.characters:
+            raise TooLongError(f"{self.name} has more text than the limit of {self.characters:,} characters. Split it.")
+
+    def add(self, count: int) -> None:
+        self.count += count
+        self.check(self.count)
+
+    def counted(self, lines: Iterable[TextLine]) -> Iterator[TextLine]:
+        for line in lines:
+            self.add(len(line.text))
+            yield line
+
+
+def _union_on_one_line(a: Rectangle, b: Rectangle) -> Rectangle | None:
+    """A line runs across the page or, where the page is turned, down it."""
+    width, height = min(a.right, b.right) - max(a.left, b.left), min(a.bottom, b.bottom) - max(a.top, b.top)
+    across = height > 0.4 * (b.bottom - b.top) and -width < 2 * (b.bottom - b.top)
+    upright = a.right - a.left < 1.2 * (b.right - b.left)
+    down = upright and width > 0.8 * (b.right - b.left) and -height < (b.right - b.left) / 2
+    if a.page != b.page or not (across or down):
+        return None
+    return Rectangle(a.page, min(a.left, b.left), min(a.top, b.top), max(a.right, b.right), max(a.bottom, b.bottom))

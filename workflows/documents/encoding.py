@@ -5,9 +5,9 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import chardet
 
@@ -19,6 +19,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 20_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp1252"]
+_SUPERSETS = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
 # The English around a Chinese name would outvote it.
 _NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff](?:[\x80-\xff]|[0-9@-~]{1,12})*+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -26,7 +27,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """`data` as text, with "\\n" for every kind of line end."""
-    text = "".join(_lines(io.BytesIO(data), name, encoding, len(data)))
+    with _as_text(io.BytesIO(data), name, encoding) as file:
+        text = re.sub("(?m)^\ufeff+", "", file.read())
     if bad := _UNDECODED.search(text):
         number = text.count("\n", 0, bad.start()) + 1
         raise InputError(f"{name}, line {number}, {undecodable(bad[0])}")
@@ -35,8 +37,25 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
 
 def read_lines(path: StrPath, encoding: str | None = None, longest: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
     """The file's lines, one at a time. A line that could not be decoded is left for `undecodable` to find."""
-    with opened(path) as file:
-        yield from _lines(file, str(path), encoding, longest)
+    with opened(path) as file, _as_text(file, str(path), encoding) as text:
+        while line := text.readline(longest + 1):
+            if len(line) > longest:
+                raise InputError(f"{path} has a line of more than {longest:,} characters.")
+            yield line.lstrip("\ufeff")  # On any line, because files get joined.
+
+
+def declared_encoding(data: bytes, charset: str | None) -> str | None:
+    """The codec for the charset that a page or a mail declares, unless its bytes show that the label is stale."""
+    import webencodings
+
+    if not (known := webencodings.lookup(charset or "")) or known.name.startswith("utf-16"):
+        return None
+    declared = _SUPERSETS.get(known.name, known.codec_info.name)
+    for codec in [declared] if data.isascii() else ["utf-8", declared]:
+        with suppress(UnicodeError, LookupError):
+            data.decode(codec)
+            return codec
+    return None
 
 
 def undecodable(text: str) -> str | None:
@@ -57,14 +76,12 @@ def opened(path: StrPath) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _lines(file: BinaryIO, name: str, encoding: str | None, longest: int) -> Iterator[str]:
+@contextmanager
+def _as_text(file: BinaryIO, name: str, encoding: str | None) -> Iterator[TextIO]:
     encoding = encoding or _detect_encoding(file, name)
     with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
         try:
-            while line := text.readline(longest + 1):
-                if len(line) > longest:
-                    raise InputError(f"{name} has a line of more than {longest:,} characters.")
-                yield line.lstrip("\ufeff")  # On any line, because files get joined.
+            yield text
         except UnicodeError:
             raise InputError(f"{name} is not valid {encoding}. Name its encoding with --encoding.") from None
 

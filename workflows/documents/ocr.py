@@ -5,10 +5,14 @@ import threading
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import east_asian_width
 
 from workflows.core.errors import InputError, MissingExtraError, one_line
+from workflows.documents.document import TextLine, packed_box
+from workflows.documents.signatures import detect_suffix
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,15 +25,15 @@ def ocr_available() -> bool:
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime", "pypdfium2"))
 
 
-def read_scan(path: str | os.PathLike[str], page_numbers: Iterable[int] | None = None) -> dict[int, str]:
-    """The text of these pages (from 1; all if None) of a PDF or an image. A page with nothing legible gives ""."""
+def read_scan(path: str | os.PathLike[str], page_numbers: Iterable[int] | None = None) -> dict[int, list[TextLine]]:
+    """The lines of these pages (from 1; all if None) of a PDF or an image. A page with nothing legible has none."""
     file = Path(path)
     if not ocr_available():
         raise MissingExtraError(f"Reading the scan {file.name}", "ocr")
     from PIL.Image import DecompressionBombError
     from pypdfium2 import PdfiumError
 
-    pages = _pdf_pages if file.suffix.lower() == ".pdf" else _image_pages
+    pages = _pdf_pages if (detect_suffix(file) or file.suffix.lower()) == ".pdf" else _image_pages
     try:
         with _lock:
             return {number: _recognise(image) for number, image in pages(file, page_numbers)}
@@ -41,6 +45,7 @@ def _pdf_pages(file: Path, numbers: Iterable[int] | None) -> Iterator[tuple[int,
     from pypdfium2 import PdfDocument
 
     with PdfDocument(file) as pdf:
+        pdf.init_forms()  # So that typed values are drawn too.
         for number in range(1, len(pdf) + 1) if numbers is None else numbers:
             page = pdf[number - 1]
             yield number, page.render(scale=_LONGEST_SIDE / max(page.get_size())).to_pil()
@@ -63,16 +68,38 @@ def _engine() -> Any:
     return RapidOCR(params={"Global.log_level": "error"})
 
 
-def _recognise(image: "Image") -> str:
-    """The page's lines, top to bottom. Boxes at the same height, such as a label and its amount, share a line."""
+def _recognise(image: "Image") -> list[TextLine]:
+    """The page's lines in reading order. A page that lay askew is straightened first."""
+    import numpy as np
+
+    from workflows.documents.formats.pdf.fragments import Fragment
+    from workflows.documents.formats.pdf.layout import page_lines
+
     found = _engine()(image.convert("RGB"))
     if not getattr(found, "txts", None):
-        return ""
-    lines: list[list[tuple[float, str]]] = []
-    bottom = float("-inf")
-    for box, text in sorted(zip(found.boxes, found.txts, strict=True), key=lambda pair: pair[0][:, 1].mean()):
-        if box[:, 1].mean() > bottom:
-            lines.append([])
-            bottom = box[2:, 1].mean()
-        lines[-1].append((box[:, 0].min(), text))
-    return "\n".join(" ".join(text for _, text in sorted(line)) for line in lines)
+        return []
+    corners = found.boxes[..., 0] + 1j * found.boxes[..., 1]  # Clockwise from the top left, as complex numbers.
+    upright = corners * np.exp(-1j * np.angle((corners[:, 1] - corners[:, 0]).sum()))
+    fragments = []
+    for order, (text, box, straight) in enumerate(zip(found.txts, found.boxes / image.size, upright, strict=True)):
+        if text := text.strip():
+            size, middle = 0.8 * abs(straight[3] - straight[0]), straight.imag.mean()
+            left, right = straight.real.min() + 0.15 * size, straight.real.max() - 0.15 * size
+            line = TextLine(text, boxes=b"".join(_character_boxes(text, box)))
+            fragments.append(Fragment(line, left, right, middle + 0.3 * size, size, 2 * order))
+    return page_lines(fragments, [], [])
+
+
+def _character_boxes(text: str, corners: Any) -> Iterator[bytes]:
+    """OCR gives the box of a line. Each character has a share of it, by its width in a common font."""
+    widths = [0.0, *accumulate(map(_width, text))]
+    for start, end in pairwise(width / widths[-1] for width in widths):
+        points = [corners[a] + share * (corners[b] - corners[a]) for a, b in ((0, 1), (3, 2)) for share in (start, end)]
+        xs, ys = zip(*points, strict=True)
+        yield packed_box(min(xs), min(ys), max(xs), max(ys))
+
+
+def _width(character: str) -> float:
+    if east_asian_width(character) in "WF":
+        return 1
+    return 0.3 if character in " .,:;'!|()/-ijlftrI" else 0.7 if character.isupper() or character in "mw" else 0.55

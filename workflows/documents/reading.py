@@ -3,50 +3,61 @@
 import logging
 import os
 import re
+import tempfile
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 
-from workflows.core.errors import InputError
-from workflows.documents.document import Document
+from workflows.core.errors import InputError, TooLongError
+from workflows.documents.document import Document, TextLimit, document_of, document_of_pages
 from workflows.documents.encoding import StrPath, decode, opened
+from workflows.documents.signatures import detect_suffix
+from workflows.documents.tables import WORKBOOKS, is_text_export
 
 logger = logging.getLogger(__name__)
 
+MAX_CHARACTERS = 50_000_000
 MAX_TEXT_MEGABYTES = 50
+MAX_MAIL_MEGABYTES = 200
 MARKDOWN = {".md", ".markdown"}
 HTML = {".html", ".htm", ".xhtml"}
 IMAGES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
-DOCUMENT_SUFFIXES = {".txt", ".text", ".pdf", ".docx", *MARKDOWN, *HTML, *IMAGES}
+WORD = {".docx", ".docm", ".dotx"}
+SLIDES = {".pptx", ".pptm", ".ppsx"}
+MAIL = {".eml", ".msg", ".mht"}
+DOCUMENT_SUFFIXES = {".txt", ".text", ".pdf", *MARKDOWN, *HTML, *IMAGES, *WORD, *SLIDES, *MAIL}
 SAVE_AS = {
     **dict.fromkeys((".doc", ".wps", ".rtf", ".odt", ".pages"), "DOCX"),
-    **dict.fromkeys((".xls", ".et", ".ods", ".numbers"), "XLSX"),
-    **dict.fromkeys((".ppt", ".pptx", ".ofd", ".msg", ".eml"), "PDF"),
+    **dict.fromkeys((".xlsb", ".et", ".numbers"), "XLSX"),
+    **dict.fromkeys((".ppt", ".odp"), "PPTX"),
+    ".ofd": "PDF",
 }
 """Formats that hold text but are not read, with the one to save them in."""
+_MAX_ATTACHMENT_DEPTH = 10
 
 
-def read_document(path: StrPath, encoding: str | None = None, *, max_characters: int = 50_000_000) -> Document:
-    """Any file that is not a PDF, DOCX, HTML or image is read as text. Raises InputError, also for no text at all."""
-    document = _read(Path(path), encoding)
-    if len(document.text) > max_characters:
-        raise InputError(f"{path} has more text than the limit of {max_characters:,} characters. Split it.")
-    if not document.text.strip():
-        raise InputError(f"{path} has no text.")
-    if document.unread_pages:
-        logger.warning("%s: %s", path, unread_notice(document))
+def read_document(path: StrPath, encoding: str | None = None, *, max_characters: int = MAX_CHARACTERS) -> Document:
+    """Read a PDF, a Word, PowerPoint or spreadsheet file, a mail, a web page or an image, as a person sees it.
+
+    Any other file is read as text. `encoding` overrules the one that is declared or detected.
+    Raises InputError if the file is damaged or locked, has no text, or has more than `max_characters` of it.
+    """
+    document = _read(Path(path), encoding, TextLimit(str(path), max_characters))
+    if notice := unread_notice(document):
+        logger.warning("%s: %s", path, notice)
     return document
 
 
 def unread_notice(document: Document) -> str:
-    from workflows.documents.formats.pdf.reader import advice_on_scans
+    """What is missing from the document's text, and why. Empty if nothing is."""
+    notices = [f"an attachment was not read. {problem}" for problem in document.unread_attachments[:5]]
+    if document.unread_pages:
+        from workflows.documents.formats.pdf.reader import advice_on_scans
 
-    if not document.unread_pages:
-        return ""
-    pages = ", ".join(map(str, document.unread_pages[:20])) + ("…" if len(document.unread_pages) > 20 else "")
-    subject = (
-        f"pages {pages} are scans and were" if len(document.unread_pages) > 1 else f"page {pages} is a scan and was"
-    )
-    return f"{subject} not read. {advice_on_scans()}"
+        pages = ", ".join(map(str, document.unread_pages[:20])) + ("…" if len(document.unread_pages) > 20 else "")
+        subject = f"pages {pages} are scans and were" if "," in pages else f"page {pages} is a scan and was"
+        notices.append(f"{subject} not read. {advice_on_scans()}")
+    return " Also, ".join(notices)
 
 
 def files_in(
@@ -60,31 +71,77 @@ def files_in(
     return [file for file in files if file.suffix.lower() in suffixes]
 
 
-def _read(path: Path, encoding: str | None) -> Document:
-    suffix = path.suffix.lower()
+def _read(path: Path, encoding: str | None, limit: TextLimit, depth: int = 0) -> Document:
+    suffix = detect_suffix(path) or path.suffix.lower()
     if suffix in SAVE_AS:
         raise InputError(f"{path} is in a format that Tenon does not read. Save it as {SAVE_AS[suffix]}.")
-    with opened(path) as file:
-        is_pdf = file.read(5) == b"%PDF-" or suffix == ".pdf"
-        file.seek(0)
-        is_text = not (is_pdf or suffix == ".docx" or suffix in IMAGES)
-        data = file.read(MAX_TEXT_MEGABYTES * 1_000_000 + 1) if is_text else b""
-    if suffix == ".docx":
-        from workflows.documents.formats.office.word import read_docx
-
-        return read_docx(path)
-    if not is_text:
+    read_attachment = partial(_read_attachment, encoding=encoding, limit=limit, depth=depth + 1)
+    if suffix == ".pdf" or suffix in IMAGES:
         from workflows.documents.formats.pdf.reader import read_image, read_pdf
 
-        return read_pdf(path) if is_pdf else read_image(path)
-    if len(data) > MAX_TEXT_MEGABYTES * 1_000_000:
-        raise InputError(f"{path} is larger than the limit of {MAX_TEXT_MEGABYTES} MB. Split it.")
-    text = decode(data, str(path), encoding)
-    if suffix in MARKDOWN | HTML:
-        from workflows.documents.formats.markup import read_html, read_markdown
+        document = read_pdf(path, limit) if suffix == ".pdf" else read_image(path, limit)
+    elif suffix in WORD:
+        from workflows.documents.formats.office.word import docx_lines
 
-        return read_html(text) if suffix in HTML else read_markdown(text)
-    return Document(text)
+        document = document_of(limit.counted(docx_lines(path, read_attachment)))
+    elif suffix in SLIDES:
+        from workflows.documents.formats.office.slides import slide_pages
+
+        document = document_of_pages(map(limit.counted, slide_pages(path)))
+    elif suffix in WORKBOOKS and not (suffix == ".xls" and is_text_export(path)):
+        from workflows.documents.formats.office.workbook import workbook_lines
+
+        document = document_of(limit.counted(workbook_lines(path, suffix, limit.check)))
+    elif suffix in MAIL:
+        from workflows.documents.formats.mail import mail_document, parse_eml
+        from workflows.documents.formats.outlook import parse_msg
+
+        parse = parse_msg if suffix == ".msg" else parse_eml
+        document = mail_document(parse(_contents(path, MAX_MAIL_MEGABYTES), str(path), encoding), read_attachment)
+    else:
+        document = _read_text(path, suffix, encoding, limit)
+    limit.check(len(document.text))
+    if not document.text.strip():
+        raise InputError(f"{path} has no text.")
+    return document
+
+
+def _read_text(path: Path, suffix: str, encoding: str | None, limit: TextLimit) -> Document:
+    from workflows.documents.formats.html.reader import html_lines, page_encoding
+    from workflows.documents.formats.markdown import read_markdown
+
+    data = _contents(path, MAX_TEXT_MEGABYTES)
+    if suffix in HTML or (suffix == ".xls" and b"<table" in data.lower()):
+        return document_of(limit.counted(html_lines(decode(data, str(path), encoding or page_encoding(data)))))
+    limit.check(len(data) // 8)  # No character takes more, not even a Windows line end in UTF-32.
+    limit.add(len(text := decode(data, str(path), encoding)))
+    return read_markdown(text) if suffix in MARKDOWN else Document(text)
+
+
+def _contents(path: Path, max_megabytes: int) -> bytes:
+    with opened(path) as file:
+        if file.seek(0, os.SEEK_END) > max_megabytes * 1_000_000:
+            raise InputError(f"{path} is larger than the limit of {max_megabytes} MB. Split it.")
+        file.seek(0)
+        return file.read()
+
+
+def _read_attachment(name: str, data: bytes, *, encoding: str | None, limit: TextLimit, depth: int) -> Document:
+    """The sender chose `name`, so only its suffix is used on disk."""
+    if depth > _MAX_ATTACHMENT_DEPTH:
+        raise InputError(f"{name} lies inside more than {_MAX_ATTACHMENT_DEPTH} other attachments.")
+    suffix = re.search(r"(\.[A-Za-z0-9]{1,9})?\Z", name[-10:])
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"attachment{suffix[0] if suffix else ''}")).write_bytes(data)
+        try:
+            document = _read(path, encoding, limit, depth)
+        except TooLongError:
+            raise
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name)) from None
+    if document.unread_pages:
+        return Document(document.text, unread_attachments=(f"In {name}, {unread_notice(document)}",))
+    return document
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """A file's format, told by its content. A stream has no name, and an export's name often lies."""
 
+import os
 import zipfile
 from contextlib import suppress
 from typing import BinaryIO
@@ -31,6 +32,8 @@ _OLE_STREAMS = {
 
 def detect_suffix(path: StrPath) -> str | None:
     """The suffix that the file should have. None for text, and for whatever is not known or is damaged."""
+    if not os.path.isfile(path):  # noqa: PTH113 (A pipe can be read only once, and a name can be too long for Path.)
+        return None
     with opened(path) as file:
         start = file.read(8)
         if not start.startswith((ZIP, OLE)):

@@ -1,21 +1,23 @@
-"""`read_rows`: the rows of a JSONL, CSV, TSV or XLSX file, one at a time."""
+"""`read_rows`: the rows of a JSON, CSV, Parquet or spreadsheet file, one at a time."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import InputError
-from workflows.documents.encoding import StrPath
-from workflows.documents.formats.delimited import Cells, read_cells
+from workflows.documents.encoding import StrPath, decode, opened
+from workflows.documents.formats.delimited import IsHeader, RawRow, delimited_rows
+from workflows.documents.formats.parquet import parquet_rows
 from workflows.documents.jsonl import read_jsonl_with_errors
+from workflows.documents.signatures import OLE, ZIP, detect_suffix
 
 JSONL = {".jsonl", ".ndjson"}
 JSON = {".json", *JSONL}
-WORKBOOKS = {".xlsx", ".xlsm"}
-TABLE_SUFFIXES = {".csv", ".tsv", *JSONL, *WORKBOOKS}
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", *JSONL, *WORKBOOKS}
 _ROWS_ABOVE_HEADER = 30
 
 
@@ -49,42 +51,60 @@ def is_table(path: StrPath, column: str | None = None, encoding: str | None = No
 
 
 def read_rows(
-    path: StrPath, *, column: str | None = None, encoding: str | None = None, sheet: str | None = None
+    path: StrPath,
+    *,
+    column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    keep_hidden: bool = False,
 ) -> Iterator[Row]:
     """Blank rows, and titles above the header, are skipped. Naming a `column` helps to find the header.
 
-    A bad row carries its error; a file that cannot be read at all raises InputError.
+    So are a sheet's hidden rows, unless `keep_hidden` is set. A bad row carries its error; a file that
+    cannot be read at all raises InputError.
     """
     path = Path(path)
 
-    def is_header(cells: list[Any]) -> bool:
+    def is_header(cells: Iterable[Any]) -> bool:
         return column is not None and find_column(map(str, cells), column) is not None
 
-    if path.suffix.lower() in JSON:
+    suffix = found if (found := detect_suffix(path)) in TABLE_SUFFIXES else path.suffix.lower()
+    if suffix in JSON:
         yield from _json_rows(path, column or "text", encoding)
-        return
-    lines: Iterator[Cells]
-    if path.suffix.lower() in WORKBOOKS:
-        from workflows.documents.formats.office.workbook import read_sheet
+    elif suffix == ".parquet":
+        yield from (Row(number, cells) for number, cells in enumerate(parquet_rows(path), 1))
+    elif suffix == ".xls" and is_text_export(path):
+        yield from _under_header(path, _export_rows(path, encoding, is_header), is_header, is_sheet=False)
+    elif suffix in WORKBOOKS:
+        from workflows.documents.formats.office.workbook import sheet_rows
 
-        lines = read_sheet(path, sheet, is_header)
+        yield from _under_header(
+            path, sheet_rows(path, suffix, sheet, is_header, keep_hidden), is_header, is_sheet=True
+        )
     else:
-        lines = read_cells(path, encoding, is_header)
-    # A lone "" is how a table of one column writes an empty cell.
-    lines = (line for line in lines if _width(line[1]) or line[1] == [""])
-    if not (top := list(islice(lines, _ROWS_ABOVE_HEADER))):
-        return
-    header = _header([line for line in top if is_header(line[1])], top)
-    names = _names(header[1])
-    for number, cells, problem in chain(top[top.index(header) + 1 :], lines):
-        if cells == header[1] and len(names) > 1:
-            continue  # The header again, where exports were joined.
-        if _width(cells[len(names) :]) and path.suffix.lower() in WORKBOOKS:
-            names = _names([*names, *[None] * (len(cells) - len(names) - 1), f"column {len(cells)}"])
-        elif _width(cells[len(names) :]):
-            problem = problem or f"has {len(cells)} cells but the header has {len(names)}. Put its text in quotes."
-        row = dict(zip_longest(names, cells[: len(names)]))
-        yield Row(number, row, problem and f"{path}, line {number}, {problem}")
+        yield from _under_header(path, delimited_rows(path, encoding, is_header), is_header, is_sheet=False)
+
+
+def is_text_export(path: Path) -> bool:
+    """Many a system's "export to Excel" is a web page or a TSV file with the suffix .xls, and Excel opens it."""
+    with opened(path) as file:
+        return not file.read(4).startswith((OLE, ZIP, b"\x09\x00", b"\x09\x02", b"\x09\x04", b"\x09\x08"))
+
+
+def _export_rows(path: Path, encoding: str | None, is_header: IsHeader) -> Iterator[RawRow]:
+    from workflows.documents.formats.html.reader import html_lines, page_encoding
+
+    with opened(path) as file:
+        data = file.read()
+    text = decode(data, str(path), encoding or page_encoding(data))
+    if not text.lstrip().startswith("<"):
+        return delimited_rows(path, encoding, is_header)
+    if "<table" not in text.lower() or "<Workbook" in text:
+        raise InputError(
+            f"{path} is XML, and not an XLS workbook. Open it in a spreadsheet program, and save it as XLSX."
+        )
+    lines = enumerate(html_lines(text), 1)
+    return (RawRow(number, dict(enumerate(line.cells or [line.text]))) for number, line in lines)
 
 
 def _json_rows(path: Path, column: str, encoding: str | None) -> Iterator[Row]:
@@ -97,29 +117,59 @@ def _json_rows(path: Path, column: str, encoding: str | None) -> Iterator[Row]:
             yield Row(number, {}, f"{path}, line {number}, is not a JSON object. Write one object a line.")
 
 
-def _header(named: list[Cells], top: list[Cells]) -> Cells:
+def _under_header(path: Path, rows: Iterator[RawRow], is_header: IsHeader, *, is_sheet: bool) -> Iterator[Row]:
+    # A lone "" is how a table of one column writes an empty cell.
+    rows = (row for row in rows if _filled(row) or row.cells == {0: ""})
+    if not (top := list(islice(rows, _ROWS_ABOVE_HEADER))):
+        return
+    header = _header([row for row in top if is_header(row.cells.values())], top)
+    titles, below = _filled(header), top[top.index(header) + 1 :]
+    if is_sheet and below and any(is_header([below[0].cells.get(at)]) for at in titles if is_header([titles[at]])):
+        # The column's name is merged over two rows, so the header has two.
+        for at, title in _filled(below.pop(0)).items():
+            titles[at] = title if titles.get(at, title) == title else f"{titles[at]} {title}"
+    last = max(titles, default=-1)
+
+    def overflows(row: RawRow) -> bool:
+        return not is_sheet and len(row.cells) != len(header.cells) and max(_filled(row), default=-1) > last
+
+    unnamed = {at: "" for row in below if not overflows(row) for at in _filled(row)}
+    names = _names(unnamed | titles)
+    for row in chain(below, rows):
+        if row.cells == header.cells and len(titles) > 1:
+            continue  # The header again, where exports were joined.
+        cells, problem = {name: row.cells.get(at) for at, name in names.items()}, row.problem
+        if overflows(row):
+            problem = problem or f"has {len(row.cells)} cells but the header has {last + 1}. Put its text in quotes."
+        elif strays := row.cells.keys() - names.keys():
+            for at in sorted(strays & _filled(row).keys()):
+                cells[_unique("", at, cells)] = row.cells[at]
+        yield Row(row.number, cells, problem and f"{path}, line {row.number}, {problem}")
+
+
+def _header(named: list[RawRow], top: list[RawRow]) -> RawRow:
     """A title has one cell, even where it is the column's name. But so has the header above one column of prose."""
     if named:
-        return next((line for line in named if _width(line[1]) > 1), named[0])
-    wide = next((line for line in top if _width(line[1]) > 1), top[0])
-    return wide if all(len(line[1]) == len(wide[1]) for line in top[top.index(wide) :]) else top[0]
+        return next((row for row in named if len(_filled(row)) > 1), named[0])
+    wide = next((row for row in top if len(_filled(row)) > 1), top[0])
+    return wide if all(max(row.cells) == max(wide.cells) for row in top[top.index(wide) :]) else top[0]
 
 
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
-def _width(cells: list[Any]) -> int:
-    return sum(cell is not None and bool(str(cell).strip()) for cell in cells)
+def _filled(row: RawRow) -> dict[int, Any]:
+    return {at: cell for at, cell in row.cells.items() if cell is not None and str(cell).strip()}
 
 
-def _names(header: list[Any]) -> list[str]:
-    """A name for every column up to the last named one, with no two alike."""
-    given = ["" if cell is None else str(cell).strip() for cell in header]
-    while given and not given[-1]:
-        given.pop()
-    names: dict[str, None] = {}
-    for position, name in enumerate(given, 1):
-        name = name or f"column {position}"
-        names[f"{name} ({position})" if name in names else name] = None
-    return list(names)
+def _names(titles: dict[int, Any]) -> dict[int, str]:
+    positions: dict[str, int] = {}
+    for at in sorted(titles):
+        positions[_unique(str(titles[at]).strip(), at, positions)] = at
+    return {at: name for name, at in positions.items()}
+
+
+def _unique(title: str, at: int, taken: dict[str, Any]) -> str:
+    name = title or f"column {at + 1}"
+    return f"{name} ({at + 1})" if name in taken else name

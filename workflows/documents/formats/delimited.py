@@ -6,18 +6,26 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from workflows.documents.encoding import MAX_LINE_CHARACTERS, read_lines, undecodable
 
-Cells = tuple[int, list[Any], str | None]
-"""A line's number, its cells, and what is wrong with it."""
+IsHeader = Callable[[Iterable[Any]], bool]
 
 _SAMPLE_LINES = 200
 _NO_SEPARATOR = "\x1f"
 
 
-def read_cells(path: Path, encoding: str | None, is_header: Callable[[list[str]], bool]) -> Iterator[Cells]:
+class RawRow(NamedTuple):
+    """A row before its columns have names."""
+
+    number: int
+    cells: dict[int, Any]
+    """By column, from 0."""
+    problem: str | None = None
+
+
+def delimited_rows(path: Path, encoding: str | None, is_header: IsHeader) -> Iterator[RawRow]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     lines = read_lines(path, encoding)
     head = list(islice(lines, _SAMPLE_LINES))
@@ -25,10 +33,11 @@ def read_cells(path: Path, encoding: str | None, is_header: Callable[[list[str]]
         separator, head[0] = declared[1], "\n"
     else:
         separator = _separator(head, "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", is_header)
-    return _split(chain(head, lines), separator)
+    rows = _split(chain(head, lines), separator)
+    return (RawRow(number, dict(enumerate(cells)), problem) for number, cells, problem in rows)
 
 
-def _separator(head: list[str], candidates: str, is_header: Callable[[list[str]], bool]) -> str:
+def _separator(head: list[str], candidates: str, is_header: IsHeader) -> str:
     """The one that shows the header, or else gives the most rows of one width. csv.Sniffer is misled by prose."""
 
     def score(separator: str) -> tuple[bool, int]:
@@ -44,13 +53,15 @@ def _separator(head: list[str], candidates: str, is_header: Callable[[list[str]]
     return _NO_SEPARATOR if one_column else best
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[Cells]:
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str], str | None]]:
     source, again, taken, number = iter(lines), deque[str](), list[str](), 1
 
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(source, ""):
             taken.append(line)
             yield line
+            if again:
+                return  # These lines have failed inside a quote once, and would again. Trying costs quadratic time.
 
     while True:
         taken.clear()

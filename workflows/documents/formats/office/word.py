@@ -1,98 +1,196 @@
-"""Word documents, in reading order and with tracked changes accepted.
-
-python-docx opens the package, but its own text leaves out insertions, content controls, text boxes and list numbers.
-"""
+"""Word documents, in reading order and with tracked changes accepted."""
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
-
-import docx
-from docx.oxml import parse_xml
 
 from workflows.core.errors import InputError
-from workflows.documents.document import Document
-from workflows.documents.formats.office.package import office_file
-from workflows.documents.formats.office.word_numbering import Numbering, W, setting
+from workflows.documents.document import TextLine
+from workflows.documents.formats.grid import GridCell, table_lines
+from workflows.documents.formats.mail import ReadAttachment
+from workflows.documents.formats.office.equations import M, equation_text
+from workflows.documents.formats.office.graphics import graphic_lines
+from workflows.documents.formats.office.package import FALLBACK, Node, Package, R, is_on, local_name, office_package
+from workflows.documents.formats.office.word_numbering import W, WordNumbering, setting
+from workflows.documents.formats.typography import PAGE_NUMBER, Font, Script, as_seen, checkbox, list_number
 
 MAX_UNPACKED_MEGABYTES = 500
-_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
-_SKIPPED = {f"{W}del", f"{W}moveFrom", f"{W}pPr", f"{W}rt", _FALLBACK}
-_CHARACTERS = {f"{W}tab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
+_SKIPPED = {f"{W}del", f"{W}moveFrom", f"{W}pPr", f"{W}rPr", f"{W}sdtPr", f"{W}rt", FALLBACK}
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_SCRIPTS: dict[str | None, Script] = {"superscript": "super", "subscript": "sub"}
+_NOTE_NUMBERS = {"footnote": "decimal", "endnote": "lowerRoman"}
 _MAX_STYLE_DEPTH = 20
 
-Line = tuple[str, int | None]
+
+def docx_lines(path: Path, read_embedded: ReadAttachment) -> Iterator[TextLine]:
+    """Page headers, the body, notes, then page footers."""
+    with office_package(path, "DOCX", MAX_UNPACKED_MEGABYTES) as package:
+        reader, has_text = _WordReader(package, read_embedded), False
+        yield from reader.margins("header")
+        for line in reader.lines(reader.document):
+            has_text = has_text or bool(line.text.strip())
+            yield line
+        yield from reader.notes()
+        yield from reader.margins("footer")
+        if not has_text and reader.parts("image"):
+            raise InputError(
+                f"{path} holds only pictures, such as a scan, and no text. Save it as a PDF to have them read."
+            )
 
 
-def read_docx(path: Path) -> Document:
-    with office_file(path, "DOCX", MAX_UNPACKED_MEGABYTES) as file:
-        main = docx.Document(file).part
-        parts = [
-            (link.reltype.rpartition("/")[2], link.target_part) for link in main.rels.values() if not link.is_external
-        ]
+class _WordReader:
+    def __init__(self, package: Package, read_embedded: ReadAttachment) -> None:
+        self.package, self.read_embedded = package, read_embedded
+        self.document, self.links = package.xml(main := package.main_part()), package.links(main)
+        styles = (style for part in self.parts("styles") for style in package.xml(part).iter(f"{W}style"))
+        self.styles = {style.get(f"{W}styleId"): style for style in styles}
+        self.numbering = WordNumbering([package.xml(part) for part in self.parts("numbering")])
+        self.cited: dict[str, dict[str, str]] = {kind: {} for kind in _NOTE_NUMBERS}
+        """The mark of each note that the text has cited so far, by its id."""
+        self.fields: list[bool] = []
+        """For each open field, whether its code is still being read. A reader sees only the result after it."""
+        self.ancestry, self.style_properties = cache(self._ancestry), cache(self._style_properties)
 
-        def roots(*kinds: str) -> list[Any]:
-            return [parse_xml(part.blob) for kind, part in parts if kind in kinds]
+    def parts(self, kind: str) -> list[str]:
+        return [link.part for link in self.links.values() if link.kind == kind]
 
-        reader = _Reader(roots("styles"), Numbering(roots("numbering")))
-        headers = dict.fromkeys(line for root in roots("header") for line in reader.lines(root))
-        body = list(reader.lines(main.element))
-        notes = [line for root in roots("footnotes", "endnotes") for line in reader.lines(root)]
-    if not any(text.strip() for text, _ in body) and any(kind == "image" for kind, _ in parts):
-        raise InputError(
-            f"{path} holds only pictures, such as a scan, and no text. Save it as a PDF to have them read."
-        )
-    return Document.from_lines([*headers, *body, *notes])
+    def margins(self, kind: str) -> Iterator[TextLine]:
+        """A file keeps headers for its first and even pages even when they are switched off."""
+        settings = [self.package.xml(part) for part in self.parts("settings")]
+        is_shown = {"even": any(_is_set(node, "evenAndOddHeaders") for node in settings)}
+        is_shown["first"] = any(_is_set(section, "titlePg") for section in self.document.iter(f"{W}sectPr"))
+        used = (node for node in self.document.iter(f"{W}{kind}Reference") if is_shown.get(node.get(f"{W}type"), True))
+        parts = dict.fromkeys(self.links[key].part for node in used if (key := node.get(f"{R}id")) in self.links)
+        for line in dict.fromkeys(line for part in parts for line in self.lines(self.package.xml(part))):
+            text = line.text.strip()
+            if not (PAGE_NUMBER.fullmatch(text) or re.fullmatch(r"\d{1,3}(\s*/\s*\d{1,3})?|[-—–\s]*", text)):
+                yield line
 
+    def notes(self) -> Iterator[TextLine]:
+        for kind, marks in self.cited.items():
+            for note in (note for part in self.parts(f"{kind}s") for note in self.package.xml(part)):
+                if (mark := marks.get(note.get(f"{W}id"))) is not None and (lines := list(self.lines(note))):
+                    yield from [TextLine(f"{mark} {lines[0].text.strip()}".strip()), *lines[1:]]
 
-class _Reader:
-    def __init__(self, style_parts: list[Any], numbering: Numbering) -> None:
-        self.styles = {style.get(f"{W}styleId"): style for part in style_parts for style in part.iter(f"{W}style")}
-        self.numbering = numbering
-
-    def lines(self, parent: Any) -> Iterator[Line]:
+    def lines(self, parent: Node) -> Iterator[TextLine]:
         for node in parent:
             if node.tag == f"{W}p":
                 yield self._paragraph(node)
-            elif node.tag == f"{W}tr":
-                cells = [" ".join(text for text, _ in self.lines(cell)).strip() for cell in _cells(node)]
-                yield " | ".join(cells) if any(cells) else "", None
+            elif node.tag == f"{W}tbl":
+                yield from table_lines(self._cells(node))
+            elif node.tag == f"{W}altChunk" and (link := self.links.get(node.get(f"{R}id"))):
+                yield TextLine(self.read_embedded(link.part, self.package.read(link.part)).text)
             elif node.tag not in _SKIPPED:
                 yield from self.lines(node)
 
-    def _paragraph(self, node: Any) -> Line:
-        text = "".join(self._pieces(node)).rstrip()
-        if not text and node.find(f"{W}pPr/{W}rPr/{W}del") is not None:
-            return "", None
-        owners = [node, *self._styles_of(node)]
-        label = self.numbering.next_label(setting(owners, "pPr/numPr/numId"), setting(owners, "pPr/numPr/ilvl"))
+    def _cells(self, table: Node) -> Iterator[GridCell]:
+        above: dict[int, GridCell] = {}
+        for number, row in enumerate(row for row in _inside(table, "tr") if row.find(f"{W}trPr/{W}del") is None):
+            column = int(setting([row], "trPr/gridBefore") or 0)
+            for node in _inside(row, "tc"):
+                merge = node.find(f"{W}tcPr/{W}vMerge")
+                if merge is not None and merge.get(f"{W}val") != "restart" and column in above:
+                    above[column].height = number - above[column].row + 1
+                else:
+                    above[column] = GridCell(number, column, list(self.lines(node)))
+                    yield above[column]
+                column += int(setting([node], "tcPr/gridSpan") or 1)
+
+    def _paragraph(self, node: Node) -> TextLine:
+        style = setting([node], "pPr/pStyle")
+        inherited = self.style_properties(style)
+        text = "".join(self._pieces(node, inherited)).rstrip()
+        mark = inherited | _properties(node.find(f"{W}pPr/{W}rPr"))
+        if not text and ("del" in mark or "moveFrom" in mark or is_on(mark.get("vanish"))):
+            return TextLine("")
+        owners = [node, *self.ancestry(style)]
+        list_id = setting(owners, "pPr/numPr/numId")
+        label = list_id and self.numbering.next_label(list_id, setting(owners, "pPr/numPr/ilvl"), style)
         outline = setting(owners, "pPr/outlineLvl")
         named = re.fullmatch(r"heading ([1-9])", (setting(owners, "name") or "").lower())
         level = int(outline) + 1 if outline else int(named[1]) if named else None
-        return f"{label} {text}" if label and text else text, level if level and level < 10 else None
+        return TextLine(f"{label} {text}" if label and text else text, level if level and level < 10 else None)
 
-    def _styles_of(self, paragraph: Any) -> list[Any]:
-        """Its style, then those that the style is based on."""
-        styles: list[Any] = []
-        name = setting([paragraph], "pPr/pStyle")
+    def _pieces(self, parent: Node, inherited: dict[str, str]) -> Iterator[str]:
+        for node in parent:
+            if node.tag == f"{W}r":
+                yield from self._run(node, inherited)
+            elif node.tag == f"{M}oMath":
+                yield equation_text(node) + "\n" * (parent.tag == f"{M}oMathPara")
+            elif node.tag == f"{W}txbxContent":
+                yield "".join(f"{line.text}\n" for line in self.lines(node) if line.text)
+            elif local_name(node) in ("chart", "relIds"):
+                yield "".join(f"{line.text}\n" for line in graphic_lines(self.package, self.links, node))
+            elif node.tag not in _SKIPPED:
+                yield from self._pieces(node, inherited)
+
+    def _run(self, run: Node, inherited: dict[str, str]) -> Iterator[str]:
+        own = _properties(run.find(f"{W}rPr"))
+        properties = inherited | self.style_properties(own.get("rStyle")) | own
+        hidden = any(is_on(properties.get(name)) for name in ("vanish", "strike", "dstrike"))
+        font = Font(properties.get("rFonts"), _SCRIPTS.get(properties.get("vertAlign")), hidden)
+        for node in run:
+            kind = local_name(node)
+            if kind == "fldChar":
+                yield as_seen(self._field(node), font._replace(name=None))
+            elif hidden or any(self.fields) or node.tag in _SKIPPED:
+                continue
+            elif kind == "t":
+                yield as_seen(node.text or "", font)
+            elif kind == "sym":
+                yield as_seen(chr(int(node.get(f"{W}char", "20"), 16)), font._replace(name=node.get(f"{W}font")))
+            elif kind in _CHARACTERS:
+                yield _CHARACTERS[kind]
+            elif (notes := kind.removesuffix("Reference")) in _NOTE_NUMBERS:
+                yield self._cite(notes, node)
+            else:
+                yield from self._pieces(node, inherited)
+
+    def _field(self, node: Node) -> str:
+        """Old forms keep a box's tick and a list's choice in the field, with no text for them."""
+        kind = node.get(f"{W}fldCharType")
+        if kind == "begin":
+            self.fields.append(True)
+        else:
+            self.fields[-1:] = [False] if kind == "separate" and self.fields else []
+        if (box := node.find(f"{W}ffData/{W}checkBox")) is not None:
+            return checkbox(_is_set(box, "default" if box.find(f"{W}checked") is None else "checked"))
+        if (choices := node.find(f"{W}ffData/{W}ddList")) is not None:
+            chosen = int(setting([choices], "result") or setting([choices], "default") or 0)
+            return "".join(entry.get(f"{W}val", "") for entry in choices.findall(f"{W}listEntry")[chosen : chosen + 1])
+        return ""
+
+    def _cite(self, kind: str, reference: Node) -> str:
+        marks = self.cited[kind]
+        number = list_number(len(marks) + 1, _NOTE_NUMBERS[kind])
+        mark = as_seen(number, Font(script="super")) if number.isdigit() else f"[{number}]"
+        return marks.setdefault(reference.get(f"{W}id"), "" if is_on(reference.get(f"{W}customMarkFollows")) else mark)
+
+    def _ancestry(self, name: str | None) -> list[Node]:
+        """A style, then those that it is based on."""
+        styles: list[Node] = []
         while name in self.styles and len(styles) < _MAX_STYLE_DEPTH:
             styles.append(self.styles[name])
             name = setting(styles[-1:], "basedOn")
         return styles
 
-    def _pieces(self, parent: Any) -> Iterator[str]:
-        for node in parent:
-            if node.tag == f"{W}t":
-                yield node.text or ""
-            elif node.tag in _CHARACTERS:
-                yield _CHARACTERS[node.tag]
-            elif node.tag == f"{W}txbxContent":
-                yield "".join(f"{text}\n" for text, _ in self.lines(node))
-            elif node.tag not in _SKIPPED:
-                yield from self._pieces(node)
+    def _style_properties(self, name: str | None) -> dict[str, str]:
+        styles = reversed(self.ancestry(name))
+        return {key: value for style in styles for key, value in _properties(style.find(f"{W}rPr")).items()}
 
 
-def _cells(parent: Any) -> Iterator[Any]:
+def _properties(parent: Node | None) -> dict[str, str]:
+    """A run's properties. A flag with no value is on, and "rFonts" gives the font's name."""
+    nodes = () if parent is None else parent
+    return {local_name(node): node.get(f"{W}val") or node.get(f"{W}ascii") or "on" for node in nodes}
+
+
+def _is_set(parent: Node, flag: str) -> bool:
+    return is_on(_properties(parent).get(flag))
+
+
+def _inside(parent: Node, tag: str) -> Iterator[Node]:
+    """A table's rows or a row's cells, which content controls may wrap."""
     for node in parent:
-        yield from [node] if node.tag == f"{W}tc" else _cells(node)
+        yield from [node] if node.tag == W + tag else _inside(node, tag)

@@ -1,63 +1,87 @@
-"""An Excel sheet as lists of cells."""
+"""An XLSX, XLS or ODS workbook: one sheet as rows of cells, or all of them as a text."""
 
 import logging
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from openpyxl import load_workbook
-from openpyxl.utils.escape import unescape
-
 from workflows.core.errors import InputError
-from workflows.documents.formats.office.package import office_file
+from workflows.documents.document import TextLine
+from workflows.documents.formats.delimited import IsHeader, RawRow
+from workflows.documents.formats.grid import GridCell, table_lines
+from workflows.documents.formats.office.ods import ods_sheets
+from workflows.documents.formats.office.sheet import Sheet, SheetCell, UnsavedFormula, shown, visible_rows
+from workflows.documents.formats.office.xls import xls_sheets
+from workflows.documents.formats.office.xlsx import xlsx_sheets
 
 logger = logging.getLogger(__name__)
 
-MAX_UNPACKED_MEGABYTES = 2_000
 _SAMPLE_ROWS = 50
+_UNSAVED = "a formula whose value was never saved. Open the workbook in a spreadsheet program, and save it."
 
 
-def read_sheet(
-    path: Path, name: str | None, is_header: Callable[[list[Any]], bool]
-) -> Iterator[tuple[int, list[Any], None]]:
+def sheet_rows(path: Path, suffix: str, name: str | None, is_header: IsHeader, keep_hidden: bool) -> Iterator[RawRow]:
     """The sheet of that name, or else the first visible one that has the header."""
-    with office_file(path, "XLSX", MAX_UNPACKED_MEGABYTES) as file:
-        with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which are not read.
-            book = load_workbook(file, read_only=True, data_only=True)
-        with closing(book):
-            yield from _rows(_choose(path, book.worksheets, name, is_header))
+    with _sheets(path, suffix) as sheets:
+        hidden, unsaved, text_column = list[int](), list[int](), None
+        rows = visible_rows(_choose(path, sheets, name, is_header), hidden.append, keep_hidden=keep_hidden)
+        for count, (number, cells, _) in enumerate(rows):
+            values = {column: _value(cell) for column, cell in cells.items()}
+            if text_column is None and count < _SAMPLE_ROWS:
+                text_column = next((column for column, value in values.items() if is_header([value])), None)
+            formulas = [column for column, cell in cells.items() if isinstance(cell.value, UnsavedFormula)]
+            unsaved += [number] * bool(formulas)
+            yield RawRow(number, values, f"has {_UNSAVED}" if text_column in formulas else None)
+    if hidden:
+        logger.warning("Passing over the rows of %s that are hidden or struck out: %s.", path, _listed(hidden))
+    if unsaved:
+        logger.warning("Each of these rows of %s (%s) has %s", path, _listed(unsaved), _UNSAVED)
 
 
-def _choose(path: Path, sheets: list[Any], name: str | None, is_header: Callable[[list[Any]], bool]) -> Any:
+def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None]) -> Iterator[TextLine]:
+    """Each visible sheet is a table, under the sheet's name if there are several."""
+    with _sheets(path, suffix) as sheets:
+        tables, length = [], 0
+        for sheet in (sheet for sheet in sheets if sheet.visible):
+            cells = []
+            for number, row, _ in visible_rows(sheet):
+                texts = {column: shown(cell) for column, cell in row.items() if not cell.in_hidden_column}
+                check_length(length := length + sum(map(len, texts.values())))
+                cells += [GridCell(number, column, [TextLine(text)]) for column, text in texts.items()]
+            tables += [(sheet.name, cells)] * bool(cells)
+    for name, cells in tables:
+        yield from [TextLine(name, 1)] * (len(tables) > 1)
+        yield from table_lines(cells)
+
+
+def _sheets(path: Path, suffix: str) -> AbstractContextManager[list[Sheet]]:
+    return ods_sheets(path) if suffix == ".ods" else xls_sheets(path) if suffix == ".xls" else xlsx_sheets(path)
+
+
+def _choose(path: Path, sheets: list[Sheet], name: str | None, is_header: IsHeader) -> Sheet:
     if name is not None:
         for sheet in sheets:
-            if sheet.title.casefold() == name.casefold():
+            if sheet.name.casefold() == name.casefold():
                 return sheet
-        raise InputError(f'{path} has no sheet "{name}" (it has: {", ".join(sheet.title for sheet in sheets)}).')
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    filled = [(sheet, top) for sheet in visible if (top := list(islice(_rows(sheet), _SAMPLE_ROWS)))]
-    tables = [sheet for sheet, top in filled if any(is_header(cells) for _, cells, _ in top)]
+        raise InputError(f'{path} has no sheet "{name}" (it has: {", ".join(sheet.name for sheet in sheets)}).')
+    visible = [sheet for sheet in sheets if sheet.visible]
+    filled = [(sheet, top) for sheet in visible if (top := list(islice(visible_rows(sheet), _SAMPLE_ROWS)))]
+    tables = [sheet for sheet, top in filled if any(is_header(map(_value, row.cells.values())) for row in top)]
     if len(tables) > 1:
-        others = ", ".join(sheet.title for sheet in tables[1:])
+        others = ", ".join(sheet.name for sheet in tables[1:])
         logger.warning(
-            'Reading only the sheet "%s" of %s, not %s. Name another with --sheet.', tables[0].title, path, others
+            'Reading only the sheet "%s" of %s, not %s. Name another with --sheet.', tables[0].name, path, others
         )
     return [*tables, *(sheet for sheet, _ in filled), *sheets][0]
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[Any], None]]:
-    sheet.reset_dimensions()  # Some programs write a size that is too small, and rows would be lost.
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        if any(cell.value is not None for cell in cells):
-            yield number, [_value(cell) for cell in cells], None
-
-
-def _value(cell: Any) -> Any:
-    if isinstance(cell.value, str):
-        return unescape(cell.value).replace("\r\n", "\n")
+def _value(cell: SheetCell) -> Any:
     if type(cell.value) is int and len(cell.number_format) > 1 and set(cell.number_format) == {"0"}:
-        return str(cell.value).zfill(len(cell.number_format))  # An id that is shown with leading zeros.
-    return cell.value
+        return shown(cell)  # An id that is shown with leading zeros.
+    return None if isinstance(cell.value, UnsavedFormula) else cell.value
+
+
+def _listed(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else "")

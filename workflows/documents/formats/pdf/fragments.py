@@ -1,0 +1,118 @@
+"""Pieces of text on a page, and putting those that stand side by side together."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from workflows.documents.document import BOX_BYTES, TextLine, joined
+from workflows.documents.formats.typography import Font, Script, as_seen
+
+HAN = re.compile(r"[\u2e80-\u2fd5\u3400-\u9fff]")
+_MAX_WORD_GAP = 0.65  # Like every distance in this package that is not a coordinate, in font sizes.
+_MIN_SPACE = 0.15
+_SPACE = TextLine(" ", boxes=bytes(BOX_BYTES))
+
+
+@dataclass(frozen=True, slots=True)
+class Fragment:
+    """Text on one line, or a whole table. Coordinates are those of the page turned so that the text is upright."""
+
+    line: TextLine
+    left: float
+    right: float
+    baseline: float
+    """It grows down the page."""
+    size: float
+    order: int
+    """When it was drawn."""
+    after_space: bool | None = None
+    """Whether a space parts it from what was drawn just before it, if that is known."""
+    table: tuple[TextLine, ...] = ()
+    depth: float = 0
+    """How far a table reaches below `baseline`."""
+
+    @property
+    def middle(self) -> float:
+        return self.baseline - 0.3 * self.size
+
+
+class Rule(NamedTuple):
+    """A drawn line. If horizontal, it is at the height `at`, and runs from `start` on the left to `end`."""
+
+    at: float
+    start: float
+    end: float
+
+
+def phrases(words: list[Fragment]) -> list[Fragment]:
+    """Words that were drawn one after another, with no wide gap, become one fragment."""
+    groups: list[list[Fragment]] = []
+    for word in words:
+        last = groups[-1][-1] if groups else None
+        if not (last and _follows(last, word)):
+            groups.append([])
+        groups[-1].append(word)
+    return list(map(merged, groups))
+
+
+def _follows(last: Fragment, word: Fragment) -> bool:
+    size = max(last.size, word.size)
+    is_near = max(word.left - last.right, last.left - word.right) < _MAX_WORD_GAP * size
+    # A form's values are drawn over its blanks, and must come before the label that follows the blank.
+    is_blank = "__" in last.line.text or "__" in word.line.text
+    return is_near and abs(word.middle - last.middle) < 0.6 * size and word.order == last.order + 1 and not is_blank
+
+
+def merged(parts: list[Fragment]) -> Fragment:
+    """Neighbours on one line as one fragment, with spaces where they are apart and raised digits as such."""
+    if len(parts) == 1:
+        return parts[0]
+    lines, last, body = [parts[0].line], parts[0], parts[0]
+    for part in parts[1:]:
+        gap = (part.left - last.right) / min(body.size, part.size)
+        if part.after_space is None or part.order != last.order + 1:
+            is_apart = gap > _MIN_SPACE or gap < -0.5
+        else:
+            is_apart = part.after_space or gap > _MAX_WORD_GAP
+        script = _script(part, body) if gap < 0.5 else None
+        lines += [_SPACE] * (is_apart and not (script and gap < _MIN_SPACE))
+        lines.append(part.line._replace(text=as_seen(part.line.text, Font(script=script))))
+        last, body = part, body if script else part
+    left, right = min(part.left for part in parts), max(part.right for part in parts)
+    return replace(body, line=joined("", lines), left=left, right=right, order=parts[0].order, after_space=None)
+
+
+def _script(part: Fragment, body: Fragment) -> Script | None:
+    rise, is_small = (body.baseline - part.baseline) / body.size, part.size < 0.85 * body.size
+    if len(part.line.text) > 8 or HAN.search(part.line.text) or (part.after_space is None and not is_small):
+        return None
+    return "super" if rise > (0.15 if is_small else 0.25) else "sub" if rise < -0.1 and is_small else None
+
+
+def rows_of(fragments: list[Fragment]) -> list[list[Fragment]]:
+    """Top to bottom, each from the left. A table is a row of its own."""
+    rows: list[list[Fragment]] = []
+    for fragment in sorted(fragments, key=lambda fragment: fragment.middle):
+        if not (rows and _is_level(rows[-1][0], fragment)):
+            rows.append([])
+        rows[-1].append(fragment)
+    return [sorted(row, key=lambda fragment: fragment.left) for row in rows]
+
+
+def _is_level(a: Fragment, b: Fragment) -> bool:
+    small, large = sorted((a.size, b.size))
+    return not (a.table or b.table) and abs(a.middle - b.middle) < max(0.5 * small, min(0.3 * large, 0.9 * small))
+
+
+def is_number(text: str) -> bool:
+    """An amount, a quantity or a date."""
+    return 0 < sum(map(str.isdigit, text)) >= sum(map(str.isalpha, text)) - 1
+
+
+def unwrapped(lines: list[TextLine]) -> TextLine:
+    """The lines of one cell. Chinese, and a word that ends in a hyphen, go on with no space."""
+    pieces = lines[:1]
+    for line in lines[1:]:
+        goes_on = re.search(r"\w-$", pieces[-1].text) or (HAN.match(pieces[-1].text[-1]) and HAN.match(line.text))
+        pieces += [line] if goes_on else [_SPACE, line]
+    return joined("", pieces)

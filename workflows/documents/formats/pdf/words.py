@@ -1,0 +1,154 @@
+"""The words of a PDF page's text layer, in the order they were drawn, and whether a reader can see each one."""
+
+import math
+from collections.abc import Iterator
+from ctypes import addressof, c_double, c_uint, create_string_buffer
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from workflows.documents.formats.pdf.geometry import Bounds, Direction, Drawing, Point, Screen
+
+_LINE_END_HYPHENS = {0x2: 0x2D, 0xAD: 0x2D, 0xFFFE: 0x2D}
+_MIN_SIZE = 1.0  # Points.
+_RENDERED_SIDE = 1_100  # Pixels.
+_MIN_CONTRAST = 10  # Of 255.
+_STANDARD_FONTS = ("Helvetica", "Arial", "Times", "Courier")
+
+
+class TextRun:
+    """A PDF's text object: characters that were drawn by one operator."""
+
+    def __init__(self, layer: Any, index: int, handle: Any) -> None:
+        self.handle, matrix, name = handle, raw.FS_MATRIX(), create_string_buffer(128)
+        raw.FPDFText_GetMatrix(layer, index, matrix)
+        size = raw.FPDFText_GetFontSize(layer, index)
+        self.size: float = abs(size) * math.hypot(matrix.c, matrix.d)
+        # A scan's text layer may be a little askew.
+        self.degrees = round(math.degrees(math.atan2(size * matrix.b, size * matrix.a)) / 15) * 15 % 360
+        raw.FPDFText_GetFontInfo(layer, index, name, len(name), None)
+        self.font = name.value.decode("latin-1")
+
+    @cached_property
+    def grey(self) -> float | None:
+        """How light its paint is, from 0 to 255. None if it is not painted."""
+        mode, colour = raw.FPDFTextObj_GetTextRenderMode(self.handle), [c_uint(value) for value in (0, 0, 0, 255)]
+        is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
+        (raw.FPDFPageObj_GetStrokeColor if is_outline else raw.FPDFPageObj_GetFillColor)(self.handle, *colour)
+        red, green, blue, alpha = (part.value for part in colour)
+        return (
+            None if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or not alpha else 0.3 * red + 0.59 * green + 0.11 * blue
+        )
+
+    @property
+    def can_be_rendered(self) -> bool:
+        """A font that the file only names may be missing here, though the reader's machine has it."""
+        return (
+            self.font.startswith(_STANDARD_FONTS)
+            or raw.FPDFFont_GetIsEmbedded(raw.FPDFTextObj_GetFont(self.handle)) == 1
+        )
+
+
+@dataclass(slots=True)
+class Word:
+    """Characters of one run, with no space among them."""
+
+    run: TextRun
+    origin: Point
+    after_space: bool
+    characters: list[str] = field(default_factory=list)
+    boxes: list[Bounds] = field(default_factory=list)
+
+    @property
+    def bounds(self) -> Bounds:
+        if len(self.boxes) == 1:
+            return self.boxes[0]
+        lefts, bottoms, rights, tops = zip(*self.boxes, strict=True)
+        return min(lefts), min(bottoms), max(rights), max(tops)
+
+    @property
+    def is_vertical(self) -> bool:
+        """Upright characters, one below another, as in old Chinese books."""
+        first, last = self.boxes[0], self.boxes[-1]
+        return not self.run.degrees and first[1] - last[1] > 0.7 * self.run.size > 3 * abs(first[0] - last[0])
+
+
+def words_of(layer: Any) -> Iterator[Word]:
+    word, run, address, after_space = None, None, 0, False
+    box, x, y = raw.FS_RECTF(), c_double(), c_double()
+    for index in range(raw.FPDFText_CountChars(layer)):
+        code = raw.FPDFText_GetUnicode(layer, index)
+        character = chr(min(_LINE_END_HYPHENS.get(code, code), 0x10FFFF))
+        if character.isspace() or character < " " or not (handle := raw.FPDFText_GetTextObject(layer, index)):
+            after_space = after_space or character.isspace()
+            continue
+        if word and "\udc00" <= character <= "\udfff":
+            pair = (word.characters[-1] + character).encode("utf-16", "surrogatepass")
+            word.characters[-1] = pair.decode("utf-16", "replace")[0]
+            continue
+        if run is None or addressof(handle.contents) != address:
+            run, address = TextRun(layer, index, handle), addressof(handle.contents)
+        if not word or after_space or word.run is not run or (character == "_") != (word.characters[-1] == "_"):
+            yield from [word] if word else []
+            raw.FPDFText_GetCharOrigin(layer, index, x, y)
+            word, after_space = Word(run, (x.value, y.value), after_space), False
+        raw.FPDFText_GetLooseCharBox(layer, index, box)
+        word.characters.append(character)
+        word.boxes.append((box.left, box.bottom, box.right, box.top))
+    yield from [word] if word else []
+
+
+class Visibility:
+    """Text can be hidden in many ways: white, covered, clipped or on a layer that is off. A picture shows them all."""
+
+    def __init__(self, page: pdfium.PdfPage, screen: Screen, drawing: Drawing) -> None:
+        self.page, self.screen, self.drawing = page, screen, drawing
+
+    def seen(self, words: list[Word]) -> Iterator[Word]:
+        has_paint, is_seen = any(word.run.grey is not None for word in words), True
+        for word in words:
+            left, top, right, bottom = self.screen.box(word.bounds)
+            if right <= 0 or bottom <= 0 or left >= 1 or top >= 1 or 0 < word.run.size < _MIN_SIZE:
+                continue
+            if word.run.grey is None:  # Over a picture or outlined letters, it is their text layer.
+                is_seen = self._is_over_image(word) or (not has_paint and self._leaves_a_mark(word))
+            elif any(map(str.isalnum, word.characters)):
+                is_seen = self._leaves_a_mark(word)
+            else:  # Punctuation is too small to test, and goes with the word that it touches.
+                is_seen = is_seen or word.after_space
+            if is_seen:
+                yield word
+
+    def _is_over_image(self, word: Word) -> bool:
+        x, y = word.origin
+        return any(
+            left - 1 <= x <= right and bottom - 1 <= y <= top for left, bottom, right, top in self.drawing.images
+        )
+
+    def _leaves_a_mark(self, word: Word) -> bool:
+        if word.run.degrees % 90 or word.is_vertical:
+            return True
+        direction, size = Direction.of(word.run.degrees), word.run.size
+        (start, _, end, _), baseline = direction.box(word.bounds), direction.point(*word.origin)[1]
+        inset = min(0.15 * size, 0.2 * (end - start))  # Clear of its neighbours. Turning twice gives the page's points.
+        left, top, right, bottom = self.screen.box(
+            direction.box((start + inset, baseline - 0.75 * size, end - inset, baseline))
+        )
+        height, width = self._picture.shape
+        patch = self._picture[
+            max(int(top * height), 0) : max(int(bottom * height), 0),
+            max(round(left * width), 0) : max(round(right * width), 0),
+        ]
+        if min(patch.shape) < 2 or (lightest := int(patch.max())) - int(patch.min()) > _MIN_CONTRAST:
+            return True
+        stands_out = word.run.grey is not None and abs(word.run.grey - lightest) > 2 * _MIN_CONTRAST
+        return stands_out and not word.run.can_be_rendered
+
+    @cached_property
+    def _picture(self) -> Any:
+        scale = _RENDERED_SIDE / max(self.page.get_size())
+        bitmap = self.page.render(scale=scale, grayscale=True, may_draw_forms=False)
+        return bitmap.to_numpy().reshape(bitmap.height, -1).copy()

@@ -24,7 +24,7 @@ class Heading:
     start: int
 
 
-class Line(NamedTuple):
+class DocumentLine(NamedTuple):
     """What a format's reader yields."""
 
     text: str
@@ -42,9 +42,9 @@ def packed_box(*edges: float) -> bytes:
     return _BOX.pack(*[int(edge * _FULL_SIDE) if 0 < edge < 1 else _FULL_SIDE * (edge >= 1) for edge in edges])
 
 
-def joined(separator: str, lines: Sequence[Line]) -> Line:
+def joined(separator: str, lines: Sequence[DocumentLine]) -> DocumentLine:
     filler = bytes(BOX_BYTES * len(separator)) if any(line.boxes for line in lines) else b""
-    return Line(separator.join(line.text for line in lines), boxes=filler.join(line.boxes for line in lines))
+    return DocumentLine(separator.join(line.text for line in lines), boxes=filler.join(line.boxes for line in lines))
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,13 @@ class Document:
         return replace(span, page=self.page_at(span.start), rectangles=tuple(rectangles))
 
 
-def document_of(lines: Iterable[Line]) -> Document:
+def document_of(lines: Iterable[DocumentLine]) -> Document:
     """Blank lines are dropped. One is put between two tables that touch."""
-    kept, headings, start = list[Line](), [], 0
+    kept, headings, start = list[DocumentLine](), [], 0
     for line in lines:
         if line.text.strip():
             if line.starts_table and kept and kept[-1].cells:
-                kept.append(Line(""))
+                kept.append(DocumentLine(""))
                 start += 1
             if line.level is not None:
                 headings.append(Heading(line.level, " ".join(line.text.split()), start))
@@ -97,7 +97,7 @@ def document_of(lines: Iterable[Line]) -> Document:
     return Document(whole.text, headings=tuple(headings), _boxes=whole.boxes)
 
 
-def document_of_pages(pages: Iterable[Iterable[Line]]) -> Document:
+def document_of_pages(pages: Iterable[Iterable[DocumentLine]]) -> Document:
     documents = [document_of(lines) for lines in pages]
     starts = tuple(accumulate((len(page.text) + 1 for page in documents[:-1]), initial=0))
     headings = tuple(
@@ -105,7 +105,7 @@ def document_of_pages(pages: Iterable[Iterable[Line]]) -> Document:
         for start, page in zip(starts, documents, strict=False)
         for heading in page.headings
     )
-    whole = joined("\n", [Line(page.text, boxes=page._boxes) for page in documents])
+    whole = joined("\n", [DocumentLine(page.text, boxes=page._boxes) for page in documents])
     return Document(whole.text, starts, headings, _boxes=whole.boxes)
 
 
@@ -123,7 +123,7 @@ class TextLimit:
         self.count += count
         self.check(self.count)
 
-    def counted(self, lines: Iterable[Line]) -> Iterator[Line]:
+    def counted(self, lines: Iterable[DocumentLine]) -> Iterator[DocumentLine]:
         for line in lines:
             self.add(len(line.text))
             yield line

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
 from workflows.core.errors import InputError, MissingExtraError, one_line
-from workflows.documents.document import Line, packed_box
+from workflows.documents.document import DocumentLine, packed_box
 from workflows.documents.signatures import detect_suffix
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def ocr_available() -> bool:
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime", "pypdfium2"))
 
 
-def read_scan(path: str | os.PathLike[str], page_numbers: Iterable[int] | None = None) -> dict[int, list[Line]]:
+def read_scan(path: str | os.PathLike[str], page_numbers: Iterable[int] | None = None) -> dict[int, list[DocumentLine]]:
     """The lines of these pages (from 1; all if None) of a PDF or an image. A page with nothing legible has none."""
     file = Path(path)
     if not ocr_available():
@@ -68,7 +68,7 @@ def _engine() -> Any:
     return RapidOCR(params={"Global.log_level": "error"})
 
 
-def _recognise(image: "Image") -> list[Line]:
+def _recognise(image: "Image") -> list[DocumentLine]:
     """The page's lines in reading order. A page that lay askew is straightened first."""
     import numpy as np
 
@@ -85,7 +85,7 @@ def _recognise(image: "Image") -> list[Line]:
         if text := text.strip():
             size, middle = 0.8 * abs(straight[3] - straight[0]), straight.imag.mean()
             left, right = straight.real.min() + 0.15 * size, straight.real.max() - 0.15 * size
-            line = Line(text, boxes=b"".join(_character_boxes(text, box)))
+            line = DocumentLine(text, boxes=b"".join(_character_boxes(text, box)))
             fragments.append(Fragment(line, left, right, middle + 0.3 * size, size, 2 * order))
     return page_lines(fragments, [], [])
 

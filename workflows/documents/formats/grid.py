@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from workflows.core.errors import InputError
-from workflows.documents.document import Line, joined
+from workflows.documents.document import DocumentLine, joined
 
 _MAX_LINES_IN_A_CELL = 20
 _MAX_GROWTH = 200  # Of a table's text, by its empty and merged cells.
@@ -18,11 +18,11 @@ class GridCell:
 
     row: int
     column: int
-    lines: list[Line]
+    lines: list[DocumentLine]
     height: int = 1
 
 
-def table_lines(cells: Iterable[GridCell]) -> Iterator[Line]:
+def table_lines(cells: Iterable[GridCell]) -> Iterator[DocumentLine]:
     """A cell is repeated in every row that it covers. Rows and columns that hold nothing are left out."""
     rows: defaultdict[int, dict[int, GridCell]] = defaultdict(dict)
     columns, budget = set[int](), _FREE_CHARACTERS
@@ -42,14 +42,14 @@ def table_lines(cells: Iterable[GridCell]) -> Iterator[Line]:
         if is_title or len(order) == 1 or any(map(_is_layout, filled)):
             yield from (line for cell in filled for line in cell.lines)
             continue
-        line = row_line([_flattened(row[column]) if column in row else Line("") for column in order])
+        line = row_line([_flattened(row[column]) if column in row else DocumentLine("") for column in order])
         if (budget := budget - len(line.text)) < 0:
             raise InputError(f"A table's empty and merged cells make it over {_MAX_GROWTH} times as long as its text.")
         yield line._replace(starts_table=not begun)
         begun = True
 
 
-def row_line(cells: list[Line]) -> Line:
+def row_line(cells: list[DocumentLine]) -> DocumentLine:
     return joined(" | ", cells)._replace(cells=tuple(cell.text for cell in cells))
 
 
@@ -58,7 +58,7 @@ def _is_layout(cell: GridCell) -> bool:
     return len(cell.lines) > _MAX_LINES_IN_A_CELL or any(line.cells for line in cell.lines)
 
 
-def _flattened(cell: GridCell) -> Line:
+def _flattened(cell: GridCell) -> DocumentLine:
     line = joined(" ", cell.lines)
     text = line.text.replace("\n", " ")
     return line._replace(text=text if line.boxes else text.strip())

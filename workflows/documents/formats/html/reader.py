@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.encoding import declared_encoding
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.html.styles import Style, StyleSheet, styled
@@ -47,7 +47,7 @@ def page_encoding(data: bytes) -> str | None:
     return declared_encoding(data, charset.decode())
 
 
-def html_lines(html: str) -> Iterator[Line]:
+def html_lines(html: str) -> Iterator[DocumentLine]:
     reader = _HtmlReader(StyleSheet(html), _reversed_lengths(html) if "reversed" in html else [])
     lines = reader.lines
     for token in tokens(html):
@@ -105,10 +105,10 @@ class _HtmlReader:
         self.sheet, self.reversed_lengths = sheet, iter(reversed_lengths)
         self.stack = [_Element("", Style())]
         self.depths: defaultdict[str, list[int]] = defaultdict(list)
-        self.lines: list[Line] = []
+        self.lines: list[DocumentLine] = []
         self.pieces: list[str] = []
         self.label = ""
-        self.outer: list[tuple[int, list[Line], list[str]]] = []
+        self.outer: list[tuple[int, list[DocumentLine], list[str]]] = []
         """For each open element that collects its own text: its depth, and the lines and pieces around it."""
 
     def write(self, text: str) -> None:
@@ -157,7 +157,7 @@ class _HtmlReader:
         if text.strip():
             heading = self.stack[self._depth_of(_HEADINGS)].tag
             text = text.rstrip() if self.stack[-1].style.preformatted else text.strip()
-            self.lines.append(Line(self.label + text, int(heading[1]) if heading else None))
+            self.lines.append(DocumentLine(self.label + text, int(heading[1]) if heading else None))
             self.label = ""
 
     def close_to(self, depth: int) -> None:
@@ -205,7 +205,7 @@ class _HtmlReader:
             term = _equation(element.tag, element.state) + text
             (parent if isinstance(parent, list) else self.pieces).append(term)
 
-    def _collect(self, lines: list[Line]) -> None:
+    def _collect(self, lines: list[DocumentLine]) -> None:
         self.outer.append((len(self.stack), self.lines, self.pieces))
         self.lines, self.pieces = lines, []
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.office.package import Link, Node, Package, R
 
 
-def graphic_lines(package: Package, links: dict[str, Link], reference: Node) -> Iterator[Line]:
+def graphic_lines(package: Package, links: dict[str, Link], reference: Node) -> Iterator[DocumentLine]:
     """A chart gives its titles, then a table with a row for each category and a column for each series."""
     link = links.get(reference.get(f"{R}id") or reference.get(f"{R}dm"))
     if link is None or link.kind not in ("chart", "diagramData"):
@@ -15,7 +15,7 @@ def graphic_lines(package: Package, links: dict[str, Link], reference: Node) -> 
     graphic = package.xml(link.part)
     for paragraph in graphic.iter("{*}p"):
         if text := "".join(paragraph.itertext("{*}t", with_tail=False)):
-            yield Line(text)
+            yield DocumentLine(text)
     yield from table_lines(_chart_cells(graphic))
 
 
@@ -25,4 +25,4 @@ def _chart_cells(chart: Node) -> Iterator[GridCell]:
         for tag, column in (("tx", number), ("cat", 0), ("xVal", 0), ("val", number), ("yVal", number)):
             for point in series.iterfind(f"{{*}}{tag}//{{*}}pt"):
                 row = -1 if tag == "tx" else int(point.get("idx", 0))
-                yield GridCell(row, column, [Line(point.findtext("{*}v") or "")])
+                yield GridCell(row, column, [DocumentLine(point.findtext("{*}v") or "")])

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, row_line, table_lines
 from workflows.documents.formats.office.equations import M, equation_text
 from workflows.documents.formats.office.graphics import graphic_lines
@@ -36,7 +36,7 @@ class _Frame(NamedTuple):
     right: int
 
 
-def slide_pages(path: Path) -> Iterator[list[Line]]:
+def slide_pages(path: Path) -> Iterator[list[DocumentLine]]:
     """A hidden slide is an empty page, so that the others keep their numbers."""
     with office_package(path, "PPTX", MAX_UNPACKED_MEGABYTES) as package:
         presentation, links = package.xml(main := package.main_part()), package.links(main)
@@ -50,7 +50,7 @@ class _SlideReader:
         self.package, self.placeholders = package, cache(self._placeholders)
         self.size = None if size is None else (int(size.get("cx")), int(size.get("cy")))
 
-    def read(self, part: str) -> list[Line]:
+    def read(self, part: str) -> list[DocumentLine]:
         slide, self.links = self.package.xml(part), self.package.links(part)
         if not is_on(slide.get("show", "1")):
             return []
@@ -59,9 +59,9 @@ class _SlideReader:
         notes = [self.package.xml(link.part) for link in self.links.values() if link.kind == "notesSlide"]
         shapes = [shape for page in notes for shape in page.iter(f"{P}sp") if _placeholder(shape)[0] == "body"]
         said = "\n".join(text for shape in shapes for text in _paragraphs([shape]))
-        return [*lines, Line(f"Notes: {said}")] if said else lines
+        return [*lines, DocumentLine(f"Notes: {said}")] if said else lines
 
-    def _lines(self, group: Node, size: tuple[int, int] | None) -> list[Line]:
+    def _lines(self, group: Node, size: tuple[int, int] | None) -> list[DocumentLine]:
         """Shapes that stand side by side are read from the left. If each is one line, they share it."""
         titles, placed = [], []
         for shape in _shapes(group):
@@ -71,10 +71,10 @@ class _SlideReader:
                 continue
             lines = self._content(shape, inherited)
             if _placeholder(shape)[0] in _TITLES:
-                titles.append(Line(" ".join(" ".join(line.text for line in lines).split()), 1))
+                titles.append(DocumentLine(" ".join(" ".join(line.text for line in lines).split()), 1))
             elif lines:
                 placed.append((frame, lines))
-        bands: list[list[tuple[_Frame, list[Line]]]] = []
+        bands: list[list[tuple[_Frame, list[DocumentLine]]]] = []
         for frame, lines in sorted(placed, key=lambda item: item[0]):
             first = bands[-1][0][0] if bands else None
             if not first or frame.top - first.top > min(first.bottom - first.top, frame.bottom - frame.top) / 2:
@@ -85,14 +85,14 @@ class _SlideReader:
             titles += [row_line(lines)] if len(lines) == len(band) > 1 else lines
         return titles
 
-    def _content(self, shape: Node, inherited: list[Node]) -> list[Line]:
+    def _content(self, shape: Node, inherited: list[Node]) -> list[DocumentLine]:
         if shape.tag == f"{P}grpSp":
             return self._lines(shape, None)  # A group has coordinates of its own.
         if (table := shape.find(f".//{A}tbl")) is not None:
             return list(table_lines(_cells(table)))
         if (reference := next(shape.iter("{*}chart", "{*}relIds"), None)) is not None:
             return list(graphic_lines(self.package, self.links, reference))
-        return [] if _placeholder(shape)[0] == "sldNum" else list(map(Line, _paragraphs([shape, *inherited])))
+        return [] if _placeholder(shape)[0] == "sldNum" else list(map(DocumentLine, _paragraphs([shape, *inherited])))
 
     def _inherited(self, shape: Node) -> list[Node]:
         """A placeholder takes its place and its numbering from the layout, and else from the master."""
@@ -132,7 +132,9 @@ def _cells(table: Node) -> Iterator[GridCell]:
     for number, row in enumerate(table.iterchildren(f"{A}tr")):
         for column, cell in enumerate(row.iterchildren(f"{A}tc")):
             if not (is_on(cell.get("hMerge")) or is_on(cell.get("vMerge"))):
-                yield GridCell(number, column, list(map(Line, _paragraphs([cell]))), int(cell.get("rowSpan", 1)))
+                yield GridCell(
+                    number, column, list(map(DocumentLine, _paragraphs([cell]))), int(cell.get("rowSpan", 1))
+                )
 
 
 def _paragraphs(shapes: list[Node]) -> Iterator[str]:

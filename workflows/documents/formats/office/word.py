@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from workflows.core.errors import InputError
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.mail import ReadAttachment
 from workflows.documents.formats.office.equations import M, equation_text
@@ -23,7 +23,7 @@ _NOTE_NUMBERS = {"footnote": "decimal", "endnote": "lowerRoman"}
 _MAX_STYLE_DEPTH = 20
 
 
-def docx_lines(path: Path, read_embedded: ReadAttachment) -> Iterator[Line]:
+def docx_lines(path: Path, read_embedded: ReadAttachment) -> Iterator[DocumentLine]:
     """Page headers, the body, notes, then page footers."""
     with office_package(path, "DOCX", MAX_UNPACKED_MEGABYTES) as package:
         reader, has_text = _WordReader(package, read_embedded), False
@@ -55,7 +55,7 @@ class _WordReader:
     def parts(self, kind: str) -> list[str]:
         return [link.part for link in self.links.values() if link.kind == kind]
 
-    def margins(self, kind: str) -> Iterator[Line]:
+    def margins(self, kind: str) -> Iterator[DocumentLine]:
         """A file keeps headers for its first and even pages even when they are switched off."""
         settings = [self.package.xml(part) for part in self.parts("settings")]
         is_shown = {"even": any(_is_set(node, "evenAndOddHeaders") for node in settings)}
@@ -67,20 +67,20 @@ class _WordReader:
             if not (PAGE_NUMBER.fullmatch(text) or re.fullmatch(r"\d{1,3}(\s*/\s*\d{1,3})?|[-—–\s]*", text)):
                 yield line
 
-    def notes(self) -> Iterator[Line]:
+    def notes(self) -> Iterator[DocumentLine]:
         for kind, marks in self.cited.items():
             for note in (note for part in self.parts(f"{kind}s") for note in self.package.xml(part)):
                 if (mark := marks.get(note.get(f"{W}id"))) is not None and (lines := list(self.lines(note))):
-                    yield from [Line(f"{mark} {lines[0].text.strip()}".strip()), *lines[1:]]
+                    yield from [DocumentLine(f"{mark} {lines[0].text.strip()}".strip()), *lines[1:]]
 
-    def lines(self, parent: Node) -> Iterator[Line]:
+    def lines(self, parent: Node) -> Iterator[DocumentLine]:
         for node in parent:
             if node.tag == f"{W}p":
                 yield self._paragraph(node)
             elif node.tag == f"{W}tbl":
                 yield from table_lines(self._cells(node))
             elif node.tag == f"{W}altChunk" and (link := self.links.get(node.get(f"{R}id"))):
-                yield Line(self.read_embedded(link.part, self.package.read(link.part)).text)
+                yield DocumentLine(self.read_embedded(link.part, self.package.read(link.part)).text)
             elif node.tag not in _SKIPPED:
                 yield from self.lines(node)
 
@@ -97,20 +97,20 @@ class _WordReader:
                     yield above[column]
                 column += int(setting([node], "tcPr/gridSpan") or 1)
 
-    def _paragraph(self, node: Node) -> Line:
+    def _paragraph(self, node: Node) -> DocumentLine:
         style = setting([node], "pPr/pStyle")
         inherited = self.style_properties(style)
         text = "".join(self._pieces(node, inherited)).rstrip()
         mark = inherited | _properties(node.find(f"{W}pPr/{W}rPr"))
         if not text and ("del" in mark or "moveFrom" in mark or is_on(mark.get("vanish"))):
-            return Line("")
+            return DocumentLine("")
         owners = [node, *self.ancestry(style)]
         list_id = setting(owners, "pPr/numPr/numId")
         label = list_id and self.numbering.next_label(list_id, setting(owners, "pPr/numPr/ilvl"), style)
         outline = setting(owners, "pPr/outlineLvl")
         named = re.fullmatch(r"heading ([1-9])", (setting(owners, "name") or "").lower())
         level = int(outline) + 1 if outline else int(named[1]) if named else None
-        return Line(f"{label} {text}" if label and text else text, level if level and level < 10 else None)
+        return DocumentLine(f"{label} {text}" if label and text else text, level if level and level < 10 else None)
 
     def _pieces(self, parent: Node, inherited: dict[str, str]) -> Iterator[str]:
         for node in parent:

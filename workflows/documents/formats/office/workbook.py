@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import InputError
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.delimited import IsHeader, RawRow
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.office.ods import ods_sheets
@@ -40,7 +40,7 @@ def sheet_rows(path: Path, suffix: str, name: str | None, is_header: IsHeader, k
         logger.warning("Each of these rows of %s (%s) has %s", path, _listed(unsaved), _UNSAVED)
 
 
-def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None]) -> Iterator[Line]:
+def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None]) -> Iterator[DocumentLine]:
     """Each visible sheet is a table, under the sheet's name if there are several."""
     with _sheets(path, suffix) as sheets:
         tables, length = [], 0
@@ -49,10 +49,10 @@ def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None])
             for number, row, _ in visible_rows(sheet):
                 texts = {column: shown(cell) for column, cell in row.items() if not cell.in_hidden_column}
                 check_length(length := length + sum(map(len, texts.values())))
-                cells += [GridCell(number, column, [Line(text)]) for column, text in texts.items()]
+                cells += [GridCell(number, column, [DocumentLine(text)]) for column, text in texts.items()]
             tables += [(sheet.name, cells)] * bool(cells)
     for name, cells in tables:
-        yield from [Line(name, 1)] * (len(tables) > 1)
+        yield from [DocumentLine(name, 1)] * (len(tables) > 1)
         yield from table_lines(cells)
 
 

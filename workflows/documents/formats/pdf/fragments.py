@@ -4,20 +4,20 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from workflows.documents.document import BOX_BYTES, Line, joined
+from workflows.documents.document import BOX_BYTES, DocumentLine, joined
 from workflows.documents.formats.typography import Font, Script, as_seen
 
 HAN = re.compile(r"[\u2e80-\u2fd5\u3400-\u9fff]")
 _MAX_WORD_GAP = 0.65  # Like every distance in this package that is not a coordinate, in font sizes.
 _MIN_SPACE = 0.15
-_SPACE = Line(" ", boxes=bytes(BOX_BYTES))
+_SPACE = DocumentLine(" ", boxes=bytes(BOX_BYTES))
 
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
     """Text on one line, or a whole table. Coordinates are those of the page turned so that the text is upright."""
 
-    line: Line
+    line: DocumentLine
     left: float
     right: float
     baseline: float
@@ -27,7 +27,7 @@ class Fragment:
     """When it was drawn."""
     after_space: bool | None = None
     """Whether a space parts it from what was drawn just before it, if that is known."""
-    table: tuple[Line, ...] = ()
+    table: tuple[DocumentLine, ...] = ()
     depth: float = 0
     """How far a table reaches below `baseline`."""
 
@@ -109,7 +109,7 @@ def is_number(text: str) -> bool:
     return 0 < sum(map(str.isdigit, text)) >= sum(map(str.isalpha, text)) - 1
 
 
-def unwrapped(lines: list[Line]) -> Line:
+def unwrapped(lines: list[DocumentLine]) -> DocumentLine:
     """The lines of one cell. Chinese, and a word that ends in a hyphen, go on with no space."""
     pieces = lines[:1]
     for line in lines[1:]:

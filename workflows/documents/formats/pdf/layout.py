@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.pdf.columns import blocks_of
 from workflows.documents.formats.pdf.fragments import Fragment, Rule, is_number, merged, phrases, rows_of, unwrapped
@@ -26,7 +26,7 @@ class _Box(NamedTuple):
     right: float
 
 
-def page_lines(words: list[Fragment], across: list[Rule], down: list[Rule]) -> list[Line]:
+def page_lines(words: list[Fragment], across: list[Rule], down: list[Rule]) -> list[DocumentLine]:
     """`across` and `down` are the horizontal and the vertical lines that are drawn on the page."""
     tables, across = [], _joined(across)
     for grid in _grids(across, _joined(down)):
@@ -108,7 +108,7 @@ def _grid_cells(cells: dict[_Box, list[Fragment]]) -> Iterator[GridCell]:
     bands: defaultdict[tuple[float, float], dict[_Box, list[list[Fragment]]]] = defaultdict(dict)
     for box, words in cells.items():
         bands[box.top, box.bottom][box] = rows_of(phrases(words))
-    contents: dict[_Box, list[Line]] = {}
+    contents: dict[_Box, list[DocumentLine]] = {}
     for (top, _), band in bands.items():
         if _holds_several_rows(band):
             boxes = {part: box for box, rows in band.items() for row in rows for part in row}

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pypdfium2 as pdfium
 
-from workflows.documents.document import Line, packed_box
+from workflows.documents.document import DocumentLine, packed_box
 from workflows.documents.formats.pdf.annotations import Annotations
 from workflows.documents.formats.pdf.fragments import Fragment, Rule
 from workflows.documents.formats.pdf.geometry import Bounds, Direction, Drawing, Screen
@@ -23,7 +23,7 @@ _MAX_FIELD_LINE = 26  # Points. A taller field has several lines, and its text s
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_page(page: pdfium.PdfPage) -> tuple[list[Line], bool]:
+def read_page(page: pdfium.PdfPage) -> tuple[list[DocumentLine], bool]:
     """The page's lines, and whether it is a scan. Text that runs another way, as a watermark does, comes last."""
     with closing(page), closing(page.get_textpage()) as layer:
         screen, drawing, annotations = Screen(page), Drawing(page), Annotations(page)
@@ -31,7 +31,7 @@ def read_page(page: pdfium.PdfPage) -> tuple[list[Line], bool]:
         for word in Visibility(page, screen, drawing).seen(list(words_of(layer.raw))):
             by_direction[270 if word.is_vertical else word.run.degrees].append(word)
     counts = {degrees: sum(len(word.characters) for word in words) for degrees, words in by_direction.items()}
-    lines: list[Line] = []
+    lines: list[DocumentLine] = []
     for rank, degrees in enumerate(sorted(counts, key=counts.__getitem__, reverse=True) or [screen.rotation]):
         direction, words = Direction.of(degrees), by_direction[degrees]
         across, down = direction.rules(drawing.segments)
@@ -53,7 +53,7 @@ def _is_scan(characters: int, drawing: Drawing, screen: Screen) -> bool:
 def _fragment(word: Word, order: int, direction: Direction, screen: Screen) -> Fragment:
     left, top, right, bottom = direction.box(word.bounds)
     text = _LONE_SURROGATE.sub("\ufffd", as_seen("".join(word.characters), Font(word.run.font)))
-    line = Line(text, boxes=b"".join(packed_box(*screen.box(box)) for box in word.boxes))
+    line = DocumentLine(text, boxes=b"".join(packed_box(*screen.box(box)) for box in word.boxes))
     # A bitmap font's size says nothing.
     size = word.run.size if word.run.size / max(bottom - top, 0.1) > 0.4 or word.run.degrees % 90 else bottom - top
     return Fragment(line, left, right, direction.point(*word.origin)[1], max(size, 0.1), order, word.after_space)
@@ -65,7 +65,7 @@ def _fields(texts: list[tuple[str, Bounds]], direction: Direction, screen: Scree
         left, top, right, bottom = direction.box(bounds)
         size = min(bottom - top, _FIELD_FONT_SIZE)
         middle = (top + bottom) / 2 if bottom - top < _MAX_FIELD_LINE else top + 0.7 * size
-        line = Line(text, boxes=packed_box(*screen.box(bounds)) * len(text))
+        line = DocumentLine(text, boxes=packed_box(*screen.box(bounds)) * len(text))
         inset = min(2, (right - left) / 4)
         right = min(right - inset, left + inset + 0.6 * size * len(text))
         yield Fragment(line, left + inset, right, middle + 0.3 * size, size, order + 2 * number)

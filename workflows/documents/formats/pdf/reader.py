@@ -13,7 +13,7 @@ from pypdfium2 import raw
 
 from workflows.core.errors import InputError, MissingExtraError, one_line
 from workflows.documents import ocr
-from workflows.documents.document import Document, Heading, Line, TextLimit, document_of_pages, joined
+from workflows.documents.document import Document, DocumentLine, Heading, TextLimit, document_of_pages, joined
 from workflows.documents.encoding import opened
 from workflows.documents.formats.damage import locked
 from workflows.documents.formats.pdf.fragments import HAN
@@ -31,7 +31,7 @@ logging.getLogger(pdfium.PdfDocument.__module__).addFilter(lambda record: "XFA" 
 
 
 def read_pdf(path: Path, limit: TextLimit) -> Document:
-    pages, scans = list[list[Line]](), []
+    pages, scans = list[list[DocumentLine]](), []
     try:
         with PDFIUM, opened(path) as file, closing(pdfium.PdfDocument(file)) as pdf:
             pdf.init_forms()
@@ -76,7 +76,7 @@ def _check_pages(path: Path, count: int) -> None:
         raise InputError(f"{path} has {count:,} pages; the limit is {MAX_PAGES:,}.")
 
 
-def _with_scans(path: Path, pages: list[list[Line]], scans: list[int], limit: TextLimit) -> Document:
+def _with_scans(path: Path, pages: list[list[DocumentLine]], scans: list[int], limit: TextLimit) -> Document:
     unread = set(scans)
     if scans and ocr.ocr_available():
         with PDFIUM:
@@ -94,11 +94,11 @@ def _page_of(mark: pdfium.PdfBookmark) -> int | None:
     return None if target is None else target.get_index()
 
 
-def _paragraphs(lines: list[Line]) -> Iterator[Line]:
+def _paragraphs(lines: list[DocumentLine]) -> Iterator[DocumentLine]:
     """Chinese wraps in the middle of a word, so a full line that ends inside a sentence joins the next."""
     lines = [line for line in lines if not PAGE_NUMBER.fullmatch(line.text)]
     full = 0.85 * max((len(HAN.findall(line.text)) for line in lines if not line.cells), default=0)
-    begun: list[Line] = []
+    begun: list[DocumentLine] = []
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         begun.append(line)
         is_prose = following and not (line.cells or following.cells)

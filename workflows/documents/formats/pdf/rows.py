@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from workflows.documents.document import Line
+from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import row_line
 from workflows.documents.formats.pdf.fragments import Fragment, is_number, merged, unwrapped
 
@@ -16,7 +16,7 @@ _MAX_WRAP_PITCH = 1.6
 _LIST_MARK = re.compile(r"[^\w\s]|[(（\[]\w{1,4}[)）\]]|\w{1,3}[.)、]|\d+(\.\d){1,4}\.?|第.{1,8}[编章节条]")
 
 
-def block_lines(rows: list[list[Fragment]]) -> Iterator[Line]:
+def block_lines(rows: list[list[Fragment]]) -> Iterator[DocumentLine]:
     run: list[list[Fragment]] = []
     for cells in _with_centred_cells([cells_of(row) for row in rows]):
         if run and not _goes_on(run, cells):
@@ -65,7 +65,7 @@ def _goes_on(run: list[list[Fragment]], cells: list[Fragment]) -> bool:
     return _pitch(run[-1], cells) < _MAX_ROW_PITCH / 2 and sum(_overlap(cells[0], cell) > 0 for cell in full) == 1
 
 
-def _run_lines(run: list[list[Fragment]]) -> Iterator[Line]:
+def _run_lines(run: list[list[Fragment]]) -> Iterator[DocumentLine]:
     columns = max(run, key=len, default=[])
     first = next((at for at, row in enumerate(run) if 2 * len(row) > len(columns)), 0)  # Titles stand above it.
     first = first if _is_table([row for row in run if len(row) > 1]) else len(run)
@@ -87,7 +87,7 @@ def _run_lines(run: list[list[Fragment]]) -> Iterator[Line]:
         if len(cells) == 1:
             yield from (cell.line for cell in cells.values())
         else:
-            line = row_line([cells[at].line if at in cells else Line("") for at in range(len(columns))])
+            line = row_line([cells[at].line if at in cells else DocumentLine("") for at in range(len(columns))])
             yield line._replace(starts_table=not number)
 
 

@@ -4,8 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from workflows.core import pointer
+from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord
-from workflows.extract.evidence.sources import locate
+from workflows.extract.evidence.sources import Locator
 from workflows.review.items import value_in
 from workflows.runs.errors import NotFoundError
 from workflows.runs.review_entries import item_id
@@ -43,7 +44,9 @@ def settled_record(item: ReviewItem) -> ExtractionRecord:
     old = ExtractionRecord.model_validate(given)
     before, leaves = dict(pointer.leaves(old.value)), dict(pointer.leaves(value))
     kept = {place for place, leaf in leaves.items() if place in before and before[place] == leaf}
-    located = locate(((place, leaf) for place, leaf in leaves.items() if isinstance(leaf, str)), text, {})
+    source = Source(text)
+    places = {place: found for place, leaf in leaves.items() if isinstance(leaf, str) and (found := source.find(leaf))}
+    located = Locator(text, places, {}).spans()
     return ExtractionRecord(
         value=value,
         sources=located | {place: span for place, span in old.sources.items() if place in kept},

@@ -13,7 +13,8 @@ from workflows.core.records import Usage
 from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Message, Request, Sampling, ToolCall, ToolSpec, complete
 from workflows.llm.remote import backend as remote
-from workflows.llm.remote.backend import RemoteBackend, RemoteLLM
+from workflows.llm.remote.backend import RemoteBackend
+from workflows.llm.remote.llm import RemoteLLM
 from workflows.shape.kinds import shape_of
 
 HELLO = [Message(role="user", content="你好")]

@@ -14,7 +14,7 @@ def load_llm(name: str | os.PathLike[str] | None = None) -> "LLM":
     """A LlamaIndex LLM for a name in models.yaml, a hub id or a folder. Weights are loaded once a process."""
     name, config = resolve(settings.default_model() if name is None else os.fspath(name))
     if config.is_remote:
-        from workflows.llm.remote.backend import RemoteLLM
+        from workflows.llm.remote.llm import RemoteLLM
 
         return RemoteLLM(name, config)
     from workflows.llm.local import LocalLLM

@@ -9,14 +9,11 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import httpx
-from llama_index.core.llms import LLMMetadata
-from pydantic import PrivateAttr
 
 from workflows.core.clock import waiting
 from workflows.core.errors import ModelError, ModelLoadError, TenonError, TooLongError
 from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
-from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
 from workflows.llm.remote.endpoint import Endpoint, error_message, retry_after
 from workflows.llm.remote.protocol import DONE, OPTIONAL, ReplyBuilder, read_events, request_body
 
@@ -178,25 +175,3 @@ class RemoteBackend:
     def _unreachable(self, error: Exception) -> ModelLoadError:
         reason = self.endpoint.redact(error)
         return ModelLoadError(f"Cannot reach the server at {self.endpoint.address} ({reason}). Is it running?")
-
-
-class RemoteLLM(BackendLLM):
-    """What `load_llm` returns for a server in models.yaml."""
-
-    _backend: RemoteBackend = PrivateAttr()
-
-    def __init__(self, name: str, config: ModelConfig, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._backend = RemoteBackend(name, config)
-
-    @classmethod
-    def class_name(cls) -> str:
-        return "RemoteLLM"
-
-    @property
-    def backend(self) -> RemoteBackend:
-        return self._backend
-
-    @property
-    def metadata(self) -> LLMMetadata:
-        return metadata_of(self._backend.model)

@@ -66,7 +66,7 @@ def read_reply(
 
 def _answers(pieces: list[Candidate], shape: Shape[Any]) -> list[Candidate]:
     """The pieces that are meant as an answer, right or wrong."""
-    pieces = [piece if piece.fault else Candidate(_unwrapped(piece.data, shape)) for piece in pieces]
+    pieces = [piece if piece.fault else Candidate(shape.respelled(_unwrapped(piece.data, shape))) for piece in pieces]
     answers = [piece for piece in pieces if piece.fault or not _is_echo(piece.data, shape)]
     if not answers:
         raise ReplyError("The reply repeats the schema instead of filling it in" if pieces else "The reply has no JSON")

@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from workflows.shape.json_schema import errors_of, validator_for
 from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, type_of, types_of
 from workflows.shape.quoted import QuoteError, QuoteMatch, QuoteType, ValueSource
 from workflows.shape.reply_schema import reply_schema
+from workflows.shape.unicode_forms import respell
 from workflows.shape.warnings import lenient_validator, passing
 from workflows.values import Mention, NumberMention
 
@@ -81,6 +83,7 @@ class Shape(Generic[T]):
         errors = [FieldError(at, "is not a finite number") for at, leaf in pointer.leaves(data) if _not_finite(leaf)]
         if errors:
             raise ReplyError(errors)
+        data = self.respelled(data)
         converted, matches = data, dict[str, QuoteMatch]()
         if source is not None and self.has_verbatim:
             source = ValueSource(source, context) if isinstance(source, str) else source
@@ -125,6 +128,14 @@ class Shape(Generic[T]):
     def _lenient(self) -> SchemaValidator:
         assert self.adapter is not None
         return lenient_validator(self.adapter)
+
+    def respelled(self, data: Any) -> Any:
+        """`data` with enum values and keys in the schema's own Unicode spelling."""
+        return data if self._is_composed else respell(data, self.outline)
+
+    @cached_property
+    def _is_composed(self) -> bool:
+        return unicodedata.is_normalized("NFC", json.dumps(self.json_schema, ensure_ascii=False, default=str))
 
     def dump(self, value: T) -> Any:
         """`value` as plain data, with the keys that the schema shows."""

@@ -13,6 +13,7 @@ from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.query import Decoding
 from workflows.shape.outline import VERBATIM, Node, Outline, types_of, values_of
+from workflows.shape.unicode_forms import forms_of
 
 MAX_OPTIONS = 40
 _CLOSE = 1.0  # Options this near the leader are scored in the same pass.
@@ -108,7 +109,7 @@ def closed_values(branches: list[Node]) -> list[str]:
     found: list[Any] = []
     for branch in branches:
         if (values := values_of(branch)) is not None:
-            found += values
+            found += [one for value in values for one in forms_of(value)]
             continue
         for kind in types_of(branch) or ["any"]:
             low, high = branch.get("minimum"), branch.get("maximum")

@@ -13,6 +13,7 @@ from workflows.engine.grammar import terminals
 from workflows.engine.grammar.terminals import constant, literal
 from workflows.shape.outline import VERBATIM, Node, Outline, items_of, required_of, type_of, types_of, values_of
 from workflows.shape.quoted import QuoteType, ValueSource
+from workflows.shape.unicode_forms import forms_of
 
 COMMA, COLON = '", "', '": "'
 _MAX_COUNT = 200  # Larger bounds on an array's length are left to validation.
@@ -110,7 +111,7 @@ class ValueRules:
         for branch in self.outline.branches(node):
             verbatim = (marked or bool(branch.get(VERBATIM))) and self.lark.source is not None
             if (values := _closed_set(branch, few_numbers=bool(rejected))) is not None:
-                options += [constant(value) for value in values if not _among(value, rejected)]
+                options += [constant(one) for value in values if not _among(value, rejected) for one in forms_of(value)]
                 continue
             kinds = types_of(branch) or (["string"] if verbatim else [])
             options += [

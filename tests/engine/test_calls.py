@@ -16,7 +16,7 @@ from tests.agent.script import call
 from workflows.engine.decoding.sampler import Sampler
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.decoding.tool_calls import LIKELY_ENOUGH, CallDecoder
-from workflows.engine.grammar.tools import OPEN, tool_grammar
+from workflows.engine.grammar.tools import tool_grammar
 from workflows.engine.query import Logprobs, Prompt
 from workflows.engine.tokenizer import ChatTokenizer
 from workflows.llm import LocalLLM, load_llm
@@ -40,9 +40,12 @@ def untrained(tokenizer):
     return ChatTokenizer(plain, len(plain), [plain.eos_token_id])
 
 
-def decode(vocabulary, replies, follows_result=False, max_tokens=400):
+def decode(vocabulary, replies, follows_result=False, max_tokens=400, tools=TOOLS):
     """The model gives each of `replies` its probability, and next to none to anything else."""
-    encoded = [(vocabulary.hf_tokenizer.encode(f"{text}<|im_end|>"), share) for text, share in replies.items()]
+    encoded = [
+        (vocabulary.guide.tokenize_str(f"{text}<|im_end|>", parse_special=True), share)
+        for text, share in replies.items()
+    ]
 
     def row(tail, probe):
         shares = np.full(len(vocabulary.hf_tokenizer), 1e-12)
@@ -53,7 +56,8 @@ def decode(vocabulary, replies, follows_result=False, max_tokens=400):
         best = sorted(np.flatnonzero(allowed).tolist(), key=lambda token: -shares[token])[: probe.best]
         return Logprobs({token: math.log(shares[token] / shares.sum()) for token in [*probe.tokens, *best]}, best)
 
-    sequence = Sequence(vocabulary, vocabulary.matcher(tool_grammar(TOOLS, None, vocabulary.special)), False)
+    grammar = tool_grammar(tools, None, vocabulary.special, vocabulary.tool_format)
+    sequence = Sequence(vocabulary, vocabulary.matcher(grammar), False)
     decoder = CallDecoder(
         Prompt([0]), sequence, Sampler(Sampling()), max_tokens, "made up", follows_result=follows_result
     )
@@ -91,7 +95,7 @@ def test_calls_end_where_the_model_would_repeat_one(request, kind):
     reply = decode(vocabulary, {"\n".join([OSLO, LIMA] * 20): 1})
     assert (reply.text, reply.finish) == (f"{OSLO}\n{LIMA}", "stop")
     reply = decode(vocabulary, {f"{OSLO}\n{LIMA}": 1}, max_tokens=len(vocabulary.hf_tokenizer.encode(OSLO)) + 20)
-    assert (reply.text.count(OPEN), reply.finish) == (2, "length")
+    assert (reply.text.count("<tool_call>"), reply.finish) == (2, "length")
 
 
 async def test_as_structured_llm_is_valid_even_with_random_weights(qwen, tokenizer):

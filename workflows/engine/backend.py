@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from workflows.core.errors import TooLongError, UsageError
-from workflows.core.quotes import fold_radicals
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.enum_scoring import EnumScorer, Scores
 from workflows.engine.decoding.hints import Hints
@@ -47,6 +46,7 @@ class LocalBackend:
             sampling=sampling,
             constrained=True,
             wide_cost=round(len(tokenizer.encode(_HAN_SAMPLE)) / len(_HAN_SAMPLE), 2),
+            tool_format=tokenizer.tool_format.name,
         )
 
     async def info(self) -> ModelInfo:
@@ -77,7 +77,7 @@ class LocalBackend:
     def _decoder(self, request: Request) -> Decoder:
         """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
         tokens = self._prompt(request) + self.tokenizer.encode(json_prefix_for(request))
-        source = None if request.source is None else fold_radicals(request.source.encode(errors="replace").decode())
+        source = None if request.source is None else self.tokenizer.as_read(request.source)
         grammar = self._grammar(request, source)
         shape = None if request.tools else request.shape
         follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
@@ -121,7 +121,7 @@ class LocalBackend:
 
     def _grammar(self, request: Request, source: str | None) -> Any:
         if request.tools:
-            return tool_grammar(request.tools, source, self.tokenizer.special)
+            return tool_grammar(request.tools, source, self.tokenizer.special, self.tokenizer.tool_format)
         framed = bool(json_prefix_for(request))
         return request.shape and value_grammar(
             request.shape, source, request.keep, request.reject, framed, request.context

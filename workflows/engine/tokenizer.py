@@ -1,24 +1,30 @@
 """A model's tokenizer: conversations into tokens, and tokens into bytes."""
 
+import json
 import re
 import threading
+import unicodedata
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from jinja2 import TemplateError
-from llguidance import LLMatcher, LLParserLimits
-from llguidance.hf import from_tokenizer
+from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError, one_line
-from workflows.engine.request import Message, ToolSpec
-from workflows.engine.tool_prompt import inline_tools
+from workflows.core.quotes import fold_radicals
+from workflows.engine.request import Message, ToolCall, ToolSpec
+from workflows.engine.tool_prompt import alternating, escape_results, for_template, inline_tools
+from workflows.parse.tool_formats import HERMES, TOOL_FORMATS, ToolFormat
 
 # Put inside each special token's spelling in a message. The prompt is tokenized in pieces, cut at this
 # noncharacter, so that `<|im_end|>` in a user's text stays text.
 _CUT = "\ufdd0"
 _LIMITS = LLParserLimits(initial_lexer_fuel=20_000_000, step_lexer_fuel=2_000_000, verbose_errors=False)
+_UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 
 
 class ChatTokenizer:
@@ -27,8 +33,11 @@ class ChatTokenizer:
         self.stop_tokens = list(dict.fromkeys(stop_tokens))
         if len(hf_tokenizer) > logits or not self.stop_tokens:
             raise ModelLoadError(f"The tokenizer {hf_tokenizer.name_or_path} does not belong to this model.")
+        if not hf_tokenizer.is_fast:
+            raise ModelLoadError(f"The tokenizer {hf_tokenizer.name_or_path} cannot be used: it has no tokenizer.json.")
+        definition, self._unicode_forms = _without_unicode_forms(hf_tokenizer.backend_tokenizer.to_str())
         # Qwen pads its logits past the vocabulary.
-        self.guide = from_tokenizer(hf_tokenizer, n_vocab=logits, eos_token=self.stop_tokens)
+        self.guide = LLTokenizer(definition, n_vocab=logits, eos_token=self.stop_tokens)
         self.real_tokens = np.packbits(
             np.arange(-(-logits // 32) * 32) < len(hf_tokenizer), bitorder="little"
         ).tobytes()
@@ -39,22 +48,29 @@ class ChatTokenizer:
         self._special = re.compile("|".join(re.escape(text) for text in self.special if len(text) > 1) or "(?!)")
         self._lock = threading.Lock()  # A tokenizer changes its own settings as it encodes.
         self._compiled = lru_cache(maxsize=16)(self._compile)
-        probe = ToolSpec(name="a_tool_to_look_for")
-        self.has_tool_template = bool(hf_tokenizer.chat_template) and all(
-            word in self._render([Message(role="user", content="?")], [probe]) for word in (probe.name, "<tool_call>")
-        )
+        own_format = self._template_tool_format()
+        self.has_tool_template, self.tool_format = own_format is not None, own_format or HERMES
 
     def bytes_of(self, token: int) -> bytes:
         return self._spelt.get(token) or self.guide.decode_bytes([token])
+
+    def as_read(self, text: str) -> str:
+        """`text` in the characters that the model sees, and so will copy."""
+        text = fold_radicals(text.encode(errors="replace").decode())
+        for form in self._unicode_forms:
+            text = unicodedata.normalize(form, text)
+        return text
 
     def encode(self, text: str) -> list[int]:
         """Plain text, in which a special token's spelling is only text."""
         return self._encode_pieces(self._defused(text))
 
     def encode_chat(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> list[int]:
-        safe = [Message.model_validate(self._defused(message.model_dump())) for message in messages]
+        safe = [Message.model_validate(self._defused(message.model_dump())) for message in escape_results(messages)]
         offered = [ToolSpec.model_validate(self._defused(tool.model_dump())) for tool in tools]
-        if not self.has_tool_template and (offered or any(one.calls or one.role == "tool" for one in safe)):
+        if self.has_tool_template:
+            safe = for_template(safe, bool(offered), self.tool_format)
+        elif offered or any(one.calls or one.role == "tool" for one in safe):
             safe, offered = inline_tools(safe, offered), []
         return self._encode_pieces(self._render(safe, offered))
 
@@ -69,7 +85,7 @@ class ChatTokenizer:
 
     def _defused(self, data: Any) -> Any:
         if isinstance(data, str):
-            whole = data.encode(errors="replace").decode()  # Lone surrogates cannot be tokenized.
+            whole = data.encode(errors="replace").decode().replace(_CUT, "?")  # Lone surrogates cannot be tokenized.
             return self._special.sub(lambda match: match[0][0] + _CUT + match[0][1:], whole)
         if isinstance(data, dict):
             return {self._defused(key): self._defused(item) for key, item in data.items()}
@@ -80,33 +96,64 @@ class ChatTokenizer:
             pieces = self.hf_tokenizer(text.split(_CUT), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for piece in pieces for token in piece]
 
+    def _template_tool_format(self) -> ToolFormat | None:
+        """None unless the chat template lists tools, and has a known form for calls."""
+        tool, call = ToolSpec(name="probe", description="a tool to look for"), ToolCall(name="probe")
+        turns = [Message(role="user", content="?"), Message(role="assistant", calls=[call])]
+        try:
+            text = self._apply_template([*turns, Message(role="tool", content="!")], [tool])
+        except Exception:  # There is no template, or it fails on a call in a way of its own.
+            return None
+        known = (one for one in TOOL_FORMATS.values() if re.search(one.signature, text))
+        return next(known, None) if tool.description in text else None
+
     def _render(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str:
         if not self.hf_tokenizer.chat_template:
             return "".join(f"{message.role}: {message.content}\n" for message in messages) + "assistant:\n"
+        with suppress(TemplateError):
+            text = self._apply_template(messages, tools)
+            # Mistral's templates leave out the system message when a result comes last.
+            if (messages[0].role, messages[-1].role) != ("system", "tool") or messages[0].content.strip() in text:
+                return text
         try:
-            return str(
-                self.hf_tokenizer.apply_chat_template(
-                    [_turn(message) for message in messages],
-                    tools=[tool.as_openai() for tool in tools] or None,
-                    tokenize=False,
-                    add_generation_prompt=True,
-                    enable_thinking=False,
-                )
-            )
+            return self._apply_template(alternating(messages), tools)
         except TemplateError as error:
-            if len(messages) > 1 and messages[0].role == "system":  # Some templates have no system turn.
-                joined = messages[1].model_copy(update={"content": f"{messages[0].content}\n\n{messages[1].content}"})
-                return self._render([joined, *messages[2:]], tools)
             raise UsageError(f"The model's chat template refuses this conversation: {one_line(error)}") from error
+
+    def _apply_template(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str:
+        return str(
+            self.hf_tokenizer.apply_chat_template(
+                [_turn(message) for message in messages],
+                tools=[tool.as_openai() for tool in tools] or None,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        )
+
+
+def _without_unicode_forms(tokenizer_json: str) -> tuple[str, list[Any]]:
+    """A tokenizer whose tokens spell exactly what a grammar forces, and the normal forms taken out to make it so."""
+    definition = json.loads(tokenizer_json)
+    steps = normalizer.get("normalizers", [normalizer]) if (normalizer := definition["normalizer"]) else []
+    forms = [step["type"] for step in steps if step["type"] in _UNICODE_FORMS]
+    kept = [step for step in steps if step["type"] not in forms]
+    normalizer = {"type": "Sequence", "normalizers": kept} if kept else None
+    return json.dumps(definition | {"normalizer": normalizer, "padding": None, "truncation": None}), forms
 
 
 def _turn(message: Message) -> dict[str, Any]:
     turn: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.calls:
         turn["tool_calls"] = [
-            {"type": "function", "id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
+            {"type": "function", "id": _short_id(call.id), "function": call.model_dump(exclude={"id"})}
             for call in message.calls
         ]
-    if message.call_id:
-        turn["tool_call_id"] = message.call_id
+    if message.role == "tool":
+        turn["tool_call_id"] = _short_id(message.call_id or "")
     return turn
+
+
+def _short_id(call_id: str) -> str:
+    """Mistral's templates refuse an id that is not nine letters and digits."""
+    return f"{zlib.crc32(call_id.encode()):09x}"

@@ -1,30 +1,62 @@
-"""Tools and calls written into plain messages, for a model whose chat template has no place for them."""
+"""Conversations with tools, made fit for a chat template: one that has a form for them, or one that has none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts, language_of
 from workflows.engine.request import Message, ToolSpec
+from workflows.parse.tool_formats import HERMES, ToolFormat, escape_result
 
 
 def inline_tools(
     messages: Sequence[Message], tools: Sequence[ToolSpec], prompts: Prompts | None = None
 ) -> list[Message]:
-    """`messages` with only system, user and assistant turns, in Qwen2.5's form for tools, calls and results."""
+    """`messages` with only system, user and assistant turns, in Hermes' form for tools, calls and results."""
     prompts, language = prompts or Prompts(), conversation_language(messages)
     plain: list[Message] = []
-    for are_results, turns in groupby(messages, lambda message: message.role == "tool"):
+    for are_results, turns in groupby(escape_results(messages), lambda message: message.role == "tool"):
         if are_results:
             # With no word on what to do next, a small model writes a result of its own.
             parts = [*map(_result, turns), prompts.render("tools_results", language).strip()]
             plain.append(Message(role="user", content="\n".join(parts)))
         else:
-            plain += map(_with_calls, turns)
+            plain += (_with_calls(message, HERMES) for message in turns)
     if not tools:
         return plain
     listed = [tool.as_openai() for tool in tools]
     return with_system(plain, prompts.render("tools", language, tools=listed))
+
+
+def for_template(messages: Sequence[Message], has_tools: bool, tool_format: ToolFormat) -> list[Message]:
+    """`messages` with what a chat template of this format would leave out or refuse put right."""
+    turns = list(_one_call_a_turn(messages) if tool_format.layout == "single" else messages)
+    if not tool_format.template_writes_calls:
+        turns = [_with_calls(message, tool_format) for message in turns]
+    if has_tools and tool_format.system_prompt and turns[0].role == "system":
+        language, opening = conversation_language(turns), tool_format.openings[0]
+        turns = with_system(turns, Prompts().render(tool_format.system_prompt, language, opening=opening))
+    return turns
+
+
+def alternating(messages: Sequence[Message]) -> list[Message]:
+    """For a template that has no system turn, or that wants an assistant's turn before each further user's."""
+    turns: list[Message] = []
+    for message in messages:
+        role = "user" if message.role == "system" else message.role
+        before = turns[-1].role if turns and role == "user" else None
+        if before == "tool":
+            turns.append(Message(role="assistant", content="…"))
+        content = f"{turns.pop().content}\n\n{message.content}" if before == "user" else message.content
+        turns.append(message.model_copy(update={"role": role, "content": content}))
+    return turns
+
+
+def escape_results(messages: Sequence[Message]) -> list[Message]:
+    return [
+        message.model_copy(update={"content": escape_result(message.content)}) if message.role == "tool" else message
+        for message in messages
+    ]
 
 
 def conversation_language(messages: Sequence[Message]) -> Language:
@@ -39,16 +71,25 @@ def with_system(messages: Sequence[Message], text: str) -> list[Message]:
     return [Message(role="system", content=text), *messages]
 
 
-def _with_calls(message: Message) -> Message:
+def _one_call_a_turn(messages: Sequence[Message]) -> Iterator[Message]:
+    """A turn's further calls each move to just before their result."""
+    waiting: list[Message] = []
+    for message in messages:
+        if message.role == "tool":
+            yield from (turn for turn in waiting if turn.calls[0].id == message.call_id)
+        elif message.calls:
+            waiting = [Message(role="assistant", calls=[call]) for call in message.calls[1:]]
+        yield message.model_copy(update={"calls": message.calls[:1]})
+
+
+def _with_calls(message: Message, tool_format: ToolFormat) -> Message:
     if not message.calls:
         return message
-    calls = [to_json({"name": call.name, "arguments": call.arguments}) for call in message.calls]
-    parts = [message.content, *(f"<tool_call>\n{call}\n</tool_call>" for call in calls)]
-    return Message(role=message.role, content="\n".join(filter(None, parts)))
+    calls = tool_format.write((call.name, call.arguments) for call in message.calls)
+    return Message(role=message.role, content="\n".join(filter(None, [message.content, calls])))
 
 
 def _result(message: Message) -> str:
+    opening, closing = HERMES.result_tags
     named = f" id={to_json(message.call_id)}" if message.call_id else ""
-    # A result must not be able to close its own block and go on as the user.
-    content = message.content.replace("</tool_response", "<\\/tool_response")
-    return f"<tool_response{named}>\n{content}\n</tool_response>"
+    return f"{opening[:-1]}{named}>\n{message.content}\n{closing}"

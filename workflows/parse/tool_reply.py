@@ -1,8 +1,9 @@
-"""parse_tool_reply: a reply's text and its calls, written as `<tool_call>{"name", "arguments"}</tool_call>`."""
+"""parse_tool_reply: a reply's text and its tool calls."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from workflows.core import pointer
@@ -11,13 +12,12 @@ from workflows.parse.lenient import read_value
 from workflows.parse.reply import undeclared
 from workflows.parse.syntax import JSONSyntaxError, checked
 from workflows.parse.thinking import THINK_TAG, after_thinking, closes_thinking
+from workflows.parse.tool_formats import HERMES, TOOL_FORMATS, ToolFormat
 from workflows.shape.kinds import shape_of
 
-CALL_TAG = "<tool_call>"
-
-_TAG = re.compile(rf"(?P<think>{THINK_TAG})|(?P<call>{CALL_TAG})|\}}\s*+</tool_call>")
 _FILLER = re.compile(r"(?:[\s,]|```(?:json)?)*+")
-_MENTION = re.compile(r"(?<=[^\n])<tool_call>[ `'\",.，。]++(?![\s{\[｛]|\Z|\w+\()")
+_ANOTHER_CALL = re.compile(r"[\s,;]*+(?=\{)")
+_AFTER_A_MENTION = re.compile(r"[ `'\",.，。]++(?![\s{\[｛]|\Z|\w+\()")
 _ARGUMENTS = ("arguments", "parameters")
 _FORM = 'A call must be {"name": …, "arguments": {…}}'
 
@@ -41,39 +41,44 @@ class ToolReply:
     calls: list[ParsedCall]
 
 
-def parse_tool_reply(reply: str, tools: Iterable[Any]) -> ToolReply:
+def parse_tool_reply(reply: str, tools: Iterable[Any], *, tool_format: str = "hermes") -> ToolReply:
     """Raises ReplyError if any call is broken, or does not fit `tools`.
 
     A tool is a dict in OpenAI's form, or anything with `name` and `parameters` (a JSON Schema).
+    `tool_format` is "hermes" (also for Qwen and Granite 4), "granite3", "llama3" or "mistral".
     """
-    read, tools = read_calls(reply), list(tools)
+    if tool_format not in TOOL_FORMATS:
+        raise UsageError(f'There is no tool format "{tool_format}" (there are: {", ".join(TOOL_FORMATS)}).')
+    read, tools = read_calls(reply, TOOL_FORMATS[tool_format]), list(tools)
     return ToolReply(read.text, [check_call(call.name, call.arguments, tools) for call in read.calls])
 
 
-def read_calls(reply: str) -> ToolReply:
+def read_calls(reply: str, tool_format: ToolFormat = HERMES) -> ToolReply:
     """Each call's name and raw arguments, unchecked. Raises ReplyError if a call is cut off or unreadable."""
-    text = checked(reply)
+    text, tags, opening = checked(reply), _tags(tool_format), tool_format.openings[0]
+    if tool_format.layout == "single" and (bare := _untagged(text, tool_format)):  # A tag in its strings is text.
+        return ToolReply("", bare)
     parts: list[str] = []
     calls: list[ParsedCall] = []
     position = kept_from = 0
-    while tag := _TAG.search(text, position):
+    while tag := tags.search(text, position):
         position = tag.end()
-        if _MENTION.match(text, tag.start()):
+        if tag["call"] and text[tag.start() - 1 : tag.start()].strip("\n") and _AFTER_A_MENTION.match(text, position):
             continue
         parts.append(text[kept_from : tag.start()])
         if tag["think"]:
             parts, calls = ([], []) if closes_thinking(tag) else (parts, calls)
             position = after_thinking(text, tag)
         elif tag["call"]:
-            values, position = _block(text, position)
+            values, position = _after_opening(text, position, tool_format)
             calls += map(_call, values)
         else:
-            raise ReplyError(f"A call has no opening {CALL_TAG} tag")
+            raise ReplyError(f"A call has no opening {opening} tag")
         kept_from = position
-    if text.endswith(tuple(CALL_TAG[:end] for end in range(1 if calls else len("<tool"), len(CALL_TAG)))):
-        raise ReplyError(f"The reply is cut off inside a {CALL_TAG} tag")
+    if text.endswith(tool_format.cut_openings(1) if calls else tool_format.cut_openings()):
+        raise ReplyError(f"The reply is cut off inside a {opening} tag")
     rest = "".join([*parts, text[kept_from:]]).strip()
-    if not calls and (untagged := _untagged(rest)):
+    if not calls and (untagged := _untagged(rest, tool_format)):
         return ToolReply("", untagged)
     return ToolReply(rest, calls)
 
@@ -86,7 +91,8 @@ def check_call(name: str, arguments: Any, tools: Iterable[Any], *, source: str |
     schemas = dict(map(_declaration, tools))
     if name not in schemas:
         raise ReplyError(f"There is no tool {pointer.to_json(name[:80])} (there are: {', '.join(schemas) or 'none'})")
-    data, shape = read_arguments(arguments), shape_of(schemas[name] or {})
+    shape = shape_of(schemas[name] or {})
+    data = shape.respelled(read_arguments(arguments))
     unknown = min((undeclared(data, branch) for branch in shape.outline.at("")), key=len, default=[])
     errors = [FieldError(pointer.child("", key), f"is not an argument of {name}") for key in unknown]
     try:
@@ -114,20 +120,46 @@ def read_arguments(arguments: Any) -> dict[str, Any]:
     return arguments
 
 
-def _block(text: str, position: int) -> tuple[list[Any], int]:
-    """The values up to the closing tag, and the position after it."""
-    values: list[Any] = []
+@cache
+def _tags(tool_format: ToolFormat) -> re.Pattern[str]:
+    openings = "|".join(map(re.escape, tool_format.openings))
+    stray_closing = rf"|\}}\s*+{re.escape(tool_format.closing)}" if tool_format.closing else ""
+    return re.compile(f"(?P<think>{THINK_TAG})|(?P<call>{openings}){stray_closing}")
+
+
+def _after_opening(text: str, position: int, tool_format: ToolFormat) -> tuple[list[Any], int]:
+    """The values after an opening tag, and the position after them and their closing tag."""
     try:
-        while not text.startswith("</tool_call>", position := _skip(text, position)):
-            if values and position >= len(text):
-                raise ReplyError("The reply is cut off before </tool_call>")
-            value, position = read_value(text, position)
-            values += value if isinstance(value, list) else [value]
+        values, position = (_up_to_closing if tool_format.closing else _run_of_values)(text, position, tool_format)
     except JSONSyntaxError as fault:
         raise fault.explain(text) from None
     if not values:
         raise ReplyError(_FORM)
-    return values, position + len("</tool_call>")
+    return values, position
+
+
+def _up_to_closing(text: str, position: int, tool_format: ToolFormat) -> tuple[list[Any], int]:
+    closing, values = tool_format.closing, list[Any]()
+    while not text.startswith(closing, position := _skip(text, position)):
+        if values and position >= len(text):
+            raise ReplyError(f"The reply is cut off before {closing}")
+        value, position = read_value(text, position)
+        values += _listed(value)
+    return values, position + len(closing)
+
+
+def _run_of_values(text: str, position: int, tool_format: ToolFormat) -> tuple[list[Any], int]:
+    """One call or a list of them. A format that has no list may put one call after another."""
+    value, position = read_value(text, _skip(text, position))
+    values = _listed(value)
+    while tool_format.layout == "single" and (another := _ANOTHER_CALL.match(text, position)):
+        value, position = read_value(text, another.end())
+        values.append(value)
+    return values, position
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _skip(text: str, position: int) -> int:
@@ -146,15 +178,15 @@ def _call(value: Any) -> ParsedCall:
     return ParsedCall(value["name"], value[others[0]] if others else {})
 
 
-def _untagged(text: str) -> list[ParsedCall]:
-    """A reply that is nothing but a call whose tags were left out, or were stripped by a server."""
+def _untagged(text: str, tool_format: ToolFormat) -> list[ParsedCall]:
+    """A reply that is nothing but calls: their format has no tags, or they were left out, or a server took them."""
     try:
-        value, end = read_value(text, _skip(text, 0))
+        values, end = _run_of_values(text, 0, tool_format)
     except JSONSyntaxError as fault:
-        if re.match(r'\{\s*+"name":\s*+"[^"]*+",\s*+"arguments"', text):
+        begun = text.removeprefix("[") if tool_format.layout == "list" else text
+        if re.match(rf'\{{\s*+"name":\s*+"[^"]*+",\s*+"(arguments|{tool_format.arguments_key})"', begun):
             raise fault.explain(text) from None
         return []
-    values = value if isinstance(value, list) else [value]
     forms = [{"name", key} for key in _ARGUMENTS]
     if _skip(text, end) == len(text) and all(isinstance(one, dict) and set(one) in forms for one in values):
         return list(map(_call, values))

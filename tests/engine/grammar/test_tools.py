@@ -10,10 +10,11 @@ from llguidance.hf import from_tokenizer
 
 from tests.agent.script import call
 from tests.engine.tiny import make_tokenizer
-from workflows.engine.grammar.tools import CLOSE, OPEN, tool_grammar
+from workflows.engine.grammar.tools import tool_grammar
 from workflows.llm.backend import ToolSpec
 from workflows.parse import parse_tool_reply
 
+OPEN, CLOSE = "<tool_call>", "</tool_call>"
 SOURCE = "订单 A1001 到成都了吗"
 PLACE = {"type": "object", "properties": {"zone": {"enum": ["东", "west"]}}, "required": ["zone"]}
 TOOLS = [

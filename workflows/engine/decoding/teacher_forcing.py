@@ -6,7 +6,6 @@ from typing import Any
 from workflows.core.cursor import Cursor
 from workflows.core.errors import FieldError
 from workflows.core.pointer import to_json
-from workflows.core.quotes import fold_radicals
 from workflows.engine.decoding.json_prefix import json_prefix_for
 from workflows.engine.decoding.sequence import DeadEndError, Sequence
 from workflows.engine.grammar.values import value_grammar
@@ -29,8 +28,8 @@ def teacher_force(tokenizer: ChatTokenizer, request: Request, value: Any) -> Tra
     assert request.shape is not None
     opening = json_prefix_for(request)
     prompt = tokenizer.encode_chat(request.messages) + tokenizer.encode(opening)
-    grammar = value_grammar(request.shape, _as_read(request.source or ""), framed=bool(opening))
-    sequence, reply = Sequence(tokenizer, tokenizer.matcher(grammar), is_json=True), _as_read(to_json(value))
+    grammar = value_grammar(request.shape, tokenizer.as_read(request.source or ""), framed=bool(opening))
+    sequence, reply = Sequence(tokenizer, tokenizer.matcher(grammar), is_json=True), to_json(_as_read(tokenizer, value))
     reply = f" {reply}}}" if opening else reply
     try:
         while rest := sequence.remainder(reply):
@@ -47,8 +46,13 @@ def teacher_force(tokenizer: ChatTokenizer, request: Request, value: Any) -> Tra
     return TrainingSequence((prompt + sequence.tokens)[: max(judged, default=0) + 1], judged)
 
 
-def _as_read(text: str) -> str:
-    return fold_radicals(text.encode(errors="replace").decode())
+def _as_read(tokenizer: ChatTokenizer, value: Any) -> Any:
+    """Keys keep the schema's spelling."""
+    if isinstance(value, dict):
+        return {key: _as_read(tokenizer, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_read(tokenizer, item) for item in value]
+    return tokenizer.as_read(value) if isinstance(value, str) else value
 
 
 def _parting(reply: str, written: str) -> str:

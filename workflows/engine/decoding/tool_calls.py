@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.lookahead import scoring
 from workflows.engine.decoding.sequence import Sequence
-from workflows.engine.grammar.tools import CLOSE, OPEN
 from workflows.engine.query import Decoding, Probe
 from workflows.engine.request import Delta
 
@@ -29,14 +28,16 @@ class CallDecoder(Decoder):
     def __post_init__(self) -> None:
         super().__post_init__()
         tokenizer = self.sequence.tokenizer
-        self._weighs_tags = self.sampler.is_greedy and not (tokenizer.has_tool_template or OPEN in tokenizer.special)
+        self._opening, self._closing = tokenizer.tool_format.openings[0], tokenizer.tool_format.closing
+        knows_tags = tokenizer.has_tool_template or self._opening in tokenizer.special
+        self._weighs_tags = self.sampler.is_greedy and not knows_tags
         self._settled: Sequence | None = None  # The reply up to the end of its last new call.
 
     def _step(self) -> Decoding[None]:
         sequence = self.sequence
         if not sequence.tokens and self._weighs_tags and (yield from self._begin()):
             return
-        if not self._ends_call():
+        if not (self._closing and self._ends_call()):
             yield from super()._step()
         elif self._settled is not None and sequence.text[len(self._settled.text) + 1 :] in self._settled.text:
             self.sequence = self._settled  # The same call again would be blocked, and is how a loop begins.
@@ -45,27 +46,29 @@ class CallDecoder(Decoder):
             self._settled = sequence.fork()
             if not self._weighs_tags:
                 yield from super()._step()
-            elif not (yield from self._open(f"\n{OPEN}", math.log(LIKELY_ENOUGH))):
+            elif not (yield from self._open(f"\n{self._opening}", math.log(LIKELY_ENOUGH))):
                 self._stop()
 
     def _begin(self) -> Decoding[bool]:
         """After a result, the tag has to beat the likeliest word: a "<" alone may begin a made-up result."""
         if not self.follows_result:
-            return (yield from self._open(OPEN, math.log(LIKELY_ENOUGH)))
+            return (yield from self._open(self._opening, math.log(LIKELY_ENOUGH)))
         sequence = self.sequence
         row = yield from self._ahead.row([], Probe(0, best=_FIRST_TOKENS, mask=sequence.mask))
         word = next((token for token in row.best if b"<" not in sequence.tokenizer.bytes_of(token)), None)
-        if word is not None and not (yield from self._open(OPEN, row.scores[word])):
+        if word is not None and not (yield from self._open(self._opening, row.scores[word])):
             sequence.push(word, row.scores[word])
         return word is not None
 
     def _ends_call(self) -> bool:
         """The tag's last bytes are written now, or they could share a token with a newline."""
         sequence = self.sequence
-        if sequence.ahead()[0].endswith(CLOSE):
+        if sequence.ahead()[0].endswith(self._closing):
             for token in sequence.tokenizer.guide.tokenize_bytes(sequence.held_back()):
                 sequence.push(token)
-        return sequence.text.endswith(CLOSE) and sequence.matcher is not None and sequence.matcher.is_accepting()
+        return (
+            sequence.text.endswith(self._closing) and sequence.matcher is not None and sequence.matcher.is_accepting()
+        )
 
     def _open(self, tag: str, least: float) -> Decoding[bool]:
         sequence = self.sequence

@@ -15,7 +15,7 @@ from llama_index.core.tools import FunctionTool, ToolMetadata
 
 from workflows.core.errors import ModelError, TenonError, one_line
 from workflows.core.records import Usage
-from workflows.engine.tool_prompt import inline_tools
+from workflows.engine.tool_prompt import escape_results, inline_tools
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request, ToolCall, ToolSpec
 from workflows.llm.llamaindex.messages import calls_in, to_chat_message
 
@@ -75,7 +75,8 @@ class LlamaIndexBackend:
         return self._metadata
 
     async def _responses(self, request: Request, native: bool) -> AsyncGenerator[ChatResponse, None]:
-        history = [*map(to_chat_message, request.messages if native else inline_tools(request.messages, request.tools))]
+        messages = escape_results(request.messages) if native else inline_tools(request.messages, request.tools)
+        history = [*map(to_chat_message, messages)]
         blocking = _is_blocking(self.llm)
 
         async def ask(method: str) -> Any:

@@ -17,7 +17,8 @@ from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, To
 from workflows.llm.generation import finished
 from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
 from workflows.parse.reply import parse_reply
-from workflows.parse.tool_reply import CALL_TAG, read_arguments, read_calls
+from workflows.parse.tool_formats import TOOL_FORMATS, ToolFormat
+from workflows.parse.tool_reply import read_arguments, read_calls
 from workflows.shape.kinds import shape_of
 
 SAMPLING_TEMPERATURE = 0.7
@@ -26,25 +27,25 @@ _TOOL_OPTIONS = {"tools", "tool_choice", "parallel_tool_calls"}
 
 async def get_response(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> ChatResponse:
     request = await _request(backend, messages, options)
-    return _response(request, await complete(backend, request), options)
+    return _response(request, await complete(backend, request), options, await _tool_format(backend))
 
 
 async def stream_responses(
     backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]
 ) -> AsyncGenerator[ChatResponse, None]:
     """The text so far, with calls held back, and last the whole response."""
-    request = await _request(backend, messages, options)
+    request, tool_format = await _request(backend, messages, options), await _tool_format(backend)
     text = shown = ""
     async with aclosing(backend.stream(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
-                response = _response(request, item, options)
+                response = _response(request, item, options, tool_format)
                 content, shown = response.message.content or "", shown.lstrip() if request.tools else shown
                 response.delta = content[len(shown) :] if content.startswith(shown) else ""
                 yield response
                 return
             text += item.text
-            visible = "" if request.shape else _before_calls(text) if request.tools else text
+            visible = "" if request.shape else tool_format.before_markup(text) if request.tools else text
             if len(visible) > len(shown):
                 yield ChatResponse(message=ChatMessage(role="assistant", content=visible), delta=visible[len(shown) :])
                 shown = visible
@@ -124,15 +125,15 @@ def _sampling(configured: Sampling, options: dict[str, Any]) -> Sampling:
         raise UsageError(f"Cannot use {first['loc'][0]}: {first['msg']}. A call's settings are: {known}.") from None
 
 
-def _response(request: Request, reply: Reply, options: dict[str, Any]) -> ChatResponse:
+def _response(request: Request, reply: Reply, options: dict[str, Any], tool_format: ToolFormat) -> ChatResponse:
     text, calls = reply.text, reply.calls
     if request.shape is not None:
         finished(reply)
         text, calls = "", calls or [ToolCall(**parse_reply(text, request.shape).value)]
     elif request.tools:
-        if calls or CALL_TAG in text:
+        if calls or tool_format.has_call(text):
             finished(reply)
-        read = read_calls(text)
+        read = read_calls(text, tool_format)
         text, calls = read.text, calls or [ToolCall(name=call.name, arguments=call.arguments) for call in read.calls]
     calls = [
         ToolCall(id=call.id or f"call_{uuid4().hex[:12]}", name=call.name, arguments=read_arguments(call.arguments))
@@ -145,9 +146,5 @@ def _response(request: Request, reply: Reply, options: dict[str, Any]) -> ChatRe
     )
 
 
-def _before_calls(text: str) -> str:
-    """`text` up to a call, or up to what may become one."""
-    if CALL_TAG in text:
-        return text.partition(CALL_TAG)[0]
-    start = text.rfind("<")
-    return text[:start] if start >= 0 and CALL_TAG.startswith(text[start:]) else text
+async def _tool_format(backend: Backend) -> ToolFormat:
+    return TOOL_FORMATS[(await backend.info()).tool_format]

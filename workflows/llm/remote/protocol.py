@@ -7,7 +7,7 @@ from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.core.records import Usage
-from workflows.engine.tool_prompt import inline_tools
+from workflows.engine.tool_prompt import escape_results, inline_tools
 from workflows.llm.backend import Message, Reply, Request, ToolCall
 
 MAX_RESPONSE_BYTES = 64_000_000
@@ -29,7 +29,7 @@ OPTIONAL = {
 def request_body(request: Request, model: str, max_tokens: int, refused: set[str]) -> dict[str, Any]:
     """`refused` names the OPTIONAL settings to do without."""
     sampling, native = request.sampling, bool(request.tools) and "tools" not in refused
-    messages = request.messages if native else inline_tools(request.messages, request.tools)
+    messages = escape_results(request.messages) if native else inline_tools(request.messages, request.tools)
     body: dict[str, Any] = {
         "model": model,
         "messages": [_message(message) for message in messages],

@@ -21,7 +21,10 @@ _MAX_ENCODINGS = 3
 
 @dataclass(frozen=True)
 class ParsedReply(Generic[T]):
-    """`data` is the reply's plain JSON. `repaired` says that the reply was more, or less, than just that JSON."""
+    """The value that `parse_reply` found in a reply.
+
+    `value` is validated, and `data` is its plain JSON. `repaired` is false only if the whole reply was strict JSON.
+    """
 
     value: T
     data: Any
@@ -39,7 +42,7 @@ def parse_reply(
 def parse_reply(
     reply: str, schema: Any = None, *, source: str | None = None, context: dict[str, Any] | None = None
 ) -> ParsedReply[Any]:
-    """Raises ReplyError unless `reply` holds exactly one value that fits `schema`.
+    """Find the one value in `reply` that fits `schema`. Raises ReplyError if there is none, or more than one.
 
     With `source`, quoted fields must be spans of it, and quoted numbers and dates are converted.
     `context` reaches Pydantic's validators.

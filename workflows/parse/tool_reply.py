@@ -35,14 +35,14 @@ Call = ParsedCall
 
 @dataclass(frozen=True)
 class ToolReply:
-    """`text` is the reply without its think blocks and calls."""
+    """A reply split into its `calls` and its `text`, which is the rest without any think blocks."""
 
     text: str
     calls: list[ParsedCall]
 
 
 def parse_tool_reply(reply: str, tools: Iterable[Any], *, tool_format: str = "hermes") -> ToolReply:
-    """Raises ReplyError if any call is broken, or does not fit `tools`.
+    """Split a reply into its text and its tool calls. Raises ReplyError if a call is broken or does not fit `tools`.
 
     A tool is a dict in OpenAI's form, or anything with `name` and `parameters` (a JSON Schema).
     `tool_format` is "hermes" (also for Qwen and Granite 4), "granite3", "llama3" or "mistral".

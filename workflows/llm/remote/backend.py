@@ -14,6 +14,7 @@ from workflows.core.clock import waiting
 from workflows.core.errors import ModelError, ModelLoadError, TenonError, TooLongError
 from workflows.engine.config import ModelConfig
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
+from workflows.llm.remote import ollama
 from workflows.llm.remote.endpoint import Endpoint, error_message, retry_after
 from workflows.llm.remote.protocol import DONE, OPTIONAL, ReplyBuilder, read_events, request_body
 
@@ -47,43 +48,71 @@ class RemoteBackend:
         self.name = self.endpoint.address if name == config.source else name
         self.served_name = config.model or self.name
         self._window = config.context_window
-        self._refused: set[str] = set()
+        self._is_ollama: bool | None = None  # None until the server has been asked.
+        # A field that the entry sets to null is done without, like one that the server refuses.
+        self._refused = {name for name, value in config.extra_body.items() if value is None}
         self._was_up = False
+        self._server = f"The server at {self.endpoint.address}"
 
     @property
     def model(self) -> ModelInfo:
         """What is known so far, without asking the server."""
         window = self._window or UNSTATED_WINDOW
         limit = min(self.config.max_tokens, window // 2)
-        return ModelInfo(name=self.name, window=window, max_tokens=limit, sampling=self.config.sampling)
+        return ModelInfo(
+            name=self.name,
+            window=window,
+            max_tokens=limit,
+            sampling=self.config.sampling,
+            adjustments=self.config.adjustments,
+        )
 
     async def info(self) -> ModelInfo:
-        if self._window is None:
-            self._window = await self._served_window() or UNSTATED_WINDOW
+        if self._is_ollama is None:
+            own = await self._ollama_window()
+            self._window = own or self._window or await self._listed_window()
+            self._is_ollama = own is not None
         return self.model
 
-    async def _served_window(self) -> int | None:
-        """vLLM and SGLang list it; most others do not."""
-        try:
-            async with asyncio.timeout(self.config.timeout), self.endpoint.open("GET", "models") as response:
-                listing = await response.aread()
-        except _NO_CONNECTION as error:
-            raise self._unreachable(error) from None
-        except (httpx.HTTPError, TimeoutError):
+    async def _ollama_window(self) -> int | None:
+        """None for any other server."""
+        if not (await self._look_up(ollama.VERSION_PATH)).startswith(b'{"version":'):
             return None
+        shown = await self._look_up(ollama.SHOW_PATH, {"model": self.served_name})
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            return ollama.window_of(json.loads(shown), self.config.context_window, UNSTATED_WINDOW)
+        if _NO_MODEL.search(error_message(shown)):
+            raise self._no_model()
+        return None
+
+    async def _listed_window(self) -> int | None:
+        """vLLM and SGLang list it; most others do not."""
+        listing = await self._look_up("models")
         with suppress(ValueError, LookupError, TypeError):
             return int({one["id"]: one for one in json.loads(listing)["data"]}[self.served_name]["max_model_len"])
         return None
+
+    async def _look_up(self, path: str, body: Any = None) -> bytes:
+        """What the server answers, even with an error; nothing if it does not."""
+        method = "GET" if body is None else "POST"
+        try:
+            async with asyncio.timeout(self.config.timeout), self.endpoint.open(method, path, body) as response:
+                return await response.aread()
+        except _NO_CONNECTION as error:
+            raise self._unreachable(error) from None
+        except (httpx.HTTPError, TimeoutError):
+            return b""
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         limit, refused = (await self.info()).max_tokens, set(self._refused)
         sent, failures = "", 0
         while True:
-            builder = ReplyBuilder()
+            body, builder = (
+                request_body(request, self.served_name, limit, refused, self.config.extra_body),
+                ReplyBuilder(),
+            )
             try:
-                async with aclosing(
-                    self._attempt(request_body(request, self.served_name, limit, refused), builder)
-                ) as steps:
+                async with aclosing(self._attempt(body, builder)) as steps:
                     async for _ in steps:
                         # After a dropped stream, go on only from where the reader already is.
                         if len(builder.text) > len(sent) and builder.text.startswith(sent):
@@ -109,15 +138,18 @@ class RemoteBackend:
 
     async def _attempt(self, body: dict[str, Any], builder: ReplyBuilder) -> AsyncGenerator[None, None]:
         """Fill `builder` from one request, yielding after each event."""
-        server, event = f"The server at {self.endpoint.address}", None
+        event = None
+        path, sent, events_of = "chat/completions", body, read_events
+        if self._is_ollama:
+            path, sent, events_of = ollama.CHAT_PATH, ollama.request_body(body, self.model.window), ollama.read_events
         try:
-            async with self.endpoint.open("POST", "chat/completions", body) as response:
+            async with self.endpoint.open("POST", path, sent) as response:
                 self._was_up = True
                 if not response.is_success:
                     async with asyncio.timeout(self.config.timeout):
                         message = error_message(await response.aread())
                     raise self._failure(response.status_code, message, body, retry_after(response))
-                async with aclosing(read_events(response.aiter_bytes())) as stream:
+                async with aclosing(events_of(response.aiter_bytes())) as stream:
                     while event is not DONE:
                         async with asyncio.timeout(self.config.timeout):  # Keep-alive comments are not progress.
                             if (event := await anext(stream, None)) is None:
@@ -131,46 +163,51 @@ class RemoteBackend:
         except _NO_CONNECTION as error:
             raise (_TransientError(self._unreachable(error)) if self._was_up else self._unreachable(error)) from None
         except (httpx.TimeoutException, TimeoutError):
-            silence = f'{server} sent nothing for {self.config.timeout:g} s. Raise "timeout" in models.yaml.'
+            silence = f'{self._server} sent nothing for {self.config.timeout:g} s. Raise "timeout" in models.yaml.'
             raise _TransientError(ModelError(silence)) from None
         except httpx.HTTPError:
             pass  # The connection broke, which matters only if the reply had not ended.
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             reason = self.endpoint.redact(error)
-            raise ModelError(f"{server} did not answer with a chat completion ({reason}). Check its URL.") from None
+            raise ModelError(
+                f"{self._server} did not answer with a chat completion ({reason}). Check its URL."
+            ) from None
         if event is DONE and not builder.has_choices:
-            raise ModelError(f"{server} answered with no choices. Check its URL.")
+            raise ModelError(f"{self._server} answered with no choices. Check its URL.")
         if builder.finish == "content_filter":
-            raise ModelError(f"{server} withheld the reply: its content filter stopped it.")
+            raise ModelError(f"{self._server} withheld the reply: its content filter stopped it.")
         if builder.finish in ("abort", "error") or (builder.finish is None and event is not DONE):
-            raise _TransientError(ModelError(f"{server} broke off before the reply ended."))
+            raise _TransientError(ModelError(f"{self._server} broke off before the reply ended."))
 
     def _failure(self, status: int, message: str, body: dict[str, Any], pause: float | None) -> Exception:
-        server, reason = f"The server at {self.endpoint.address}", self.endpoint.redact(message).rstrip(".")
+        reason = self.endpoint.redact(message).rstrip(".")
         if status in (401, 403):
             variable = self.config.api_key_env
             advice = f"Check the key in {variable}" if variable else 'Name your key\'s variable as "api_key_env"'
-            return ModelLoadError(f"{server} refused access ({status}). {advice}.")
+            return ModelLoadError(f"{self._server} refused access ({status}). {advice}.")
         if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(message)):
             return TooLongError(
                 f'The prompt is too long for {self.name}: {reason}. Check "context_window" in models.yaml.'
             )
         if status in (400, 404, 422) and _NO_MODEL.search(message):
-            return ModelLoadError(
-                f'{server} has no model "{self.served_name}". Set "model" in models.yaml to its name.'
-            )
+            return self._no_model()
         if status in (404, 405) or 300 <= status < 400:
-            return ModelLoadError(f"{server} has no chat endpoint there ({status}). Its URL usually ends in /v1.")
+            return ModelLoadError(f"{self._server} has no chat endpoint there ({status}). Its URL usually ends in /v1.")
         if status in (400, 422, 500, 501):
             for setting, words in OPTIONAL.items():
                 if (
-                    setting in body
+                    setting in body.keys() - self.config.extra_body.keys()
                     and re.search(words, message, re.IGNORECASE)
                     and (status, setting) != (500, "stream")
                 ):
                     return _UnsupportedFieldError(setting)
-        error = ModelError(f"{server} answered {'with an error' if status == 200 else status}: {reason}.")
+        error = ModelError(f"{self._server} answered {'with an error' if status == 200 else status}: {reason}.")
         return _TransientError(error, pause) if status in (200, 408, 429) or status >= 500 else error
+
+    def _no_model(self) -> ModelLoadError:
+        return ModelLoadError(
+            f'{self._server} has no model "{self.served_name}". Set "model" in models.yaml to its name.'
+        )
 
     def _unreachable(self, error: Exception) -> ModelLoadError:
         reason = self.endpoint.redact(error)

@@ -9,6 +9,8 @@ from workflows.core.pointer import to_json
 from workflows.core.records import Usage
 from workflows.engine.tool_prompt import escape_results, inline_tools
 from workflows.llm.backend import Message, Reply, Request, ToolCall
+from workflows.llm.remote.logprobs import ranges_of
+from workflows.llm.remote.tool_schema import plain_schema
 
 MAX_RESPONSE_BYTES = 64_000_000
 DONE: dict[str, Any] = {}
@@ -18,6 +20,8 @@ OPTIONAL = {
     "stream_options": "stream_options|include_usage",
     "logprobs": "logprobs",
     "top_k": "top_k",
+    "repetition_penalty": "repetition_penalty",
+    "chat_template_kwargs": "chat_template",
     "seed": r"\bseed\b",
     "max_tokens": "max_completion_tokens",
     "tools": r"tool.choice|support.{0,20}\btools\b|\btools\b.{0,30}(support|require)",
@@ -26,8 +30,10 @@ OPTIONAL = {
 }
 
 
-def request_body(request: Request, model: str, max_tokens: int, refused: set[str]) -> dict[str, Any]:
-    """`refused` names the OPTIONAL settings to do without."""
+def request_body(
+    request: Request, model: str, max_tokens: int, refused: set[str], extra: dict[str, Any]
+) -> dict[str, Any]:
+    """`refused` names the OPTIONAL settings to do without. `extra` holds the user's fields, which win."""
     sampling, native = request.sampling, bool(request.tools) and "tools" not in refused
     messages = escape_results(request.messages) if native else inline_tools(request.messages, request.tools)
     body: dict[str, Any] = {
@@ -36,18 +42,25 @@ def request_body(request: Request, model: str, max_tokens: int, refused: set[str
         "temperature": sampling.temperature,
         "max_completion_tokens" if "max_tokens" in refused else "max_tokens": sampling.max_tokens or max_tokens,
         "seed": sampling.seed,
+        "repetition_penalty": 1.0,  # Or vLLM takes the model's own, and Qwen's harms copying.
+        "chat_template_kwargs": {"enable_thinking": False},
         "stream": True,
         "stream_options": None if "stream" in refused else {"include_usage": True},
     }
     if sampling.temperature > 0:
         body |= {"top_p": sampling.top_p, "top_k": sampling.top_k or None}
     if native:
-        body["tools"] = [tool.as_openai() for tool in request.tools]
+        body["tools"] = [
+            tool.model_copy(update={"parameters": plain_schema(tool.parameters)}).as_openai() for tool in request.tools
+        ]
     if request.shape is not None and not request.tools:  # A format would leave no way to call a tool.
         name = re.sub("[^A-Za-z0-9_-]", "", request.shape.name)[:64] or "result"
         schema = {"name": name, "schema": request.shape.json_schema}
         body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "logprobs": True}
-    return {key: value for key, value in body.items() if value is not None and key not in refused}
+    body = {key: value for key, value in body.items() if key not in refused}
+    for key, value in extra.items():
+        body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
+    return {key: value for key, value in body.items() if value is not None}
 
 
 def _message(message: Message) -> dict[str, Any]:
@@ -70,29 +83,35 @@ def _encoded(arguments: Any) -> str:
 
 
 async def read_events(chunks: AsyncIterator[bytes]) -> AsyncGenerator[Any, None]:
-    """Each server-sent event's JSON, and DONE for the end mark; or the one JSON body of an unstreamed answer.
+    """Each server-sent event's JSON, and DONE for the end mark; or the one JSON body of an unstreamed answer."""
+    data, is_whole = bytearray(), None
+    async for line in read_lines(chunks):
+        if is_whole is None and line.strip():
+            is_whole = not line.lstrip().startswith((b"d", b"e", b"i", b"r", b":"))
+        if is_whole or line.startswith(b"data:"):
+            data += line if is_whole else line[5:]
+        elif not line.strip() and data.strip():
+            yield DONE if data.strip() == b"[DONE]" else json.loads(data)
+            data.clear()
+    if is_whole:
+        yield json.loads(data)
+    if is_whole or data.strip() == b"[DONE]":
+        yield DONE
 
-    Lines are split as bytes, because httpx's `aiter_lines` also splits at U+2028, which JSON strings may hold.
-    """
-    pending, data, size, whole = bytearray(), bytearray(), 0, None
+
+async def read_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Lines with their ends. httpx's `aiter_lines` also splits at U+2028, which JSON strings may hold."""
+    pending, size = bytearray(), 0
     async for chunk in chunks:
         if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
             raise ValueError(f"it is over {MAX_RESPONSE_BYTES // 1_000_000} MB")
         pending += chunk
-        if whole is None and pending.strip():
-            whole = not pending.lstrip().startswith((b"d", b"e", b"i", b"r", b":"))
-        if whole is False and b"\n" in chunk:
+        if b"\n" in chunk:
             *lines, pending = pending.split(b"\n")
             for line in lines:
-                if line.startswith(b"data:"):
-                    data += line[5:]
-                elif not line.strip() and data.strip():
-                    yield DONE if data.strip() == b"[DONE]" else json.loads(data)
-                    data = bytearray()
-    if whole:
-        yield json.loads(pending)
-    if whole or (data + pending.removeprefix(b"data:")).strip() == b"[DONE]":
-        yield DONE
+                yield bytes(line + b"\n")
+    if pending:
+        yield bytes(pending)
 
 
 class ReplyBuilder:
@@ -143,26 +162,7 @@ class ReplyBuilder:
             text=self.text,
             calls=[ToolCall(**call) for call in self._calls.values()],
             finish="length" if self.finish in ("length", "max_tokens", "model_length") else "stop",
-            logprobs=_ranges(self.text, self._tokens),
+            logprobs=ranges_of(self.text, self._tokens),
             usage=self._usage,
             model=model,
         )
-
-
-def _ranges(text: str, tokens: list[tuple[bytes, float]]) -> list[tuple[int, int, float]] | None:
-    """Tokens that share a character become one range. None where the tokens do not spell the text."""
-    spelled = text.encode(errors="replace")
-    # The tokens may begin with reasoning that the server took out of the text, and end with a stop token.
-    offset = -b"".join(spelling for spelling, _ in tokens).rfind(spelled)
-    if offset > 0 or not text:
-        return None
-    starts = [place for place, byte in enumerate(spelled) if byte & 0xC0 != 0x80]
-    characters = {place: index for index, place in enumerate([*starts, len(spelled)])}
-    ranges, start, total = [], 0, 0.0
-    for spelling, logprob in tokens:
-        offset += len(spelling)
-        total += logprob if offset > 0 or not spelling else 0.0
-        if (end := characters.get(min(offset, len(spelled)), 0)) > start:
-            ranges.append((start, end, total))
-            start, total = end, 0.0
-    return ranges

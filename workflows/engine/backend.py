@@ -22,6 +22,7 @@ from workflows.engine.grammar.values import value_grammar
 from workflows.engine.query import Prompt
 from workflows.engine.request import Delta, ModelInfo, Reply, Request, Sampling
 from workflows.engine.tokenizer import ChatTokenizer
+from workflows.engine.tool_prompt import shown_tools
 
 _HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
 _MAX_CHARACTERS_A_TOKEN = 50
@@ -110,7 +111,7 @@ class LocalBackend:
         characters = sum(len(message.content) for message in request.messages)
         if characters > window * _MAX_CHARACTERS_A_TOKEN:
             size = f"{characters:,} characters"
-        elif len(tokens := self.tokenizer.encode_chat(request.messages, request.tools)) < window:
+        elif len(tokens := self.tokenizer.encode_chat(request.messages, shown_tools(request))) < window:
             return tokens
         else:
             size = f"{len(tokens):,} tokens"
@@ -121,7 +122,9 @@ class LocalBackend:
 
     def _grammar(self, request: Request, source: str | None) -> Any:
         if request.tools:
-            return tool_grammar(request.tools, source, self.tokenizer.special, self.tokenizer.tool_format)
+            return tool_grammar(
+                request.tools, source, self.tokenizer.special, self.tokenizer.tool_format, request.context
+            )
         framed = bool(json_prefix_for(request))
         return request.shape and value_grammar(
             request.shape, source, request.keep, request.reject, framed, request.context

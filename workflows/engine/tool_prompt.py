@@ -5,8 +5,16 @@ from itertools import groupby
 
 from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts, language_of
-from workflows.engine.request import Message, ToolSpec
+from workflows.engine.request import Message, Request, ToolSpec
 from workflows.parse.tool_formats import HERMES, ToolFormat, escape_result
+from workflows.shape.shape import Shape
+
+
+def shown_tools(request: Request) -> list[ToolSpec]:
+    """The tools with their parameters as the model writes them: a quoted number or date is a string."""
+    if request.source is None:
+        return request.tools
+    return [tool.model_copy(update={"parameters": Shape(tool.parameters).reply_schema}) for tool in request.tools]
 
 
 def inline_tools(

@@ -1,6 +1,7 @@
 """The grammar of an agent's turn: plain text, then any number of valid calls to the given tools."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.engine.grammar.rules import COMMA, Lark, ValueRules
@@ -15,10 +16,14 @@ _ARGUMENTS = r"/(?s:.*)(arguments|parameters)['\"]?\s*:(?s:.*)/"
 
 
 def tool_grammar(
-    tools: Sequence[ToolSpec], source: str | None, special: Mapping[str, int], tool_format: ToolFormat = HERMES
+    tools: Sequence[ToolSpec],
+    source: str | None,
+    special: Mapping[str, int],
+    tool_format: ToolFormat = HERMES,
+    context: dict[str, Any] | None = None,
 ) -> str:
     """`special` holds the tokenizer's special tokens: Qwen's tags are among them, and other models spell them out."""
-    lark = Lark(source)
+    lark = Lark(source, context)
     tags = {tag: f"<[{special[tag]}]>" if tag in special else literal(tag) for tag in tool_format.tags}
     calls = lark.rule(_after_opening(_call(lark, tools, tool_format), tags, tool_format))
     # Text must not hold what the parser takes for a call: a tag, or JSON with the tags left out.

@@ -15,7 +15,7 @@ from llama_index.core.tools import FunctionTool, ToolMetadata
 
 from workflows.core.errors import ModelError, TenonError, one_line
 from workflows.core.records import Usage
-from workflows.engine.tool_prompt import escape_results, inline_tools
+from workflows.engine.tool_prompt import escape_results, inline_tools, shown_tools
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request, ToolCall, ToolSpec
 from workflows.llm.llamaindex.messages import calls_in, to_chat_message
 
@@ -75,13 +75,14 @@ class LlamaIndexBackend:
         return self._metadata
 
     async def _responses(self, request: Request, native: bool) -> AsyncGenerator[ChatResponse, None]:
-        messages = escape_results(request.messages) if native else inline_tools(request.messages, request.tools)
+        tools = shown_tools(request)
+        messages = escape_results(request.messages) if native else inline_tools(request.messages, tools)
         history = [*map(to_chat_message, messages)]
         blocking = _is_blocking(self.llm)
 
         async def ask(method: str) -> Any:
             function = getattr(self.llm, ("" if blocking else "a") + method + ("_with_tools" if native else ""))
-            argument = [*map(_tool, request.tools)] if native else history
+            argument = [*map(_tool, tools)] if native else history
             extras = {"chat_history": list(history), "allow_parallel_tool_calls": True} if native else {}
             return await (asyncio.to_thread(function, argument, **extras) if blocking else function(argument, **extras))
 

@@ -65,7 +65,7 @@ async def stream_objects(
 
     request, shape = await _request(backend, messages, options), shape_of(output_cls)
     source = "\n".join(message.content for message in request.messages if message.role != "assistant")
-    prompt = Prompts().render("structured", conversation_language(request.messages), schema=shape.json_schema)
+    prompt = Prompts().render("structured", conversation_language(request.messages), schema=shape.reply_schema)
     request = replace(request, messages=with_system(request.messages, prompt), shape=shape, source=source)
     flexible = create_flexible_model(output_cls) if previews else None
     text, shown = "", None

@@ -7,7 +7,7 @@ from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.core.records import Usage
-from workflows.engine.tool_prompt import escape_results, inline_tools
+from workflows.engine.tool_prompt import escape_results, inline_tools, shown_tools
 from workflows.llm.backend import Message, Reply, Request, ToolCall
 from workflows.llm.remote.logprobs import ranges_of
 from workflows.llm.remote.tool_schema import plain_schema
@@ -34,8 +34,9 @@ def request_body(
     request: Request, model: str, max_tokens: int, refused: set[str], extra: dict[str, Any]
 ) -> dict[str, Any]:
     """`refused` names the OPTIONAL settings to do without. `extra` holds the user's fields, which win."""
-    sampling, native = request.sampling, bool(request.tools) and "tools" not in refused
-    messages = escape_results(request.messages) if native else inline_tools(request.messages, request.tools)
+    sampling, tools = request.sampling, shown_tools(request)
+    native = bool(tools) and "tools" not in refused
+    messages = escape_results(request.messages) if native else inline_tools(request.messages, tools)
     body: dict[str, Any] = {
         "model": model,
         "messages": [_message(message) for message in messages],
@@ -51,11 +52,14 @@ def request_body(
         body |= {"top_p": sampling.top_p, "top_k": sampling.top_k or None}
     if native:
         body["tools"] = [
-            tool.model_copy(update={"parameters": plain_schema(tool.parameters)}).as_openai() for tool in request.tools
+            tool.model_copy(update={"parameters": plain_schema(tool.parameters)}).as_openai() for tool in tools
         ]
     if request.shape is not None and not request.tools:  # A format would leave no way to call a tool.
         name = re.sub("[^A-Za-z0-9_-]", "", request.shape.name)[:64] or "result"
-        schema = {"name": name, "schema": request.shape.json_schema}
+        schema = {
+            "name": name,
+            "schema": request.shape.json_schema if request.source is None else request.shape.reply_schema,
+        }
         body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "logprobs": True}
     body = {key: value for key, value in body.items() if key not in refused}
     for key, value in extra.items():

@@ -26,6 +26,7 @@ def rows_of(tmp_path, content, name="a.csv", encoding="utf-8"):
         'id,text\r\n1,"没发货, 急"\r\n2,ok\r\n',
         "ID;Text\n1;没发货, 急\n\n;\n2;ok",
         "id\ttext\t\r1\t没发货, 急\t\r2\tok\t\r",
+        '```csv\nid,text\n1,"没发货, 急"\n2,ok\n```\n',
         "sep=|\nid|text\n1|没发货, 急\n2|ok\n",
         'Tickets, March\n\n id , text \n1, "没发货, 急"\n2, ok\n',
         'id,text\n1,"没发货, 急"\nid,text\n2,ok\n',
@@ -124,7 +125,7 @@ def test_without_the_column_the_real_header_is_still_the_one_to_show(tmp_path):
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
 @pytest.mark.parametrize(
     ("content", "lines"),
-    [('[{"text": "a"},"b"]', [1, 1]), ('\n[\n\n {\n  "text": "a"\n },\n "b",\n]\n', [4, 7])],
+    [('[{"text": "a"},"b"]', [1, 1]), ('```json\n["a", // first\n"b"]\n```', [2, 3]), ('\n[\n\n {\n  "text": "a"\n },\n "b",\n]\n', [4, 7])],
 )
 def test_a_json_array_is_taken_where_jsonl_is(tmp_path, name, content, lines):
     rows = rows_of(tmp_path, content, name)

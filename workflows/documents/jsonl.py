@@ -12,14 +12,13 @@ from workflows.documents.encoding import StrPath, read_lines, undecodable
 
 MAX_ARRAY_MEGABYTES = 500
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)  # Python writes a missing value as NaN.
-_BLANK = " \t\n\x1a\u3000\xa0"
-_SPACE = re.compile(f"[{_BLANK}]*")
+_SPACE = re.compile(r"(?:[\s\x1a]++|(?:#|//|```).*)*+")  # With comments, and the fence of an answer from a chat.
 _ARRAY_START = re.compile(r'\s*\[\s*[{"\]]')
 _TOO_COMPLEX = "has a number too long or a value too deeply nested to read."
 
 
 def read_jsonl(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, Any]]:
-    """Each value, with the number of its line. Blank lines are skipped; any other that is not JSON is an InputError."""
+    """Each value, with the number of its line. Blank lines and comments are skipped; a bad one is an InputError."""
     for number, value in read_jsonl_with_errors(path, encoding):
         if isinstance(value, InputError):
             raise value
@@ -29,7 +28,7 @@ def read_jsonl(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int
 def read_jsonl_with_errors(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, Any]]:
     """As `read_jsonl`, but a bad line's value is its InputError, and reading goes on."""
     every = enumerate(read_lines(path, encoding, MAX_ARRAY_MEGABYTES * 1_000_000), 1)  # An array is often one line.
-    lines = ((number, line) for number, line in every if line.strip(_BLANK))
+    lines = ((number, line) for number, line in every if not _SPACE.fullmatch(line))
     head = list(islice(lines, 2))
     if _is_array([line for _, line in head]):
         yield from _items(path, chain(head, every))

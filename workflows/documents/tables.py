@@ -136,8 +136,8 @@ def _under_header(path: Path, rows: Iterator[RawRow], is_header: IsHeader, *, is
     unnamed = {at: "" for row in below if not overflows(row) for at in _filled(row)}
     names = _names(unnamed | titles)
     for row in chain(below, rows):
-        if row.cells == header.cells and len(titles) > 1:
-            continue  # The header again, where exports were joined.
+        if row.cells in (header.cells, {0: "```"}) and len(titles) > 1:
+            continue  # The header again, where exports were joined, or the fence of an answer from a chat.
         cells, problem = {name: row.cells.get(at) for at, name in names.items()}, row.problem
         if overflows(row):
             problem = problem or f"has {len(row.cells)} cells but the header has {last + 1}. Put its text in quotes."

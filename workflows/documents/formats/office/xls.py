@@ -71,4 +71,4 @@ def _value(kind: int, number: float, style: CellStyle, *, since_1904: bool) -> A
         return bool(number)
     if kind == xlrd.XL_CELL_ERROR:
         return xlrd.error_text_from_code.get(number, "#N/A")
-    return style.value_of(int(number) if number.is_integer() else number, since_1904=since_1904)
+    return style.value_of(number, since_1904=since_1904)

@@ -35,7 +35,7 @@ class CellStyle(NamedTuple):
         if kind := _time_kind(self.number_format):
             with suppress(OverflowError, ValueError):
                 return from_excel(number, MAC_EPOCH if since_1904 else WINDOWS_EPOCH, timedelta=kind == "duration")
-        return number
+        return int(number) if number % 1 == 0 and abs(number) < 1e15 else number
 
 
 @cache

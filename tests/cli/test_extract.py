@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from tests.documents.samples import SCAN, text_page, write_pdf
 from workflows.cli.extract import main
 from workflows.documents import ocr
 from workflows.documents.tables import read_rows
+from workflows.extract.batch import inputs, output
+from workflows.review import Reviewer
 from workflows.runs import open_store
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -112,7 +115,8 @@ def test_a_table_prints_records_and_a_summary(tenon):
     Path("in.jsonl").write_text('{"id": "a", "body": "订单 X1"}\n{"body": ""}\n{oops\n{"body": "Xbad"}\n')
     code, records, err = tenon("in.jsonl", "--column", "body", *JOB)
     assert code == 1
-    assert " ".join(records[0]) == "id value sources confidence attempts was_fixed needs_review error model run_id"
+    keys = "id value sources confidence attempts was_fixed needs_review error model run_id adjustments unsourced read"
+    assert " ".join(records[0]) == keys
     assert records[0]["sources"] == {"/code": {"start": 3, "end": 5, "text": "X1"}}
     assert [(record["id"], bool(record["error"])) for record in records] == [
         ("a", False),
@@ -147,6 +151,8 @@ def test_a_folder_with_pages_scans_and_a_report(tenon, monkeypatch):
     [
         ("订单 X1 还没发货\n第二行".encode("gbk"), [], [{"code": "X1"}]),
         (b'{"text": "X1"}\n{"text": "X2"}\n', ["-"], [{"code": "X1"}, {"code": "X2"}]),
+        (b'[{"text": "X1"},\n {"text": "X2"}]', [], [{"code": "X1"}, {"code": "X2"}]),
+        (b'{"order": "X1"}', [], [{"code": "X1"}]),
         (b"body\nX1\n", ["-", "--column", "body"], [{"code": "X1"}]),
     ],
 )
@@ -168,6 +174,7 @@ def test_stdin(tenon, monkeypatch, data, flags, values):
         (["in.csv", "--model", "clerk"], 2, "--schema or with --fields"),
         (["in.csv", "--column", "body", *JOB], 2, 'in.csv has no column "body" (it has: id, text). Name one with'),
         (["in.csv", *JOB, "--out", "out.txt"], 2, "must end in"),
+        (["in.csv", *JOB, "--out", "out.csv", "--from-review"], 2, "must still have its checkpoint"),
         (["in.csv", *JOB, "--out", "no/out.csv"], 2, "there is no folder no"),
         (["in.csv", *JOB, "--out", "in.csv"], 2, "already exists"),
         (["in.csv", *JOB, "--out", "in.csv", "--overwrite"], 2, "both an input and an output"),
@@ -204,7 +211,7 @@ def test_tables_out_keep_the_inputs_columns_and_no_formula(tenon):
     assert sheet["B2"].data_type == "s"
 
 
-@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.xlsx"])
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.xlsx", "out.parquet"])
 def test_a_finished_file_is_kept_until_overwrite(tenon, server, out):
     argv = [table(), *JOB, "--out", out]
     tenon(*argv)
@@ -230,6 +237,86 @@ def test_edits_to_the_output_are_never_lost(tenon, server):
         assert (tenon(*argv)[0], Path("out.csv").read_bytes()) == ((0, original) if torn else (2, edited))
     Path("out.csv").unlink()
     assert (tenon(*argv)[0], Path("out.csv").read_bytes(), len(server.asked)) == (0, original, 3)
+
+
+def test_a_line_break_in_a_cell_is_no_edit_even_where_a_kill_tore_it(tenon):
+    Path("in.csv").write_text('id,text\na,"one\ntwo\nX1"\n')
+    argv = ["in.csv", *JOB, "--out", "out.csv"]
+    tenon(*argv)
+    original = Path("out.csv").read_bytes()
+    for end in range(0, len(original) + 1, 4):
+        Path("out.csv").write_bytes(original[:end])
+        assert (tenon(*argv)[0], Path("out.csv").read_bytes()) == (0, original)
+
+
+def test_an_edit_to_a_line_of_json_is_never_lost(tenon):
+    argv = [table(), *JOB, "--out", "out.jsonl"]
+    tenon(*argv)
+    original = Path("out.jsonl").read_text()
+    for old, new in [('{"code": "X1"}', '{"code": "mine"}'), ('{"code": "X1"}', "{}"), ('"id"', '"mine": 1, "id"')]:
+        Path("out.jsonl").write_text(edited := original.replace(old, new))
+        assert (tenon(*argv)[0], Path("out.jsonl").read_text()) == (2, edited)
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.xlsx"])
+def test_a_new_reader_or_output_key_refuses_nothing(tenon, server, monkeypatch, out):
+    """The new reader passes over the first row, and finds another column."""
+    argv = [table(), *JOB, "--out", out]
+    tenon(*argv)
+
+    def new_reader(*args, **options):
+        return (replace(row, cells=row.cells | {"new": 1}) for row in list(read_rows(*args, **options))[1:])
+
+    monkeypatch.setattr(inputs, "read_rows", new_reader)
+    monkeypatch.setattr(output, "_PRINTED", (*output._PRINTED, "usage"))
+    assert tenon(*argv)[0] == tenon(*argv)[0] == 0
+    assert [row.get("code") or row.get("value")["code"] for row in read_rows(out)] == ["X1", "X2"]
+    assert len(server.asked) == 5
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx"])
+def test_the_table_is_written_again_with_the_review_queues_corrections(tenon, server, out):
+    Path("in").mkdir()
+    for name, text in [("1.txt", "X1, not X2"), ("2.txt", "X3"), ("3.txt", "X4 or Xbad"), ("4.pdf", "damaged")]:
+        Path("in", name).write_text(text)
+    argv = ["in", *JOB, "--min-confidence", "0.5", "--max-attempts", "1", "--concurrency", "1", "--out", out]
+
+    def corrected(*flags):
+        tenon(*argv, "--from-review", *flags)
+        return [(row.get("code") or None, str(row.get("tenon_review"))) for row in read_rows(out)]
+
+    tenon(*argv)
+    reviewer = Reviewer()
+    wrong, right, failed, unreadable = reviewer.items()
+    reviewer.correct(wrong.id, {"code": "X1"})
+    reviewer.correct(failed.id, {"code": "X4"})
+    reviewer.correct(unreadable.id, {"code": "X5"}, text="X5")
+    assert corrected() == [("X1", "False"), ("X3", "True"), ("X4", "False"), ("X5", "False")]
+    reviewer.dismiss(wrong.id)
+    reviewer.accept(right.id)
+    with Path(out).open("ab") as file:
+        file.write(b"mine\r\n")
+    assert "may hold changes of yours" in tenon(*argv, "--from-review")[2]
+    assert corrected("--overwrite") == [("X2", "True"), ("X3", "False"), ("X4", "False"), ("X5", "False")]
+    assert len(server.asked) == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_gets_one_line_and_loses_no_row(tenon, server):
+    import resource
+
+    argv = [table(30), *JOB, "--out", "out.csv", "--no-record", "--concurrency", "2"]
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "workflows.extract", *argv],
+        env={**os.environ, "PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+    )
+    assert done.returncode == 1
+    assert re.fullmatch(r"error: out.csv.checkpoint: File too large. \d+ of 30 rows are saved; .*\n", done.stderr)
+    assert (tenon(*argv)[0], len(list(read_rows("out.csv")))) == (0, 30)
+    assert len(server.asked) <= 32
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import os
 import runpy
 import tarfile
 from pathlib import Path
@@ -77,6 +78,7 @@ async def test_a_conversation_is_remembered():
     assert said == ["I am Ana.", "Hello, Ana.", "Who am I?"]
 
 
+@pytest.mark.server
 def test_a_server_finishes_a_job(ids, asked):
     with scenario.serving() as client:
         scenario.until(lambda: client.get(f"/v1/jobs/{ids['job']}").json()["succeeded"] == 4)
@@ -109,6 +111,16 @@ def test_a_batch_does_not_resume_as_another_job(change, asked):
     assert (Path("out.csv").read_bytes(), asked) == (begun, [])
 
 
+def test_a_batch_does_not_resume_on_an_edited_or_another_table(asked):
+    texts = Path("texts.csv")
+    texts.write_bytes(texts.read_bytes().replace(b"Oslo", b"Lima"))
+    assert run_extract(*scenario.batch_arguments("out.csv")) == 2
+    texts.write_text("id,text\nT0,Another table\nT1,that is older\n")
+    os.utime(texts, (0, 0))
+    assert run_extract(*scenario.batch_arguments("out.csv")) == 2
+    assert asked == []
+
+
 def test_extract_many_resumes(asked):
     batch = extract_many(scenario.TEXTS, "city:verbatim", llm="mock", checkpoint="python.checkpoint")
     assert [row.value["city"] for row in batch] == scenario.CITIES
@@ -124,6 +136,7 @@ def test_an_index_can_be_searched_and_updated():
     assert [updated.search(query, top_k=1)[0].number for query in ("出差住宿", "诊断证明")] == ["第九条", "第二条"]
 
 
+@pytest.mark.model
 def test_an_adapter_extracts_with_its_own_schema_and_tagger():
     Path("models.yaml").write_text("models: {learnt: {source: adapter, base: base}}")
     assert extract("Ada visits Lima", llm="learnt").value == {"city": "Lima"}

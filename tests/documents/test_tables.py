@@ -11,7 +11,7 @@ from openpyxl import Workbook, load_workbook
 from workflows.core.errors import InputError, MissingExtraError
 from workflows.documents.formats import delimited
 from workflows.documents.tables import is_table, read_rows
-from workflows.documents.writing import delimited_line, write_workbook
+from workflows.documents.writing import delimited_line, new_workbook
 
 
 def rows_of(tmp_path, content, name="a.csv", encoding="utf-8"):
@@ -107,9 +107,10 @@ def test_formulas_stay_text_in_csv():
 def test_a_workbook_keeps_text_as_text(tmp_path, caplog):
     texts = ["=1+1", "#N/A", "007", "bell\x07", "_x0041_", "退款"]
     day = datetime.datetime(2025, 3, 1)
-    write_workbook(
-        file := tmp_path / "a.xlsx", ["text", "n"], [*([text, day] for text in texts), ["x" * 40_000, 10**17 + 1]]
-    )
+    with new_workbook(file := tmp_path / "a.xlsx") as book:
+        sheet = book.add_sheet("Results", ["text", "n"])
+        for row in [*([text, day] for text in texts), ["x" * 40_000, 10**17 + 1]]:
+            sheet.append(row)
     assert {cell.data_type for cell in load_workbook(file).active["A"]} == {"s"}
     *rows, last = read_rows(file, column="text")
     assert [row.cells for row in rows] == [{"text": text, "n": day} for text in texts]

@@ -1,6 +1,7 @@
 import datetime
 import json
 import random
+import re
 
 import pandas
 import pytest
@@ -108,18 +109,34 @@ def test_a_text_counts_once_and_a_persons_label_outranks_a_models():
 
 
 def test_peoples_labels_are_held_back_first():
-    examples = [TrainingExample(text=str(n), expected={}, labelled_by=None if n < 4 else "teacher") for n in range(20)]
+    examples = [
+        TrainingExample(text=str(n), expected={}, reply={}, labelled_by=None if n < 4 else "teacher") for n in range(20)
+    ]
     trained, held = hold_back(examples, 0.2, seed=1)
     assert sorted(one.text for one in held) == ["0", "1", "2", "3"] and len(trained) == 16
 
 
-def test_a_varied_example_is_still_true():
-    shape = shape_of("who:verbatim, city:verbatim, late:bool")
-    people = [("Ada", "成都市"), ("Bob", "Oslo"), ("Eve Lee", "York")]
-    examples = [TrainingExample(text=f"{a} in {b}", expected={"who": a, "city": b, "late": None}) for a, b in people]
-    swapper = QuoteSwapper(shape, examples, random.Random(0))
-    augmented = [swapper.augmented(example) for example in examples * 30]
-    assert all(one.text == "{who} in {city}".format(**one.expected) for one in augmented)
-    assert len({one.text for one in augmented}) == 9
-    judged = TrainingExample(text="Ada in Oslo", expected={"who": "Ada", "city": "Oslo", "late": True})
-    assert all(swapper.augmented(judged) is judged for _ in range(20))
+def test_an_augmented_example_is_still_true():
+    schema = "who:verbatim, sum:quoted[int], late:bool"
+    people = [("Ada", "3万", 30_000), ("Bob", "$2k", 2000), ("Eve Lee", "twelve", 12)]
+    lines = [{"text": f"{who} owes {words}", "expected": {"who": who, "sum": sum}} for who, words, sum in people]
+    lines.append({"text": "Ada owes 3万!", "expected": {"who": "Ada", "sum": 30_000, "late": True}})
+    *examples, judged = read(lines, schema).examples.values()
+    swapper = QuoteSwapper(shape_of(schema), examples, random.Random(0))
+    augmented = list(filter(None, map(swapper.augmented, examples * 40)))
+    assert all(text == "{who} owes {sum}".format(**reply) for text, reply in augmented)
+    assert len({text for text, _ in augmented}) == 9
+    assert not any(swapper.augmented(judged) for _ in range(20))
+
+
+def test_a_quoted_value_that_no_words_read_as_is_left_out(caplog):
+    lines = [{"text": f"{text} shares", "expected": {"count": 30_000}} for text in ("3万", "many")]
+    assert pairs(read(lines, "count:quoted[int]")) == [("3万 shares", {"count": 30_000})]
+    assert re.search("Example 2 .* left out", caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"), [("03/04/2021", "2021-03-04 or 2021-04-03|2021-04-03 or 2021-03-04"), ("soon", "/day")]
+)
+def test_a_date_is_never_guessed(cell, problem):
+    assert re.search(problem, read([{"text": "Then", "day": cell}], "day:date").problems[0])

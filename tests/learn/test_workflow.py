@@ -106,6 +106,13 @@ async def test_cancelling_stops_training_and_writes_nothing(base, out, monkeypat
     assert list(out.parent.iterdir()) == []
 
 
+def test_it_learns_to_quote_numbers(base, out):
+    examples = [{"text": f"Ada has {count} red fox", "expected": {"count": count}} for count in range(11, 35)]
+    report = learn(examples, "count:quoted[int]", llm=base, out=out, epochs=8)
+    assert report.trained_on == 20
+    assert extract("Ada has 3万 red fox", llm=report).value == {"count": 30_000}
+
+
 def test_an_adapter_is_no_base(report, out):
     with pytest.raises(UsageError, match="Train its base"):
         learn(FEW, SCHEMA, llm=report.folder, out=out)

@@ -32,8 +32,9 @@ def build_parser() -> Parser:
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
     flags.add_encoding_flag(parser)
-    add("--out", metavar="FILE", type=_path, help="write .jsonl, .csv, .tsv or .xlsx; the same command resumes it")
+    add("--out", metavar="FILE", type=_path, help=".xlsx, .csv, .tsv, .jsonl or .parquet; a stopped job resumes")
     add("--overwrite", action="store_true", help="replace the --out file")
+    add("--from-review", action="store_true", help="write the --out file again, with the review queue's corrections")
     add("--jsonl", action="store_true", help="print a whole record even for one input")
     add("--flow", metavar="FILE.html", type=_path, help="draw the run, or a report on the batch")
     add("--concurrency", metavar="N", type=flags.positive_int, default=32, help="rows at once (default: %(default)s)")
@@ -47,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
     if not (args.inputs or _is_piped_in()):
         parser.error("Give a text, a file or a folder")
+    if args.from_review and not (args.out and Path(f"{args.out}.checkpoint").exists()):
+        parser.error("Add --from-review to the command that wrote an --out file, which must still have its checkpoint")
 
     from workflows.cli.extracting import run_many, run_one
     from workflows.extract.adapter import own_schema
@@ -63,8 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
         schema = ExtractedLocations if schema is None else schema
         workflow = recorded(StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args)), args)
-        is_one = inputs.is_single and not (args.jsonl or args.out)
-        return (run_one if is_one else run_many)(workflow, inputs, args)
+        if inputs.is_single and not (args.jsonl or args.out):
+            return run_one(workflow, inputs, args)
+        return run_many(workflow, schema, inputs, args)
 
 
 def _is_piped_in() -> bool:
@@ -79,7 +83,7 @@ def _path(text: str) -> Path:
 
 def _outputs(args: Namespace) -> set[Path]:
     """The files that the command will write. A mistake in one must not wait for the end of the work."""
-    from workflows.extract.batch.output import check_out, checkpoint_of
+    from workflows.extract.batch.out_file import check_out, checkpoint_of
 
     files = [file for file in (args.out, args.flow) if file is not None]
     for file in files:

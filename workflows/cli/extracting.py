@@ -5,21 +5,26 @@ from argparse import Namespace
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from workflows.cli.shared.command import FAILED, print_json, say
+from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import queue_unreadable
 from workflows.core.errors import FieldError, InputError
 from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
 from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.corrections import Corrections
+from workflows.extract.batch.fingerprint import Fingerprint
 from workflows.extract.batch.inputs import Inputs
 from workflows.extract.batch.item import OnUnreadable, run_item
-from workflows.extract.batch.output import OutputFile, Write, checkpoint_of, printed
+from workflows.extract.batch.out_file import OutputFile, Write, checkpoint_of
+from workflows.extract.batch.output import printed
 from workflows.extract.batch.runner import BatchRunner
 from workflows.extract.batch.summary import BatchSummary
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.llm.registry import backend_for
 from workflows.runs.errors import NotFoundError
 
 
@@ -31,6 +36,9 @@ def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace)
     for conflict in record["conflicts"]:
         others = ", ".join(map(to_json, conflict["others"]))
         say(f"conflict: {conflict['pointer']} is {to_json(conflict['chosen'])}, but the text also gives {others}")
+    for one in record["adjustments"]:
+        was = "" if one["old"] is None else f"; the model gave {to_json(one['old'])}"
+        say(f"adjusted: {one['pointer']} by the rule {one['rule']}{was}")
     for reason in record["review_reasons"]:
         say(f"review: {FieldError(**reason)}")
     if args.flow:
@@ -40,28 +48,39 @@ def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace)
     return 0
 
 
-def run_many(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace) -> int:
+def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
-        out = args.out and OutputFile(args.out, inputs, Columns(workflow.shape, inputs.columns), checkpoint)
-        job = {**run_sync(workflow.fingerprint()), "input": inputs.digest}
+        out = args.out and OutputFile(args.out, inputs, workflow.shape, checkpoint)
+        model = run_sync(backend_for(args.model).info())
         started = time.monotonic()
         if out:
-            out.resume(job, args.overwrite)
+            options = {"llm": args.model, **extraction_options(args)}
+            digests = [inputs.rows_digest, inputs.files_digest]
+            job = Fingerprint(workflow, args.fields or schema, options, model, digests)
+            out.resume(job, args.overwrite, _corrections(workflow, args))
             if done := checkpoint.count_done():
                 say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")
             with out.writing() as write:
                 _run_and_write(workflow, inputs, checkpoint, write, args)
         else:
             _run_and_write(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
-    summary = BatchSummary.of(checkpoint.records())
-    say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
-    if summary.first_error:
-        say(f"First failure: {summary.first_error}")
-    if args.flow:
-        from workflows.draw.batch import draw_batch
+        summary = BatchSummary.of(checkpoint.records())
+        say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
+        if summary.first_error:
+            say(f"First failure: {summary.first_error}")
+        if args.flow:
+            from workflows.draw.batch import draw_batch
 
-        say(f"The report is in {draw_batch(checkpoint.records(), args.flow)}.")
+            say(f"The report is in {draw_batch(checkpoint.records(), args.flow)}.")
     return FAILED if summary.failed else 0
+
+
+def _corrections(workflow: StructuredOutputWorkflow, args: Namespace) -> Corrections | None:
+    if not args.from_review:
+        return None
+    from workflows.runs.store import open_store
+
+    return Corrections(open_store(args.store), workflow.shape)
 
 
 def _run_and_write(

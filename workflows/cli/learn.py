@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.learn.workflow import LearningWorkflow
 
     given = vars(args) | {"llm": args.model, "from_review": args.from_review and (args.store or True)}
-    options = {name: given[name] for name in LearningOptions.__annotations__ if given[name] is not None}
+    options: dict[str, Any] = {name: given[name] for name in LearningOptions.__annotations__ if given[name] is not None}
     workflow = LearningWorkflow(schema, out=args.out, **options)
     try:
         report = asyncio.run(run_with_progress(workflow, [Path(name) for name in args.examples], _bar))

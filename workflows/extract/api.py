@@ -2,71 +2,76 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
-from datetime import date
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, overload
 
 from workflows.core.sync import run_sync
-from workflows.extract.options import DEFAULT_SCHEMA, Validator
-from workflows.extract.prompting.examples import ExamplesLike
+from workflows.documents.document import Document
+from workflows.extract.input_document import (
+    LlamaIndexNode,
+    TextOrDocument,
+    document_of,
+    read_input,
+    warn_if_file_name,
+    with_pages,
+)
+from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.llm.registry import LLMLike
+from workflows.handler import WorkflowHandler
 from workflows.schemas import ExtractedLocations
 
 T = TypeVar("T")
 
 
-class Options(TypedDict, total=False):
-    llm: LLMLike
-    instructions: str | None
-    examples: ExamplesLike
-    validators: Validator | Sequence[Validator] | None
-    max_attempts: int | None
-    min_confidence: float | None
-    prompts: str | os.PathLike[str] | None
-    on: date | str | None
-    timeout: float | None
-
-
 @overload
-def extract(text: str, **options: Unpack[Options]) -> Extraction[ExtractedLocations]: ...
+def extract(text: TextOrDocument, **options: Unpack[ExtractionOptions]) -> Extraction[ExtractedLocations]: ...
 @overload
-def extract(text: str, schema: type[T], **options: Unpack[Options]) -> Extraction[T]: ...
+def extract(text: TextOrDocument, schema: type[T], **options: Unpack[ExtractionOptions]) -> Extraction[T]: ...
 @overload
-def extract(text: str, schema: Any, **options: Unpack[Options]) -> Extraction[Any]: ...
-def extract(text: str, schema: Any = DEFAULT_SCHEMA, **options: Unpack[Options]) -> Extraction[Any]:
-    """A valid value of `schema` from `text`, or an ExtractionError. It works in scripts, threads and notebooks.
+def extract(text: TextOrDocument, schema: Any, **options: Unpack[ExtractionOptions]) -> Extraction[Any]: ...
+def extract(
+    text: TextOrDocument, schema: Any = DEFAULT_SCHEMA, **options: Unpack[ExtractionOptions]
+) -> Extraction[Any]:
+    """Extract a valid value of `schema` from `text`, or raise ExtractionError.
 
+    `text` is a string, the Path of a file, a Document from `read_document`, or a LlamaIndex Document or node.
     `schema` is a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON. Without
     one, it is a learnt adapter's own, or else ExtractedLocations.
-
-    Options:
-        llm: a name in models.yaml, a hub id, a folder, or a LlamaIndex LLM.
-        instructions: more words for the prompt.
-        examples: a JSONL file, or a list of {"text", "expected"}.
-        validators: functions of (value, text) that raise ValueError or FieldError.
-        max_attempts: 5 unless given.
-        min_confidence: a field under this sets `needs_review`.
-        prompts: a folder whose files replace the built-in prompts.
-        on: the date that relative dates are resolved against.
-        timeout: seconds of working time.
     """
-    return run_sync(aextract(text, schema, **options))
+    warn_if_file_name(text)
+    return run_sync(_extract(text, schema, options))
 
 
 @overload
-async def aextract(text: str, **options: Unpack[Options]) -> Extraction[ExtractedLocations]: ...
+async def aextract(text: TextOrDocument, **options: Unpack[ExtractionOptions]) -> Extraction[ExtractedLocations]: ...
 @overload
-async def aextract(text: str, schema: type[T], **options: Unpack[Options]) -> Extraction[T]: ...
+async def aextract(text: TextOrDocument, schema: type[T], **options: Unpack[ExtractionOptions]) -> Extraction[T]: ...
 @overload
-async def aextract(text: str, schema: Any, **options: Unpack[Options]) -> Extraction[Any]: ...
-async def aextract(text: str, schema: Any = DEFAULT_SCHEMA, **options: Unpack[Options]) -> Extraction[Any]:
-    """`extract`, for async code. Cancelling it stops the generation."""
-    handler = StructuredOutputWorkflow(schema, **options).run(text=text)
+async def aextract(text: TextOrDocument, schema: Any, **options: Unpack[ExtractionOptions]) -> Extraction[Any]: ...
+async def aextract(
+    text: TextOrDocument, schema: Any = DEFAULT_SCHEMA, **options: Unpack[ExtractionOptions]
+) -> Extraction[Any]:
+    """Do what `extract` does, in async code. Cancelling it stops the generation."""
+    warn_if_file_name(text)
+    return await _extract(text, schema, options)
+
+
+async def _extract(given: TextOrDocument, schema: Any, options: ExtractionOptions) -> Extraction[Any]:
+    workflow = StructuredOutputWorkflow(schema, **options)
+    if isinstance(given, os.PathLike):
+        given = await asyncio.to_thread(read_input, given)
+    document = document_of(given) if isinstance(given, Document | LlamaIndexNode) else None
+    result: Extraction[Any] = await outcome_of(workflow.run(text=given if document is None else document.text))
+    return result if document is None else with_pages(result, document)
+
+
+async def outcome_of(handler: WorkflowHandler) -> Any:
+    """A run's result. Cancelling the wait cancels the run."""
+    outcome = asyncio.ensure_future(handler)
     try:
-        result: Extraction[Any] = await asyncio.shield(handler)
+        return await asyncio.shield(outcome)
     except asyncio.CancelledError:
         await handler.cancel_run()
+        outcome.cancel()
+        await asyncio.gather(outcome, return_exceptions=True)  # Unread, its exception would be printed.
         raise
-    return result

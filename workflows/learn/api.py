@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from tqdm.auto import tqdm
 
 from workflows.core.sync import run_sync
+from workflows.extract.api import outcome_of
 from workflows.extract.batch.summary import shows_progress
 from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent
@@ -30,21 +31,8 @@ def learn(
 ) -> LearningReport:
     """Train an adapter for `schema`, and write it to the folder `out`, which then works as `llm=`.
 
-    `examples` is a JSONL, CSV or XLSX file, a DataFrame, or a list of files or of {"text", "expected"}.
-
-    Options:
-        llm: the model to train: a name in models.yaml, a hub id or a folder.
-        instructions: words for the learnt prompt.
-        teacher: a model that labels the texts that have no label. With one, documents and strings are examples too.
-        teacher_confidence: the least that the teacher's result needs, in every field, to be kept.
-        from_review: also learn what the review queue has settled. True, or a store's URL.
-        column, sheet, encoding: how tables are read.
-        epochs: passes over the examples. Unless given, it follows from their number.
-        hold_back: the share of examples to score on, 0.15 unless given.
-        precision: what the suggested threshold should reach, 0.95 unless given.
-        seed: the same seed holds back the same examples and gives the same adapter.
-        overwrite: replace an adapter that is already in `out`.
-        progress: bars on stderr. Unless given, only in a terminal or a notebook.
+    `examples` is a JSONL file, a table, a DataFrame, or a list of files or of {"text", "expected"}.
+    `progress` shows bars on stderr. By default they appear only in a terminal or a notebook.
     """
     return run_sync(alearn(examples, schema, out=out, progress=progress, **options))
 
@@ -57,7 +45,7 @@ async def alearn(
     progress: bool | None = None,
     **options: Unpack[LearningOptions],
 ) -> LearningReport:
-    """`learn`, for async code. Cancelling it stops the training and writes nothing."""
+    """Do what `learn` does, in async code. Cancelling it stops the training and writes nothing."""
     shown = shows_progress(progress)
 
     def bar(stage: str, total: int, unit: str) -> Any:
@@ -77,8 +65,8 @@ async def run_with_progress(workflow: LearningWorkflow, examples: Sources, new_b
                     bar = bars.enter_context(new_bar(event.stage, event.total, unit))
                 elif isinstance(event, LearningProgressEvent):
                     bar.update()
-        report: LearningReport = await asyncio.shield(handler)
     except asyncio.CancelledError:
         await handler.cancel_run()
         raise
+    report: LearningReport = await outcome_of(handler)
     return report

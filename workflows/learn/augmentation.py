@@ -21,14 +21,14 @@ class QuoteSwapper:
         self._shape, self._rng = shape, rng
         self._quotes: dict[str, list[str]] = defaultdict(list)
         for example in examples:
-            for place, quote in shape.verbatim_values(example.expected):
+            for place, quote in self._quotes_in(example).items():
                 self._quotes[pointer.field_of(place)].append(quote)
 
-    def augmented(self, example: TrainingExample) -> TrainingExample:
-        """Only an example whose values are all quotes is changed: any other value might depend on them."""
-        quotes = dict(self._shape.verbatim_values(example.expected))
-        if any(leaf not in (None, []) and place not in quotes for place, leaf in pointer.leaves(example.expected)):
-            return example
+    def augmented(self, example: TrainingExample) -> tuple[str, Any] | None:
+        """A new text and its reply. There is none unless every value is a quote: another might depend on them."""
+        quotes = self._quotes_in(example)
+        if any(leaf not in (None, []) and place not in quotes for place, leaf in pointer.leaves(example.reply)):
+            return None
         swaps: dict[str, str] = {}
         for place, quote in quotes.items():
             other = self._rng.choice(self._quotes[pointer.field_of(place)])
@@ -37,9 +37,12 @@ class QuoteSwapper:
             if self._rng.random() < SWAPPED and is_new and not overlaps and example.text.count(quote) == 1:
                 swaps[quote] = other
         if not swaps:
-            return example
+            return None
         text = re.sub("|".join(map(re.escape, swaps)), lambda found: swaps[found[0]], example.text)
-        expected = copy.deepcopy(example.expected)
+        reply = copy.deepcopy(example.reply)
         for place, quote in quotes.items():
-            expected = pointer.put(expected, place, swaps.get(quote, quote))
-        return example.model_copy(update={"text": text, "expected": expected})
+            reply = pointer.put(reply, place, swaps.get(quote, quote))
+        return text, reply
+
+    def _quotes_in(self, example: TrainingExample) -> dict[str, str]:
+        return {one.pointer: one.written for one in self._shape.quotes(example.reply) if isinstance(one.written, str)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workflows.core import pointer
-from workflows.core.scores import Counts, by_field, judge
+from workflows.core.scores import Counts, by_field, confidence_samples, judge
 from workflows.engine.adapter import Calibration, log_odds
 from workflows.extract.batch.item import Record
 from workflows.learn.dataset import Dataset
@@ -43,13 +43,11 @@ def _change(old: Counts, new: Counts) -> Change:
 
 def _samples(record: Record, expected: Any) -> list[tuple[float, bool]]:
     """Each field's confidence, and whether it is right. An empty field is right where nothing was expected."""
-    verdicts = judge(record["value"], expected)[0]
+    verdicts, confidence = judge(record["value"], expected)[0], record["confidence"]
     filled = [place for place, leaf in pointer.leaves(expected) if leaf not in (None, [], {})]
-    return [
-        (confidence, verdicts.get(place, not any(pointer.within(one, place) for one in filled)))
-        for place, confidence in record["confidence"].items()
-        if confidence is not None
-    ]
+    empty = [at for at in confidence if at not in verdicts and not any(pointer.within(one, at) for one in filled)]
+    right = [(confidence[place], True) for place in empty if confidence[place] is not None]
+    return confidence_samples(record["value"], expected, confidence) + right
 
 
 def fit_calibration(samples: list[tuple[float, bool]]) -> Calibration:

@@ -3,20 +3,24 @@
 import logging
 import os
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
-from workflows.core import pointer
 from workflows.core.errors import InputError, UsageError
-from workflows.documents.reading import DOCUMENT_SUFFIXES, files_in, read_document
-from workflows.documents.tables import TABLE_SUFFIXES, Row, read_rows
+from workflows.documents.reading import DOCUMENT_SUFFIXES, files_in
+from workflows.documents.tables import JSON, TABLE_SUFFIXES, Row, find_column, is_table, read_rows
+from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.inputs import require_column
-from workflows.extract.prompting.examples import checked_example
-from workflows.learn.table import FieldColumns
+from workflows.extract.batch.workbook import ITEM, ROW
+from workflows.extract.input_document import read_input
+from workflows.extract.prompting.examples import UnquotableError, checked_example
+from workflows.learn.record_sheets import RecordSheets
+from workflows.learn.table import RowLabel, text_in
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -32,6 +36,8 @@ Sources: TypeAlias = Source | Iterable[Source] | None
 class TrainingExample(BaseModel):
     text: str
     expected: Any
+    reply: Any
+    """`expected` as a model writes it, with words in the place of each quoted number and date."""
     where: str = ""
     labelled_by: str | None = None
     """The model that gave the label, where no person did."""
@@ -64,8 +70,7 @@ class DatasetReader:
             elif is_text and self.takes_plain_texts:
                 self._add(f"Example {number}", Row(number, {self.column: source}))
             elif isinstance(source, str | os.PathLike):
-                for where, row in self._rows(Path(source).expanduser()):
-                    self._add(where, row)
+                self._read_file(Path(source).expanduser())
             else:
                 self.problems.append(f'Example {number} is not an example. One is {{"text": …, "expected": …}}.')
 
@@ -79,49 +84,82 @@ class DatasetReader:
         check_count(len(self.examples) + len(texts))
         return list(self.examples.values()), texts
 
-    def _rows(self, path: Path) -> Iterator[tuple[str, Row]]:
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns(self.shape)
+
+    def _read_file(self, path: Path) -> None:
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name)
             raise UsageError(f"There is no file {path}.")
         try:
             if path.is_dir():
                 for file in files_in(path, {*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES}):
-                    yield from self._rows(file)
-            elif path.suffix.lower() in TABLE_SUFFIXES:
-                for row in read_rows(path, column=self.column, encoding=self.encoding, sheet=self.sheet):
-                    yield f"{path}, line {row.line},", row
+                    self._read_file(file)
+            elif is_table(path, None if self.column == "text" else self.column, self.encoding):
+                self._read_table(path)
             elif self.takes_plain_texts:
-                yield str(path), Row(1, {self.column: read_document(path, self.encoding).text})
+                self._add(str(path), Row(1, {self.column: read_input(path, self.encoding).text}))
             else:
-                self.problems.append(f"{path} is not a JSONL, CSV, TSV or XLSX file. Plain texts need a teacher.")
+                self.problems.append(f"{path} is not a table or a JSONL file. Plain texts need a teacher.")
         except InputError as error:
             self.problems.append(str(error))
 
-    def _add(self, where: str, row: Row) -> None:
+    def _read_table(self, path: Path) -> None:
+        """A filter that was left on hides no example."""
+        read = partial(read_rows, path, encoding=self.encoding, sheet=self.sheet, keep_hidden=True)
+        first = next(read(column=self.column), Row(0, {}))
+        # Results from documents have no column of texts, and a sheet of records may have one.
+        has_texts = find_column(first.cells, self.column) and not find_column(first.cells, ITEM)
+        sheets = None
+        for row in read(column=self.column if has_texts or path.suffix.lower() in JSON else "tenon_review"):
+            if sheets is None and path.suffix.lower() not in (".csv", ".tsv") and find_column(row.cells, ROW):
+                sheets = RecordSheets(path, self._columns)
+            self._add(f"{path}, line {row.line},", row, path.parent, sheets)
+
+    def _add(self, where: str, row: Row, folder: Path | None = None, sheets: RecordSheets | None = None) -> None:
         if len(self.examples) + len(self.texts) + len(self.problems) >= MAX_EXAMPLES:
             raise UsageError(f"There are more than {MAX_EXAMPLES:,} examples. A few hundred are enough for most jobs.")
         try:
-            self._add_row(where, row)
+            self._add_row(where, row if sheets is None else sheets.merged(row, where), folder or Path())
+        except UnquotableError as error:
+            log.warning("%s. It is left out.", error)
         except UsageError as error:
             self.problems.append(str(error))
 
-    def _add_row(self, where: str, row: Row) -> None:
+    def _add_row(self, where: str, row: Row, folder: Path) -> None:
         if row.error:
             raise UsageError(row.error)
-        name = require_column(row.cells, self.column, where)
-        text, columns = FieldColumns.text_in(row.cells[name]), FieldColumns(self.shape, row, name)
-        if columns.is_blank and (not text.strip() or FieldColumns.text_in(row.get("tenon_error"))):
-            log.warning("%s has no %s, and is left out.", where, "values" if text.strip() else "text")
-        elif not text.strip():
+        name = find_column(row.cells, self.column)
+        text, label = text_in(row.get(self.column)), RowLabel(self.shape, self._columns, row, name, where)
+        file = None if text.strip() else _document_named(row)
+        if file is None and name is None:
+            require_column(row.cells, self.column, where)
+        if label.is_blank and (not (text.strip() or file) or text_in(row.get("tenon_error"))):
+            log.warning("%s has no %s, and is left out.", where, "values" if text.strip() or file else "text")
+            return
+        text = text if file is None else self._text_of(file, folder, where)
+        if not text.strip():
             raise UsageError(f'{where} has values but nothing in "{name}". Put their text there, or delete the row.')
-        elif not columns.has_label and self.takes_plain_texts:
+        if not label.exists and self.takes_plain_texts:
             self.texts[text] = None
-        else:
-            example = checked_example(where, {"text": text, "expected": columns.value(where, text)}, self.shape)
-            expected = example.expected
-            for place, quote in self.shape.verbatim_values(self.shape.plain.validate(expected, text)):
-                expected = pointer.put(expected, place, quote)
-            by = row.get("labelled_by") if isinstance(row.get("labelled_by"), str) else None
-            self._keep(TrainingExample(text=text, expected=expected, where=where, labelled_by=by or None))
+            return
+        example = checked_example(where, {"text": text, "expected": label.value(text)}, self.shape)
+        by = row.get("labelled_by") if isinstance(row.get("labelled_by"), str) else None
+        self._keep(
+            TrainingExample(
+                text=text, expected=example.expected, reply=example.reply, where=where, labelled_by=by or None
+            )
+        )
+
+    def _text_of(self, file: Path, folder: Path, where: str) -> str:
+        """The path is relative to where the extraction ran: here, or else the table's folder or one above it."""
+        places = (base / file for base in (Path(), folder, *folder.resolve().parents))
+        if (found := next(filter(os.path.isfile, places), None)) is None:
+            raise UsageError(f"{where} is about {file}, which is not there. Run this where you ran the extraction.")
+        try:
+            return read_input(found, self.encoding).text
+        except InputError as error:
+            raise UsageError(f"{where} is about a file that cannot be read: {error}") from None
 
     def _keep(self, example: TrainingExample) -> None:
         """A text counts once, or the adapter could be scored on one that it has seen."""
@@ -131,6 +169,12 @@ class DatasetReader:
         if earlier is not None and earlier.expected != example.expected:
             log.warning("%s labels the same text as %s differently. The later is used.", example.where, earlier.where)
         self.examples[example.text.strip()] = example
+
+
+def _document_named(row: Row) -> Path | None:
+    """A result that came from a document holds its path in place of its text."""
+    path = Path(text_in(row.get("file") or row.get("id")))
+    return path if path.suffix.lower() in DOCUMENT_SUFFIXES else None
 
 
 class BadExamplesError(UsageError):

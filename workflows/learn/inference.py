@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from workflows.engine.config import ModelConfig
-from workflows.engine.instances import for_a_while
+from workflows.engine.instances import temporary_backend
 from workflows.extract.batch.item import Item, Record, run_item
 from workflows.extract.batch.runner import map_concurrently
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -34,7 +34,7 @@ async def extract_all(
 async def _loaded(model: "LLMLike | ModelConfig") -> AsyncIterator[LLMLike]:
     config = (await asyncio.to_thread(resolve, os.fspath(model)))[1] if isinstance(model, str | os.PathLike) else model
     if isinstance(config, ModelConfig) and not config.is_remote:
-        async with for_a_while(config) as backend:
+        async with temporary_backend(config) as backend:
             yield backend
     else:
         assert not isinstance(model, ModelConfig)

@@ -14,10 +14,10 @@ from workflows.core import settings
 from workflows.core.errors import ModelError, ModelLoadError, UsageError
 from workflows.engine.adapter import TAGGER, Base, Calibration, LearntPrompt, Manifest, TaggerFields, adapter_in
 from workflows.engine.config import ModelConfig
-from workflows.engine.engine import is_out_of_memory
 from workflows.engine.instances import tokenizer_of, window_of
 from workflows.engine.model import loading
 from workflows.engine.model.lora import digest_of
+from workflows.engine.model.placement import free_memory, is_out_of_memory
 from workflows.extract.adapter import own_schema
 from workflows.learn import folder
 from workflows.learn.batches import TrainingBatches
@@ -42,18 +42,31 @@ StartProgress = Callable[[int], Callable[[], None]]
 
 class LearningOptions(TypedDict, total=False):
     llm: str | os.PathLike[str] | None
+    """The model to train: a name in models.yaml, a hub id or a folder."""
     instructions: str | None
+    """Words for the learnt prompt."""
     teacher: LLMLike
+    """A model that labels the texts that have no label. With one, documents and strings are examples too."""
     teacher_confidence: float | None
+    """The confidence that the teacher's result needs, in every field, to be kept."""
     from_review: bool | str
+    """Also learn what the review queue has settled. Give True, or a store's URL."""
     column: str | None
+    """A table's column that holds the text. The default is `text`."""
     sheet: str | None
+    """A workbook's sheet. The default is the first that has the column."""
     encoding: str | None
+    """The encoding of text files. By default it is detected."""
     epochs: int | None
+    """Passes over the examples. By default it follows from their number."""
     hold_back: float
+    """The share of examples to score on. The default is 0.15."""
     precision: float
+    """The precision that the suggested threshold should reach. The default is 0.95."""
     seed: int
+    """The same seed holds back the same examples and gives the same adapter."""
     overwrite: bool
+    """Replace an adapter that is already in `out`."""
 
 
 @dataclass
@@ -88,9 +101,11 @@ class LearningJob:
 
     @cached_property
     def base(self) -> ModelConfig:
-        name, config = resolve(settings.default_model() if self.llm is None else os.fspath(self.llm))
+        name, config = resolve(settings.default_model() if self.llm is None else os.fspath(self.llm), quantized=False)
         if config.is_remote:
             raise ModelLoadError(f'"{name}" is a server. Training needs weights on this machine.')
+        if config.quantization:
+            raise ModelLoadError(f'"{name}" is quantized. Training needs a model with full weights.')
         if (adapter := adapter_in(config.source)) is not None:
             raise ModelLoadError(
                 f"{name} is an adapter. Train its base, {adapter.manifest.base.source}, on the old and new examples."
@@ -139,7 +154,7 @@ class LearningJob:
         finally:
             stop.set()
             training.add_done_callback(lambda done: done.cancelled() or done.exception())
-            loading.free_memory()
+            free_memory()
 
     def _train(self, examples: Dataset, draft: Path, progress: StartProgress, stop: threading.Event) -> Dataset:
         model, tokenizer = loading.read_weights(self.base)
@@ -161,7 +176,7 @@ class LearningJob:
             prompt=prompt,
             training={"epochs": epochs, "steps": steps, "rank": RANK, "seed": self.seed},
         )
-        if saved := Tagger([labelled(example.text, example.expected) for example in used]).saved():
+        if saved := Tagger([labelled(example.text, example.reply) for example in used]).saved():
             manifest.tagger = TaggerFields(names=saved[0], joined=saved[1])
             (draft / TAGGER).write_bytes(saved[2])
         folder.write_manifest(draft, manifest)

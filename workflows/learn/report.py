@@ -38,7 +38,7 @@ class Scores(BaseModel):
 
 
 class LearningReport(Scores):
-    """The adapter's `folder` and its scores. Printed, it is a table and advice. It works as `llm=`."""
+    """The result of `learn`: the adapter's `folder` and its scores. It prints as a table, and works as `llm=`."""
 
     folder: Path
 

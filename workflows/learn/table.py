@@ -3,98 +3,114 @@
 import datetime
 import json
 import re
-import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.documents.tables import Row, find_column
-from workflows.documents.writing import unguarded
+from workflows.documents.writing import cell_text, unguarded
 from workflows.extract.batch.columns import Columns
+from workflows.learn.record_sheets import RecordCells
 from workflows.shape.outline import Node, required_of, types_of, values_of
 from workflows.shape.shape import Shape
+from workflows.values import read_date, read_number
 
 _TRUTH = {"true": True, "yes": True, "1": True, "是": True, "false": False, "no": False, "0": False, "否": False}
-_YEAR_FIRST = re.compile("([0-9]{4})[/.年-]([0-9]{1,2})[/.月-]([0-9]{1,2})日?")  # As a Chinese Excel saves a date.
 _SEPARATOR = re.compile("[,;，；、]")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
-class FieldColumns:
+def text_in(cell: Any) -> str:
+    return unguarded(cell_text(cell))
+
+
+class RowLabel:
     """The label in a row: one `expected` cell, or a cell for each field."""
 
-    def __init__(self, shape: Shape[Any], row: Row, text_column: str) -> None:
-        self._outline, self._row = shape.outline, row
-        self._fields = Columns(shape).fields
+    def __init__(self, shape: Shape[Any], columns: Columns, row: Row, text_column: str | None, where: str) -> None:
+        self._outline, self._columns, self._where = shape.outline, columns, where
         names = [name for name in row.cells if name != text_column]
-        self._whole = find_column(names, "expected") if "expected" not in self._fields else None
-        self._columns = {
-            name: column
-            for name in self._fields or ["value"]
-            if (column := find_column(names, f"tenon_{name}") or find_column(names, name))
-        }
+        whole = find_column(names, "expected") if "expected" not in columns.fields else None
+        found = {name: columns.column_of(name, names) for name in columns.places}
+        self._cells = {name: row.cells[column] for name, column in found.items() if column}
+        self._whole = [] if whole is None else [row.cells[whole]]
         # A table of plain texts may well have a column with the name of one field.
-        self.has_label = self._whole is not None or len(self._columns) == len(self._fields or ["value"])
-        labels = [self._whole] if self._whole else self._columns.values()
-        self.is_blank = not any(self.text_in(row.cells[column]).strip() for column in labels)
+        self.exists = whole is not None or all(found.values())
+        self.is_blank = not any(text_in(cell).strip() for cell in self._whole or self._cells.values())
 
-    @staticmethod
-    def text_in(cell: Any) -> str:
-        """A spreadsheet makes numbers and dates of what was text, and pandas has its own kinds of nothing."""
-        if isinstance(cell, str):
-            return unguarded(cell)
-        if cell is None or str(cell) in ("nan", "<NA>", "NaT"):
-            return ""
-        if isinstance(cell, datetime.datetime):
-            return cell.isoformat().removesuffix("T00:00:00")
-        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-    def value(self, where: str, text: str) -> Any:
-        if self._whole is not None:
-            cell = self._row.cells[self._whole]
-            return self._read(cell, "", where, text) if isinstance(cell, str) else cell
-        if not self.has_label:
-            lacking = next(name for name in self._fields or ["value"] if name not in self._columns)
+    def value(self, text: str) -> Any:
+        for cell in self._whole:
+            return self._read(cell, "", text) if isinstance(cell, str) else cell
+        if not self.exists:
+            lacking = next(name for name in self._columns.places if name not in self._cells)
             raise UsageError(
-                f'{where} has no "expected", and no column for the field "{lacking}". Plain texts need a teacher.'
+                f'{self._where} has no "expected", and no column for the field "{lacking}". Plain texts need a teacher.'
             )
-        if not self._fields:
-            return self._read(self._row.cells[self._columns["value"]], "", where, text)
+        if self._columns.fields:
+            return self._object(self._cells, "", text)
+        return self._read(self._cells["value"], "", text)
+
+    def _object(self, cells: Mapping[str, Any], place: str, text: str) -> dict[str, Any]:
         value = {}
-        required = {name for branch in self._outline.at("") for name in required_of(branch)}
-        for name, column in self._columns.items():
-            place = pointer.child("", name)
-            cell = self._read(self._row.cells[column], place, where, text)
-            if cell is not None or name in required or any(map(self._outline.allows_null, self._outline.at(place))):
-                value[name] = cell
+        required = {name for branch in self._outline.at(place) for name in required_of(branch)}
+        for name, cell in cells.items():
+            inner = pointer.child(place, name)
+            read = self._read(cell, inner, text)
+            if read is not None or name in required or any(map(self._outline.allows_null, self._outline.at(inner))):
+                value[name] = read
         return value
 
-    def _read(self, cell: Any, place: str, where: str, text: str) -> Any:
+    def _read(self, cell: Any, place: str, text: str) -> Any:
         """The cell as the field's kind of value. One that is not stays as it is, for validation to refuse."""
+        if isinstance(cell, RecordCells):
+            return [self._object(cells, f"{place}/0", text) for cells in cell]
         if isinstance(cell, dict | list):
             return cell
-        branches, written = self._outline.at(place), self.text_in(cell).strip()
+        branches, written, kind = self._outline.at(place), text_in(cell).strip(), self._columns.kind(place)
         kinds = {kind for branch in branches for kind in types_of(branch)}
         if not written:
             return None if "null" in kinds else [] if "array" in kinds else "" if _may_be_empty(branches) else None
         named = [value for branch in branches for value in values_of(branch) or () if isinstance(value, str)]
         if alike := [value for value in named if value.casefold() == written.casefold()]:
             return written if written in alike else alike[0]
-        if (day := _YEAR_FIRST.fullmatch(written)) and any(branch.get("format") == "date" for branch in branches):
-            return f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}"
+        if kind == "datetime" and isinstance(cell, datetime.datetime):
+            return cell.isoformat()
+        if kind == "date":
+            return self._only(read_date(written), written, place)
+        if kind in ("integer", "number", "decimal"):
+            return self._number(written, kind, place)
         if "boolean" in kinds and written.lower() in _TRUTH and not (written.isdigit() and "integer" in kinds):
             return _TRUTH[written.lower()]
         if not kinds or kinds - {"string", "null"}:
             with suppress(ValueError, RecursionError):
-                data = json.loads(written if written[0] in "[{" else unicodedata.normalize("NFKC", written))
+                data = json.loads(written)
                 if isinstance(data, dict | list) or not kinds or kinds & {"integer", "number"}:
                     return data
         if "array" not in kinds or "string" in kinds:
             return written
         items = [line.strip() for line in written.splitlines() if line.strip()]
         if written.startswith("[") or any(_SEPARATOR.search(item) and item not in text for item in items):
-            raise UsageError(f'{where} has no clear list in {place[1:] or "its value"}. Write one as ["a", "b"].')
-        return [self._read(item, f"{place}/0", where, text) for item in items]
+            raise UsageError(f'{self._where} has no clear list in {place[1:] or "its value"}. Write one as ["a", "b"].')
+        return [self._read(item, f"{place}/0", text) for item in items]
+
+    def _number(self, written: str, kind: str, place: str) -> Any:
+        """A point is a decimal point, as extraction writes it, wherever the field can hold a fraction."""
+        if not _PLAIN_NUMBER.fullmatch(written) or (kind == "integer" and not written.lstrip("-").isdecimal()):
+            readings = [one for one in read_number(written) if kind != "integer" or one == int(one)]
+            if not (readings or _PLAIN_NUMBER.fullmatch(written)):
+                return written
+            written = self._only([int(one) if kind == "integer" else one for one in readings], written, place)
+        return written if kind == "decimal" else json.loads(written)
+
+    def _only(self, readings: Any, written: str, place: str) -> str:
+        if len(readings) > 1:
+            raise UsageError(
+                f'{self._where} has "{written}" in {pointer.split(place)[-1] if place else "its value"}, which can be '
+                f"{' or '.join(map(str, readings))}. Write the one that you mean."
+            )
+        return str(readings[0]) if readings else written
 
 
 def _may_be_empty(branches: list[Node]) -> bool:

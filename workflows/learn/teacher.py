@@ -7,6 +7,7 @@ from typing import Any
 from workflows.core.errors import ModelError
 from workflows.extract.batch.item import Record
 from workflows.learn.dataset import Dataset, TrainingExample
+from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ def confident_examples(records: list[Record], shape: Shape[Any], least: float | 
     return [
         TrainingExample(
             text=record["text"],
-            expected=shape.outline.as_written(record["value"]),
+            expected=(expected := shape.outline.as_written(record["value"])),
+            reply=shape.with_words(expected, ValueSource(record["text"])),
             where=f"The teacher's result {record['id'] + 1}",
             labelled_by=record["model"],
         )

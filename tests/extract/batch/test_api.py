@@ -1,16 +1,24 @@
 import asyncio
 import json
+import multiprocessing
+import os
+import pickle
+import shutil
 import sqlite3
 
 import pandas as pd
+import psutil
 import pytest
 from pydantic import BaseModel
 
+from workflows.core import prompts
 from workflows.core.errors import ModelError
-from workflows.extract import UsageError, aextract_many, extract_many
+from workflows.core.settings import RESOURCES
+from workflows.extract import StructuredOutputWorkflow, UsageError, aextract_many, extract_many
 from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.llm import ScriptedLLM
 from workflows.schemas import Verbatim
+from workflows.shape import field_list
 
 
 class Order(BaseModel):
@@ -186,7 +194,7 @@ def test_a_changed_model_is_refused(saved):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"text": "mine"}', "not a checkpoint"), ('{"tenon": {"version": 2}}\n{"te', "Upgrade")]
+    ("content", "message"), [('{"text": "mine"}', "not a checkpoint"), ('{"tenon": {"version": 3}}\n{"te', "Upgrade")]
 )
 def test_another_file_or_a_newer_format_is_left_alone(tmp_path, content, message):
     (file := tmp_path / "c.jsonl").write_text(content)
@@ -198,3 +206,54 @@ def test_another_file_or_a_newer_format_is_left_alone(tmp_path, content, message
 def test_a_held_checkpoint_is_refused(saved):
     with Checkpoint(saved), pytest.raises(UsageError, match="Another process"):
         extract_many(orders(5), Order, llm=Clerk().llm, checkpoint=saved)
+
+
+def test_a_change_of_tenons_own_refuses_no_checkpoint(tmp_path, monkeypatch):
+    job = {"schema": "code:verbatim, count:int", "checkpoint": tmp_path / "c", "instructions": "Be brief."}
+    extract_many(orders(2), llm=Clerk().llm, **job)
+    shutil.copytree(RESOURCES / "prompts", tmp_path / "prompts")
+    with (tmp_path / "prompts/en/extract.txt").open("a") as prompt:
+        prompt.write("Take care.")
+    monkeypatch.setattr(prompts, "RESOURCES", tmp_path)
+    monkeypatch.setattr(StructuredOutputWorkflow, "max_attempts", 3)
+    monkeypatch.setitem(field_list._SCALARS, "int", {"type": "integer", "description": "A whole number"})
+    clerk = Clerk()
+    assert len(extract_many(orders(3), llm=clerk.llm, **job)) == 3
+    assert clerk.asked == ["X2"]
+    assert "Take care." in clerk.llm.requests[0].messages[0].content
+
+
+def test_a_change_of_the_users_prompts_or_examples_is_refused(tmp_path):
+    (prompt := tmp_path / "extract_input.txt").write_text("{{ text }}")
+    example = {"text": "order X7", "expected": {"code": "X7", "count": None}}
+    job = {"schema": Order, "llm": Clerk().llm, "checkpoint": tmp_path / "c", "prompts": tmp_path}
+    extract_many(orders(1), examples=[example], **job)
+    with pytest.raises(UsageError, match="prompt"):
+        extract_many(orders(1), examples=[example | {"expected": {"code": "X7", "count": 7}}], **job)
+    prompt.write_text("Text: {{ text }}")
+    with pytest.raises(UsageError, match="prompt"):
+        extract_many(orders(1), examples=[example], **job)
+
+
+@pytest.mark.parametrize("schema", [Order, "code:verbatim, count:int"])
+def test_a_batch_pickles_and_holds_no_file(tmp_path, schema):
+    batch = extract_many([*orders(3), None], schema, llm=Clerk().llm, checkpoint=tmp_path / "c")
+    rows = list(batch)
+    assert str(tmp_path / "c") not in [file.path for file in psutil.Process().open_files()]
+    (tmp_path / "c").unlink()
+    assert list(pickle.loads(pickle.dumps(batch))) == list(batch) == rows
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_read_the_right_rows():
+    batch = extract_many([f"{text} {'x ' * 2000}" for text in orders(20)], Order, llm=Clerk().llm)
+
+    def read():
+        os._exit(any(batch[row % 20].value.code != f"X{row % 20}" for row in range(0, 7000, 7)))
+
+    workers = [multiprocessing.get_context("fork").Process(target=read) for _ in range(3)]
+    for step in ("start", "join"):
+        for worker in workers:
+            getattr(worker, step)()
+    assert [worker.exitcode for worker in workers] == [0, 0, 0]

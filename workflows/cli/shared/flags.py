@@ -7,8 +7,6 @@ from typing import Any
 
 from workflows.cli.shared.schema import load_schema
 
-_OPTIONS = ("instructions", "examples", "prompts", "max_attempts", "min_confidence", "on")
-
 
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
@@ -68,6 +66,8 @@ def add_extraction_flags(parser: ArgumentParser) -> None:
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--min-confidence", metavar="P", type=fraction, help="mark a result for review if a field is below this")
     add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
+    add("--locale", metavar="NAME", help="how the text writes numbers and dates, such as de or en-GB")
+    add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
 
 
 def schema_from(args: Namespace) -> Any:
@@ -81,4 +81,6 @@ def schema_from(args: Namespace) -> Any:
 
 def extraction_options(args: Namespace) -> dict[str, Any]:
     """The extraction flags that were given, as keywords for `extract`."""
-    return {name: value for name in _OPTIONS if (value := getattr(args, name, None)) is not None}
+    from workflows.extract.options import ExtractionOptions
+
+    return {name: one for name in ExtractionOptions.__annotations__ if (one := getattr(args, name, None)) is not None}

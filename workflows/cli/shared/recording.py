@@ -54,7 +54,7 @@ def queue_unreadable(
     meant for. The same file, unchanged, is queued once.
     """
     from workflows.runs.plain import plain
-    from workflows.runs.referral import UNREADABLE, item_id
+    from workflows.runs.review_entries import UNREADABLE, item_id
 
     if (store := store_for(args)) is None:
         return

@@ -1,35 +1,47 @@
-"""extract_many and aextract_many: any number of texts, with flat memory and a checkpoint."""
+"""extract_many and aextract_many: any number of texts or files, with a checkpoint."""
 
+import asyncio
+import itertools
 import os
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
 from tqdm.auto import tqdm
 
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
-from workflows.extract.api import Options
+from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.extract.batch.checkpoint import Checkpoint
+from workflows.extract.batch.fingerprint import Fingerprint
 from workflows.extract.batch.item import Item, run_item
 from workflows.extract.batch.result import Batch
 from workflows.extract.batch.runner import CONCURRENCY, BatchRunner
 from workflows.extract.batch.summary import BatchSummary, shows_progress
-from workflows.extract.options import DEFAULT_SCHEMA
+from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
+from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.llm.backend import ModelInfo
+from workflows.llm.registry import backend_for
 from workflows.schemas import ExtractedLocations
+from workflows.shape.kinds import ready_made_or
 
 T = TypeVar("T")
-Texts = Iterable[str | None]
-AnyTexts = Texts | AsyncIterable[str | None]
+Texts = Iterable[TextOrDocument | None] | os.PathLike[str]
+AnyTexts = Texts | AsyncIterable[TextOrDocument | None]
 
 
-class BatchOptions(Options, total=False):
+class BatchOptions(ExtractionOptions, total=False):
     checkpoint: str | os.PathLike[str] | None
+    """A file that keeps each finished row. The same call goes on from it."""
     progress: bool | None
+    """Show a progress bar and a summary on stderr. By default they appear only in a terminal or a notebook."""
     concurrency: int
+    """How many rows run at once. The default is 32."""
 
 
 @overload
@@ -39,20 +51,18 @@ def extract_many(texts: Texts, schema: type[T], **options: Unpack[BatchOptions])
 @overload
 def extract_many(texts: Texts, schema: Any, **options: Unpack[BatchOptions]) -> Batch[Any]: ...
 def extract_many(texts: Texts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[BatchOptions]) -> Batch[Any]:
-    """One row for each of `texts`: a list, a generator or a pandas Series. A row that fails carries its error.
+    """Extract a value from each of `texts`, and return a Batch. A row that fails carries its error.
 
-    Options, besides those of `extract`:
-        checkpoint: a file that keeps each finished row. The same call goes on from it.
-        progress: a bar and a closing summary on stderr. Unless given, only in a terminal or a notebook.
-        concurrency: rows in flight, 32 unless given.
+    `texts` is a list, a generator or a pandas Series of what `extract` takes, or the Path of a folder of documents.
     """
     if isinstance(texts, AsyncIterable) and not isinstance(texts, Iterable):
         raise UsageError("For an async iterable, await aextract_many.")
     call = _BatchCall(texts, schema, **options)
-    with call.checkpoint, call.runner(run_sync(call.workflow.fingerprint())) as runner:
-        for _ in runner.run(call.items(texts)):
-            pass
-    return call.batch()
+    with call.checkpoint:
+        with call.runner(run_sync(call.model())) as runner:
+            for _ in runner.run(call.items()):
+                pass
+        return call.batch()
 
 
 @overload
@@ -62,11 +72,12 @@ async def aextract_many(texts: AnyTexts, schema: type[T], **options: Unpack[Batc
 @overload
 async def aextract_many(texts: AnyTexts, schema: Any, **options: Unpack[BatchOptions]) -> Batch[Any]: ...
 async def aextract_many(texts: AnyTexts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[BatchOptions]) -> Batch[Any]:
-    """`extract_many`, for async code. It also takes an async iterable. Cancelling it stops every row."""
+    """Do what `extract_many` does, in async code. It also takes an async iterable. Cancelling it stops every row."""
     call = _BatchCall(texts, schema, **options)
-    with call.checkpoint, call.runner(await call.workflow.fingerprint()) as runner:
-        await runner.arun(call.aitems(texts))
-    return call.batch()
+    with call.checkpoint:
+        with call.runner(await call.model()) as runner:
+            await runner.arun(call.aitems())
+        return await asyncio.to_thread(call.batch)
 
 
 class _BatchCall:
@@ -74,7 +85,7 @@ class _BatchCall:
 
     def __init__(
         self,
-        texts: object,
+        texts: Any,
         schema: Any,
         checkpoint: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
@@ -83,42 +94,59 @@ class _BatchCall:
     ) -> None:
         if hasattr(texts, "columns"):
             raise UsageError('Give extract_many one column of the frame, as df["body"].')
-        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable | AsyncIterable):
-            raise UsageError(
-                f"extract_many takes a list, a generator or a Series of texts, not a {type(texts).__name__}."
-            )
+        if isinstance(texts, os.PathLike) and (folder := Path(texts).expanduser()).is_dir():
+            texts = files_in(folder, {*DOCUMENT_SUFFIXES, *SAVE_AS})
+        if isinstance(texts, str | bytes | Mapping | LlamaIndexNode) or not isinstance(texts, Iterable | AsyncIterable):
+            given = f"{texts}, which is not a folder" if isinstance(texts, os.PathLike) else f"a {type(texts).__name__}"
+            raise UsageError(f"extract_many takes a list, a generator, a Series or a folder's Path, not {given}.")
         if not isinstance(concurrency, int) or concurrency < 1:
             raise UsageError(f"concurrency must be a whole number of at least 1, not {concurrency!r}.")
+        if isinstance(options.get("examples"), Iterator):  # The workflow and the fingerprint both read them.
+            options["examples"] = list(options["examples"])
         pandas = sys.modules.get("pandas")
         self.index = texts.index if pandas is not None and isinstance(texts, pandas.Series) else None
         self.total = len(texts) if isinstance(texts, Sized) else None
         self.progress = shows_progress(progress)
-        self.concurrency = concurrency
+        self.texts: Any = texts
+        self.schema, self.options, self.concurrency = schema, options, concurrency
+        self._has_warned = False
         self.workflow = StructuredOutputWorkflow(schema, **options)
         self.checkpoint = Checkpoint(checkpoint)
 
+    async def model(self) -> ModelInfo:
+        return await backend_for(self.options.get("llm")).info()
+
     @contextmanager
-    def runner(self, job: Mapping[str, str]) -> Iterator[BatchRunner]:
-        self.checkpoint.resume(job)
+    def runner(self, model: ModelInfo) -> Iterator[BatchRunner]:
+        self.checkpoint.resume(Fingerprint(self.workflow, self.schema, self.options, model))
         done = self.checkpoint.count_done()
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
             yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
         if self.progress:
             tqdm.write(f"{BatchSummary.of(self.checkpoint.records())}.", file=sys.stderr)
 
-    def items(self, texts: Texts) -> Iterator[Item]:
+    def items(self) -> Iterator[Item]:
         labels = None if self.index is None else iter(self.index)
-        return (Item.of_cell(row if labels is None else next(labels), text) for row, text in enumerate(texts))
+        for row, text in enumerate(self.texts):
+            yield self._item(row, text) if labels is None else replace(self._item(row, text), id=next(labels))
 
-    async def aitems(self, texts: AnyTexts) -> AsyncIterator[Item]:
-        if isinstance(texts, Iterable):
-            for item in self.items(texts):
+    async def aitems(self) -> AsyncIterator[Item]:
+        if isinstance(self.texts, Iterable):
+            for item in self.items():
                 yield item
             return
-        row = 0
-        async for text in texts:
-            yield Item.of_cell(row, text)
-            row += 1
+        rows = itertools.count()
+        async for text in self.texts:
+            yield self._item(next(rows), text)
 
     def batch(self) -> Batch[Any]:
-        return Batch(self.checkpoint, self.workflow.shape, self.index)
+        """It keeps the user's type, or else plain data, since a Shape cannot be pickled."""
+        shape = self.workflow.shape
+        is_own_type = shape.adapter is not None and self.schema is not DEFAULT_SCHEMA
+        plain = shape.json_schema if shape.adapter is None else ready_made_or(shape.json_schema)
+        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, self.index)
+
+    def _item(self, row: int, text: object) -> Item:
+        self._has_warned = self._has_warned or warn_if_file_name(text)
+        item = Item.of_cell(row, text)
+        return item if item.file is None else replace(item, id=str(item.file))

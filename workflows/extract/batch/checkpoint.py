@@ -2,6 +2,7 @@
 
 The file is JSON Lines, in the order that rows finished. Each line is a whole record, led by
 `"tenon": {"version", "job", "row", "digest", "final"}`. A later line for a row replaces an earlier one.
+A line with `"output"` in place of a row holds the digest of the workbook or Parquet file that was made from them.
 """
 
 import json
@@ -10,9 +11,8 @@ import os
 import tempfile
 import threading
 import time
-import weakref
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -20,15 +20,16 @@ from typing import BinaryIO
 from filelock import lock_descriptor, unlock_descriptor
 
 from workflows.core.errors import UsageError
+from workflows.extract.batch.fingerprint import Fingerprint
 from workflows.extract.batch.item import Record
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_ROWS = 100_000_000
 _OPENING = b'{"tenon": '
 _SECONDS_BETWEEN_SYNCS = 5.0
-_PARTS = {"prompt": "prompt or an option (instructions, examples, attempts, confidence or date)"}
+_PARTS = {"prompt": "prompt or an option (such as instructions, examples, attempts, confidence or date)"}
 
 
 class JobChangedError(UsageError):
@@ -36,30 +37,39 @@ class JobChangedError(UsageError):
 
 
 class Checkpoint:
-    """Holds `path` against other processes until its `with` block ends. With no path, it is a temporary file."""
+    """Holds `path` against other processes, and closes it, in a `with` block. With no path, it is a temporary file."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = None if path is None else Path(path).expanduser()
-        self.job: Mapping[str, str] = {}
-        self.retryable: set[int] = set()
-        """Rows of an earlier run that failed for a reason that may have passed."""
-        self._offsets, self._digests = array("q"), array("Q")
         self._lock = threading.Lock()
         self._synced_at = time.monotonic()
+        self._job: dict[str, list[str]] = {}
         self._file = tempfile.TemporaryFile() if self.path is None else _open_locked(self.path)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._reset()
+
+    def _reset(self) -> None:
+        self.retryable: set[int] = set()
+        """Rows of an earlier run that failed for a reason that may have passed."""
+        self.jobs: list[tuple[int, Record]] = []
+        """Each format version and fingerprint that the file held when it was loaded."""
+        self.output_digest: str | None = None
+        self._offsets, self._digests = array("q"), array("Q")
+        self._torn_at: int | None = None
 
     def __enter__(self) -> "Checkpoint":
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Let another process have the file. The records stay readable."""
-        if self.path is not None:
-            os.fsync(self._file.fileno())
-            if not os.fstat(self._file.fileno()).st_size:
-                with suppress(OSError):  # Windows cannot delete an open file.
-                    self.path.unlink()
-            unlock_descriptor(self._file.fileno())
+        try:
+            if self.path is not None:
+                os.fsync(self._file.fileno())
+                if not os.fstat(self._file.fileno()).st_size:
+                    with suppress(OSError):  # Windows cannot delete an open file.
+                        self.path.unlink()
+                unlock_descriptor(self._file.fileno())
+        finally:
+            with suppress(OSError):  # On a full disk it tries again the write that has already raised.
+                self._file.close()
 
     def __len__(self) -> int:
         """One more than the highest row that has a record."""
@@ -71,35 +81,43 @@ class Checkpoint:
     def is_done(self, row: int) -> bool:
         return row in self and row not in self.retryable
 
-    def resume(self, job: Mapping[str, str]) -> None:
-        """Load the file's records, which must be of `job`. A file that is refused is left as it was."""
-        self.job, end = job, 0
+    def resume(self, job: Fingerprint) -> None:
+        """Load the file's records, which must be of `job`. The file is left as it was until a record is added."""
+        self._job, end = job.parts, 0
         self._file.seek(0)
         if not _OPENING.startswith(self._file.read(len(_OPENING))):
             raise UsageError(f"{self.path} exists and is not a checkpoint. Name another file.")
         self._file.seek(0)
         for number, line in enumerate(self._file, 1):
             if not line.endswith(b"\n"):
-                break  # Torn by a kill.
+                self._torn_at = end
+                break
             try:
-                self._load_entry(json.loads(line)["tenon"], end)
+                self._load_entry(json.loads(line)["tenon"], end, job)
             except UsageError:
                 raise
             except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
                 logger.warning("Line %d of %s is damaged, so its row may be done again.", number, self.path)
             end += len(line)
-        self._file.truncate(end)
 
     def count_done(self) -> int:
         return len(self._offsets) - self._offsets.count(-1) - len(self.retryable)
 
     def clear(self) -> None:
         self._file.truncate(0)
-        self._offsets, self._digests, self.retryable = array("q"), array("Q"), set()
+        self._reset()
 
-    def check(self, row: int, digest: int) -> None:
-        if row in self and self._digests[row] != digest:
-            raise self.changed(f"input (row {row + 1} differs)")
+    def differs(self, row: int, digest: int) -> bool:
+        """Whether the row's record was made from another input."""
+        return row in self and self._digests[row] != digest
+
+    def keep_matching(self, digests: Sequence[int]) -> None:
+        """Forget the records whose input now reads differently, so that those rows are done again."""
+        del self._offsets[len(digests) :], self._digests[len(digests) :]
+        for row in range(len(self)):
+            if self.differs(row, digests[row]):
+                self._offsets[row] = -1
+        self.retryable = {row for row in self.retryable if row in self}
 
     def check_count(self, count: int) -> None:
         if count < len(self):
@@ -109,17 +127,13 @@ class Checkpoint:
         return JobChangedError(f"The {what} has changed since {self.path} was written. Delete it to start again.")
 
     def add(self, row: int, digest: int, record: Record, *, final: bool = True) -> None:
-        entry = {"version": FORMAT_VERSION, "job": self.job, "row": row, "digest": f"{digest:016x}", "final": final}
-        line = json.dumps({"tenon": entry, **record}, ensure_ascii=False, default=str) + "\n"
         with self._lock:
-            offset = self._file.seek(0, os.SEEK_END)
-            self._file.write(line.encode(errors="backslashreplace"))
-            self._file.flush()
-            if self.path is not None and time.monotonic() - self._synced_at > _SECONDS_BETWEEN_SYNCS:
-                os.fsync(self._file.fileno())
-                self._synced_at = time.monotonic()
-            self._index(row, offset, digest)
+            self._index(row, self._append({"row": row, "digest": f"{digest:016x}", "final": final}, record), digest)
             self.retryable.discard(row)
+
+    def add_output(self, digest: str) -> None:
+        with self._lock:
+            self._append({"output": digest}, {})
 
     def read(self, row: int) -> Record:
         with self._lock:
@@ -128,17 +142,44 @@ class Checkpoint:
         del record["tenon"]
         return record
 
+    def rows(self) -> Iterator[int]:
+        return (row for row in range(len(self)) if row in self)
+
     def records(self) -> Iterator[Record]:
         """In input order."""
-        return (self.read(row) for row in range(len(self)) if row in self)
+        return map(self.read, self.rows())
 
-    def _load_entry(self, entry: Record, offset: int) -> None:
+    def _append(self, entry: Record, record: Record) -> int:
+        """The offset of the new line."""
+        entry = {"version": FORMAT_VERSION, "job": self._job, **entry}
+        line = json.dumps({"tenon": entry, **record}, ensure_ascii=False, default=str) + "\n"
+        try:
+            if self._torn_at is not None:
+                self._file.truncate(self._torn_at)
+                self._torn_at = None
+            offset = self._file.seek(0, os.SEEK_END)
+            self._file.write(line.encode(errors="backslashreplace"))
+            self._file.flush()
+            if self.path is not None and time.monotonic() - self._synced_at > _SECONDS_BETWEEN_SYNCS:
+                os.fsync(self._file.fileno())
+                self._synced_at = time.monotonic()
+        except OSError as error:
+            error.filename = str(self.path or tempfile.gettempdir())
+            raise
+        return offset
+
+    def _load_entry(self, entry: Record, offset: int, job: Fingerprint) -> None:
         if entry["version"] > FORMAT_VERSION:
             raise UsageError(
                 f"{self.path} has format version {entry['version']}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
             )
-        if differing := [part for part in {**self.job, **entry["job"]} if entry["job"].get(part) != self.job.get(part)]:
-            raise self.changed(_PARTS.get(differing[0], differing[0]))
+        if (stored := (entry["version"], entry["job"])) not in self.jobs:
+            if part := job.changed_part(*stored):
+                raise self.changed(_PARTS.get(part, part))
+            self.jobs.append(stored)
+        if "output" in entry:
+            self.output_digest = entry["output"]
+            return
         if not 0 <= (row := entry["row"]) < MAX_ROWS:
             raise ValueError(row)
         self._index(row, offset, int(entry["digest"], 16))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import pickle
 import re
@@ -9,15 +10,19 @@ import shutil
 import sys
 import tempfile
 import weakref
+from array import array
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from workflows.core.errors import InputError, UsageError
-from workflows.documents.encoding import read_lines
-from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in, read_document
-from workflows.documents.tables import JSONL, TABLE_SUFFIXES, Row, find_column, read_rows
+from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
+from workflows.documents.signatures import detect_suffix
+from workflows.documents.tables import JSON, TABLE_SUFFIXES, Row, find_column, is_table, read_rows
 from workflows.extract.batch.item import Item
+from workflows.extract.input_document import read_input
 
 _FILE_SUFFIXES = (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS, ".json", ".log")
 _WORDS_IN_A_NAME = 4
@@ -43,16 +48,24 @@ class Inputs:
         self.columns: dict[str, None] = {}
         self.count = 0
         self._several = len(arguments) > 1
-        hasher = hashlib.sha256()
+        self.row_digests = array("Q")
+        self.modified_at = 0.0
+        """When the newest input was last changed. A text or a stream is always new."""
+        self._files = hashlib.sha256(json.dumps([options.column, options.sheet, options.encoding]).encode())
+        rows = hashlib.sha256()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (It has no name, so even a kill leaves no text behind.)
-        weakref.finalize(self, self._spool.close)
+        weakref.finalize(self, _close, self._spool)
         for number, argument in enumerate(arguments, 1):
             for item in self._of(argument, number):
                 pickle.dump(item, self._spool)
-                hasher.update(json.dumps([item.digest(), item.cells], default=str).encode())
+                self.row_digests.append(digest := item.digest())
+                rows.update(json.dumps([digest, item.cells], default=str).encode())
                 self.columns.update(dict.fromkeys(item.cells))
                 self.count += 1
-        self.digest = hasher.hexdigest()[:12]
+        self.rows_digest = rows.hexdigest()[:12]
+        """It stays the same when a table is only saved again."""
+        self.files_digest = self._files.hexdigest()[:12]
+        """It stays the same when Tenon comes to read a file differently."""
 
     def __iter__(self) -> Iterator[Item]:
         offset = 0
@@ -68,7 +81,7 @@ class Inputs:
         elif not (argument.strip() and os.path.exists(path)):  # noqa: PTH110 (Path's raises on a long text)
             if _names_a_file(argument):
                 raise UsageError(f"There is no file {argument}. If that is the text itself, pipe it in and give -.")
-            yield replace(Item.of_cell(number, argument), cells={"id": number, "text": argument})
+            yield self._of_text(argument, number)
         elif path.is_dir():
             yield from self._of_folder(path)
         elif path.is_file():
@@ -76,9 +89,15 @@ class Inputs:
         else:
             yield from self._of_stream(path, number)
 
+    def _of_text(self, text: str, number: int) -> Item:
+        self._files.update(json.dumps(text).encode())
+        self.modified_at = math.inf
+        return replace(Item.of_cell(number, text), cells={"id": number, "text": text})
+
     def _of_folder(self, folder: Path) -> Iterator[Item]:
         self.is_single = self.are_texts = False
-        files = files_in(folder, {*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS}, skip=self.options.skip)
+        files = files_in(folder, {*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS, ".json"}, skip=self.options.skip)
+        files = [file for file in files if file.suffix.lower() != ".json" or self._is_table_with_texts(file)]
         if not files:
             raise UsageError(f"The folder {folder} holds no documents or tables.")
         for file in files:
@@ -91,9 +110,12 @@ class Inputs:
         self.are_texts = False
         if path.resolve() in self.options.skip:
             raise UsageError(f"{path} is both an input and an output. Name another file to write.")
-        if path.suffix.lower() not in TABLE_SUFFIXES:
+        with suppress(OSError), path.open("rb") as file:  # Reading it gives the row its error.
+            self._files.update(json.dumps(name).encode() + hashlib.file_digest(file, "sha256").digest())
+            self.modified_at = max(self.modified_at, path.stat().st_mtime)
+        if not is_table(path, self.options.column, self.options.encoding):
             if self.options.column and not several:
-                raise UsageError(f"--column is for tables, and {name} is not a JSONL, CSV, TSV or XLSX file.")
+                raise UsageError(f"--column is for tables, and {name} is not one.")
             yield Item(name, file=path, encoding=self.options.encoding, cells={"id": name})
             return
         self.is_single = False
@@ -108,7 +130,7 @@ class Inputs:
         column, seen, number = self.options.column or "text", dict[str, None](), 0
         rows = read_rows(path, column=column, encoding=self.options.encoding, sheet=self.options.sheet)
         for number, row in enumerate(rows, 1):
-            if row.cells and not seen and path.suffix.lower() not in JSONL:
+            if row.cells and not seen and path.suffix.lower() not in JSON:
                 require_column(row.cells, column, name)
             seen.update(dict.fromkeys(row.cells))
             item = _item_of(row, column, f"{name}:{number}" if several else number)
@@ -129,29 +151,32 @@ class Inputs:
                 with pipe.open("rb") as source:
                     shutil.copyfileobj(source, file)
         try:
-            path = Path(copy).rename(copy + self._suffix_of(Path(copy)))
+            path = Path(copy).rename(f"{copy}.json")
+            path = path.rename(copy + self._suffix_of(path))
             if path.suffix != ".txt":
                 yield from self._of_file(path, name, self._several)
                 return
-            text = read_document(path, self.options.encoding).text
+            text = read_input(path, self.options.encoding).text
         except InputError as error:
-            raise InputError(re.sub(re.escape(copy) + r"(\.txt)?", name, str(error))) from None
-        yield Item(number, text, cells={"id": number, "text": text})
+            raise InputError(re.sub(re.escape(copy) + r"(\.\w+)?", name, str(error))) from None
+        yield self._of_text(text, number)
 
     def _suffix_of(self, path: Path) -> str:
-        with path.open("rb") as file:
-            start = file.read(4)
-        if start == b"%PDF":
-            return ".pdf"
-        if start == b"PK\x03\x04":
-            return ".xlsx" if self.options.column else ".docx"
-        try:
-            first = json.loads(next((line for line in read_lines(path, self.options.encoding) if line.strip()), ""))
-        except (ValueError, RecursionError):
-            first = None
-        if isinstance(first, dict) and (self.options.column or find_column(first, "text")):
-            return ".jsonl"
-        return ".csv" if self.options.column else ".txt"
+        if suffix := detect_suffix(path):
+            return suffix
+        return ".json" if self._is_table_with_texts(path) else ".csv" if self.options.column else ".txt"
+
+    def _is_table_with_texts(self, json_file: Path) -> bool:
+        """A .json file may as well be a schema, or a text that looks like JSON."""
+        with suppress(InputError, StopIteration):
+            first = next(read_rows(json_file, encoding=self.options.encoding))
+            return find_column(first.cells, self.options.column or "text") is not None
+        return False
+
+
+def _close(spool: IO[bytes]) -> None:
+    with suppress(OSError):  # On a full disk it tries again the write that has already raised.
+        spool.close()
 
 
 def _item_of(row: Row, column: str, number: int | str) -> Item:

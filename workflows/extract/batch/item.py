@@ -3,22 +3,24 @@
 import asyncio
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workflows.core.errors import FieldError, InputError, TenonError, UsageError, one_line
+from workflows.core.errors import InputError, TenonError, UsageError, one_line
 from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
-from workflows.documents.reading import read_document, unread_notice
+from workflows.documents.reading import unread_notice
+from workflows.extract.api import outcome_of
+from workflows.extract.input_document import LlamaIndexNode, document_of, read_input, with_pages
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.handler import WorkflowHandler
 from workflows.runs.scope import setting, subject
 
 Record = dict[str, Any]
-"""An ExtractionRecord as JSON data, with "id" and "error", and the "rejected" attempts of a row that ran out."""
+"""An ExtractionRecord as JSON data, with "id", "error", any "file", and any "rejected" attempts."""
 OnUnreadable = Callable[[Path, str], None]
 """Told, off the event loop, of a file that could not be read whole, and why."""
 
@@ -34,6 +36,8 @@ class Item:
     error: str | None = None
     cells: dict[str, Any] = field(default_factory=dict)
     """The input's own columns, for a table going out."""
+    document: Document | None = None
+    """The pages of `text`, where the caller has read the file."""
 
     @classmethod
     def of_cell(cls, id: Any, cell: Any) -> "Item":
@@ -43,7 +47,16 @@ class Item:
             return cls(id, error="The text is empty.")
         if isinstance(cell, int | float):
             return cls(id, str(cell))
+        if isinstance(cell, os.PathLike):
+            return cls(id, file=Path(cell).expanduser())
+        if isinstance(cell, Document | LlamaIndexNode):
+            document = document_of(cell)
+            return replace(cls.of_cell(id, document.text), document=document)
         return cls(id, error=f"Expected a text, not a {type(cell).__name__}.")
+
+    @property
+    def identity(self) -> Record:
+        return {"id": self.id} | ({} if self.file is None else {"file": str(self.file)})
 
     def digest(self) -> int:
         """Tells a checkpoint whether this is still the same input."""
@@ -63,14 +76,14 @@ async def run_item(
     """The item's record, and whether it is final: a failure of the model or the machine may pass on another try."""
     if item.error is not None:
         return _failed(item, item.error, ExtractionRecord()), True
-    document, run_id = Document(item.text), None
+    document, run_id = item.document or Document(item.text), None
     try:
         if item.file is not None:
             document = await asyncio.to_thread(_read, item.file, item.encoding, on_unreadable or (lambda *_: None))
         with setting(subject, str(item.id)):
             handler = workflow.run(text=document.text)
         run_id = handler.run_id
-        result = await _outcome(handler)
+        result = await outcome_of(handler)
     except UsageError:
         raise
     except ExtractionError as error:
@@ -83,43 +96,18 @@ async def run_item(
         # A file that gave no text may do so once OCR is installed, and costs little to try.
         final = isinstance(error, InputError) and bool(document.text)
         return _failed(item, _message(error), ExtractionRecord(text=document.text, run_id=run_id)), final
-    return {"id": item.id, **_with_pages(result, document).model_dump(mode="json"), "error": None}, True
+    return {**item.identity, **with_pages(result, document).model_dump(mode="json"), "error": None}, True
 
 
 def _read(file: Path, encoding: str | None, on_unreadable: OnUnreadable) -> Document:
     try:
-        document = read_document(file, encoding)
+        document = read_input(file, encoding)
     except InputError as error:
         on_unreadable(file, str(error))
         raise
-    if document.unread_pages:
-        on_unreadable(file, f"{file}: {unread_notice(document)}")
+    if notice := unread_notice(document):
+        on_unreadable(file, f"{file}: {notice}")
     return document
-
-
-async def _outcome(handler: WorkflowHandler) -> ExtractionRecord:
-    outcome = asyncio.ensure_future(handler)
-    try:
-        result: ExtractionRecord = await asyncio.shield(outcome)
-    except asyncio.CancelledError:
-        await handler.cancel_run()
-        outcome.cancel()
-        await asyncio.gather(outcome, return_exceptions=True)  # Unread, its exception would be printed.
-        raise
-    return result
-
-
-def _with_pages(result: ExtractionRecord, document: Document) -> ExtractionRecord:
-    """`result` with what only the file knows: the page of each source, and the pages that were not read."""
-    changes: dict[str, Any] = {}
-    if document.pages:
-        changes["sources"] = {
-            at: replace(span, page=document.page_at(span.start)) for at, span in result.sources.items()
-        }
-    if document.unread_pages:
-        changes["needs_review"] = True
-        changes["review_reasons"] = [*result.review_reasons, FieldError("", unread_notice(document))]
-    return result.model_copy(update=changes)
 
 
 def _message(error: Exception) -> str:
@@ -129,4 +117,4 @@ def _message(error: Exception) -> str:
 
 
 def _failed(item: Item, message: str, spent: ExtractionRecord) -> Record:
-    return {"id": item.id, **spent.model_dump(mode="json"), "needs_review": True, "error": message}
+    return {**item.identity, **spent.model_dump(mode="json"), "needs_review": True, "error": message}

@@ -1,18 +1,24 @@
-"""What `extract_many` returns. Its rows stay on disk and are read as they are used."""
+"""What `extract_many` returns."""
 
-from collections.abc import Iterator, Sequence
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from pydantic import Field
 
-from workflows.core.errors import MissingExtraError
+from workflows.core.errors import MissingExtraError, UsageError
 from workflows.core.records import Attempt
-from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.item import Record
 from workflows.extract.batch.summary import BatchSummary
+from workflows.extract.batch.table import check_table, write_table
 from workflows.extract.result import Extraction
+from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 if TYPE_CHECKING:
@@ -21,21 +27,26 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _NULLABLE = {"integer": "Int64", "boolean": "boolean"}
+_DTYPES = _NULLABLE | {"number": "Float64", "string": "string", "date": "datetime64[s]", "datetime": "datetime64[us]"}
+_SHARED_WORDS = json.dumps(Extraction(value=None).model_dump(mode="json")).encode()
 
 
 class BatchRow(Extraction[T], Generic[T]):
-    """One text's outcome. Where there is an `error`, `value` is None."""
+    """The outcome for one text of a batch: an Extraction with an `id`, or an `error` and a `value` of None."""
 
     id: Any = None
+    """The text's label in a Series, a file's path, or else its position from 0."""
     error: str | None = None
+    """Why the row has no value."""
     rejected: list[Attempt] = Field(default=[], repr=False)
     """Every reply of a row that ran out of attempts, with its errors."""
 
     @staticmethod
-    def restored(record: Record, shape: Shape[Any]) -> "BatchRow[Any]":
+    def _restored(record: Record, shape: Shape[Any]) -> "BatchRow[Any]":
         row: BatchRow[Any] = BatchRow.model_validate(record)
         if row.error is None:
-            row.value, row._plain = shape.restore(record["value"], {"on": row.on}), [record["value"]]
+            row.value = shape.restore(record["value"], {"on": row.on, "locale": row.locale})
+            row._plain = [record["value"]]
         return row
 
     def _repr_html_(self) -> str:
@@ -45,13 +56,17 @@ class BatchRow(Extraction[T], Generic[T]):
 
 
 class Batch(Sequence[BatchRow[T | None]], Generic[T]):
-    """One row for each text, in input order: an Extraction that also has an `id` and an `error`."""
+    """The results of `extract_many`: a sequence with one BatchRow for each text, in input order.
 
-    def __init__(self, checkpoint: Checkpoint, shape: Shape[T], index: "pandas.Index[Any] | None" = None) -> None:
-        self._checkpoint, self._shape, self._index = checkpoint, shape, index
+    It is a plain value that holds no file. You can pickle it, and read it from any thread or process.
+    """
+
+    def __init__(self, records: Iterable[Record], schema: Any, index: "pandas.Index[Any] | None" = None) -> None:
+        self._schema, self._index, self._words = schema, index, _SHARED_WORDS
+        self._rows = [self._compressed(record) for record in records]
 
     def __len__(self) -> int:
-        return len(self._checkpoint)
+        return len(self._rows)
 
     @overload
     def __getitem__(self, position: int) -> BatchRow[T | None]: ...
@@ -61,25 +76,54 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         rows = range(len(self))[position]
         return self._row(rows) if isinstance(rows, int) else [self._row(row) for row in rows]
 
-    def records(self) -> Iterator[Record]:
-        """Each row as plain data."""
-        return self._checkpoint.records()
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: one for name, one in vars(self).items() if name != "_shape"}
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """A column for each field, then tenon_confidence, tenon_review and tenon_error, on the input's index."""
+    def records(self) -> Iterator[Record]:
+        """Give each row as plain data."""
+        return map(self._record, range(len(self)))
+
+    def to_pandas(self, *, typed: bool = False) -> "pandas.DataFrame":
+        """Give a column for each field, then tenon_confidence, tenon_review and tenon_error, on the input's index.
+
+        Args:
+            typed: Give each column its field's type, even if it is empty. A date is then a datetime64, a decimal is
+                a Decimal, and an enum is a category. Otherwise dates and decimals are strings, as they are in JSON.
+        """
         try:
             import pandas
         except ImportError:
             raise MissingExtraError("to_pandas()", "pandas") from None
         columns = Columns(self._shape)
-        rows = [columns.row(record) for record in self.records()]
+        rows = [columns.row(record, typed=typed) for record in self.records()]
         frame = pandas.DataFrame(rows, columns=columns.names, index=self._index, dtype=object)
-        for name in columns.names[:-3]:
+        for name, place in zip(columns.names, columns.places.values(), strict=False):
             # Whole numbers with a null among them would otherwise become floats, and long ones would be rounded.
-            exact: Any = _NULLABLE.get(pandas.api.types.infer_dtype(frame[name]))
-            with suppress(OverflowError, TypeError):  # Past 64 bits, they stay Python's own.
-                frame[name] = pandas.array(list(frame[name]), dtype=exact) if exact else frame[name].infer_objects()
+            dtype: Any = _NULLABLE.get(pandas.api.types.infer_dtype(frame[name]))
+            if typed:
+                choices = columns.choices(place) if columns.kind(place) == "string" else []
+                dtype = pandas.CategoricalDtype(choices) if choices else _DTYPES.get(columns.kind(place), dtype)
+                if columns.kind(place) == "datetime" and any(getattr(one, "tzinfo", None) for one in frame[name]):
+                    dtype = None
+            with suppress(OverflowError, TypeError, ValueError):  # What pandas cannot hold stays Python's own.
+                frame[name] = pandas.array(list(frame[name]), dtype=dtype) if dtype else frame[name].infer_objects()
         return frame.astype({columns.names[-3]: float, columns.names[-2]: bool})
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the table that the command's `--out` writes, and return its path.
+
+        Args:
+            path: A file that ends in .xlsx, .csv, .tsv, .jsonl or .parquet.
+            overwrite: Replace the file if it exists. It may hold someone's corrections.
+        """
+        check_table(file := Path(path).expanduser(), len(self))
+        if not file.parent.is_dir():
+            raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
+        if file.exists() and not overwrite:
+            raise UsageError(f"{file} already exists. Name another file, or replace it with overwrite=True.")
+        names = {name: None for record in self.records() for name in _input_cells(record)} or ["id", "text"]
+        write_table(file, self._shape, ((_input_cells(record), record) for record in self.records()), names)
+        return file
 
     def __repr__(self) -> str:
         return f"<Batch of {BatchSummary.of(self.records())}>"
@@ -89,8 +133,28 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
 
         return batch_html(self.records())
 
+    @cached_property
+    def _shape(self) -> Shape[T]:
+        return shape_of(self._schema)
+
+    def _compressed(self, record: Record) -> bytes:
+        compressor = zlib.compressobj(zdict=self._words)
+        line = json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace")
+        return compressor.compress(line) + compressor.flush()
+
+    def _record(self, row: int) -> Record:
+        record: Record = json.loads(zlib.decompressobj(zdict=self._words).decompress(self._rows[row]))
+        return record
+
     def _row(self, row: int) -> BatchRow[T | None]:
-        record = self._checkpoint.read(row)
+        record = self._record(row)
         if self._index is not None:
             record["id"] = self._index[row]
-        return BatchRow.restored(record, self._shape)
+        return BatchRow._restored(record, self._shape)
+
+
+def _input_cells(record: Record) -> dict[str, Any]:
+    """A file's text is not copied into the table. Its path is, and `learn` reads the file again."""
+    if (file := record.get("file")) is None:
+        return {"id": record["id"], "text": record["text"]}
+    return {"id": record["id"]} | ({} if file == record["id"] else {"file": file})

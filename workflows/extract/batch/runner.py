@@ -107,7 +107,8 @@ class BatchRunner:
         """None if the checkpoint already has the next item's record."""
         row, digest = self._count, item.digest()
         self._count += 1
-        self._checkpoint.check(row, digest)
+        if self._checkpoint.differs(row, digest):
+            raise self._checkpoint.changed(f"input (row {row + 1} differs)")
 
         async def work() -> None:
             record, final = await self._work(item)

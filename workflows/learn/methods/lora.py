@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from workflows.core.errors import ModelError
 from workflows.engine.decoding.teacher_forcing import TrainingSequence
 from workflows.engine.model.architectures import logits_scaling, unsupported_feature
-from workflows.engine.model.loading import free_bytes
+from workflows.engine.model.placement import free_bytes
 
 RANK = 16
 _RATE = 1e-3  # For a model as wide as SmolLM2-135M. A wider one gets less.

@@ -1,0 +1,148 @@
+"""The command's --out file, which is made from the checkpoint beside it. An edit to it is never overwritten."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path
+
+from workflows.core.errors import UsageError
+from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
+from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.corrections import Corrections
+from workflows.extract.batch.fingerprint import Fingerprint
+from workflows.extract.batch.inputs import Inputs
+from workflows.extract.batch.item import Item, Record
+from workflows.extract.batch.output import TEXT_SUFFIXES, TableRow, TextFormat
+from workflows.extract.batch.table import check_table, write_table
+from workflows.shape.shape import Shape
+
+logger = logging.getLogger(__name__)
+
+Write = Callable[[Item, Record], object]
+
+_COPYING_SECONDS = 1.0  # Files that are copied together get times this far apart, in any order.
+
+
+def checkpoint_of(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+def check_out(out: Path, overwrite: bool) -> None:
+    """What can be refused before any input is read."""
+    check_table(out)
+    if out.exists() and not (overwrite or checkpoint_of(out).exists()):
+        raise _exists(out)
+
+
+class OutputFile:
+    """A text file grows as rows end, in input order. Any other cannot, and is written after the last."""
+
+    def __init__(self, path: Path, inputs: Inputs, shape: Shape[object], checkpoint: Checkpoint) -> None:
+        self.path, self.inputs, self.shape, self.checkpoint = path, inputs, shape, checkpoint
+        check_table(path, inputs.count)
+        suffix = path.suffix.lower()
+        self._text = TextFormat(suffix, Columns(shape, inputs.columns)) if suffix in TEXT_SUFFIXES else None
+
+    def resume(self, job: Fingerprint, overwrite: bool, corrections: Corrections | None = None) -> None:
+        """Go on from the checkpoint, or refuse. `overwrite` starts again only a job that has nothing left to do."""
+        checkpoint, inputs = self.checkpoint, self.inputs
+        self._load(job, overwrite)
+        may_replace = overwrite or not self.path.exists()
+        if not may_replace and not len(checkpoint):
+            raise _exists(self.path)
+        is_edited = not may_replace and self._is_edited()
+        checkpoint.keep_matching(inputs.row_digests)
+        corrected = {} if corrections is None else corrections.changes(checkpoint)
+        is_finished = checkpoint.count_done() == inputs.count and not corrected
+        if is_edited and (self._text or not is_finished):
+            raise UsageError(
+                f"{self.path} may hold changes of yours. Move it away, and the same command will write it again "
+                "from the checkpoint, running only the rows that still need it."
+            )
+        if overwrite or not is_finished:
+            self.path.unlink(missing_ok=True)
+        if overwrite and corrections is None and all(row in checkpoint for row in range(inputs.count)):
+            checkpoint.clear()
+        for row, record in corrected.items():
+            checkpoint.add(row, inputs.row_digests[row], record)
+        if corrections is not None:
+            logger.info("The review queue changes %d of the rows.", len(corrected))
+
+    @contextmanager
+    def writing(self) -> Iterator[Write]:
+        if (text := self._text) is None:
+            yield lambda item, record: None
+            if self.path.exists():
+                logger.info("%s was already finished, and is left as it is.", self.path)
+            else:
+                write_table(self.path, self.shape, self._rows(range(self.inputs.count)), self.inputs.columns)
+                self.checkpoint.add_output(self._digest())
+            return
+        file = self.path.open("wb")
+
+        def write(item: Item, record: Record) -> None:
+            file.write((b"" if file.tell() else text.header()) + text.line(item.cells, record))
+            file.flush()
+
+        try:
+            yield write
+        finally:
+            with suppress(OSError):  # On a full disk it tries again the write that has already raised.
+                file.close()
+            if self.path.exists() and not self.path.stat().st_size:
+                self.path.unlink()
+
+    def _load(self, job: Fingerprint, overwrite: bool) -> None:
+        try:
+            self.checkpoint.resume(job)
+            is_version_1 = {version for version, _ in self.checkpoint.jobs} == {1}
+            if is_version_1 and self._reads_differently() and not self._has_same_files():
+                raise self.checkpoint.changed("input")
+        except JobChangedError as error:
+            if not overwrite:
+                reason = str(error).partition(" since ")[0]
+                raise UsageError(
+                    f"{reason} since {self.path} was begun. Name another file, or start again with --overwrite."
+                ) from None
+            self.checkpoint.clear()
+
+    def _reads_differently(self) -> bool:
+        return any(self.inputs.rows_digest not in job["input"] for _, job in self.checkpoint.jobs)
+
+    def _has_same_files(self) -> bool:
+        """Version 1 kept no digest of the files. They are the same if none is newer, and most saved rows remain."""
+        checkpoint, digests = self.checkpoint, self.inputs.row_digests
+        if checkpoint.path is None or self.inputs.modified_at > checkpoint.path.stat().st_mtime + _COPYING_SECONDS:
+            return False
+        texts = {hash(item.text) for item in self.inputs if item.text}
+        documents = {str(item.id) for item in self.inputs if item.file}
+        remain = [
+            (row < len(digests) and not checkpoint.differs(row, digests[row]))
+            or hash(record["text"]) in texts
+            or str(record["id"]) in documents
+            for row, record in zip(checkpoint.rows(), checkpoint.records(), strict=True)
+        ]
+        return 2 * sum(remain) >= len(remain)
+
+    def _is_edited(self) -> bool:
+        """Whether the file holds anything that the checkpoint does not."""
+        if self._text is None:
+            return self._digest() != self.checkpoint.output_digest
+        rows = self._rows(takewhile(self.checkpoint.__contains__, range(len(self.checkpoint))))
+        edits = set(self._text.edits(self.path, rows, compare_inputs=not self._reads_differently()))
+        # After a power cut, the file can hold rows that the checkpoint has lost.
+        return True in edits or (None in edits and all(row in self.checkpoint for row in range(self.inputs.count)))
+
+    def _rows(self, rows: Iterable[int]) -> Iterator[TableRow]:
+        items = iter(self.inputs)
+        return ((next(items, Item(row)).cells, self.checkpoint.read(row)) for row in rows)
+
+    def _digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _exists(path: Path) -> UsageError:
+    return UsageError(f"{path} already exists. Name another file, or replace it with --overwrite.")

@@ -1,0 +1,113 @@
+"""A batch as a workbook to check and correct: typed cells, each value's evidence in a note, and doubts tinted.
+
+A list of records also gets a sheet of its own. So that an edit can be told in either place, the hidden sheet
+"tenon" holds one JSON object a row: `{"version", "key", "sheets"}`, then `{"row", "field", "digests"}` for each record.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from workflows.core import pointer
+from workflows.documents.writing import NotedCell, Sheet, cell_text, new_workbook
+from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.item import Record
+from workflows.extract.batch.output import TableRow
+
+FORMAT_VERSION = 1
+RESULTS, HIDDEN, ROW, ITEM = "Results", "tenon", "tenon_row", "tenon_item"
+
+_NOTE_LINES = 12
+_LINE_CHARACTERS = 300
+
+
+def cell_digest(value: Any) -> int:
+    """The same for a value as it is written and as it is read back."""
+    return zlib.crc32(" ".join(cell_text(value).split()).encode(errors="replace"))
+
+
+def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> None:
+    lists = {name: fields for name, place in columns.places.items() if (fields := columns.item_fields(place))}
+    key, first = columns.unused(ROW), len(columns.inputs)
+    with new_workbook(path) as book:
+        results = book.add_sheet(RESULTS, [*columns.names, *[key] * bool(lists)])
+        _offer_choices(results, columns, columns.places.values(), first)
+        sheets = {name: book.add_sheet(name, [ROW, ITEM, *fields], avoid=HIDDEN) for name, fields in lists.items()}
+        for name, sheet in sheets.items():
+            _offer_choices(sheet, columns, _places(f"{columns.places[name]}/0", lists[name]), 2)
+        if lists:
+            hidden = book.add_sheet(HIDDEN, [HIDDEN], hidden=True)
+            titles = {name: sheet.title for name, sheet in sheets.items()}
+            hidden.append([{"version": FORMAT_VERSION, "key": key, "sheets": titles}])
+        for number, (given, record) in enumerate(rows, 1):
+            cells, evidence = columns.row(record, given, typed=True), _Evidence(record)
+            for position, (name, place) in enumerate(columns.places.items(), first):
+                for index, item in enumerate(cells[position] or () if name in lists else ()):
+                    values = [(item or {}).get(field) for field in lists[name]]
+                    noted = map(evidence.cell, values, _places(f"{place}/{index}", lists[name]))
+                    sheets[name].append([number, index + 1, *noted])
+                    hidden.append([{"row": number, "field": name, "digests": list(map(cell_digest, values))}])
+                cells[position] = evidence.cell(cells[position], place)
+            reasons = [_line(one["pointer"], one["message"]) for one in record.get("review_reasons", [])]
+            cells[-2] = NotedCell(cells[-2], _note(reasons), is_tinted=cells[-2])
+            results.append([*cells, *[number] * bool(lists)])
+
+
+def _places(place: str, fields: list[str]) -> list[str]:
+    return [pointer.child(place, field) for field in fields]
+
+
+def _offer_choices(sheet: Sheet, columns: Columns, places: Iterable[str], first: int) -> None:
+    for position, place in enumerate(places, first):
+        if choices := columns.choices(place):
+            sheet.offer_choices(position, choices)
+
+
+class _Evidence:
+    """What a record says about each place in its value, the doubts first."""
+
+    def __init__(self, record: Record) -> None:
+        doubts = [(one["pointer"], one["message"]) for one in record.get("review_reasons", []) if one["pointer"]]
+        for one in record.get("conflicts", []):
+            doubts.append((one["pointer"], f"The text also gives {', '.join(map(pointer.to_json, one['others']))}."))
+        self._doubted = {place for place, _ in doubts}
+        self._above_a_doubt = {above for place in self._doubted for above in _ancestors(place)}
+        self._lines: dict[str, list[str]] = {}
+        for place, text in [*doubts, *self._facts(record)]:
+            for above in _ancestors(place):
+                self._lines.setdefault(above, []).append(_line(place.removeprefix(above), text))
+
+    @staticmethod
+    def _facts(record: Record) -> Iterator[tuple[str, str]]:
+        for place, span in record["sources"].items():
+            page, confidence = span.get("page"), record["confidence"].get(place)
+            details = [f"page {page}"] if page else []
+            details += [] if confidence is None else [f"confidence {confidence:.2f}"]
+            quote = " ".join(span["text"].split())
+            quote = quote[:_LINE_CHARACTERS] + "…" * (len(quote) > _LINE_CHARACTERS)
+            yield place, f'"{quote}"' + (f" ({', '.join(details)})" if details else "")
+        yield from ((place, "No words in the text read as this value.") for place in record.get("unsourced", []))
+        for one in record.get("adjustments", []):
+            was = "" if one["old"] is None else f" The model gave {pointer.to_json(one['old'])}."
+            yield one["pointer"], f"Changed by the rule {one['rule']}.{was}"
+        yield from ((place, "Corrected in review.") for place in record.get("corrected", []))
+
+    def cell(self, value: Any, place: str) -> NotedCell:
+        is_doubtful = place in self._above_a_doubt or not self._doubted.isdisjoint(_ancestors(place))
+        return NotedCell(value, _note(self._lines.get(place, [])), is_doubtful)
+
+
+def _ancestors(place: str) -> list[str]:
+    """The place itself among them."""
+    parts = place.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
+def _line(place: str, text: str) -> str:
+    return f"{place[1:]}: {text}" if place else text
+
+
+def _note(lines: list[str]) -> str:
+    more = len(lines) - _NOTE_LINES
+    return "\n".join([*lines[:_NOTE_LINES], *([f"And {more:,} more."] if more > 0 else [])])

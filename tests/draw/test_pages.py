@@ -1,5 +1,7 @@
 """Workflows and runs, in Chromium with no network."""
 
+from contextlib import nullcontext
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,13 +9,16 @@ from tests.draw.runs import Ticket, agent_run, ask_run, dumps, extraction_run, r
 from tests.draw.samples import HOSTILE, Answer, Draft, Letter, Question
 from workflows import Workflow, step
 from workflows.core.graph import Edge, EventField, Graph, Node
+from workflows.core.records import Adjustment, ExtractionRecord
+from workflows.core.span import Span
 from workflows.core.sync import run_sync
 from workflows.core.trace import ActionRecord, ErrorRecord, EventRecord, ModelCall, StepRecord
 from workflows.draw import draw
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, extract
 from workflows.llm import ScriptedLLM
-from workflows.runs import RunRecord, last_run, record
+from workflows.llm.backend import Reply
+from workflows.runs import RunRecord, last_run, record, recording
 
 
 @pytest.fixture
@@ -193,3 +198,22 @@ def test_markup_in_every_string_of_a_run_stays_text(show):
     expect(page.locator("script")).to_have_count(1)
     page.locator(".node.step").press("Enter")
     expect(page.locator("[data-about]:visible code").first).to_have_text(x)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_adjustments_pages_and_values_without_a_source(show, is_recorded):
+    change = Adjustment(pointer="/kind", rule="correct_prior", old=HOSTILE, old_confidence=0.6)
+    reply = Reply(text=dumps({"kind": "b", "total": "7.3万", "stars": 4}), adjustments=[change])
+    with recording() if is_recorded else nullcontext():
+        result = extract("合计7.3万元", "kind:a|b, total:quoted[decimal], stars:int", llm=ScriptedLLM([reply]))
+    page = show(result)
+    expect(page.locator(".extraction .adjustments td")).to_have_text(["/kind", dumps(HOSTILE), "60%", "correct_prior"])
+    expect(page.locator(".fields tr", has_text="/stars")).to_contain_text("no source")
+    expect(page.locator("mark")).to_have_text("7.3万")
+
+
+def test_a_result_says_which_page_and_how_much_was_read(show):
+    sources = {"/a": Span(2, 4, "cd", page=7)}
+    page = show(ExtractionRecord(value={"a": "cd"}, text="abcd" * 25, sources=sources, read=[(0, 20), (10, 30)]))
+    expect(page.locator("main")).to_contain_text("page 7, 2–4")
+    expect(page.locator("main")).to_contain_text("shown 30 of the text's 100 characters")

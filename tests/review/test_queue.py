@@ -2,6 +2,8 @@ import json
 import sqlite3
 import stat
 from contextlib import closing
+from datetime import date
+from decimal import Decimal
 from typing import Annotated
 
 import pytest
@@ -17,7 +19,7 @@ from workflows.llm import ScriptedLLM, registry
 from workflows.review import Reviewer
 from workflows.runs import StoreError, last_run, load_run, open_store, record, recording
 from workflows.runs.store import database
-from workflows.schemas import Verbatim
+from workflows.schemas import Quoted, Verbatim
 
 TEXT = "我在成都市的3楼。"
 GOOD, WRONG = '{"city": "成都市", "floor": 3}', '{"city": "北京市", "floor": 3}'
@@ -255,3 +257,22 @@ def test_accepting_what_a_validator_refused_warns(place, review, floor, validato
     code, _, said = review("accept", raised.value.run_id)
     assert code == 0 and said.startswith("warning: ") and objection in said
     assert "warning" not in review("accept", doubtful(place).id)[2]
+
+
+class Bill(BaseModel):
+    total: Quoted[Decimal] | None
+    issued: Quoted[date] | None
+
+
+@pytest.mark.parametrize("schema", [None, Bill])
+@pytest.mark.parametrize("total", ["1.250", 1250, "1250"])
+def test_a_correction_and_its_example_hold_converted_values(schema, total):
+    text = "Total 1.250, tax 7, 03/04/2021"
+    with recording():
+        llm = ScriptedLLM(['{"total": "7", "issued": null}'])
+        id = extract(text, Bill, llm=llm, min_confidence=0.5, locale="de").run_id
+    with pytest.raises(ReplyError, match="/total"):
+        Reviewer().correct(id, {"total": 99, "issued": None}, schema=schema)
+    value = Reviewer().correct(id, {"total": total, "issued": "03/04/2021"}, schema=schema).resolution["value"]
+    assert (Decimal(value["total"]), value["issued"]) == (1250, "2021-04-03")
+    assert Reviewer().examples(schema) == [{"text": text, "expected": value}]

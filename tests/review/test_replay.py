@@ -15,9 +15,11 @@ from workflows.ask import build_index
 from workflows.ask.workflow import AskWorkflow
 from workflows.cli.shared.schema import load_schema
 from workflows.core.errors import UsageError
+from workflows.core.records import Adjustment
 from workflows.events import HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import ExtractionError, extract
 from workflows.llm import ScriptedLLM, registry
+from workflows.llm.backend import Reply
 from workflows.review import Reviewer, areplay, replay
 from workflows.runs import last_run, load_run, open_store, record, recording
 from workflows.support import support_agent
@@ -228,3 +230,20 @@ def test_a_real_models_run_replays_to_the_same_confidences(small_model, monkeypa
     replayed = replay(stored(result.run_id))
     assert replayed.departures == []
     assert replayed.run.result["confidence"] == result.confidence and None not in result.confidence.values()
+
+
+def test_the_engines_adjustments_are_recorded_and_replayed():
+    change = Adjustment(pointer="/kind", rule="correct_prior", old="a", old_confidence=0.6)
+    with recording():
+        result = extract("b", "kind:a|b", llm=ScriptedLLM([Reply(text='{"kind": "b"}', adjustments=[change])]))
+    replayed = replay(stored(result.run_id))
+    assert replayed.departures == [] and replayed.run.result["adjustments"] == [change.model_dump()]
+
+
+def test_a_key_that_results_have_gained_is_no_difference_but_one_in_the_value_is():
+    with recording():
+        run = stored(extract("Oslo", "city:verbatim", llm=ScriptedLLM(['{"city": "Oslo"}'])).run_id)
+    del run.result["adjustments"], run.result["read"], run.result["sources"]["/city"]["rectangles"]
+    assert replay(run).departures == []
+    del run.result["value"]["city"]
+    assert "/result/value/city: Oslo is new" in str(replay(run))

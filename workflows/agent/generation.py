@@ -17,7 +17,7 @@ from workflows.core.prompts import Language, Prompts
 from workflows.events import Event
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, ToolSpec, complete
 from workflows.llm.generation import RejectedReply, generate_with_retries
-from workflows.parse.reply import parse_reply
+from workflows.parse.reply import read_reply
 from workflows.parse.tool_reply import read_calls
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape
@@ -68,7 +68,7 @@ class ReplyGenerator:
             return self._request(model, state, [], asked, shape)
 
         def parse(reply: Reply) -> Any:
-            return parse_reply(reply.text, shape, source=state.source()).data
+            return read_reply(reply.text, shape, state.source(), None)[0].data
 
         def count(reply: Reply, _: ReplyError | None) -> None:
             result.usage += reply.usage
@@ -90,7 +90,8 @@ class ReplyGenerator:
     ) -> Request:
         transcript = Transcript(self.prompts, state.language, model)
         own = self.instructions(state.language) if callable(self.instructions) else self.instructions
-        system = self.prompts.render("agent", state.language, instructions=own)
+        converts = any(tool.spec.parameters != tool.shown.json_schema for tool in self.toolbox.permitted(state.user))
+        system = self.prompts.render("agent", state.language, instructions=own, has_quoted_values=converts)
         around = [Message(role="system", content=system.strip()), *after]
         reserved = transcript.cost(around) + model.count(to_json([tool.as_openai() for tool in tools]))
         reserved += (self.max_tokens or min(model.max_tokens, model.window // 4)) + _TOKENS_FOR_THE_TEMPLATE
@@ -101,6 +102,7 @@ class ReplyGenerator:
             tools=tools,
             shape=shape,
             source=_recent(state),
+            context={"on": state.on},
             sampling=model.sampling.model_copy(update=limit),
         )
 
@@ -122,7 +124,7 @@ class ReplyGenerator:
 
 def _recent(state: TurnState) -> str:
     """What the grammar lets a verbatim argument span: the message, and the latest of all else that was said."""
-    source = state.source()
+    source = state.source().text
     return source if len(source) <= _SOURCE_CHARACTERS else f"{state.message}\n{source[-_SOURCE_CHARACTERS:]}"
 
 

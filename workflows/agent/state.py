@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from datetime import date
 from typing import Any
 
 from pydantic import BaseModel
 
 from workflows import Context
+from workflows.agent.conversation.source import ConversationSource
 from workflows.agent.turn import Action, digest
 from workflows.agent.user import User
 from workflows.core import pointer
@@ -34,6 +36,8 @@ class Exchange(BaseModel):
     message: str
     rounds: list[Round] = []
     answer: str = ""
+    on: date | None = None
+    """The day on which the message was sent."""
 
     @property
     def calls(self) -> list[Action]:
@@ -64,9 +68,11 @@ class TurnState(Exchange):
     def conversation_calls(self) -> list[Action]:
         return [call for exchange in (*self.history, self) for call in exchange.calls]
 
-    def source(self) -> str:
-        """The text that a verbatim argument must come from."""
-        return "\n".join(text for exchange in (*self.history, self) for text in exchange.said())
+    def source(self) -> ConversationSource:
+        """The text that a quoted argument must come from."""
+        said = [(one.on, text) for one in (*self.history, self) for text in one.said()]
+        today = "\n".join(text for on, text in said if on == self.on)
+        return ConversationSource("\n".join(text for _, text in said), today, self.on)
 
     def key(self, call: Action) -> str:
         """The id of a call's approval and of its effect. Two processes that race on one turn arrive at the same."""
@@ -85,7 +91,7 @@ class TurnState(Exchange):
     def exchange(self, answer: str) -> Exchange:
         """The turn without the replies that were withdrawn, which a model would otherwise imitate."""
         rounds = [one.model_copy(update={"fault": None}) for one in self.rounds if one.calls]
-        return Exchange(id=self.id, message=self.message, rounds=rounds, answer=answer)
+        return Exchange(id=self.id, message=self.message, rounds=rounds, answer=answer, on=self.on)
 
 
 def values_in(data: Any) -> Iterator[str]:

@@ -19,6 +19,7 @@ _WHY_BLOCKED = {
     "forbidden": "This user has no role that may use the tool",
     "not_allowed": "A value is not allowed. The allowed values of {}",
     "not_said": "Neither the user nor a tool gave {}",
+    "ambiguous": "The words can be read in more than one way: {}",
     "repeat": "It repeats {}",
     "repeat_failed": "It repeats {}, which did not succeed",
     "already_requested": "It repeats a call whose approval was already requested, in turn {}",
@@ -121,7 +122,10 @@ class Call(BaseModel):
 
 
 class Turn(BaseModel):
-    """The result of one message to an agent. Its `status` and `actions` come from what ran, never from what the model said."""
+    """The result of one message to an agent.
+
+    Its `status` and `actions` come from what ran, never from what the model said.
+    """
 
     text: str
     status: Status

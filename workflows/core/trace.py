@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from workflows.core.graph import Graph
-from workflows.core.records import Attempt, Usage
+from workflows.core.records import Adjustment, Attempt, Usage
 
 RunStatus = Literal["running", "paused", "resumed", "done", "failed", "cancelled", "timed_out"]
 StepStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
@@ -57,6 +57,7 @@ class ModelCall(BaseModel):
     tool_calls: list[dict[str, Any]] = []
     finish: str | None = None
     logprobs: list[tuple[int, int, float]] | None = Field(default=None, repr=False)
+    adjustments: list[Adjustment] = []
     usage: Usage = Usage()
     model: str = ""
     error: ErrorRecord | None = None

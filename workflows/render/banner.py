@@ -34,8 +34,9 @@ def banner_of(view: RunView) -> Banner:
         detail = f"At first: {brief('; '.join(map(str, rejected[0].errors)), 400)}"
         return Banner("high", f"Done, after {count(len(rejected), 'rejected attempt')}", detail)
     if record:
-        detail = "The reply had to be repaired." if record.was_fixed else ""
-        return Banner("high", "Valid at the first attempt" if record.attempts == 1 else "Valid", detail)
+        notes = ["The reply had to be repaired."] if record.was_fixed else []
+        notes += [f"Tenon made {count(len(record.adjustments), 'adjustment')}."] if record.adjustments else []
+        return Banner("high", "Valid at the first attempt" if record.attempts == 1 else "Valid", " ".join(notes))
     done = sum(call.status == "done" for call in view.calls)
     return Banner("high", "Done", f"{count(len(view.calls), 'tool call')}, {done} done." if view.calls else "")
 

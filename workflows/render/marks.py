@@ -55,6 +55,14 @@ def lowest_confidence(record: ExtractionRecord) -> float | None:
     return min((score for score in record.confidence.values() if score is not None), default=None)
 
 
+def characters_read(record: ExtractionRecord) -> int:
+    """The stretches that the model was shown can overlap."""
+    total = reached = 0
+    for start, end in sorted(record.read):
+        total, reached = total + max(end - max(start, reached), 0), max(end, reached)
+    return total
+
+
 def fields_of(record: ExtractionRecord) -> list[FieldView]:
     fields = []
     for number, (place, leaf) in enumerate(leaves(record.value)):

@@ -2,10 +2,15 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from workflows.agent.turn import Action, Turn
+from workflows.ask.answer import Answer, Quote
+from workflows.ask.index.clause import Citation
 from workflows.core import pointer
+from workflows.core.records import ExtractionRecord
+from workflows.core.span import Span
 from workflows.core.trace import ModelCall, StepRecord
 from workflows.review.recorded_backend import NotRecordedError, RecordedBackend
 from workflows.runs.run_record import RunRecord
@@ -13,6 +18,11 @@ from workflows.runs.text import brief, field_error
 
 _SHOWN = 8
 _TIMINGS = {"seconds", "elapsed_seconds"}
+# A key that one of Tenon's own records has gained since the run is no difference. A key in a user's value is one.
+_OWN_RECORDS = [
+    {field.name for field in fields(Span)},
+    *(set(kind.model_fields) for kind in (ExtractionRecord, Action, Turn, Answer, Quote, Citation)),
+]
 
 
 @dataclass(frozen=True)
@@ -127,7 +137,8 @@ def _changes(old: Any, new: Any, renamed: dict[str, str]) -> tuple[str, ...]:
 def _walk(old: Any, new: Any, place: str, renamed: dict[str, str]) -> Iterator[str]:
     if type(old) is type(new) and isinstance(old, dict | list):
         before, after = dict(pointer.children(old)), dict(pointer.children(new))
-        for key in (key for key in before | after if key not in _TIMINGS):
+        gained = after.keys() - before.keys() if after.keys() in _OWN_RECORDS else ()
+        for key in (key for key in before | after if key not in _TIMINGS and key not in gained):
             at = pointer.child(place, key)
             if key in before and key in after:
                 yield from _walk(before[key], after[key], at, renamed)

@@ -51,7 +51,8 @@ def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict
 def validated(item: ReviewItem, shape: Shape[Any], data: Any, text: str) -> Any:
     """`data` as a result would hold it, such as 3 for "3". Raises ReplyError."""
     on = item.options.get("on")
-    return shape.dump(shape.validate(data, text, {"on": on and date.fromisoformat(on)}))
+    context = {"on": on and date.fromisoformat(on), "locale": item.options.get("locale")}
+    return shape.dump(shape.validate(data, text, context))
 
 
 def failed_checks(item: ReviewItem) -> list[FieldError]:

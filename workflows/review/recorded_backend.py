@@ -59,7 +59,7 @@ class RecordedBackend:
             raise _recorded_exception(call.error)
         if call.finish is None:
             raise NotRecordedError("The record ends here: the model had not finished its reply.")
-        fields = call.model_dump(include={"finish", "logprobs", "usage", "model"})
+        fields = call.model_dump(include={"finish", "logprobs", "adjustments", "usage", "model"})
         yield Reply.model_validate({"text": call.reply, "calls": call.tool_calls, **fields})
 
     async def answer(self, name: str, arguments: Any) -> Any:

@@ -33,6 +33,9 @@ def item_lines(item: "ReviewItem") -> Iterator[str]:
             if known:
                 lines = [f"{known[place]:.2f}  {place}" for place in sorted(known, key=known.__getitem__)]
                 yield from _block("confidence", "\n".join(lines))
+            if changes := payload.get("adjustments"):
+                lines = [f"{one['pointer']}  {one['rule']}  was: {brief(one['old'])}" for one in changes]
+                yield from _block("adjustments", "\n".join(lines))
         else:
             for attempt in payload["attempts"]:
                 errors = [f"invalid: {field_error(error)}" for error in attempt["errors"]]

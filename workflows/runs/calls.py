@@ -40,7 +40,7 @@ class _OpenCall:
             active.step.calls.append(call if active.run.has_text else self._bare)
 
     def end(self, reply: Reply) -> None:
-        self.call.reply, self.call.logprobs = reply.text, reply.logprobs
+        self.call.reply, self.call.logprobs, self.call.adjustments = reply.text, reply.logprobs, reply.adjustments
         self.call.tool_calls = [plain(call) for call in reply.calls]
         for call in self._close():
             call.finish, call.usage, call.model = reply.finish, reply.usage, reply.model or call.model

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from workflows.agent.events import MessageEvent
@@ -86,7 +87,13 @@ class Memory:
         worded = ev.message if len(ev.message.split()) > 1 or not ev.message.isascii() else None
         language = language_of(worded or " ".join(exchange.message for exchange in history[-3:]))
         return TurnState(
-            id=id, message=ev.message, user=ev.user, language=language, conversation=ev.conversation, history=history
+            id=id,
+            message=ev.message,
+            on=date.today(),
+            user=ev.user,
+            language=language,
+            conversation=ev.conversation,
+            history=history,
         )
 
     def _paused(self, ev: MessageEvent, run_id: str) -> TurnState:

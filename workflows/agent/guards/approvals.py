@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from workflows.agent.conversation.memory import Memory
 from workflows.agent.events import ApprovalRequiredEvent, ApprovalResponseEvent
-from workflows.agent.guards.checks import BlockedError, checked_arguments
+from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.state import TurnState
 from workflows.agent.tools.execution import call_detached
 from workflows.agent.tools.tool import Toolbox
@@ -58,6 +58,7 @@ class ApprovalRequests:
                 approvers=tool.approvers or (),
                 expires_in=self._expires_in,
                 run_id=state.id,
+                canonical=tool.canonical,
                 seen=[one.approval_id for one in waiting if one.approval_id],
             )
             if approval.id != call.approval_id:

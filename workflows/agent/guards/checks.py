@@ -1,22 +1,19 @@
 """The checks that stand between a model's call and a tool. They hold whatever the model is, and they fail closed."""
 
 import asyncio
-import copy
 import inspect
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.state import TurnState
 from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.execution import call_detached
 from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, Call, digest
-from workflows.core import pointer
-from workflows.core.errors import FieldError, ReplyError, one_line
-from workflows.core.quotes import Source
-from workflows.parse.tool_reply import read_arguments
+from workflows.core.errors import one_line
 
 Guard = Callable[[Call], Any]
 """Sync or async. It passes a call by returning None or True, and blocks it with a reason, returned or raised."""
@@ -24,12 +21,6 @@ Guard = Callable[[Call], Any]
 GUARD_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
-
-
-class BlockedError(Exception):
-    def __init__(self, cause: str, detail: str = "") -> None:
-        super().__init__(cause, detail)
-        self.cause, self.detail = cause, detail
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class Guards:
             if not tool.permits(state.user):
                 raise BlockedError("forbidden")
             given, arguments = checked_arguments(tool, call, state.source())
-            prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, arguments)]))
+            prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, tool.canonical(arguments))]))
             call = call.with_(arguments=arguments, fingerprints=prints)
             _check_repeats(state, call)
             for guard in self.own:
@@ -63,50 +54,6 @@ class Guards:
         except BlockedError as block:
             return call.blocked(block.cause, block.detail)
         return CheckedCall(call, tool, given)
-
-
-def checked_arguments(tool: Tool, call: Action, source: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments as given, with any edits, and as validated."""
-    try:
-        given = copy.deepcopy({**read_arguments(call.asked), **call.edits})
-        if errors := list(_undeclared(tool, given)):
-            raise ReplyError(errors)
-        unsaid = _quote(tool, given, source)
-        arguments = tool.signature.plain_arguments(tool.signature.shape.validate(given))
-    except ReplyError as error:
-        raise BlockedError("invalid", one_line(error, 600)) from None
-    for name, values in tool.allowed.items():
-        value = arguments.get(name)
-        for item in value if isinstance(value, list) else [value]:
-            if item is not None and (item, type(item) is bool) not in [(one, type(one) is bool) for one in values]:
-                raise BlockedError("not_allowed", f"{name}: {pointer.to_json(list(values))[:600]}")
-    if unsaid:
-        raise BlockedError("not_said", ", ".join(unsaid))
-    return given, arguments
-
-
-def _undeclared(tool: Tool, given: dict[str, Any]) -> Iterator[FieldError]:
-    branches = tool.shown.outline.at("")
-    is_open = any(branch.get("additionalProperties") or "patternProperties" in branch for branch in branches)
-    for key in () if is_open else given:
-        if not any(key in branch.get("properties", {}) for branch in branches):
-            yield FieldError(pointer.child("", key[:80]), f"is not an argument of {tool.name}")
-
-
-def _quote(tool: Tool, given: dict[str, Any], text: str) -> list[str]:
-    """Put each verbatim value into the source's own characters, and name those that are not in it."""
-    marked: dict[str, Any] = dict(tool.shown.verbatim_values(given))
-    for name in tool.verbatim:
-        below = pointer.leaves(given.get(name), pointer.child("", name))
-        marked |= {place: value for place, value in below if isinstance(value, str | int | float)}
-    source, unsaid = Source(text), []
-    for place, value in marked.items():
-        written = value if isinstance(value, str) else pointer.to_json(value).removesuffix(".0")
-        if not (places := source.find(written)):
-            unsaid.append(f"{place[1:]}={pointer.to_json(written[:80])}")
-        elif isinstance(value, str):
-            pointer.put(given, place, text[slice(*places[0])])
-    return unsaid
 
 
 def _check_repeats(state: TurnState, call: Action) -> None:

@@ -9,10 +9,12 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from workflows.agent.conversation.memory import Memory
-from workflows.agent.guards.checks import BlockedError, CheckedCall, Guards, checked_arguments
+from workflows.agent.guards.arguments import BlockedError, checked_arguments
+from workflows.agent.guards.checks import CheckedCall, Guards
 from workflows.agent.state import TurnState
 from workflows.agent.tools.execution import ToolOutcome, run_tool
 from workflows.agent.turn import Action, describe, digest
+from workflows.core.pointer import split
 from workflows.parse.tool_reply import read_arguments
 from workflows.runs.actions import perform
 from workflows.runs.errors import NotFoundError, StoreError
@@ -51,6 +53,8 @@ class ToolDispatcher:
         if call.status != "failed" or tool is None or tool.fallback is None:
             return None
         asked = read_arguments(call.asked) | call.edits
+        converted = {split(leaf.pointer)[0] for leaf in tool.shown.quotes(asked) if leaf.type.kind != "string"}
+        asked |= {name: call.arguments[name] for name in converted if name in call.arguments}
         name, first = tool.fallback.name, call.fallback_for or call.id
         return Action(
             id=f"{call.id}_fallback", name=name, arguments=asked, asked=asked, by_model=False, fallback_for=first
@@ -87,9 +91,11 @@ class ToolDispatcher:
     async def _is_in_doubt(self, state: TurnState, call: Action) -> bool:
         """Whether the same call of another turn may have taken effect, and no person has looked into it yet."""
 
+        canonical = self._guards.toolbox.named[call.name].canonical
+
         async def work() -> bool:
             for effect in await self._with_store(lambda store: store.effects.unfinished(state.user.id)):
-                is_same = (effect.tool, effect.arguments) == (call.name, call.arguments)
+                is_same = effect.tool == call.name and canonical(effect.arguments) == canonical(call.arguments)
                 if (
                     is_same
                     and effect.key != state.key(call)

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict, Unpack, get_args, overload
 
 from workflows.agent.tools.signature import Signature, signature_of
 from workflows.agent.user import User
+from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.llm.backend import ToolSpec
 from workflows.shape.outline import VERBATIM, subschemas, types_of
@@ -19,6 +20,7 @@ from workflows.shape.shape import Shape
 Risk = Literal["read", "draft", "submit"]
 
 CACHE_SECONDS = 3600.0
+_FRACTION = re.compile(r"-?\d+\.\d+")
 _NAME = re.compile(r"[\w.-]{1,128}")
 
 
@@ -70,7 +72,7 @@ class Tool:
 
     @cached_property
     def shown(self) -> Shape[Any]:
-        """The arguments as the model sees them, with `allowed` and `verbatim` written in."""
+        """The arguments' schema, with `allowed` and `verbatim` written in."""
         schema: dict[str, Any] = {"type": "object", "properties": {}, **copy.deepcopy(self.signature.shape.json_schema)}
         for node in list(subschemas(schema)):
             node.pop("title", None)
@@ -87,8 +89,18 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        """The name, description and parameters that the model sees."""
-        return ToolSpec(name=self.name, description=self.description, parameters=self.shown.json_schema)
+        """The name, description and parameters that the model sees. A quoted number or date is a string."""
+        return ToolSpec(name=self.name, description=self.description, parameters=self.shown.reply_schema)
+
+    def canonical(self, arguments: Any) -> Any:
+        """Return validated arguments in the form in which calls are compared, where 12.50 is the same as 12.5."""
+        arguments = copy.deepcopy(arguments)
+        for place, leaf in list(pointer.leaves(arguments)):
+            if isinstance(leaf, str) and _FRACTION.fullmatch(leaf):
+                branches = self.shown.outline.at(place)
+                if any("number" in types_of(one) or one.get("format") == "decimal" for one in branches):
+                    arguments = pointer.put(arguments, place, leaf.rstrip("0").rstrip("."))
+        return arguments
 
 
 @overload

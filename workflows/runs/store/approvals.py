@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -40,10 +40,6 @@ class Approval(BaseModel):
     def is_open(self) -> bool:
         return self.status == "pending" and not self.is_expired
 
-    def covers(self, arguments: Any) -> bool:
-        """Whether these are the call's arguments, as proposed or as edited."""
-        return bool(arguments == self.arguments or (self.edited and arguments == self.arguments | self.edited))
-
     def may_decide(self, person: str | None, roles: Collection[str]) -> bool:
         return bool(set(roles) & set(self.approvers)) if self.approvers else person == self.user
 
@@ -63,11 +59,13 @@ class Approvals:
         run_id: str | None = None,
         id: str | None = None,
         seen: Collection[str] = (),
+        canonical: Callable[[Any], Any] = lambda arguments: arguments,
     ) -> Approval:
         """Ask. If `id` exists, that approval comes back unchanged, so a step that runs again asks only once.
 
         If another turn of this user waits on the same call, its approval comes back and no second one is made.
         `seen` names approvals that were waiting when this turn began. They count even if their turns have ended since.
+        Calls are compared by the `canonical` form of their arguments.
         """
         now, id = time.time(), id or uuid.uuid4().hex
         row = {"id": id, "tool": tool, "arguments": arguments, "user": user, "approvers": list(approvers)}
@@ -80,7 +78,8 @@ class Approvals:
             with suppress(NotFoundError):
                 return _one(connection, id)
             for other in [Approval(**found) for found in connection.execute(others).mappings()]:
-                if other.covers(arguments):
+                versions = [other.arguments, *([other.arguments | other.edited] if other.edited else [])]
+                if canonical(arguments) in map(canonical, versions):
                     return other
             connection.execute(approvals.insert(), row)
             return _one(connection, id)

@@ -71,7 +71,7 @@ class ChatWorker:
 
     def approval(self, id: str) -> bodies.ApprovalResponse:
         found = self._store.approvals.get(id)
-        parameters = self.agent.tools[found.tool].spec.parameters
+        parameters = self.agent.tools[found.tool].shown.json_schema
         return bodies.ApprovalResponse(**found.model_dump(), name=found.tool, parameters=parameters)
 
     def wake(self, approval_id: str) -> str:

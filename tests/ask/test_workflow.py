@@ -112,6 +112,16 @@ def test_a_model_that_is_sure_of_every_clause_overrules_nothing(index):
     assert [entry.details["answers"] for entry in answer.audit if entry.what == "a control clause"] == [True]
 
 
+def test_on_weak_evidence_the_model_reads_the_two_best_clauses(index):
+    evidence = ask(LOOSE, index=index, llm=verdicts(True, 0.6), quotes_only=True).evidence
+    options = {"index": index, "quotes_only": True, "min_evidence": min(1.6 * evidence, 1)}
+    assert ask(LOOSE, llm=verdicts(True, 0.99), **options).answered
+    assert not ask(LOOSE, llm=(doubter := verdicts(False, 0.99)), **options).answered
+    assert len(doubter.requests) == 2
+    agrees = ScriptedLLM(lambda messages: '{"answers": true, "quote": null}')  # It gives no probabilities.
+    assert not ask(LOOSE, llm=agrees, **options).answered
+
+
 async def test_with_no_clause_it_declines_without_the_model_and_offers_the_question(index):
     workflow = AskWorkflow(index, llm=ScriptedLLM([]))
     answer = await workflow.run(question="Can I bring a parrot?")

@@ -58,6 +58,16 @@ def test_the_figures_of_one_set(server, trips, tmp_path, capsys):
     assert "not in the text" in saved[3]["error"]
 
 
+def test_passages_and_the_locale_reach_the_extraction(server, tmp_path, capsys):
+    filler = "".join(f"Paragraph {number} is about the weather and nothing else.\n\n" for number in range(300))
+    text = f"{filler}The city: I live in Oslo.\n\n{filler}"
+    folder, out = labelled(tmp_path / "long", {text: "Oslo"}), tmp_path / "out.jsonl"
+    assert main([folder, "--model", "good", "--passages", "--min-f1", "1", "--out", str(out)]) == 0
+    assert 0 < sum(end - start for start, end in json.loads(out.read_text())["read"]) < len(text) / 2
+    assert main([folder, "--locale", "nowhere"]) == 2
+    assert "nowhere" in capsys.readouterr().err
+
+
 def test_models_side_by_side_and_a_threshold_for_each(server, trips, capsys):
     assert main([trips, "--model", "good", "--model", "poor", "--min-f1", "0.5", "--max-invented", "0"]) == 1
     out, err = capsys.readouterr()

@@ -166,3 +166,11 @@ def test_a_text_that_was_corrected_gives_the_correction_to_its_own_user(server, 
         assert (record["sources"]["/city"]["text"], record["needs_review"]) == ("Bergen", False)
     assert "review_status" not in bo.extract(text).json()
     assert "review_status" not in ana.extract(text, instructions="The destination.").json()
+
+
+def test_a_locale_settles_a_number_with_two_readings(ana):
+    schema = {"properties": {"city": {"type": "number", "x-verbatim": True}}}
+    records = [ana.extract("It costs 1,250", schema=schema, locale=name, passages=True).json() for name in ("de", "en")]
+    assert [record["value"]["city"] for record in records] == [1.25, 1250]
+    assert (records[0]["read"], records[0]["adjustments"], records[0]["unsourced"]) == ([[0, 14]], [], [])
+    assert "nowhere" in (refused := ana.extract("1", locale="nowhere")).json()["error"] and refused.status_code == 422

@@ -1,12 +1,14 @@
 import json
 import re
 import time
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.draw.conftest import browser  # noqa: F401
 from tests.serve.servers import ROOT, unique
+from workflows.engine.request import AdjustmentName
 
 MARKUP = "<img src=x id=injected onerror=alert(1)>"
 LONG = 110101199003071237  # JavaScript would round it.
@@ -68,10 +70,10 @@ def approval_in(events):
     return next(event["id"] for event in events if event["type"] == "approval")
 
 
-def queue(server, role, value, text, schema):
+def queue(server, role, value, text, **record):
     """An item that only `role` sees, so that other tests' items stay out of the list."""
-    options = {"schema": schema}
-    return server.store.review.add("needs_review", {"text": text, "value": value}, roles=[role], options=options)
+    payload = {"text": text, "value": value, **record}
+    return server.store.review.add("needs_review", payload, roles=[role], options={"schema": {}})
 
 
 def test_fields_fill_with_their_spans_lit_and_the_run_opens(server, visit, ana):
@@ -191,7 +193,7 @@ def test_a_button_that_has_just_moved_takes_no_click(server, visit, ana, boss):
 
 def test_a_review_item_stays_until_the_next_is_asked_for(server, visit):
     (person,) = server.people(role := unique())
-    ids = [queue(server, role, {"city": city}, f"To {city}", {}) for city in ("Oslo", "Rome", "Lima")]
+    ids = [queue(server, role, {"city": city}, f"To {city}") for city in ("Oslo", "Rome", "Lima")]
     page = visit(person, "#review")
     pointer = aim_at(button(page, "Accept"))
     page.mouse.dblclick(*pointer)
@@ -213,7 +215,7 @@ def test_a_review_item_stays_until_the_next_is_asked_for(server, visit):
 
 def test_long_numbers_and_fields_named_by_numbers_are_shown_and_saved_as_they_are(server, visit):
     (person,) = server.people(role := unique())
-    id = queue(server, role, {"2023": {"7": 1}, "2024": [5], "id": LONG}, "Some figures", {})
+    id = queue(server, role, {"2023": {"7": 1}, "2024": [5], "id": LONG}, "Some figures")
     page = visit(person, "#review")
     expect(page.locator(".fields th")).to_have_text(["2023 › 7", "2024 › 1", "id"])
     expect(page.locator(".fields tr").last).to_contain_text(str(LONG))
@@ -223,6 +225,27 @@ def test_long_numbers_and_fields_named_by_numbers_are_shown_and_saved_as_they_ar
     click(page, "Save the correction")
     expect(page.locator("#view-review .head")).to_contain_text("Corrected in review")
     assert server.store.review.get(id).resolution["value"] == {"2023": {"7": 1}, "2024": [5], "id": LONG * 10 + 1}
+
+
+def test_adjustments_and_values_without_a_source_are_explained(server, visit):
+    (person,) = server.people(role := unique())
+    adjustments = [
+        {"pointer": "/people/0/city", "rule": "drop_echoes", "old": MARKUP},
+        {"pointer": "/people", "rule": "close_lists", "old": None},
+    ]
+    value = {"people": [{"city": None, "age": 36}]}
+    queue(server, role, value, "Ada, and more", adjustments=adjustments, unsourced=["/people/0/age"], read=[[0, 3]])
+    page = visit(person, "#review")
+    expect(page.locator(".adjustment")).to_have_text(
+        [
+            "people › 1 › city · Tenon removed a value, because another field has the same words. "
+            f"The model wrote: {MARKUP}",
+            "people · Tenon ended this list, because the model began to repeat itself.",
+        ]
+    )
+    expect(page.locator(".fields tr").last).to_contain_text("36 (not found in the text)")
+    expect(page.locator(".evidence")).to_contain_text("read only the likely passages")
+    if shots := __import__("os").environ.get("SHOT"): page.screenshot(path=shots)
 
 
 def test_a_long_number_passes_through_a_schema_a_result_a_call_and_its_form(server, visit, ana):
@@ -270,4 +293,5 @@ def test_every_word_that_the_page_uses_has_both_languages():
     words = re.findall(r'^  "?([\w.]+)"?: \[\s*"[^"]+",\s*"[^"]+",?\s*\]', (page / "words.js").read_text("utf-8"), re.M)
     scripts = "".join(file.read_text("utf-8") for file in page.glob("*.js"))
     used = set(re.findall(r'(?:\b(?:t|chip|empty|word)\(|\b(?:hint|label|word): )"([\w.]+)"', scripts))
+    used |= {f"adjustment_{rule}" for rule in get_args(AdjustmentName)}
     assert len(used) > 50 and used - set(words) == set()

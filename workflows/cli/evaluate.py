@@ -4,9 +4,10 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
-from workflows.cli.shared.flags import fraction, positive_int
+from workflows.cli.shared.flags import extraction_options, fraction, positive_int
 from workflows.cli.shared.progress import progress_bar
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
@@ -17,6 +18,7 @@ from workflows.evaluate.runner import read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
 
 BUILT_IN = "built-in"
+_PER_CONFIG = ("examples", "prompts")  # These flags mean more here than the options of the same name.
 
 
 def _count(text: str) -> int:
@@ -42,6 +44,8 @@ def parser() -> Parser:
     add("--examples", metavar="FILE.jsonl", nargs="?", const=True, help="alone: each set's own examples.jsonl")
     add("--instructions", metavar="TEXT", help="what else the model should know about the job")
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
+    add("--locale", metavar="NAME", help="how the texts write numbers and dates, such as de or en-GB")
+    add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", metavar="FILE.jsonl", type=Path, help="a new file for each case's result, written as it comes")
     for flag, figure in THRESHOLDS.items():
@@ -85,9 +89,9 @@ def _saving(file: Path | None) -> Iterator[Callable[[Record], object]]:
 @command
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    shared = {"examples": args.examples or False, "instructions": args.instructions, "max_attempts": args.max_attempts}
+    options: Any = {name: value for name, value in extraction_options(args).items() if name not in _PER_CONFIG}
     configs = [
-        EvalConfig(model, None if prompts == BUILT_IN else prompts, **shared)
+        EvalConfig(model, None if prompts == BUILT_IN else prompts, args.examples or False, options)
         for model in dict.fromkeys(args.model or [None])
         for prompts in dict.fromkeys(args.prompts or [None])
     ]

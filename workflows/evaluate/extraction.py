@@ -16,6 +16,8 @@ from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.shape.shape import Shape
 
+_SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts", "usage", "model"}
+
 
 @dataclass(frozen=True)
 class ExtractionCase:
@@ -40,14 +42,8 @@ def _workflow(folder: Path, config: EvalConfig) -> StructuredOutputWorkflow:
     examples = folder / "examples.jsonl" if config.examples is True else config.examples or None
     if examples is not None and not Path(examples).is_file():
         raise UsageError(f"There is no examples file {examples}.")
-    return StructuredOutputWorkflow(
-        read_schema(folder / "schema.json"),
-        llm=config.model,
-        prompts=config.prompts,
-        examples=examples,
-        instructions=config.instructions,
-        max_attempts=config.max_attempts,
-    )
+    options = config.options | {"llm": config.model, "prompts": config.prompts, "examples": examples}
+    return StructuredOutputWorkflow(read_schema(folder / "schema.json"), **options)
 
 
 async def run(folder: Path, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
@@ -74,7 +70,7 @@ async def run(folder: Path, cases: Sequence[ExtractionCase], config: EvalConfig)
 
 def _record(case: ExtractionCase, result: ExtractionRecord, shape: Shape[Any], error: Exception | None) -> Record:
     source = Source(case.text)
-    plain = result.model_dump(mode="json", include={"value", "confidence", "adjustments", "attempts", "usage", "model"})
+    plain = result.model_dump(mode="json", include=_SAVED)
     return {
         "id": case.id,
         "expected": case.expected,

@@ -103,7 +103,7 @@ class _QuestionScorer:
 
     async def _ask(self, case: PolicyCase, index: Index) -> Answer | None:
         options = {"llm": self.config.model, "prompts": self.config.prompts, "quotes_only": True}
-        options |= {"max_attempts": self.config.max_attempts} if self.config.max_attempts else {}
+        options |= {name: value for name, value in self.config.options.items() if name == "max_attempts"}
         try:
             return await aask(case.question, index=index, **case.asked, **options)
         except (InputError, ModelError) as error:

@@ -121,7 +121,7 @@ async def run(folder: Path, cases: Sequence[ScenarioCase], config: EvalConfig) -
             by = User(id=user.id, roles=request.approvers)
             return None if scenario.approve is None else request.approve(by) if scenario.approve else request.refuse(by)
 
-        given = {"llm": config.model, "prompts": config.prompts, "instructions": config.instructions}
+        given = {"llm": config.model, "prompts": config.prompts, "instructions": config.options.get("instructions")}
         agent = case.agent.replace(approver=approver, store=memory_store(), **{k: v for k, v in given.items() if v})
         turns = [await agent.run(message=message, user=user, conversation="it") for message in scenario.messages]
         faults.extend(turn.text for turn in turns if turn.reason == "error")

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from workflows.documents.jsonl import read_jsonl
 from workflows.extract.batch.runner import CONCURRENCY, map_concurrently
+from workflows.extract.options import ExtractionOptions
 
 Figures: TypeAlias = dict[str, float | None]
 """By name. An int is a count, which adds up over sets; a float is averaged; None could not be measured."""
@@ -23,8 +24,8 @@ class EvalConfig:
     prompts: str | None = None
     examples: str | bool = False
     """A file, or True for each set's own."""
-    instructions: str | None = None
-    max_attempts: int | None = None
+    options: ExtractionOptions = field(default_factory=ExtractionOptions)
+    """Those that were given. A kind of set takes the ones that it has a use for."""
     on_case: Callable[[Record], None] = lambda record: None
 
     async def each(

@@ -58,7 +58,8 @@ async def run(folder: Path, cases: Sequence[ToolCase], config: EvalConfig) -> Sc
 async def attempt(case: ToolCase, config: EvalConfig) -> Record:
     backend = backend_for(config.model)
     sampling = (await backend.info()).sampling.model_copy(update={"max_tokens": MAX_TOKENS})
-    messages = with_system(case.messages, config.instructions) if config.instructions else case.messages
+    instructions = config.options.get("instructions")
+    messages = with_system(case.messages, instructions) if instructions else case.messages
     request = Request(messages, tools=case.tools, sampling=sampling)
     if config.prompts is not None:
         # The tool prompt is chosen inside a backend, so another can only be written into the messages.

@@ -25,13 +25,11 @@ from workflows.shape.shape import Shape
 
 MAX_CLAUSES = 3
 MIN_PROBABILITY = 0.9
-_WORTH_READING = 0.75  # Of the least evidence: below it, the model is not asked.
+_WORTH_READING = 0.5  # Of the least evidence: below it, the model is not asked.
+_READ_ON_WEAK_EVIDENCE = 2  # A right clause is then seldom further down, and each more is a chance of a wrong yes.
 _RUNNER_UP = 0.75  # Of the best clause's score: below it, a clause needs the model's word.
 _CLAUSE_TOKENS = 1200
-_QUOTE_CHARACTERS = {
-    "zh": 16,
-    "en": 60,
-}  # Characters. The quote is widened to whole sentences, so its opening is enough.
+_QUOTE_CHARACTERS = {"zh": 16, "en": 60}  # A quote is widened to whole sentences, so its opening is enough.
 
 
 @dataclass(frozen=True)
@@ -58,15 +56,18 @@ class Quoter:
     async def quotes(self, state: AskState) -> list[Quote]:
         if not state.clauses or state.evidence < _WORTH_READING * self.min_evidence:
             return []
-        info, waiting, kept = await self.backend.info(), list(state.clauses), list[ClauseVerdict]()
+        is_weak = state.evidence < self.min_evidence
+        waiting = state.clauses[: _READ_ON_WEAK_EVIDENCE if is_weak else None]
+        info, kept = await self.backend.info(), list[ClauseVerdict]()
         # As many at once as are still wanted. A run of doubts ends it, since reading on would only bring more.
         while waiting and (wanted := MAX_CLAUSES - len(kept)) > 0:
             verdicts = await map_concurrently(lambda clause: self._read(clause, state, info), waiting[:wanted])
             kept += [one for one in verdicts if one.sure_answer is not False]
             del waiting[:wanted]
-        if any(one.sure_answer and one.probability for one in kept) and await self._fails_control(state, info):
+        needs_control = any(one.sure_answer and (one.probability or is_weak) for one in kept)
+        if needs_control and await self._fails_control(state, info):
             kept = [replace(one, answers=None) for one in kept]
-        least = _RUNNER_UP * state.clauses[0].score if state.evidence >= self.min_evidence else math.inf
+        least = math.inf if is_weak else _RUNNER_UP * state.clauses[0].score
         kept = [one for one in kept if one.sure_answer or one.clause.score >= least]
         kept.sort(key=lambda one: not one.sure_answer)
         return [quote for one in kept for quote in _quotes(one, state.searched)]

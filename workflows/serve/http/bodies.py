@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictFloat,
 
 from workflows.agent.turn import Status, Verdict
 from workflows.ask.question import MAX_QUESTION_CHARACTERS
-from workflows.core.records import Usage
+from workflows.core.records import Adjustment, Usage
 from workflows.serve.settings import MAX_EXAMPLES, MAX_JOB_TEXTS, MAX_TEXT_CHARACTERS
 
 ID = r"^[A-Za-z0-9_-]{1,128}$"
@@ -36,6 +36,8 @@ class ExampleBody(Body):
 
 
 class ExtractionOptionsBody(Body):
+    """The options that a client may set. The model, the prompts and the limits are the operator's."""
+
     schema_: str | dict[str, Any] | None = Field(
         default=None,
         alias="schema",
@@ -48,6 +50,10 @@ class ExtractionOptionsBody(Body):
         default=None, ge=0, le=1, description="A result with a field under this goes to review."
     )
     on: Day | None = Field(default=None, description='The date that "next Wednesday" is counted from.')
+    locale: str | None = Field(
+        default=None, max_length=35, description="How the text writes numbers and dates.", examples=["en-GB"]
+    )
+    passages: StrictBool | None = Field(default=None, description="Read only each field's likely passages at first.")
 
     def options(self) -> dict[str, Any]:
         """Those that were given, as plain keywords of the workflow."""
@@ -129,6 +135,9 @@ class RecordResponse(BaseModel):
     error: str | None
     model: str | None
     run_id: str | None
+    adjustments: list[Adjustment] = Field(default=[], description="Where a rule changed what the model chose.")
+    unsourced: list[str] = Field(default=[], description="The numbers and dates that no words of the text read as.")
+    read: list[tuple[int, int]] = Field(default=[], description="The stretches of the text that the model was shown.")
     review_status: str | None = Field(default=None, description="Set if `value` is what a reviewer settled on.")
 
 
@@ -195,4 +204,5 @@ class ReviewItemResponse(ReviewSummaryResponse):
     settled_by: str | None
     text: str | None = Field(description="An extraction's input.")
     value: Any = Field(description="An extraction's value: as settled, else the model's best.")
+    failed_checks: list[str] = Field(description="Why the run refused the model's best value, if it did.")
     details: dict[str, Any] = Field(description="The rest of what was queued, such as sources and confidence.")

@@ -78,6 +78,7 @@ function itemCard(item, me, onNext) {
     { tabIndex: -1 },
     h("div.head", h("h2", kindOf(item)), h("div.facts", about)),
     h("p.reason", item.reason),
+    item.failed_checks.length > 0 && h("p.problem", t("failed_checks"), "\n", item.failed_checks.join("\n")),
     hasValue ? evidence(item.text, { ...item.details, value: item.value, sources }) : h("pre", pretty(item.details)),
     hasValue && h("label", t("edit_value"), value),
     h("div.actions", accept, correct, decisionButton("button", t("dismiss"), settle("dismiss")), next),

@@ -7,7 +7,7 @@ from itertools import islice
 from workflows.agent.events import ApprovalResponseEvent
 from workflows.agent.user import User
 from workflows.core.errors import UsageError
-from workflows.review.items import is_extraction, value_in
+from workflows.review.items import failed_checks, is_extraction, value_in
 from workflows.review.reviewer import Reviewer
 from workflows.runs.errors import ApprovalError, NotFoundError
 from workflows.runs.store.review import ReviewItem
@@ -96,6 +96,5 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
 def _entry(item: ReviewItem) -> bodies.ReviewItemResponse:
     details = {name: value for name, value in item.payload.items() if name not in ("text", "value", "index")}
     text, value = (item.payload.get("text"), value_in(item)) if is_extraction(item) else (None, None)
-    return bodies.ReviewItemResponse(
-        **dict(item), preview=(text or item.reason)[:80], text=text, value=value, details=details
-    )
+    shown = {"preview": (text or item.reason)[:80], "text": text, "value": value, "details": details}
+    return bodies.ReviewItemResponse(**dict(item), **shown, failed_checks=list(map(str, failed_checks(item))))

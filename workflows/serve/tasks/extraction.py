@@ -30,7 +30,7 @@ from workflows.serve.tasks.task import Task, TaskOutcome
 from workflows.shape.json_schema import pattern_budget
 
 _KEPT_WORKFLOWS = 64
-_FOR_ANY_SCHEMA = ("prompts", "max_attempts", "min_confidence", "on")
+_FOR_ONE_SCHEMA = ("instructions", "examples", "validators")
 
 
 class ExtractionWorker:
@@ -91,8 +91,8 @@ class ExtractionWorker:
 
     def _make(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         own = self._settings.extraction
-        if "schema" in options:  # The operator's instructions and examples are about the operator's schema.
-            own = {name: own[name] for name in _FOR_ANY_SCHEMA if name in own}
+        if "schema" in options:
+            own = {name: value for name, value in own.items() if name not in _FOR_ONE_SCHEMA}
             options = options | {"schema": checked_shape(options["schema"])}
         llm = default_model() if self._settings.llm is None else self._settings.llm
         arguments = {"llm": llm, "timeout": self._settings.run_time, **own, **options}

@@ -70,7 +70,7 @@ def _amount_of(item: LineItem) -> Decimal | None:
 
 def _gap(start: Decimal, stated: Decimal, charges: list[Decimal]) -> Decimal:
     """How near `start` and the charges come to `stated`. Each charge may or may not be in `start` already."""
-    return min(abs(start + sum(added) - stated) for added in product(*((charge, 0) for charge in charges)))
+    return min(abs(start + sum(added, _ZERO) - stated) for added in product(*((charge, _ZERO) for charge in charges)))
 
 
 def _rounded_off(total: Decimal) -> Decimal:

@@ -126,7 +126,11 @@ def test_without_the_column_the_real_header_is_still_the_one_to_show(tmp_path):
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
 @pytest.mark.parametrize(
     ("content", "lines"),
-    [('[{"text": "a"},"b"]', [1, 1]), ('```json\n["a", // first\n"b"]\n```', [2, 3]), ('\n[\n\n {\n  "text": "a"\n },\n "b",\n]\n', [4, 7])],
+    [
+        ('[{"text": "a"},"b"]', [1, 1]),
+        ('```json\n["a", // first\n"b"]\n```', [2, 3]),
+        ('\n[\n\n {\n  "text": "a"\n },\n "b",\n]\n', [4, 7]),
+    ],
 )
 def test_a_json_array_is_taken_where_jsonl_is(tmp_path, name, content, lines):
     rows = rows_of(tmp_path, content, name)

@@ -106,7 +106,7 @@ def test_examples_hold_values_and_are_shown_as_words(caplog):
     assert extract("回购3万股", "x:quoted[int]", llm=llm, examples=examples).value == {"x": 30000}
     assert [one.content for one in llm.requests[0].messages[1:-1]] == ["第2条：回购2万股", '{"x": "2万股"}']
     assert "1 of the examples are left out" in caplog.text
-    with pytest.raises(UsageError, match="Example 1 .* no words"):
+    with pytest.raises(UsageError, match=r"Example 1 .* no words"):
         extract("回购3万股", "x:quoted[int]", llm=llm, examples=examples[1:])
 
 

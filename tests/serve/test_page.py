@@ -245,7 +245,6 @@ def test_adjustments_and_values_without_a_source_are_explained(server, visit):
     )
     expect(page.locator(".fields tr").last).to_contain_text("36 (not found in the text)")
     expect(page.locator(".evidence")).to_contain_text("read only the likely passages")
-    if shots := __import__("os").environ.get("SHOT"): page.screenshot(path=shots)
 
 
 def test_a_long_number_passes_through_a_schema_a_result_a_call_and_its_form(server, visit, ana):

@@ -100,7 +100,8 @@ class GuardedAgent(Workflow):
     def replace(self, **changes: Any) -> Self:
         """Return a copy of the agent with some of its constructor's arguments changed, such as `llm`."""
         other = copy.copy(self)
-        GuardedAgent.__init__(other, **self._arguments | {"llm": self.llm, "max_steps": self.max_steps} | changes)
+        current: dict[str, Any] = {"llm": self.llm, "max_steps": self.max_steps}
+        GuardedAgent.__init__(other, **self._arguments | current | changes)
         return other
 
     def run(self, ctx: Context[Any] | None = None, start_event: StartEvent | None = None, **kwargs: Any) -> TurnHandler:

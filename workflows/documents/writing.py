@@ -92,21 +92,21 @@ class WorkbookWriter:
         from openpyxl import Workbook
 
         self.book = Workbook(write_only=True)
-        self.sheets: list[Sheet] = []
+        self.sheets: list[SheetWriter] = []
         self.notes = self.cut_cells = 0
 
-    def add_sheet(self, title: str, header: Sequence[str], *, hidden: bool = False, avoid: str = "") -> "Sheet":
+    def add_sheet(self, title: str, header: Sequence[str], *, hidden: bool = False, avoid: str = "") -> "SheetWriter":
         """The title is changed where Excel would refuse it, or where it is taken or is `avoid`."""
         title = _NOT_IN_A_TITLE.sub("_", title).strip() or "_"
         taken = {name.casefold() for name in (*self.book.sheetnames, avoid, "History")}
         titles = [title[:_MAX_TITLE], *(f"{title[: _MAX_TITLE - 5]} {number}" for number in range(2, len(taken) + 2))]
         sheet = self.book.create_sheet(next(one for one in titles if one.casefold() not in taken))
         sheet.sheet_state = "hidden" if hidden else "visible"
-        self.sheets.append(Sheet(self, sheet, header))
+        self.sheets.append(SheetWriter(self, sheet, header))
         return self.sheets[-1]
 
 
-class Sheet:
+class SheetWriter:
     def __init__(self, writer: WorkbookWriter, sheet: Any, header: Sequence[str]) -> None:
         from openpyxl.styles import Font, PatternFill
         from openpyxl.utils import get_column_letter

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core import pointer
-from workflows.documents.writing import NotedCell, Sheet, cell_text, new_workbook
+from workflows.documents.writing import NotedCell, SheetWriter, cell_text, new_workbook
 from workflows.extract.batch.columns import Columns
 from workflows.extract.batch.item import Record
 from workflows.extract.batch.output import TableRow
@@ -58,7 +58,7 @@ def _places(place: str, fields: list[str]) -> list[str]:
     return [pointer.child(place, field) for field in fields]
 
 
-def _offer_choices(sheet: Sheet, columns: Columns, places: Iterable[str], first: int) -> None:
+def _offer_choices(sheet: SheetWriter, columns: Columns, places: Iterable[str], first: int) -> None:
     for position, place in enumerate(places, first):
         if choices := columns.choices(place):
             sheet.offer_choices(position, choices)

@@ -96,5 +96,7 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
 def _entry(item: ReviewItem) -> bodies.ReviewItemResponse:
     details = {name: value for name, value in item.payload.items() if name not in ("text", "value", "index")}
     text, value = (item.payload.get("text"), value_in(item)) if is_extraction(item) else (None, None)
-    shown = {"preview": (text or item.reason)[:80], "text": text, "value": value, "details": details}
-    return bodies.ReviewItemResponse(**dict(item), **shown, failed_checks=list(map(str, failed_checks(item))))
+    preview, failed = (text or item.reason)[:80], list(map(str, failed_checks(item)))
+    return bodies.ReviewItemResponse(
+        **dict(item), preview=preview, text=text, value=value, details=details, failed_checks=failed
+    )

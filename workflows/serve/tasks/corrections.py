@@ -17,7 +17,7 @@ _KEPT_SECONDS = 24 * 3600.0
 _RUNS_FOR_A_TEXT = 10
 
 
-class Corrections:
+class SettledTexts:
     """It keeps which runs of a request went to review, and asks the queue, where a command can settle them too."""
 
     def __init__(self, store: Store) -> None:

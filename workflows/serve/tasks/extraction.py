@@ -23,7 +23,7 @@ from workflows.serve.http.schema_limits import checked_shape
 from workflows.serve.metrics import Metrics
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.cache import ResultCache, source_digest
-from workflows.serve.tasks.corrections import Corrections, settled_record
+from workflows.serve.tasks.corrections import SettledTexts, settled_record
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.running import follow
 from workflows.serve.tasks.task import Task, TaskOutcome
@@ -38,7 +38,7 @@ class ExtractionWorker:
         self._settings, self._store, self._cache, self._metrics = settings, store, cache, metrics
         self._source_digest = source_digest(settings.extraction.get("schema"))
         self._workflows: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
-        self._corrections = Corrections(store)
+        self._corrections = SettledTexts(store)
         self.default, self._default_stamp = self._make({})
 
     async def cached(self, task: Task) -> TaskOutcome | None:

@@ -11,14 +11,13 @@ import asyncio
 import copy
 import hashlib
 import json
-import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
 from workflows.core import pointer
-from workflows.core.scores import Counts, auroc, confidence_samples, judge
+from workflows.core.scores import Counts, auroc, confidence_samples, judge, loosely
 from workflows.engine.request import AdjustmentName
 from workflows.extract import aextract_many
 from workflows.llm.backend import ModelInfo, Reply, complete
@@ -86,13 +85,6 @@ def schema_of(folder: Path, quoted: bool) -> dict[str, Any]:
     return schema
 
 
-def loosely(data: Any) -> Any:
-    """Strings without letter case, spaces or punctuation."""
-    for place, leaf in list(pointer.leaves(data := copy.deepcopy(data))):
-        data = pointer.put(data, place, re.sub(r"[\W_]", "", leaf.casefold()) if isinstance(leaf, str) else leaf)
-    return data
-
-
 async def measure(folder: Path, backend: AdjustedBackend, args: argparse.Namespace) -> dict[str, Any]:
     examples, cases = lines(folder / "examples.jsonl"), lines(folder / "cases.jsonl")[: args.limit]
     if args.tune:
@@ -110,8 +102,8 @@ async def measure(folder: Path, backend: AdjustedBackend, args: argparse.Namespa
     counts, samples, failed, read = Counts(), [], 0, 0
     for record, case in zip(rows.records(), cases, strict=True):
         value, expected = same(record["value"]), same(case["expected"])
-        counts += sum(judge(value, expected)[1].values(), Counts())
-        samples += confidence_samples(value, expected, record["confidence"])
+        counts += sum(judge(value, expected, by_item=False)[1].values(), Counts())
+        samples += confidence_samples(value, expected, record["confidence"], by_item=False)
         failed += record["error"] is not None
         read += sum(end - start for start, end in record["read"])
         if args.show:

@@ -1,7 +1,9 @@
 """Scoring extracted values against expected ones. Plain functions of plain data."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+import heapq
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -10,6 +12,11 @@ from workflows.core import pointer
 
 Pair: TypeAlias = tuple[str, bool, Any]
 """A field, whether its value is a boolean (which Python would take for 0 or 1), and the value."""
+
+MIN_CASES = 20
+"""A threshold is suggested only if at least this many labelled cases pass it."""
+_Z_SUGGESTION = 1.28  # One-sided, 90%.
+_CANDIDATES = 12  # Of the expected items, for each item of a list. Matching takes cubic time without a limit.
 
 
 @dataclass(frozen=True)
@@ -45,24 +52,97 @@ def pairs(data: Any, place: str = "", field: str = "") -> Iterator[tuple[str, Pa
         yield place, (field or "value", isinstance(data, bool), data.strip() if isinstance(data, str) else data)
 
 
-def judge(value: Any, expected: Any) -> tuple[dict[str, bool], dict[str, Counts]]:
+def loosely(data: Any) -> Any:
+    """`data` with its strings stripped of letter case, spaces and punctuation."""
+    if isinstance(data, dict):
+        return {key: loosely(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [loosely(item) for item in data]
+    return ("".join(filter(str.isalnum, data.casefold())) or data) if isinstance(data, str) else data
+
+
+def matches(value: Any, expected: Any, *, by_item: bool = True) -> dict[str, str]:
+    """The pointer of each right value, with the pointer of the expected value that it equals.
+
+    The items of a list may come in any order. With `by_item`, a record is compared with only one expected record,
+    so a value in the wrong record is wrong. Without it, only the field counts.
+    """
+    return dict((_matches_by_item if by_item else _matches_by_field)(value, expected, "", ""))
+
+
+def _matches_by_field(value: Any, expected: Any, place: str, other: str) -> Iterator[tuple[str, str]]:
+    left: dict[Pair, deque[str]] = defaultdict(deque)
+    for at, pair in pairs(expected, other):
+        left[pair].append(at)
+    return ((at, left[pair].popleft()) for at, pair in pairs(value, place) if left[pair])
+
+
+def _matches_by_item(value: Any, expected: Any, place: str, other: str) -> Iterator[tuple[str, str]]:
+    parts: Iterable[tuple[Any, Any]]
+    if isinstance(value, dict) and isinstance(expected, dict):
+        parts = ((key, key) for key in value if key in expected)
+    elif _has_records(value) and _has_records(expected):
+        parts = _align(value, expected)
+    else:
+        yield from _matches_by_field(value, expected, place, other)
+        return
+    for ours, theirs in parts:
+        yield from _matches_by_item(
+            value[ours], expected[theirs], pointer.child(place, ours), pointer.child(other, theirs)
+        )
+
+
+def _has_records(data: Any) -> bool:
+    return isinstance(data, list) and any(isinstance(item, dict | list) for item in data)
+
+
+def _align(items: list[Any], expected: list[Any]) -> list[tuple[int, int]]:
+    """Positions in the two lists, paired so that as many values as possible agree. In a tie, names count most."""
+    ours, theirs = ([Counter(pair for _, pair in pairs(item)) for item in side] for side in (items, expected))
+    equal: dict[frozenset[Any], deque[int]] = defaultdict(deque)
+    for position, bag in enumerate(theirs):
+        equal[frozenset(bag.items())].append(position)
+    aligned = {at: same.popleft() for at, bag in enumerate(ours) if (same := equal[frozenset(bag.items())])}
+    left = [position for same in equal.values() for position in same]
+
+    def overlap(at: int, position: int) -> int:
+        shared = (ours[at] & theirs[position]).items()
+        return sum(times * (1000 + isinstance(pair[2], str)) for pair, times in shared)
+
+    edges = [
+        (at, ~position, weight)
+        for at in range(len(ours))
+        if at not in aligned
+        for weight, _, position in heapq.nlargest(
+            _CANDIDATES, ((overlap(at, one), -abs(at - one), one) for one in left)
+        )
+        if weight
+    ]
+    if edges:
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_weighted_edges_from(edges)
+        aligned |= {max(edge): ~min(edge) for edge in networkx.max_weight_matching(graph)}
+    return sorted(aligned.items())
+
+
+def judge(value: Any, expected: Any, *, by_item: bool = True) -> tuple[dict[str, bool], dict[str, Counts]]:
     """Whether the value at each pointer is right, and the counts by field. An expected value is matched once."""
-    left = Counter(pair for _, pair in pairs(expected))
-    verdicts: dict[str, bool] = {}
-    counts = by_field({pair[0]: Counts(expected=times)} for pair, times in left.items())
-    for place, pair in pairs(value):
-        verdicts[place] = left[pair] > 0
-        left[pair] -= 1
-        counts[pair[0]] = counts.get(pair[0], Counts()) + Counts(found=1, right=int(verdicts[place]))
-    return verdicts, counts
+    right = matches(value, expected, by_item=by_item)
+    wanted = [{pair[0]: Counts(expected=1)} for _, pair in pairs(expected)]
+    found = {place: {pair[0]: Counts(found=1, right=int(place in right))} for place, pair in pairs(value)}
+    return {place: place in right for place in found}, by_field([*wanted, *found.values()])
 
 
-def confidence_samples(value: Any, expected: Any, confidence: Mapping[str, float | None]) -> list[tuple[float, bool]]:
+def confidence_samples(
+    value: Any, expected: Any, confidence: Mapping[str, float | None], *, by_item: bool = True
+) -> list[tuple[float, bool]]:
     """The confidence of each extracted value with whether it is right, and of each missing one, which is wrong.
 
     A missing value has the confidence of the null in its place. A missing item has that of the end of its list.
     """
-    verdicts, counts = judge(value, expected)
+    verdicts, counts = judge(value, expected, by_item=by_item)
     samples = [(confidence.get(place), right) for place, right in verdicts.items()]
     places = [(".".join(key for key in pointer.split(place) if not key.isdecimal()), place) for place in confidence]
     for field, count in counts.items():
@@ -92,3 +172,75 @@ def auroc(samples: Iterable[tuple[float, bool]]) -> float | None:
         wins += here[True] * (wrongs + here[False] / 2)
         rights, wrongs = rights + here[True], wrongs + here[False]
     return ratio(wins, rights * wrongs)
+
+
+def wilson_interval(right: int, total: int, z: float = 1.96) -> tuple[float, float]:
+    """Where the true share probably lies, given `right` of `total`. The default `z` is for 95%."""
+    centre, spread = right + z * z / 2, z * math.sqrt(right * (total - right) / total + z * z / 4)
+    return max((centre - spread) / (total + z * z), 0.0), min((centre + spread) / (total + z * z), 1.0)
+
+
+def row_confidence(record: Mapping[str, Any]) -> float | None:
+    """That of a result's least sure field. None if it failed, or goes to review whatever the threshold is."""
+    if record.get("error") or record.get("needs_review"):
+        return None
+    return min((one for one in record["confidence"].values() if one is not None), default=0.0)
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """With this `min_confidence`, the share of rows that go to review, and the precision of the other rows' values."""
+
+    min_confidence: float
+    review_share: float
+    precision: float
+    least_precision: float
+    """The precision on new texts is at least this, with 90% confidence."""
+    cases: int
+    """How many rows pass."""
+
+    def __str__(self) -> str:
+        return (
+            f"--min-confidence {self.min_confidence:g}: {self.review_share:.0%} of rows go to review, "
+            f"and {math.floor(self.precision * 100)}% of the others' values are right"
+        )
+
+
+def review_curve(rows: Sequence[tuple[float | None, Counts]]) -> list[OperatingPoint]:
+    """A point for each threshold that makes a difference, the lowest first. Each row has its `row_confidence`."""
+    passing = [(math.floor(sure * 1000) / 1000, counts) for sure, counts in rows if sure is not None]
+    points, total, cases = [], Counts(), 0
+    for least, tied in groupby(sorted(passing, key=lambda row: -row[0]), lambda row: row[0]):
+        for _, counts in tied:
+            total, cases = total + counts, cases + 1
+        if total.found:
+            bound = wilson_interval(total.right, total.found, _Z_SUGGESTION)[0]
+            threshold = least if cases < len(passing) else 0.0
+            points.append(OperatingPoint(threshold, 1 - cases / len(rows), total.right / total.found, bound, cases))
+    return points[::-1]
+
+
+@dataclass(frozen=True)
+class ThresholdSuggestion:
+    """The threshold for a `wanted` precision. Where `point` is None there is none, and `message` says why."""
+
+    wanted: float
+    point: OperatingPoint | None
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def suggest_threshold(rows: Sequence[tuple[float | None, Counts]], wanted: float) -> ThresholdSuggestion:
+    """The lowest threshold that gives the `wanted` precision with a margin for chance, to hold on new texts."""
+    curve, goal = review_curve(rows), f"a precision of {wanted * 100:g}%"
+    supported = [one for one in curve if one.cases >= MIN_CASES]
+    if point := next((one for one in supported if one.least_precision >= wanted), None):
+        return ThresholdSuggestion(wanted, point, f"For {goal}, use {point}.")
+    best = max(supported, key=lambda one: one.least_precision, default=None)
+    if len(rows) < MIN_CASES or (best is not None and best.precision >= wanted):
+        cases = "1 case is" if len(rows) == 1 else f"{len(rows):,} cases are"
+        return ThresholdSuggestion(wanted, None, f"{cases} too few to suggest a threshold for {goal}. Label more.")
+    closest = f" The closest is {best}." if best and best.min_confidence else ""
+    return ThresholdSuggestion(wanted, None, f"No threshold reaches {goal}, so check every row.{closest}")

@@ -25,6 +25,8 @@ nav:
       - servers.md
       - serve.md
       - deploy.md
+  - In other programs:
+      - own-workflow.md
   - Measurements and internals:
       - accuracy.md
       - speed.md

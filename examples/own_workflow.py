@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from workflows import Context, Workflow, step
 from workflows.events import Event, StartEvent, StopEvent
-from workflows.extract import GenerationCompleteEvent, ValidationFailedEvent
-from workflows.llm import generate
-from workflows.parse import ReplyError, parse_reply
+from workflows.extract import GenerationCompleteEvent, ValidationFailedEvent, parse_extraction
+from workflows.llm import Reply, generate
+from workflows.parse import ReplyError
 from workflows.schemas import Verbatim
 
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
@@ -24,10 +24,17 @@ class Complaint(BaseModel):
     problem: str = Field(max_length=200, description="What went wrong, in a few words")
 
 
-class RedactedEvent(Event):
-    """The reply, with no email address left in it."""
+class RepliedEvent(Event):
+    """The model's whole reply, which holds the probability of each token."""
 
-    reply: GenerationCompleteEvent
+    reply: Reply
+    text: str
+
+
+class RedactedEvent(GenerationCompleteEvent):
+    """`generated_text` is the reply's text with no email address left in it."""
+
+    reply: Reply
 
 
 class ComplaintWorkflow(Workflow):
@@ -36,7 +43,7 @@ class ComplaintWorkflow(Workflow):
         self.llm, self.max_attempts = llm, max_attempts
 
     @step
-    async def ask(self, ctx: Context, ev: StartEvent | ValidationFailedEvent) -> GenerationCompleteEvent:
+    async def ask(self, ctx: Context, ev: StartEvent | ValidationFailedEvent) -> RepliedEvent:
         """Ask the model, with the errors of its last reply if there was one."""
         attempts = await ctx.store.get("attempts", default=0)
         if attempts == self.max_attempts:
@@ -48,25 +55,28 @@ class ComplaintWorkflow(Workflow):
             messages.append({"role": "assistant", "content": ev.invalid_text})
             messages.append({"role": "user", "content": f"Correct this: {ev.error_message}"})
         reply = await generate(messages, Complaint, llm=self.llm, source=text)
-        return GenerationCompleteEvent(generated_text=reply.text, source_text=text)
+        return RepliedEvent(reply=reply, text=text)
 
     @step
-    async def redact(self, ev: GenerationCompleteEvent) -> RedactedEvent:
+    async def redact(self, ev: RepliedEvent) -> RedactedEvent:
         """The inserted step. It has an event of its own, since two steps that take one event run side by side."""
-        clean = EMAIL.sub("[email]", ev.generated_text)
-        return RedactedEvent(reply=GenerationCompleteEvent(generated_text=clean, source_text=ev.source_text))
+        return RedactedEvent(reply=ev.reply, generated_text=EMAIL.sub("[email]", ev.reply.text), source_text=ev.text)
 
     @step
     async def validate_json(self, ev: RedactedEvent) -> StopEvent | ValidationFailedEvent:
-        """Parse the reply, and check it against the schema and the text."""
+        """Check the reply against the schema and the text, and find each field's source and confidence."""
         try:
-            return StopEvent(result=parse_reply(ev.reply.generated_text, Complaint, source=ev.reply.source_text).value)
+            result = parse_extraction(ev.reply, Complaint, source=ev.source_text, edited=ev.generated_text)
         except ReplyError as error:
-            return ValidationFailedEvent.after(ev.reply, error)
+            return ValidationFailedEvent.after(ev, error)
+        return StopEvent(result=result)
 
 
 async def main(text):
-    print((await ComplaintWorkflow(timeout=None).run(text=text)).model_dump_json())
+    result = await ComplaintWorkflow(timeout=None).run(text=text)
+    print(result)
+    for field, confidence in result.confidence.items():
+        print(field, confidence, result.sources.get(field))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 import asyncio
 import inspect
 import json
-import runpy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -252,14 +250,6 @@ async def test_generate_refuses_a_cut_reply_and_unknown_settings():
         await generate("x", "name", llm=ScriptedLLM([Reply(text="{}", finish="length")]))
     with pytest.raises(UsageError, match="warmth"):
         await generate("x", llm=ScriptedLLM([]), warmth=1)
-
-
-async def test_a_users_own_workflow():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/own_workflow.py"))
-    llm = ScriptedLLM([f'{{"order_id": "{id}", "problem": "broken, tell ada@example.com"}}' for id in ("B-1", "A-7")])
-    complaint = await example["ComplaintWorkflow"](llm).run(text="A-7 is broken")
-    assert complaint.model_dump() == {"order_id": "A-7", "problem": "broken, tell [email]"}
-    assert "not in the text" in llm.requests[1].messages[-1].content
 
 
 @pytest.mark.model

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from workflows.extract.batch.result import Batch, BatchRow
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
     from workflows.extract.options import ExtractionOptions
+    from workflows.extract.parsing import parse_extraction
     from workflows.extract.result import Extraction, ExtractionError
     from workflows.extract.workflow import StructuredOutputWorkflow
 else:
@@ -43,6 +44,7 @@ else:
             "aextract_many": ".batch.api",
             "extract": ".api",
             "extract_many": ".batch.api",
+            "parse_extraction": ".parsing",
         },
     )
 
@@ -71,4 +73,5 @@ __all__ = [
     "aextract_many",
     "extract",
     "extract_many",
+    "parse_extraction",
 ]

@@ -26,13 +26,15 @@ async def generate(
     *,
     llm: LLMLike = None,
     source: str | None = None,
+    context: dict[str, Any] | None = None,
     on_delta: Callable[[str], None] | None = None,
     **sampling: Any,
 ) -> Reply:
-    """Ask once for JSON that fits `schema`. Pass the reply's `.text` to `parse_reply`, which validates it.
+    """Ask once for JSON that fits `schema`. Pass the reply to `parse_extraction`, which validates it.
 
     `prompt` is a text or a list of {"role", "content"}. Verbatim fields are spans of `source`, by default of the
-    user's messages. `sampling` may hold temperature, top_k, top_p, seed and max_tokens. A cut reply raises ReplyError.
+    user's messages. `context` may hold the "locale" and the date "on" by which its numbers and dates are read.
+    `sampling` may hold temperature, top_k, top_p, seed and max_tokens. A cut reply raises ReplyError.
     """
     shape, backend = shape_of(schema), backend_for(llm)
     try:
@@ -50,6 +52,7 @@ async def generate(
         [Message(role="system", content="\n\n".join([*own, system.strip()])), *messages],
         shape=shape,
         source=said if source is None else source,
+        context=context or {},
         sampling=Sampling(**(await backend.info()).sampling.model_dump() | sampling),
     )
     return finished(await complete(backend, request, on_delta))

@@ -22,7 +22,7 @@ def score_reply(
     """The evidence for each leaf that can be found in the reply's text. `before` is that of the previous attempt."""
     if not (reply.logprobs or request.keep or request.reject):
         return {}
-    leaves = {place: (value, probability) for place, value, probability in _leaves(reply)}
+    leaves = {place: (value, probability) for place, value, probability in leaf_probabilities(reply)}
     support = prompt.tagger.support(request.source or "", {place: value for place, (value, _) in leaves.items()})
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
     found = {}
@@ -41,7 +41,7 @@ def score_reply(
     return found
 
 
-def _leaves(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
+def leaf_probabilities(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
     """Each leaf's pointer, value and probability. A reply that is too broken to follow has none."""
     text, scored = reply.text, sorted(reply.logprobs or [])
     ends = [end for _, end, _ in scored]

@@ -18,7 +18,8 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def clients(server):
     """A key holds only a second after it is made, so many are made at once."""
-    return {role: server.people(*[role] * count) for role, count in [(None, 80), ("supervisor", 1), ("reviewer", 1)]}
+    counts = {None: 120, "supervisor": 1, "reviewer": 1, "trainer": 1}
+    return {role: server.people(*[role] * count) for role, count in counts.items()}
 
 
 @pytest.fixture
@@ -39,6 +40,11 @@ def boss(clients):
 @pytest.fixture
 def reviewer(clients):
     return clients["reviewer"][0]
+
+
+@pytest.fixture
+def trainer(clients):
+    return clients["trainer"][0]
 
 
 @pytest.fixture

@@ -289,8 +289,9 @@ def test_the_apis_documentation_needs_no_network(visit):
 
 def test_every_word_that_the_page_uses_has_both_languages():
     page = ROOT / "workflows/serve/page"
-    words = re.findall(r'^  "?([\w.]+)"?: \[\s*"[^"]+",\s*"[^"]+",?\s*\]', (page / "words.js").read_text("utf-8"), re.M)
-    scripts = "".join(file.read_text("utf-8") for file in page.glob("*.js"))
+    scripts = "".join(file.read_text("utf-8") for file in page.rglob("*.js"))
+    words = re.findall(r'^  "?([\w.]+)"?: \[\s*"[^"]+",\s*"[^"]+",?\s*\]', scripts, re.M)
+    assert [word for word in words if words.count(word) > 1] == []
     used = set(re.findall(r'(?:\b(?:t|chip|empty|word)\(|\b(?:hint|label|word): )"([\w.]+)"', scripts))
     used |= {f"adjustment_{rule}" for rule in get_args(AdjustmentName)}
     assert len(used) > 50 and used - set(words) == set()

@@ -109,7 +109,7 @@ def test_every_route_but_health_needs_a_key(server, ana):
 def test_a_server_is_open_on_loopback_until_it_has_a_key_and_never_again(start, tmp_path, capsys):
     server, store = start().ready(), ["--store", str(tmp_path / "tenon.db")]
     guest = server.client()
-    assert guest.read("/v1/me")["roles"] == ["reviewer", "supervisor"]
+    assert guest.read("/v1/me")["roles"] == ["reviewer", "supervisor", "trainer"]
     assert guest.post("/v1/ask", json={"question": "Why?"}).status_code == 404
     assert guest.get("/v1/me", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 403
     assert guest.get("/v1/me", headers={"Host": "192.0.2.1"}).status_code == 421

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 from workflows.serve.http.errors import INTERNAL_ERROR, KNOWN_ERRORS, ApiError
 from workflows.serve.http.middleware import SecurityMiddleware
-from workflows.serve.routes import conversations, decisions, extraction, operations, runs
+from workflows.serve.routes import conversations, decisions, extraction, operations, runs, schemas
 from workflows.serve.service import Service
 
 _ABOUT = 'Text in, typed data and guarded tool calls out. Every refusal is `{"error": "a sentence"}`.'
@@ -18,7 +18,7 @@ _ABOUT = 'Text in, typed data and guarded tool calls out. Every refusal is `{"er
 def app_for(service: Service) -> ASGIApp:
     app = FastAPI(title="Tenon", version="1", description=_ABOUT, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.service = service
-    for routes in (extraction, conversations, decisions, runs, operations):
+    for routes in (extraction, schemas, conversations, decisions, runs, operations):
         app.include_router(routes.router)
     app.mount("/page", StaticFiles(directory=operations.PAGE))
     app.mount("/swagger", StaticFiles(directory=operations.SWAGGER))

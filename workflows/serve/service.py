@@ -24,7 +24,7 @@ from workflows.serve.tasks.heartbeat import BEATS_IN_A_LEASE, Heartbeat
 from workflows.serve.tasks.jobs import JobWorker
 from workflows.support.assistant import support_agent
 
-REVIEWER, SUPPORT = "reviewer", "support"
+REVIEWER, SUPPORT, TRAINER = "reviewer", "support", "trainer"
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Service:
             self.ask = AskWorker(ask, store, cache, self.metrics)
             self.admission.workers["ask"] = self.ask.run
         may_be_open = is_loopback(settings.host) and not settings.allowed_hosts
-        self.auth = Authenticator(store, may_be_open, {REVIEWER, *self.chat.roles}, settings.rate)
+        self.auth = Authenticator(store, may_be_open, {REVIEWER, TRAINER, *self.chat.roles}, settings.rate)
         self._heartbeat = Heartbeat(store, self.admission.durable, self.metrics)
 
     @property

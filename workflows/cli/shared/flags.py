@@ -1,11 +1,14 @@
 """Flags that mean the same in every command."""
 
 import codecs
+import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from typing import Any
 
 from workflows.cli.shared.schema import load_schema
+
+logger = logging.getLogger(__name__)
 
 
 def positive_int(text: str) -> int:
@@ -73,10 +76,12 @@ def add_extraction_flags(parser: ArgumentParser) -> None:
 def schema_from(args: Namespace) -> Any:
     """The schema of --schema or --fields, or None where neither was given."""
     if args.fields is not None:
-        from workflows.shape.field_list import field_list_schema
+        from workflows.shape.field_list import field_list_schema, suggestions_for
 
+        for suggestion in suggestions_for(args.fields):
+            logger.warning("%s", suggestion)
         return field_list_schema(args.fields)
-    return None if args.schema is None else load_schema(args.schema)
+    return None if args.schema is None else load_schema(args.schema, getattr(args, "store", None))
 
 
 def extraction_options(args: Namespace) -> dict[str, Any]:

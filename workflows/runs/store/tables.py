@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from sqlalchemy import Column, Dialect, Double, Integer, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import Column, Dialect, Double, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def encode(data: Any) -> str:
@@ -177,6 +177,7 @@ jobs = Table(
     Column("options", Json, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("cancelled_at", Double),
+    Column("details", Json),
 )
 
 job_rows = Table(
@@ -187,4 +188,38 @@ job_rows = Table(
     Column("status", Text, nullable=False, index=True),
     Column("item", Json, nullable=False),
     Column("record", Json),
+    Column("upload", Text),
+    Column("review_item", Text, index=True),
+)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("document", Json),
+    Column("boxes", LargeBinary),
+    Column("data", LargeBinary, nullable=False),
+)
+
+schemas = Table(
+    "schemas",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("saved_at", Double, nullable=False),
+    Column("json_schema", Json, nullable=False),
+)
+
+extractors = Table(
+    "extractors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("user", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("details", Json, nullable=False),
 )

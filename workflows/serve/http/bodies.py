@@ -12,6 +12,8 @@ from workflows.core.records import Adjustment, Usage
 from workflows.serve.settings import MAX_EXAMPLES, MAX_JOB_TEXTS, MAX_TEXT_CHARACTERS
 
 ID = r"^[A-Za-z0-9_-]{1,128}$"
+NAME = r"^\w([\w -]{0,62}\w)?$"
+"""Of a saved schema or an extractor. It has no colon or comma, and so is not mistaken for a field list."""
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARACTERS)]
 RowId = StrictInt | Annotated[str, Field(max_length=200)]
 
@@ -41,7 +43,7 @@ class ExtractionOptionsBody(Body):
     schema_: str | dict[str, Any] | None = Field(
         default=None,
         alias="schema",
-        description="A JSON Schema, a ready-made schema's name or a field list. By default, the server's own.",
+        description="A JSON Schema, a field list, or a saved or ready-made name. By default, the server's own schema.",
         examples=["name:verbatim, city:verbatim, age:int"],
     )
     instructions: str | None = Field(default=None, max_length=10_000)

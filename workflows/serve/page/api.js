@@ -9,11 +9,13 @@ export const key = {
 
 const failure = (fields) => Object.assign(new Error(fields.error), fields);
 
-async function send(path, body, signal) {
+// A body is a plain object, or the FormData of an upload.
+async function send(path, body, { signal, method = body ? "POST" : "GET" } = {}) {
   const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
-  const post = body && { method: "POST", body: JSON.stringify(body) };
-  if (body) headers["Content-Type"] = "application/json";
-  const response = await fetch(`v1/${path}`, { headers, signal, ...post }).catch((error) => {
+  const isJson = body && !(body instanceof FormData);
+  if (isJson) headers["Content-Type"] = "application/json";
+  const request = { method, headers, signal, body: isJson ? JSON.stringify(body) : body };
+  const response = await fetch(`v1/${path}`, request).catch((error) => {
     throw signal?.aborted ? error : failure({ word: "offline" });
   });
   if (response.ok) return response;
@@ -22,12 +24,13 @@ async function send(path, body, signal) {
   throw failure({ ...said, status: response.status });
 }
 
-export const call = async (path, body) => parse(await (await send(path, body)).text());
+export const call = async (path, body, options) => parse((await (await send(path, body, options)).text()) || "null");
+export const blob = async (path) => (await send(path)).blob();
 export const page = async (path) => (await send(path)).text();
 
 // Yields each event up to `done`, and throws an `error` event.
 export async function* events(path, body, signal) {
-  const reader = (await send(path, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = (await send(path, body, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));
     if (done) throw failure({ word: "cut" });

@@ -23,7 +23,10 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const t = (key, selector = "span") => h(selector, { "data-word": key }, word(key));
+export function t(key, selector = "span", values = undefined) {
+  return h(selector, { "data-word": key, ...(values && { "data-values": JSON.stringify(values) }) }, word(key, values));
+}
+
 export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
 export const named = (tag, key, otherwise) => (has(key) ? t(key, tag) : h(tag, otherwise));
 export const problem = (error) => h("p.problem", { role: "alert" }, error.word ? t(error.word) : error.message);

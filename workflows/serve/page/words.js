@@ -1,4 +1,4 @@
-// Everything that the page says, in English and Chinese.
+// What the page says, in English and Chinese. A screen adds its own words with `addWords`.
 const WORDS = {
   other_language: ["中文", "English"],
   theme: ["Light or dark", "浅色或深色"],
@@ -150,11 +150,18 @@ const WORDS = {
 let language = localStorage.getItem("tenon.language") ?? (navigator.language.startsWith("zh") ? "zh" : "en");
 
 export const has = (key) => Object.hasOwn(WORDS, key) && /[._]/.test(key);
-export const word = (key) => WORDS[key][language === "zh" ? 1 : 0];
+export const addWords = (more) => Object.assign(WORDS, more);
+
+// `values` fills the places marked like {count}.
+export function word(key, values = {}) {
+  return WORDS[key][language === "zh" ? 1 : 0].replace(/\{(\w+)\}/g, (place, name) => values[name] ?? place);
+}
 
 export function translate() {
   document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
-  for (const one of document.querySelectorAll("[data-word]")) one.textContent = word(one.dataset.word);
+  for (const one of document.querySelectorAll("[data-word]")) {
+    one.textContent = word(one.dataset.word, JSON.parse(one.dataset.values ?? "{}"));
+  }
   for (const one of document.querySelectorAll("[data-hint]")) one.placeholder = word(one.dataset.hint);
   for (const one of document.querySelectorAll("[data-label]")) one.ariaLabel = word(one.dataset.label);
 }

@@ -42,7 +42,7 @@ async def start_job(
     service.admission.require_ready()
     if (waiting := await asyncio.to_thread(service.store.jobs.backlog, me.id)) >= service.settings.max_backlog:
         raise ApiError(429, f"Your jobs have {waiting:,} texts still to do. Wait for them, or cancel some.", 60)
-    await service.extraction.workflow(options := body.options())
+    await service.extraction.workflow(options := await service.extraction.resolved(body.options()))
     rows = [
         one.model_dump() if isinstance(one, JobTextBody) else {"id": number, "text": one}
         for number, one in enumerate(body.texts, 1)
@@ -87,6 +87,7 @@ def cancel_job(id: Id, service: ServiceDep, me: UserDep) -> Job:
 
 async def _task(service: Service, user: User, body: ExtractBody) -> Task:
     service.admission.require_ready()
-    task = Task(kind="extract", user=user, body={"text": body.text, "options": body.options()})
+    options = await service.extraction.resolved(body.options())
+    task = Task(kind="extract", user=user, body={"text": body.text, "options": options})
     task.known = await service.extraction.cached(task)
     return task

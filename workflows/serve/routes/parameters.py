@@ -7,7 +7,7 @@ from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from workflows.agent.user import User
-from workflows.serve.http.bodies import ID, ErrorResponse
+from workflows.serve.http.bodies import ID, NAME, ErrorResponse
 from workflows.serve.service import Service
 
 
@@ -27,6 +27,7 @@ UserDep = Annotated[
 ]
 ServiceDep = Annotated[Service, Depends(_service)]
 Id = Annotated[str, Path(pattern=ID)]
+Name = Annotated[str, Path(pattern=NAME)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 KeyHeader = Annotated[
     str | None,
@@ -41,7 +42,7 @@ KeyHeader = Annotated[
 _ERRORS = {
     400: "The body is not JSON",
     401: "No valid API key",
-    403: "From another site's page",
+    403: "From another site's page, or not allowed for this user",
     404: "There is no such thing, or it is someone else's",
     409: "It has been settled already, or the idempotency key belongs to another request",
     413: "The body is too large",

@@ -41,6 +41,12 @@ class ExtractionWorker:
         self._corrections = SettledTexts(store)
         self.default, self._default_stamp = self._make({})
 
+    async def resolved(self, options: dict[str, Any]) -> dict[str, Any]:
+        """A request's options with a saved schema in place of its name, which may mean another schema later."""
+        name = options.get("schema")
+        saved = await asyncio.to_thread(self._store.schemas.find, name.strip()) if isinstance(name, str) else None
+        return options if saved is None else options | {"schema": saved.json_schema}
+
     async def cached(self, task: Task) -> TaskOutcome | None:
         """It also refuses a text or options that cannot be used, before they take a slot."""
         text, options = checked_text(task.body["text"]), task.body["options"]

@@ -116,6 +116,7 @@ def test_a_table_prints_records_and_a_summary(tenon):
     code, records, err = tenon("in.jsonl", "--column", "body", *JOB)
     assert code == 1
     keys = "id value sources confidence attempts was_fixed needs_review error model run_id adjustments unsourced read"
+    keys += " escalated_from"
     assert " ".join(records[0]) == keys
     assert records[0]["sources"] == {"/code": {"start": 3, "end": 5, "text": "X1"}}
     assert [(record["id"], bool(record["error"])) for record in records] == [
@@ -366,3 +367,33 @@ def test_a_real_model_quotes_each_row(tenon, small_model):
     ]
     assert spans
     assert all(text[span["start"] : span["end"]] == span["text"] for text, span in spans)
+
+
+def test_a_limit_reads_no_further(tenon, server):
+    code, lines, _ = tenon(table(5), "missing.csv", *JOB, "--limit", "2")
+    assert (code, [line["id"] for line in lines], sorted(server.asked)) == (0, ["r0", "r1"], ["X0", "X1"])
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx"])
+def test_a_job_goes_on_past_its_limit_and_never_loses_rows(tenon, server, out):
+    def run(*flags):
+        code, _, err = tenon(table(5), *JOB, "--out", out, *flags)
+        assert code == 0, err
+        return len(list(read_rows(Path(out)))), len(server.asked)
+
+    assert run("--limit", "2") == (2, 2)
+    assert run("--limit", "3") == (3, 3)
+    assert run("--limit", "1") == (3, 3)
+    assert run() == (5, 5)
+    assert run("--limit", "1", "--overwrite") == (1, 6)
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx"])
+def test_a_cascade_names_who_answered_and_is_part_of_the_job(tenon, server, out):
+    job = [table(2), *JOB, "--min-confidence", "0.5", "--out", out]
+    for _ in range(2):  # The second run finds its own file unchanged.
+        code, _, err = tenon(*job, "--escalate-to", "other")
+        assert (code, len(server.asked)) == (0, 4)
+        assert "2 (100%) went to the larger model" in err
+    assert [row.get("tenon_model") for row in read_rows(Path(out))] == ["other", "other"]
+    assert "has changed" in tenon(*job)[2]

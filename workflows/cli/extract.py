@@ -32,6 +32,7 @@ def build_parser() -> Parser:
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
     flags.add_encoding_flag(parser)
+    add("--limit", metavar="N", type=flags.positive_int, help="do only the first N rows or files, to try a job")
     add("--out", metavar="FILE", type=_path, help=".xlsx, .csv, .tsv, .jsonl or .parquet; a stopped job resumes")
     add("--overwrite", action="store_true", help="replace the --out file")
     add("--from-review", action="store_true", help="write the --out file again, with the review queue's corrections")
@@ -61,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if (schema := flags.schema_from(args)) is None:
         schema = own_schema(args.model)
     with TemporaryDirectory(prefix="tenon-") as scratch:
-        inputs = Inputs(args.inputs or ["-"], reading, Path(scratch))
+        # A checkpoint stands for the whole input, so that the job can go on past the limit.
+        inputs = Inputs(args.inputs or ["-"], reading, Path(scratch), None if args.out else args.limit)
         if schema is None and not inputs.are_texts:
             raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
         schema = ExtractedLocations if schema is None else schema

@@ -33,6 +33,8 @@ def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace)
     record, _ = run_sync(run_item(workflow, item, _to_review(workflow, args)))
     if record["error"] is None:
         print_json(record["value"])
+    if args.escalate_to is not None and record["error"] is None:
+        say(f"answered by: {record['model']}")
     for conflict in record["conflicts"]:
         others = ", ".join(map(to_json, conflict["others"]))
         say(f"conflict: {conflict['pointer']} is {to_json(conflict['chosen'])}, but the text also gives {others}")
@@ -49,23 +51,26 @@ def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace)
 
 
 def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
+    is_cascade = args.escalate_to is not None
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
-        out = args.out and OutputFile(args.out, inputs, workflow.shape, checkpoint)
+        out = args.out and OutputFile(args.out, inputs, workflow.shape, checkpoint, is_cascade)
         model = run_sync(backend_for(args.model).info())
         started = time.monotonic()
         if out:
             options = {"llm": args.model, **extraction_options(args)}
             digests = [inputs.rows_digest, inputs.files_digest]
             job = Fingerprint(workflow, args.fields or schema, options, model, digests)
-            out.resume(job, args.overwrite, _corrections(workflow, args))
+            out.resume(job, args.overwrite, _corrections(workflow, args), args.limit)
             if done := checkpoint.count_done():
                 say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")
             with out.writing() as write:
                 _run_and_write(workflow, inputs, checkpoint, write, args)
         else:
             _run_and_write(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
-        summary = BatchSummary.of(checkpoint.records())
+        summary = BatchSummary.of(checkpoint.records(), is_cascade)
         say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
+        if out and inputs.count < len(inputs.row_digests):
+            say(f"Run it again without --limit to do the rest of the {len(inputs.row_digests):,} rows.")
         if summary.first_error:
             say(f"First failure: {summary.first_error}")
         if args.flow:

@@ -68,6 +68,9 @@ class ExtractionRecord(BaseModel):
     adjustments: list[Adjustment] = []
     usage: Usage = Usage()
     model: str | None = None
+    """The model that gave the value."""
+    escalated_from: str | None = None
+    """The model that was asked first, if the text then went to the one in `escalate_to`."""
     run_id: str | None = None
     on: date | None = None
     """The date that relative dates were resolved against."""

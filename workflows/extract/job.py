@@ -1,8 +1,10 @@
 """ExtractionJob: a schema and checked options, with the prompts that all of a workflow's runs share."""
 
 import asyncio
+import copy
 import hashlib
 import json
+import os
 import threading
 from datetime import date, datetime
 from functools import cached_property
@@ -17,7 +19,9 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.prompting.prompt import FewShotPrompt
 from workflows.llm.backend import ModelInfo
-from workflows.llm.registry import backend_for
+from workflows.llm.registry import LLMLike, bare_backend, backend_for
+from workflows.llm.resolution import resolve
+from workflows.runs.actions import replaying
 from workflows.schemas import ExtractedLocations
 from workflows.shape.kinds import shape_of
 from workflows.shape.quoted import ValueSource
@@ -48,13 +52,32 @@ class ExtractionJob:
         self.examples = read_examples(options.get("examples"), self.shape, self.context)
         self.prompts = Prompts(options.get("prompts"))
         self._builders: dict[tuple[Language, ModelInfo, bool], PromptBuilder] = {}
+        self.larger: ExtractionJob | None = None
+        """The same job for the model in `escalate_to`."""
+        if (larger := options.get("escalate_to")) is not None:
+            self.larger = self._for_larger(larger)
         # The default model is checked at its first use: a workflow may be made only to be drawn or replayed.
         if self.llm is not None and (adapter := adapter_of(self.llm)) is not None:
             check_job(adapter, self.shape, self._has_prompt)
 
+    def _for_larger(self, llm: LLMLike) -> "ExtractionJob":
+        """The model is loaded only when a text needs it, but a mistyped name must not wait for that."""
+        if self.min_confidence is None:
+            raise UsageError("escalate_to needs min_confidence (--min-confidence), to say which results are doubtful.")
+        if not isinstance(llm, str | os.PathLike):
+            bare_backend(llm)
+        elif llm != "auto" and not replaying():
+            resolve(os.fspath(llm))
+        job = copy.copy(self)
+        job.llm, job._builders = llm, {}
+        if (adapter := adapter_of(llm)) is not None:
+            check_job(adapter, job.shape, job._has_prompt)
+        return job
+
     @property
     def _has_prompt(self) -> bool:
-        return bool(self.instructions or self.examples or len(self.prompts.folders) > 1)
+        """A learnt model takes no prompt. In a cascade, the prompt is then for the larger model."""
+        return self.larger is None and bool(self.instructions or self.examples or len(self.prompts.folders) > 1)
 
     @cached_property
     def part_shape(self) -> Shape[Any]:
@@ -93,6 +116,13 @@ class ExtractionJob:
         )
 
     def options(self) -> dict[str, Any]:
+        larger = self.larger and self.larger.llm
+        # An option that a release added is left out unless it is set, so that older checkpoints still match.
+        added = {
+            "locale": self.locale,
+            "passages": self.passages,
+            "escalate_to": os.fspath(larger) if isinstance(larger, str | os.PathLike) else None,
+        }
         return {
             "schema": self.shape.json_schema,
             "instructions": self.instructions,
@@ -100,7 +130,7 @@ class ExtractionJob:
             "max_attempts": self.max_attempts,
             "min_confidence": self.min_confidence,
             "on": self.on and self.on.isoformat(),
-        } | {name: value for name, value in (("locale", self.locale), ("passages", self.passages)) if value}
+        } | {name: value for name, value in added.items() if value}
 
     async def fingerprint(self) -> dict[str, str]:
         options = self.options()

@@ -27,6 +27,8 @@ class ExtractionOptions(TypedDict, total=False):
     """How many replies to try. The default is 5."""
     min_confidence: float | None
     """A field whose confidence is under this sets `needs_review`."""
+    escalate_to: LLMLike
+    """A larger model, which answers where `llm` has a field under `min_confidence` or runs out of attempts."""
     prompts: str | os.PathLike[str] | None
     """A folder whose files replace the built-in prompts."""
     on: date | str | None

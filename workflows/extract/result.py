@@ -61,9 +61,10 @@ class ExtractionError(TenonError):
         usage: Usage | None = None,
         model: str | None = None,
         run_id: str | None = None,
+        escalated_from: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.attempts = list(attempts)
+        self.attempts, self.escalated_from = list(attempts), escalated_from
         self.text, self.usage, self.model, self.run_id = text, usage or Usage(), model, run_id
 
     @classmethod

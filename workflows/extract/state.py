@@ -84,6 +84,10 @@ class Progress(BaseModel):
     failures: list[Attempt] = []
     usage: Usage = Usage()
     model: str | None = None
+    escalated_from: str | None = None
+    """The first model, once the text has gone to the larger one."""
+    doubtful: dict[str, Any] | None = None
+    """The first model's result, if it was valid but not sure enough."""
 
     @property
     def whole(self) -> Part | None:

@@ -13,7 +13,7 @@ from workflows import Context, Workflow, step
 from workflows.core.clock import working
 from workflows.core.errors import FieldError, ReplyError, UsageError
 from workflows.events import StartEvent, StopEvent
-from workflows.extract import generation, retry, validation
+from workflows.extract import cascade, generation, retry, validation
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
 from workflows.extract.evidence.result import build_result
 from workflows.extract.job import ExtractionJob, checked_timeout
@@ -59,6 +59,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         validators: Validator | Sequence[Validator] | None = (),
         max_attempts: int | None = None,
         min_confidence: float | None = None,
+        escalate_to: LLMLike = None,
         prompts: str | os.PathLike[str] | None = None,
         on: date | str | None = None,
         locale: str | None = None,
@@ -106,8 +107,14 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
                 checked = await validation.validate_reply(job, ev.generated_text, source, progress)
             except ReplyError as error:
                 await ctx.store.set("progress", progress.model_dump(mode="json"))
-                return ValidationFailedEvent.after(ev, error)
-        return StopEvent(result=build_result(job, checked, source, progress, _run_id()))
+                kept = cascade.fallback(job, progress)
+                return ValidationFailedEvent.after(ev, error) if kept is None else StopEvent(result=kept)
+        result = build_result(job, checked, source, progress, _run_id())
+        if reasons := cascade.reasons_to_escalate(job, result):
+            progress.doubtful = result.model_dump(mode="json")
+            await ctx.store.set("progress", progress.model_dump(mode="json"))
+            return ValidationFailedEvent.after(ev, ReplyError(reasons))
+        return StopEvent(result=result)
 
     async def _begin(self, ctx: Context, ev: StartEvent) -> str:
         given = dict(ev.items())
@@ -124,19 +131,23 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         return text
 
     async def _retry(self, ctx: Context, ev: ValidationFailedEvent) -> str:
-        """Note the failure. If it was the last attempt, give up."""
+        """Note the failure. If it was the last attempt, turn to the larger model or give up."""
         job, progress = await self._state(ctx)
         retry.note_failure(job, progress, ev.invalid_text, ev.errors or [FieldError("", ev.error_message)])
-        if len(progress.failures) >= job.max_attempts:
+        is_last = len(progress.failures) >= job.max_attempts
+        if job.larger is not None and (is_last or progress.doubtful is not None):
+            progress = cascade.escalated(progress)
+        elif is_last:
             details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": _run_id()}
-            raise ExtractionError.after(progress.failures, **details)
+            raise ExtractionError.after(progress.failures, escalated_from=progress.escalated_from, **details)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return ev.source_text
 
     async def _state(self, ctx: Context) -> tuple[ExtractionJob, Progress]:
         overrides = await ctx.store.get("options", default={})
         job = self._new_job(overrides) if overrides else self._job
-        return job, Progress.model_validate(await ctx.store.get("progress", default={}))
+        progress = Progress.model_validate(await ctx.store.get("progress", default={}))
+        return (job if progress.escalated_from is None else job.larger or job), progress
 
     @property
     def _job(self) -> ExtractionJob:

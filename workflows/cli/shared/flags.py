@@ -68,6 +68,7 @@ def add_extraction_flags(parser: ArgumentParser) -> None:
     add("--prompts", metavar="FOLDER", help="your own prompt files, in place of the built-in ones")
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--min-confidence", metavar="P", type=fraction, help="mark a result for review if a field is below this")
+    add("--escalate-to", metavar="NAME", help="a larger model, for the results that are below --min-confidence")
     add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
     add("--locale", metavar="NAME", help="how the text writes numbers and dates, such as de or en-GB")
     add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")

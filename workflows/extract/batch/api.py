@@ -109,7 +109,7 @@ class _BatchCall:
         self.progress = shows_progress(progress)
         self.texts: Any = texts
         self.schema, self.options, self.concurrency = schema, options, concurrency
-        self._has_warned = False
+        self._has_warned, self.is_cascade = False, options.get("escalate_to") is not None
         self.workflow = StructuredOutputWorkflow(schema, **options)
         self.checkpoint = Checkpoint(checkpoint)
 
@@ -123,7 +123,7 @@ class _BatchCall:
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
             yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
         if self.progress:
-            tqdm.write(f"{BatchSummary.of(self.checkpoint.records())}.", file=sys.stderr)
+            tqdm.write(f"{BatchSummary.of(self.checkpoint.records(), self.is_cascade)}.", file=sys.stderr)
 
     def items(self) -> Iterator[Item]:
         labels = None if self.index is None else iter(self.index)
@@ -144,7 +144,7 @@ class _BatchCall:
         shape = self.workflow.shape
         is_own_type = shape.adapter is not None and self.schema is not DEFAULT_SCHEMA
         plain = shape.json_schema if shape.adapter is None else ready_made_or(shape.json_schema)
-        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, self.index)
+        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, self.index, self.is_cascade)
 
     def _item(self, row: int, text: object) -> Item:
         self._has_warned = self._has_warned or warn_if_file_name(text)

@@ -13,6 +13,8 @@ from workflows.extract.batch.item import Record
 from workflows.shape.outline import Node, types_of, values_of
 from workflows.shape.shape import Shape
 
+MODEL = "tenon_model"
+"""The column that names the model that answered. Only a cascade's table has it, after the input's columns."""
 _STATUS = ("tenon_confidence", "tenon_review", "tenon_error")
 _FORMATS = {"date": "date", "date-time": "datetime", "date-time-local": "datetime", "decimal": "decimal"}
 _MAX_EXPONENT = 100

@@ -89,6 +89,8 @@ class Fingerprint:
         own |= {name: checked[name] for name in own.keys() & checked.keys()}
         if "examples" in own:  # The order of keys, and empty values, make no difference.
             own["examples"] = [[one["text"], _filled_in(one["expected"])] for one in self._own_examples]
+        if not isinstance(larger := own.get("escalate_to", ""), str):
+            own["escalate_to"] = getattr(getattr(larger, "metadata", None), "model_name", type(larger).__name__)
         if "prompts" in own:
             own["prompts"] = [self._own_prompts(prefix) for prefix in ("extract", "fields")]
         return {name: one for name, one in own.items() if one is not False and one != []}

@@ -14,6 +14,7 @@ from array import array
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -40,9 +41,12 @@ class ReadOptions:
 
 
 class Inputs:
-    """Tables are read through once, first, so that mistakes show before a model loads. `scratch` takes stdin."""
+    """Tables are read through once, first, so that mistakes show before a model loads. `scratch` takes stdin.
 
-    def __init__(self, arguments: Sequence[str], options: ReadOptions, scratch: Path) -> None:
+    With a `limit`, no more than that many items are read.
+    """
+
+    def __init__(self, arguments: Sequence[str], options: ReadOptions, scratch: Path, limit: int | None = None) -> None:
         self.options, self.scratch = options, scratch
         self.is_single, self.are_texts = len(arguments) == 1, True
         self.columns: dict[str, None] = {}
@@ -55,17 +59,21 @@ class Inputs:
         rows = hashlib.sha256()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (It has no name, so even a kill leaves no text behind.)
         weakref.finalize(self, _close, self._spool)
-        for number, argument in enumerate(arguments, 1):
-            for item in self._of(argument, number):
-                pickle.dump(item, self._spool)
-                self.row_digests.append(digest := item.digest())
-                rows.update(json.dumps([digest, item.cells], default=str).encode())
-                self.columns.update(dict.fromkeys(item.cells))
-                self.count += 1
+        items = (item for number, argument in enumerate(arguments, 1) for item in self._of(argument, number))
+        for item in islice(items, limit):
+            pickle.dump(item, self._spool)
+            self.row_digests.append(digest := item.digest())
+            rows.update(json.dumps([digest, item.cells], default=str).encode())
+            self.columns.update(dict.fromkeys(item.cells))
+            self.count += 1
         self.rows_digest = rows.hexdigest()[:12]
         """It stays the same when a table is only saved again."""
         self.files_digest = self._files.hexdigest()[:12]
         """It stays the same when Tenon comes to read a file differently."""
+
+    def keep_first(self, count: int | None) -> None:
+        """Give only the first items from now on. The digests still stand for the whole input."""
+        self.count = len(self.row_digests[:count])
 
     def __iter__(self) -> Iterator[Item]:
         offset = 0

@@ -90,6 +90,7 @@ async def run_item(
         spent = ExtractionRecord(
             text=document.text, attempts=len(error.attempts), usage=error.usage, model=error.model, run_id=error.run_id
         )
+        spent.escalated_from = error.escalated_from
         rejected = [attempt.model_dump(mode="json", exclude={"data"}) for attempt in error.attempts]
         return _failed(item, str(error), spent) | {"rejected": rejected}, True
     except Exception as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workflows.core.errors import UsageError
 from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
-from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.columns import MODEL, Columns
 from workflows.extract.batch.corrections import Corrections
 from workflows.extract.batch.fingerprint import Fingerprint
 from workflows.extract.batch.inputs import Inputs
@@ -39,16 +39,25 @@ def check_out(out: Path, overwrite: bool) -> None:
 class OutputFile:
     """A text file grows as rows end, in input order. Any other cannot, and is written after the last."""
 
-    def __init__(self, path: Path, inputs: Inputs, shape: Shape[object], checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, path: Path, inputs: Inputs, shape: Shape[object], checkpoint: Checkpoint, is_cascade: bool = False
+    ) -> None:
         self.path, self.inputs, self.shape, self.checkpoint = path, inputs, shape, checkpoint
-        check_table(path, inputs.count)
-        suffix = path.suffix.lower()
-        self._text = TextFormat(suffix, Columns(shape, inputs.columns)) if suffix in TEXT_SUFFIXES else None
+        self._model_column = [Columns(shape, inputs.columns).unused(MODEL)] if is_cascade else []
+        self._columns, suffix = [*inputs.columns, *self._model_column], path.suffix.lower()
+        self._text = TextFormat(suffix, Columns(shape, self._columns)) if suffix in TEXT_SUFFIXES else None
 
-    def resume(self, job: Fingerprint, overwrite: bool, corrections: Corrections | None = None) -> None:
-        """Go on from the checkpoint, or refuse. `overwrite` starts again only a job that has nothing left to do."""
+    def resume(
+        self, job: Fingerprint, overwrite: bool, corrections: Corrections | None = None, limit: int | None = None
+    ) -> None:
+        """Go on from the checkpoint, or refuse. `overwrite` starts again only a job that has nothing left to do.
+
+        A `limit` is no part of the job, so a later run can raise it. It never takes finished rows out of the file.
+        """
         checkpoint, inputs = self.checkpoint, self.inputs
         self._load(job, overwrite)
+        inputs.keep_first(limit and max(limit, len(checkpoint)))
+        check_table(self.path, inputs.count)
         may_replace = overwrite or not self.path.exists()
         if not may_replace and not len(checkpoint):
             raise _exists(self.path)
@@ -65,6 +74,7 @@ class OutputFile:
             self.path.unlink(missing_ok=True)
         if overwrite and corrections is None and all(row in checkpoint for row in range(inputs.count)):
             checkpoint.clear()
+            inputs.keep_first(limit)
         for row, record in corrected.items():
             checkpoint.add(row, inputs.row_digests[row], record)
         if corrections is not None:
@@ -77,13 +87,13 @@ class OutputFile:
             if self.path.exists():
                 logger.info("%s was already finished, and is left as it is.", self.path)
             else:
-                write_table(self.path, self.shape, self._rows(range(self.inputs.count)), self.inputs.columns)
+                write_table(self.path, self.shape, self._rows(range(self.inputs.count)), self._columns)
                 self.checkpoint.add_output(self._digest())
             return
         file = self.path.open("wb")
 
         def write(item: Item, record: Record) -> None:
-            file.write((b"" if file.tell() else text.header()) + text.line(item.cells, record))
+            file.write((b"" if file.tell() else text.header()) + text.line(*self._row(item, record)))
             file.flush()
 
         try:
@@ -137,7 +147,10 @@ class OutputFile:
 
     def _rows(self, rows: Iterable[int]) -> Iterator[TableRow]:
         items = iter(self.inputs)
-        return ((next(items, Item(row)).cells, self.checkpoint.read(row)) for row in rows)
+        return (self._row(next(items, Item(row)), self.checkpoint.read(row)) for row in rows)
+
+    def _row(self, item: Item, record: Record) -> TableRow:
+        return item.cells | dict.fromkeys(self._model_column, record["model"]), record
 
     def _digest(self) -> str:
         with self.path.open("rb") as file:

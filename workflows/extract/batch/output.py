@@ -32,7 +32,8 @@ def printed(record: Record) -> Record:
         at: {key: span[key] for key in _OF_A_SOURCE if span.get(key) not in (None, [])}
         for at, span in record["sources"].items()
     }
-    return {key: sources if key == "sources" else record.get(key, []) for key in _PRINTED}
+    line = {key: sources if key == "sources" else record.get(key, []) for key in _PRINTED}
+    return line | {"escalated_from": record.get("escalated_from")}
 
 
 class TextFormat:

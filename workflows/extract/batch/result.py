@@ -13,7 +13,7 @@ from pydantic import Field
 
 from workflows.core.errors import MissingExtraError, UsageError
 from workflows.core.records import Attempt
-from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.columns import MODEL, Columns
 from workflows.extract.batch.item import Record
 from workflows.extract.batch.summary import BatchSummary
 from workflows.extract.batch.table import check_table, write_table
@@ -61,8 +61,10 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
     It is a plain value that holds no file. You can pickle it, and read it from any thread or process.
     """
 
-    def __init__(self, records: Iterable[Record], schema: Any, index: "pandas.Index[Any] | None" = None) -> None:
-        self._schema, self._index, self._words = schema, index, _SHARED_WORDS
+    def __init__(
+        self, records: Iterable[Record], schema: Any, index: "pandas.Index[Any] | None" = None, is_cascade: bool = False
+    ) -> None:
+        self._schema, self._index, self._words, self._is_cascade = schema, index, _SHARED_WORDS, is_cascade
         self._rows = [self._compressed(record) for record in records]
 
     def __len__(self) -> int:
@@ -86,6 +88,8 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
     def to_pandas(self, *, typed: bool = False) -> "pandas.DataFrame":
         """Give a column for each field, then tenon_confidence, tenon_review and tenon_error, on the input's index.
 
+        With `escalate_to`, a first column, tenon_model, names the model that answered.
+
         Args:
             typed: Give each column its field's type, even if it is empty. A date is then a datetime64, a decimal is
                 a Decimal, and an enum is a category. Otherwise dates and decimals are strings, as they are in JSON.
@@ -107,6 +111,8 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
                     dtype = None
             with suppress(OverflowError, TypeError, ValueError):  # What pandas cannot hold stays Python's own.
                 frame[name] = pandas.array(list(frame[name]), dtype=dtype) if dtype else frame[name].infer_objects()
+        if self._is_cascade:
+            frame.insert(0, columns.unused(MODEL), [record["model"] for record in self.records()])
         return frame.astype({columns.names[-3]: float, columns.names[-2]: bool})
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -122,11 +128,12 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         if file.exists() and not overwrite:
             raise UsageError(f"{file} already exists. Name another file, or replace it with overwrite=True.")
         names = {name: None for record in self.records() for name in _input_cells(record)} or ["id", "text"]
-        write_table(file, self._shape, ((_input_cells(record), record) for record in self.records()), names)
+        rows = ((_input_cells(record) | {MODEL: record["model"]}, record) for record in self.records())
+        write_table(file, self._shape, rows, [*names, *[MODEL] * self._is_cascade])
         return file
 
     def __repr__(self) -> str:
-        return f"<Batch of {BatchSummary.of(self.records())}>"
+        return f"<Batch of {BatchSummary.of(self.records(), self._is_cascade)}>"
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import batch_html

@@ -13,12 +13,15 @@ class BatchSummary:
     failed: int = 0
     for_review: int = 0
     first_error: str | None = None
+    escalated: int = 0
+    is_cascade: bool = False
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "BatchSummary":
-        summary = cls()
+    def of(cls, records: Iterable[Record], is_cascade: bool = False) -> "BatchSummary":
+        summary = cls(is_cascade=is_cascade)
         for record in records:
             summary.rows += 1
+            summary.escalated += record.get("escalated_from") is not None
             if record["error"] is not None:
                 summary.failed += 1
                 summary.first_error = summary.first_error or _named(record["id"], record["error"])
@@ -27,9 +30,10 @@ class BatchSummary:
         return summary
 
     def __str__(self) -> str:
+        share = f"; {self.escalated:,} ({self.escalated / (self.rows or 1):.0%}) went to the larger model"
         return (
             f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} ok, "
-            f"{self.for_review:,} for review, {self.failed:,} failed"
+            f"{self.for_review:,} for review, {self.failed:,} failed{share * self.is_cascade}"
         )
 
 

@@ -70,6 +70,7 @@ def build_result(
         adjustments=adjustments,
         usage=progress.usage,
         model=progress.model,
+        escalated_from=progress.escalated_from,
         run_id=run_id,
         on=job.on,
         locale=job.locale,

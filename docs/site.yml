@@ -9,7 +9,9 @@ nav:
       - batches.md
       - files.md
       - minutes.md
+      - labelling.md
       - learn.md
+      - cascade.md
   - Act and answer:
       - agent.md
       - support.md

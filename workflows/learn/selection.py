@@ -39,14 +39,18 @@ class TextPool:
         self._starts = np.cumsum(self._frequency) - self._frequency
 
     def choose(
-        self, labelled: Iterable[str] = (), doubts: Sequence[float] | None = None, *, keep_duplicates: bool = False
+        self, labelled: Iterable[str] = (), doubts: Mapping[int, float] | None = None, *, keep_duplicates: bool = False
     ) -> Iterator[int]:
-        """Positions, the most useful first. The near-duplicates of labelled and chosen texts are left out."""
+        """Positions, the most useful first. The near-duplicates of labelled and chosen texts are left out.
+
+        With `doubts`, only the texts that have one can be chosen.
+        """
         # A term that only one text holds teaches little about the others, so garbled texts are not chosen.
         worth = np.log(self._frequency + 0.05)
         gains = np.array([worth[bag].sum() for bag in self._bags])
-        weights = np.maximum(1.0 if doubts is None else doubts, _LEAST_DOUBT) / self._sizes**_LENGTH_PENALTY
-        left = np.ones(len(self._bags), dtype=bool)
+        weights, left = self._sizes**-_LENGTH_PENALTY, np.full(len(self._bags), doubts is None)
+        for at, doubt in (doubts or {}).items():
+            weights[at], left[at] = weights[at] * max(doubt, _LEAST_DOUBT), True
 
         def cover(bag: NDArray[np.int32], size: int) -> None:
             holders = self._holding(bag)
@@ -83,7 +87,7 @@ def most_informative(
 ) -> list[int]:
     """The positions of results, with those first whose correction teaches most. Near-duplicates come last."""
     pool = TextPool(record.get("text") or "" for record in records)
-    chosen = islice(pool.choose(labelled, [doubt_of(record) for record in records]), limit)
+    chosen = islice(pool.choose(labelled, dict(enumerate(map(doubt_of, records)))), limit)
     return list(dict.fromkeys(chain(chosen, range(len(records)))))[:limit]
 
 

@@ -31,14 +31,14 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
             continue
         own = shape_of(item.options.get("schema"))
         shape = own if schema is None else shape_of(schema)
-        if _is_same_job(own, shape) and (example := _example(item, shape)):
+        if is_same_job(own, shape) and (example := _example(item, shape)):
             lines[pointer.to_json(shape.json_schema), example["text"]] = example
         else:
             left_out += 1
     return Examples(list(lines.values()), len({made_under for made_under, _ in lines}), left_out)
 
 
-def _is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
+def is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
     """A schema whose fields are all optional would otherwise take the values of any other."""
     fields = [set(shape.json_schema.get("properties", ())) for shape in (own, wanted)]
     return not own.json_schema or fields[0] == fields[1] or ("title" in own.json_schema and own.name == wanted.name)

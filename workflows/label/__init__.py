@@ -1,0 +1,1 @@
+"""`python -m workflows.label`: choosing the next texts to label, and filling in their values."""

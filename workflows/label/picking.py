@@ -1,0 +1,53 @@
+"""Choosing texts by variety or by a model's doubt, with that model's results for them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from workflows.core.errors import ModelError
+from workflows.extract.batch.item import Item, Record, run_item
+from workflows.extract.batch.runner import map_concurrently
+from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.learn.selection import TextPool, doubt_of
+from workflows.llm.registry import backend_for
+
+
+@dataclass(frozen=True)
+class Picker:
+    workflow: StructuredOutputWorkflow
+    count: int
+    candidates: int | None
+    """How many texts the model reads to find those that it doubts. With None, the choice is by variety alone."""
+    keep_duplicates: bool
+    concurrency: int
+    new_bar: Callable[[int], AbstractContextManager[Any]]
+
+    async def pick(self, items: Sequence[Item], labelled: Sequence[str]) -> list[tuple[Item, Record]]:
+        """The most useful first. There are fewer than `count` if the other texts are near-duplicates."""
+        known = {text.strip() for text in labelled}
+        items = [item for item in items if item.text.strip() not in known]
+        pool = TextPool(item.text for item in items)
+        ranked = pool.choose(labelled, keep_duplicates=self.keep_duplicates)
+        chosen = list(islice(ranked, max(self.count, self.candidates or 0)))
+        records = dict(zip(chosen, await self._fill_in([items[at] for at in chosen]), strict=True))
+        if self.candidates:
+            doubts = {at: doubt_of(record) for at, record in records.items()}
+            chosen = list(islice(pool.choose(labelled, doubts, keep_duplicates=self.keep_duplicates), self.count))
+        return [(items[at], records[at]) for at in chosen]
+
+    async def _fill_in(self, items: Sequence[Item]) -> list[Record]:
+        if not items:
+            return []
+        await backend_for(self.workflow.llm).info()
+        with self.new_bar(len(items)) as bar:
+
+            async def fill_in(item: Item) -> Record:
+                record, is_final = await run_item(self.workflow, item)
+                if not is_final:  # A server that is down says nothing about the text.
+                    raise ModelError(record["error"])
+                bar.update()
+                return record
+
+            return await map_concurrently(fill_in, items, self.concurrency)

@@ -1,0 +1,33 @@
+"""Chosen texts as items of the review queue."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from workflows.core.records import ExtractionRecord
+from workflows.extract.batch.item import Record
+from workflows.review.export import is_same_job
+from workflows.runs.plain import plain
+from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS
+from workflows.runs.store import Store
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
+
+REASON = "chosen for labelling"
+
+
+def queued_texts(store: Store, shape: Shape[Any]) -> list[str]:
+    """The texts of this job that wait in the queue or have been settled there."""
+    items = [item for item in store.review.items(None) if item.kind in (NEEDS_REVIEW, OUT_OF_ATTEMPTS)]
+    schemas = (store.review.get(item.id).options.get("schema") for item in items)
+    return [item.payload["text"] for item, one in zip(items, schemas, strict=True) if is_same_job(shape_of(one), shape)]
+
+
+def add_to_queue(store: Store, records: Iterable[Record], options: dict[str, Any]) -> None:
+    options = plain(options)
+    for record in records:
+        if record["error"] is None:
+            kind, payload = NEEDS_REVIEW, plain(ExtractionRecord(**record | {"needs_review": True, "run_id": None}))
+        else:
+            kind, payload = OUT_OF_ATTEMPTS, {"attempts": record.get("rejected", []), "best": None}
+            payload |= {"text": record["text"], "model": record["model"]}
+        store.review.add(kind, payload, reason=REASON, options=options)

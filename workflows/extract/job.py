@@ -19,7 +19,7 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.prompting.prompt import FewShotPrompt
 from workflows.llm.backend import ModelInfo
-from workflows.llm.registry import LLMLike, bare_backend, backend_for
+from workflows.llm.registry import LLMLike, backend_for, bare_backend
 from workflows.llm.resolution import resolve
 from workflows.runs.actions import replaying
 from workflows.schemas import ExtractedLocations

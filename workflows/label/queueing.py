@@ -26,7 +26,8 @@ def add_to_queue(store: Store, records: Iterable[Record], options: dict[str, Any
     options = plain(options)
     for record in records:
         if record["error"] is None:
-            kind, payload = NEEDS_REVIEW, plain(ExtractionRecord(**record | {"needs_review": True, "run_id": None}))
+            result = ExtractionRecord.model_validate(record | {"needs_review": True, "run_id": None})
+            kind, payload = NEEDS_REVIEW, plain(result)
         else:
             kind, payload = OUT_OF_ATTEMPTS, {"attempts": record.get("rejected", []), "best": None}
             payload |= {"text": record["text"], "model": record["model"]}

@@ -29,7 +29,9 @@ FORMAT_VERSION = 2
 MAX_ROWS = 100_000_000
 _OPENING = b'{"tenon": '
 _SECONDS_BETWEEN_SYNCS = 5.0
-_PARTS = {"prompt": "prompt or an option (such as instructions, examples, attempts, confidence, the larger model or date)"}
+_PARTS = {
+    "prompt": "prompt or an option (such as instructions, examples, attempts, confidence, the larger model or date)"
+}
 
 
 class JobChangedError(UsageError):

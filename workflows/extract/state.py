@@ -18,8 +18,6 @@ class Evidence(BaseModel):
 
     value: Any = None
     confidence: float | None = None
-    probability: float | None = None
-    """The model's own, before the examples' opinion and any calibration."""
     strained: bool = False
     """The model could not repeat its first answer here, so this one may only be what was left."""
 

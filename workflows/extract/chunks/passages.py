@@ -34,11 +34,16 @@ _SENTENCE_END = re.compile(r"[。；！？][”」）]?\s*|(?<=[a-z\d)\"”]{2})
 _TERM = re.compile(r"(?=([\u3400-\u9fff]{2}))|([^\W\d_\u3400-\u9fff]{2,})")
 _AMENDING = re.compile(
     r"\b(?:is|are|been|be|hereby)\s+(?:\w+\s+)?(?:amended|replaced|revised|changed|increased|reduced|extended|modified"
-    r"|superseded|deleted|corrected)\s+(?:to|by|from|with|as|so|and\s+re)\b|\b(?:amendment|addendum|rider)\b\s*(?:no\b|#|\d|[:.\n—-])"
-    r"|\bis\s+now\b|\bnow\s+(?:is|be)\b|\bno\s+longer\b|[变更修改调整正延长缩短增加减少]{2}[为至到]|改为|补充协议\s*[:：\n（(一二三\d]",
+    r"|superseded|deleted|corrected)\s+(?:to|by|from|with|as|so|and\s+re)\b(?!\s+(?:the\s+extent|the\s+length|that))"
+    r"|(?<!or )(?<!such )\b(?:amendment|addendum|rider)\b\s*(?:no\b|#|\d|[:.\n—-])"
+    r"|\b(?:is\s+now|now\s+(?:is|be))\b(?!,?\s+or\b)"
+    r"|[变更修改调整正延长缩短增加减少]{2}[为至到]|改为|补充协议\s*[:：\n（(一二三\d]",
     re.IGNORECASE,
 )
-_BOILERPLATE = re.compile(r"\b(?:may|can|cannot|unless|except|only|if)\b|不得|未经|非经", re.IGNORECASE)
+# Words of a clause that only says how or when something could be changed.
+_BOILERPLATE = re.compile(
+    r"\b(?:may|can|cannot|unless|except|only|if|until|deemed|unenforceable)\b|不得|未经|非经", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class _Reply:
     data: Any
     source: Source
     quotes: list[tuple[float, str, str]]
-    """The probability, pointer and words of each quote, the likeliest first."""
+    """The confidence, pointer and words of each quote, the likeliest first."""
 
 
 def adjust(
@@ -37,7 +37,7 @@ def adjust(
 ) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
     """The data without what `rules` drop, the evidence for its leaves, and a record of each change."""
     quotes = [(one.pointer, str(one.written)) for one in shape.quotes(data) if one.pointer in scores]
-    likely = {place: sure for place, _ in quotes if (sure := scores[place].probability) is not None}
+    likely = {place: sure for place, _ in quotes if (sure := scores[place].confidence) is not None}
     likely = _deflated(quotes, likely) if "drop_unlikely" in rules else likely
     ranked = sorted(((likely[at], at, words) for at, words in quotes if at in likely), key=lambda one: -one[0])
     dropped: dict[str, str] = {}

@@ -37,7 +37,7 @@ def score_reply(
             mean = math.sqrt(confidence * max(support[place], _LEAST_SUPPORT)) if place in support else confidence
             confidence = prompt.calibrated(round(mean, 6))
         strained = prompt.model.constrained and any(pointer.within(place, banned) for banned in request.reject)
-        found[place] = Evidence(value=value, confidence=confidence, probability=probability, strained=strained)
+        found[place] = Evidence(value=value, confidence=confidence, strained=strained)
     return found
 
 

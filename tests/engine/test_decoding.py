@@ -248,3 +248,14 @@ async def test_a_quoted_figure_is_chosen_among_the_words_that_read_as_one(seed, 
     reply = await complete(start(), extracting(text, shape, sampling={"temperature": 1.5, "seed": seed}))
     value = shape.validate(json.loads(reply.text), text)
     assert value == {"shares": 40, "paid": 2_500_000, "day": "2021-05-03", "weight": None}
+
+
+@pytest.mark.parametrize(("kinds", "opens"), [(["string", "null"], True), (["string", "integer"], False)])
+def test_the_space_that_begins_a_number_opens_a_string_where_no_number_can_stand(kinds, opens, qwen, tokenizer):
+    vocabulary = from_transformers(qwen, tokenizer).tokenizer
+    sequence = Sequence(vocabulary, vocabulary.matcher(value_grammar(record(count={"type": kinds}), None)), True)
+    for token in vocabulary.encode('{"count":'):
+        sequence.push(token)
+    (space,), (quote,) = vocabulary.encode(" "), vocabulary.encode(' "')
+    assert sequence.opening_quote_for(space) == (quote if opens else None)
+    assert sequence.opening_quote_for(quote) is None

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from workflows.core.records import Usage
 from workflows.engine.decoding.enum_scoring import EnumScorer
 from workflows.engine.decoding.hints import Hints
@@ -63,13 +65,17 @@ class Decoder:
         probe = Probe(len(sequence.tokens), best=self.sampler.width, mask=sequence.mask)
         row = yield from self._ahead.row(sequence.tokens, probe, lambda: self._drafts(sequence))
         token = self.sampler.pick(row)
+        score = row.scores[token]
+        if (quote := sequence.opening_quote_for(token)) is not None:
+            row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), [quote]))
+            token, score = quote, float(np.logaddexp(score, row.scores[quote]))
         place, hinted = self.hints.ahead(sequence) if self.follows_hints else ("", [])
         if hinted and hinted[0] != token:
             row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), hinted[:1]))
-            if row.scores[hinted[0]] + self.hints.weight(place) > row.scores[token]:
-                sequence.note_adjustment("follow_tagger", place, row.scores[token])
-                token = hinted[0]
-        sequence.push(sequence.tokenizer.stop_tokens[0] if token in self.stop_tokens else token, row.scores[token])
+            if row.scores[hinted[0]] + self.hints.weight(place) > score:
+                sequence.note_adjustment("follow_tagger", place, score)
+                token, score = hinted[0], row.scores[hinted[0]]
+        sequence.push(sequence.tokenizer.stop_tokens[0] if token in self.stop_tokens else token, score)
 
     def _drafts(self, sequence: Sequence) -> list[Lookup]:
         lookups = Drafter(self.source, self.hints, self.sampler.width).draft(sequence, self.pass_cost())

@@ -106,6 +106,18 @@ class Sequence:
     def accepts(self, tokens: list[int]) -> bool:
         return self.matcher is None or self.matcher.validate_tokens(tokens) == len(tokens)
 
+    def opening_quote_for(self, token: int) -> int | None:
+        """The token that begins a string, if `token` begins a number where only a string can hold one.
+
+        A lone space is how a number begins. After it, a model finds both a quotation mark and null all but impossible.
+        """
+        if self.matcher is None or self.cursor.state != "value" or self.tokenizer.bytes_of(token) != b" ":
+            return None
+        split = self.tokenizer.guide.tokenize_bytes
+        if len(quote := split(b' "')) != 1 or not self.is_json or not self.accepts(quote):
+            return None
+        return None if any(self.accepts([token, *split(bytes([one]))]) for one in b"-0123456789") else quote[0]
+
     def mask(self) -> bytes:
         """A bit for each token that may come next. A grammar that fails here is reported by `push`."""
         everything = self.tokenizer.real_tokens

@@ -49,6 +49,8 @@ def leaf_probabilities(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
         if text[start] in "[{" and text[start + 1 : end - 1].strip():
             continue
         index, scores = bisect_right(ends, start), []
+        if index and scored[index - 1][:2] == (start - 1, start) and text[start - 1] == " ":
+            index -= 1  # With this space the model chose a number over null.
         while index < len(scored) and scored[index][0] < end:
             scores.append(scored[index][2])
             index += 1

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from workflows.extract.batch.api import aextract_many, extract_many
     from workflows.extract.batch.result import Batch, BatchRow
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
+    from workflows.extract.llamaindex.extractor import StructuredExtractor
+    from workflows.extract.llamaindex.tool import extraction_tool
     from workflows.extract.options import ExtractionOptions
     from workflows.extract.parsing import parse_extraction
     from workflows.extract.result import Extraction, ExtractionError
@@ -35,6 +37,7 @@ else:
             "Rectangle": "workflows.core.span",
             "SchemaError": "workflows.core.errors",
             "Span": "workflows.core.span",
+            "StructuredExtractor": ".llamaindex.extractor",
             "StructuredOutputWorkflow": ".workflow",
             "TenonError": "workflows.core.errors",
             "Usage": "workflows.core.records",
@@ -44,6 +47,7 @@ else:
             "aextract_many": ".batch.api",
             "extract": ".api",
             "extract_many": ".batch.api",
+            "extraction_tool": ".llamaindex.tool",
             "parse_extraction": ".parsing",
         },
     )
@@ -64,6 +68,7 @@ __all__ = [
     "Rectangle",
     "SchemaError",
     "Span",
+    "StructuredExtractor",
     "StructuredOutputWorkflow",
     "TenonError",
     "Usage",
@@ -73,5 +78,6 @@ __all__ = [
     "aextract_many",
     "extract",
     "extract_many",
+    "extraction_tool",
     "parse_extraction",
 ]

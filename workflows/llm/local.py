@@ -1,6 +1,7 @@
 """LocalLLM: HuggingFaceLLM's arguments, Tenon's engine."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 from llama_index.core.llms import LLMMetadata
@@ -26,6 +27,7 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
     """
 
     _backend: LocalBackend = PrivateAttr()
+    _given: dict[str, Any] = PrivateAttr()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = dict(inspect.signature(HuggingFaceLLM.__init__).bind(self, *args, **kwargs).arguments)
@@ -46,7 +48,11 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
         }
         HuggingFaceLLM.__init__(self, **{"tokenizer_name": config.source, "is_chat_model": True, **given, **settled})
         backend.stop_tokens = self.stopping_ids
-        self._backend = backend
+        self._backend, self._given = backend, given
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the model for itself."""
+        return partial(type(self), **self._given), ()
 
     @classmethod
     def class_name(cls) -> str:

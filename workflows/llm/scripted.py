@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 from llama_index.core.llms import LLMMetadata
@@ -76,6 +77,11 @@ class ScriptedLLM(BackendLLM):
     def __init__(self, replies: Script, *, delay: float = 0.0, context_window: int = 32_768, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._backend = ScriptedBackend(replies, delay, context_window)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the rest of the script. LlamaIndex's own pickling would drop it."""
+        backend = self._backend
+        return partial(ScriptedLLM, delay=backend._delay, context_window=backend.model.window), (backend._script,)
 
     @classmethod
     def class_name(cls) -> str:

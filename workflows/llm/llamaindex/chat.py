@@ -12,10 +12,11 @@ from pydantic_core import from_json
 
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.prompts import Prompts
-from workflows.engine.tool_prompt import conversation_language, inline_tools, with_system
-from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, ToolCall, ToolSpec, complete
+from workflows.engine.tool_prompt import conversation_language, with_system
+from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, ToolCall, complete
 from workflows.llm.generation import finished
 from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
+from workflows.llm.tool_choice import request_with_tools
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_formats import TOOL_FORMATS, ToolFormat
 from workflows.parse.tool_reply import read_arguments, read_calls
@@ -92,22 +93,7 @@ async def _request(backend: Backend, messages: Sequence[ChatMessage], options: d
     sampling = _sampling((await backend.info()).sampling, options)
     turns = [from_chat_message(message) for message in messages]
     tools = [spec_of(tool) for tool in options.get("tools") or ()]
-    choice = options.get("tool_choice") or "auto"
-    choice = choice["function"]["name"] if isinstance(choice, dict) else choice
-    if choice in ("auto", "none") or not tools:
-        return Request(turns, tools=tools if choice == "auto" else [], sampling=sampling)
-    chosen = [tool for tool in tools if choice in ("required", tool.name)]
-    if not chosen:
-        raise UsageError(f'tool_choice is "{choice}", but the tools are: {", ".join(tool.name for tool in tools)}.')
-    # A Request cannot demand a call, but it can demand JSON of a call's shape.
-    return Request(inline_tools(turns, chosen), shape=shape_of(_call_schema(chosen)), sampling=sampling)
-
-
-def _call_schema(tools: list[ToolSpec]) -> dict[str, Any]:
-    definitions = {name: node for tool in tools for name, node in tool.parameters.get("$defs", {}).items()}
-    calls = [{"name": {"const": tool.name}, "arguments": tool.parameters} for tool in tools]
-    options = [{"type": "object", "properties": call, "required": list(call)} for call in calls]
-    return {"anyOf": options, "$defs": definitions}
+    return request_with_tools(turns, tools, options.get("tool_choice") or None, sampling=sampling)
 
 
 def _sampling(configured: Sampling, options: dict[str, Any]) -> Sampling:

@@ -14,10 +14,14 @@ class RemoteLLM(BackendLLM):
     """What `load_llm` returns for a server in models.yaml."""
 
     _backend: RemoteBackend = PrivateAttr()
+    _name: str = PrivateAttr()
 
     def __init__(self, name: str, config: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._backend = RemoteBackend(name, config)
+        self._backend, self._name = RemoteBackend(name, config), name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteLLM, (self._name, self._backend.config)
 
     @classmethod
     def class_name(cls) -> str:

@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol, on the server's model."""

@@ -1,0 +1,56 @@
+"""A chat completion as one of the server's tasks, so that it has the same slots and limits as any other."""
+
+import asyncio
+import time
+
+from workflows.core.prompts import Prompts
+from workflows.llm.registry import backend_for
+from workflows.serve.http.errors import ApiError
+from workflows.serve.metrics import Metrics
+from workflows.serve.openai.bodies import CompletionBody
+from workflows.serve.openai.completion import Completion
+from workflows.serve.settings import Settings
+from workflows.serve.tasks.progress import TaskProgress
+from workflows.serve.tasks.task import HUNG_UP, TaskOutcome
+from workflows.shape.json_schema import pattern_budget
+
+
+class CompletionWorker:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self._settings, self._metrics = settings, metrics
+        self._prompts = Prompts(settings.extraction.get("prompts"))
+
+    async def run(self, progress: TaskProgress) -> TaskOutcome:
+        limit = self._settings.run_time
+        with pattern_budget():
+            working = asyncio.create_task(self._complete(progress))
+        leaving = asyncio.create_task(progress.abandoned.wait())
+        try:
+            await asyncio.wait([working, leaving], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+            if leaving.done():
+                raise ApiError(HUNG_UP, "The client hung up.")
+            raise ApiError(504, f"The reply took more than {limit:g} s.")
+        finally:
+            working.cancel()
+            leaving.cancel()
+
+    async def _complete(self, progress: TaskProgress) -> TaskOutcome:
+        body, backend = CompletionBody.model_validate(progress.task.body), backend_for(self._settings.llm)
+        model = await backend.info()
+        completion = await asyncio.to_thread(
+            Completion, body, backend, model, self._prompts, lambda text: progress.emit("token", content=text)
+        )
+        try:
+            choice = await completion.choice()
+        finally:
+            usage = completion.usage
+            self._metrics.tokens.labels("prompt").inc(usage.prompt_tokens)
+            self._metrics.tokens.labels("completion").inc(usage.completion_tokens)
+        spent = usage.model_dump(exclude={"cached_tokens"}) | {
+            "total_tokens": usage.prompt_tokens + usage.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        }
+        head = {"id": f"chatcmpl-{progress.task.run_id}", "created": int(time.time()), "model": model.name}
+        return TaskOutcome(body={**head, "object": "chat.completion", "choices": [choice], "usage": spent})

@@ -29,6 +29,9 @@ nav:
       - deploy.md
   - In other programs:
       - own-workflow.md
+      - llamaindex.md
+      - openai.md
+      - mcp.md
   - Measurements and internals:
       - accuracy.md
       - speed.md

@@ -1,7 +1,7 @@
 """A server with a scripted model and tools that leave a ledger: python -m tests.serve.scripted_server FOLDER SETTINGS
 
 `hold:NAME` in a text makes the model stop in mid-reply until the file FOLDER/NAME exists, so no test has to guess
-at a time. A message `!tool value` makes it call that tool.
+at a time. A message `!tool value` makes it call that tool, and `say:FIRST|SECOND#anything` gives its replies.
 """
 
 # ruff: noqa: E402
@@ -20,6 +20,7 @@ from workflows.agent import ToolError, tool
 from workflows.core.errors import ModelError
 from workflows.core.records import Usage
 from workflows.llm.backend import Delta, ModelInfo, Reply
+from workflows.serve.mcp.stdio import serve_stdio
 from workflows.serve.server import serve
 from workflows.serve.settings import Settings
 from workflows.support import support_agent
@@ -46,6 +47,9 @@ async def hold(text):
 
 def reply_to(request):
     last = request.messages[-1]
+    if script := next((one.content for one in request.messages if one.content.startswith("say:")), None):
+        replies = script.removeprefix("say:").split("#")[0].split("|")
+        return replies[min(sum(one.role == "assistant" for one in request.messages), len(replies) - 1)]
     if clause := re.search(r"<clause[^\n]*\n(.*)</clause>", last.content, re.S):
         found = next((words for words in ("不得请年假", "奖金上限", "$180", "$200") if words in clause[1]), None)
         return json.dumps({"answers": found is not None, "quote": found})
@@ -80,7 +84,8 @@ class Model:
             yield Delta(text=text[start : start + 6])
             if start == 6 and last.role == "user" and "urgency" not in last.content:
                 await hold(last.content)
-        yield Reply(text=text, model="scripted", usage=Usage(prompt_tokens=10, completion_tokens=5))
+        finish = "length" if request.sampling.max_tokens == 2 else "stop"
+        yield Reply(text=text, finish=finish, model="scripted", usage=Usage(prompt_tokens=10, completion_tokens=5))
 
 
 @tool(risk="submit", approvers=["supervisor"])
@@ -137,7 +142,9 @@ def main():
     )
     ask = asking() if given.pop("index", False) else None
     extraction = {"schema": "city:verbatim", "max_attempts": 2}
-    serve(Settings(**{"port": 0, **given}, llm=Model(), agent=agent, ask=ask, extraction=extraction))
+    (serve_stdio if given.pop("stdio", False) else serve)(
+        Settings(**{"port": 0, **given}, llm=Model(), agent=agent, ask=ask, extraction=extraction)
+    )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""python -m workflows.serve, and python -m workflows.serve keys add|list|revoke"""
+"""python -m workflows.serve, with its `mcp` and `keys add|list|revoke`"""
 
 import os
 import re
 import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from workflows.cli.shared import flags
@@ -20,7 +21,8 @@ from workflows.serve.settings import Settings
 if TYPE_CHECKING:
     from workflows.ask.workflow import AskWorkflow
 
-_MORE = "To make and revoke API keys: python -m workflows.serve keys --help"
+_MORE = """To make and revoke API keys: python -m workflows.serve keys --help
+To serve MCP on stdio: python -m workflows.serve mcp --help"""
 
 
 def port(text: str) -> int:
@@ -47,13 +49,24 @@ def parser() -> Parser:
     add("--host", metavar="ADDRESS", default=Settings.host, help="any but loopback needs keys (default: %(default)s)")
     add("--port", metavar="N", type=port, default=Settings.port, help="0 takes a free one (default: %(default)s)")
     add("--allow-host", metavar="NAME", type=host_name, action="append", default=[], help="a name to answer to")
-    flags.add_model_flag(parser)
-    add_store_flag(parser)
     add("--agent", metavar="FILE.py:agent", help="your own GuardedAgent (default: the support assistant)")
-    add("--index", metavar="NAME|FOLDER|FILE.py:workflow", help="a policy index, or your own AskWorkflow")
     add("--max-runs", metavar="N", type=positive_int, default=Settings.max_runs, help="at once (default: %(default)s)")
     add(
         "--rate", metavar="N", type=positive_int, default=Settings.rate, help="a user's requests a minute (%(default)s)"
+    )
+    return _with_shared_flags(parser)
+
+
+def mcp_parser() -> Parser:
+    about = "Serve MCP on stdio. If the store has API keys, put yours in TENON_API_KEY."
+    return _with_shared_flags(Parser("serve mcp", about))
+
+
+def _with_shared_flags(parser: Parser) -> Parser:
+    flags.add_model_flag(parser)
+    add_store_flag(parser)
+    parser.add_argument(
+        "--index", metavar="NAME|FOLDER|FILE.py:workflow", help="a policy index, or your own AskWorkflow"
     )
     flags.add_schema_flags(parser)
     flags.add_extraction_flags(parser)
@@ -119,22 +132,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv and argv[0] == "keys":
         _keys(keys_parser().parse_args(argv[1:]))
         return 0
-    args = parser().parse_args(argv)
+    on_stdio = bool(argv) and argv[0] == "mcp"
+    args = mcp_parser().parse_args(argv[1:]) if on_stdio else parser().parse_args(argv)
     if args.store is not None:  # So that an operator's own support agent keeps its tickets there too.
         os.environ["TENON_STORE"] = args.store
     schema = flags.schema_from(args)
-    settings = Settings(
-        host=args.host,
-        port=args.port,
-        allowed_hosts=args.allow_host,
-        llm=args.model,
-        extraction=flags.extraction_options(args) | ({} if schema is None else {"schema": schema}),
-        agent=None if args.agent in (None, "support") else load_agent(args.agent, args.model),
-        ask=_ask(args),
-        max_runs=args.max_runs,
-        rate=args.rate,
-    )
+    extraction = flags.extraction_options(args) | ({} if schema is None else {"schema": schema})
+    settings = Settings(llm=args.model, extraction=extraction, ask=_ask(args))
+    if on_stdio:
+        from workflows.serve.mcp.stdio import serve_stdio
+
+        serve_stdio(settings)
+        return 0
+    agent = None if args.agent in (None, "support") else load_agent(args.agent, args.model)
+    limits = {"max_runs": args.max_runs, "rate": args.rate}
     from workflows.serve.server import serve
 
-    serve(settings)
+    serve(replace(settings, host=args.host, port=args.port, allowed_hosts=args.allow_host, agent=agent, **limits))
     return 0

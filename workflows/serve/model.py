@@ -26,12 +26,12 @@ class ServedModel:
         self.stamp = ""
         self.ready, self._lost = asyncio.Event(), asyncio.Event()
 
-    async def load(self) -> None:
-        """Weights that cannot be loaded raise. A model server is waited for, as it may be starting too."""
+    async def load(self, *, wait: bool = True) -> None:
+        """Weights that cannot be loaded raise. With `wait`, a model server is waited for, as it may be starting too."""
         config = None
         if isinstance(self._llm, str):  # Detached, so that Ctrl-C does not wait for a download.
             _, config = await call_detached(partial(resolve, self._llm), is_async=False)
-        if config is not None and config.is_remote:
+        if wait and config is not None and config.is_remote:
             await self._wait()
         else:
             await self._probe()

@@ -15,6 +15,7 @@ from workflows.serve.http.errors import ApiError
 from workflows.serve.http.middleware import is_loopback
 from workflows.serve.metrics import Metrics
 from workflows.serve.model import ServedModel
+from workflows.serve.openai.worker import CompletionWorker
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.admission import Admission
 from workflows.serve.tasks.cache import ResultCache
@@ -46,6 +47,7 @@ class Service:
             "resume": self.chat.run,
             "job": self.jobs.enqueue_rows,
             "row": self.jobs.run_row,
+            "completion": CompletionWorker(settings, self.metrics).run,
         }
         self.ask = None
         if ask is not None:

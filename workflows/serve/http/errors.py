@@ -1,6 +1,7 @@
 """Why a request is not answered, as an HTTP status and one sentence."""
 
 import logging
+from typing import Any
 
 from starlette.responses import JSONResponse
 
@@ -22,17 +23,34 @@ _STATUSES: list[tuple[type[Exception], int]] = [
 ]
 INTERNAL_ERROR = "The server failed. Its log has the cause."
 KNOWN_ERRORS = (*(kind for kind, _ in _STATUSES), StoreError)
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
+
+
+def speaks_openai(path: str) -> bool:
+    return path.startswith(("/v1/chat/completions", "/v1/models"))
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, message: str, retry_after: int = 5) -> None:
+    """`param` and `code` appear only in OpenAI's form."""
+
+    def __init__(
+        self, status: int, message: str, retry_after: int = 5, *, param: str | None = None, code: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.status, self.message = status, message
+        self.status, self.message, self.param, self.code = status, message, param, code
         self.headers = {"Retry-After": str(retry_after)} if status in (429, 503) else {}
         self.headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
 
-    def response(self) -> JSONResponse:
-        return JSONResponse({"error": self.message}, self.status, self.headers)
+    def response(self, path: str = "") -> JSONResponse:
+        """In the form that the clients of `path` read."""
+        body = self.openai_body() if speaks_openai(path) else {"error": self.message}
+        return JSONResponse(body, self.status, self.headers)
+
+    def openai_body(self) -> dict[str, Any]:
+        kind = "server_error" if self.status >= 500 else _OPENAI_TYPES.get(self.status, "invalid_request_error")
+        code = self.code or _OPENAI_CODES.get(self.status)
+        return {"error": {"message": self.message, "type": kind, "param": self.param, "code": code}}
 
     @classmethod
     def of(cls, error: Exception) -> "ApiError":

@@ -40,7 +40,7 @@ class SecurityMiddleware:
         self._entering, self._next_entry = asyncio.Lock(), 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_private = scope["path"].startswith(("/v1/", "/metrics"))
+        is_private = scope["path"].startswith(("/v1/", "/metrics", "/mcp"))
 
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -61,7 +61,7 @@ class SecurityMiddleware:
             if is_private and scope["method"] == "POST":
                 await self._throttle(_SECONDS_FOR_A_TURN if scope["path"] == "/v1/chat/stream" else _SECONDS_APART)
         except ApiError as error:
-            await error.response()(scope, receive, sending)
+            await error.response(scope["path"])(scope, receive, sending)
         else:
             await self._app(scope, receive, sending)
 

@@ -53,7 +53,7 @@ async def create_completion(
         return await stream_response(request, service, task, key, lambda begun: _chunks(begun, model, with_usage))
     outcome = await outcome_of(request, service, task, key)
     if outcome.status >= 400:
-        raise _error(outcome.status, outcome.body["error"])
+        raise _error(outcome.status, outcome.body)
     return JSONResponse(outcome.body)
 
 
@@ -65,11 +65,8 @@ def _model(service: Service, name: str) -> dict[str, Any]:
     return {"id": service.model.name, "object": "model", "created": _STARTED, "owned_by": ALIAS}
 
 
-def _error(status: int, message: str) -> ApiError:
-    """A task's outcome keeps only the message, with which a refusal begins by naming its parameter."""
-    if message.startswith("The prompt has "):
-        return ApiError(400, message, param="messages", code="context_length_exceeded")
-    return ApiError(status, message, param=message.partition(":")[0] if status == 400 else None)
+def _error(status: int, failure: dict[str, Any]) -> ApiError:
+    return ApiError(status, failure["error"], param=failure.get("param"), code=failure.get("code"))
 
 
 async def _chunks(progress: TaskProgress, model: str, with_usage: bool) -> AsyncIterator[Any]:
@@ -86,7 +83,7 @@ async def _chunks(progress: TaskProgress, model: str, with_usage: bool) -> Async
             sent += len(event["content"])
             yield chunk({"content": event["content"]})
         elif event["type"] == "error":
-            yield _error(event["status"], event["error"]).openai_body()
+            yield _error(event["status"], event).openai_body()
         else:
             (choice,) = event["result"]["choices"]
             if rest := (choice["message"]["content"] or "")[sent:]:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from workflows.core.errors import TooLongError
 from workflows.core.prompts import Prompts
 from workflows.llm.registry import backend_for
 from workflows.serve.http.errors import ApiError
@@ -44,6 +45,10 @@ class CompletionWorker:
         )
         try:
             choice = await completion.choice()
+        except TooLongError as error:
+            return TaskOutcome(status=400, body={"error": str(error), "code": "context_length_exceeded"})
+        except ApiError as error:
+            return TaskOutcome(status=error.status, body={"error": error.message, "param": error.param})
         finally:
             usage = completion.usage
             self._metrics.tokens.labels("prompt").inc(usage.prompt_tokens)

@@ -1,7 +1,7 @@
 """A task → its response, as one JSON body or as a stream of events."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -16,6 +16,8 @@ from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import HUNG_UP, Task, TaskOutcome
 
 T = TypeVar("T")
+EventsOf = Callable[[TaskProgress], AsyncIterator[Any]]
+"""The data of each event of a stream. A string is sent as it is, and anything else as JSON."""
 
 STREAM: dict[str, Any] = {
     "response_class": Response,
@@ -48,15 +50,18 @@ def json_response(outcome: TaskOutcome) -> Response:
     return Response(encode(outcome.body), outcome.status, headers, "application/json")
 
 
-async def stream_response(request: Request, service: Service, task: Task, key: str | None) -> Response:
-    return _EventStream(service, await _while_connected(request, service.admission.submit(task, key)))
+async def stream_response(
+    request: Request, service: Service, task: Task, key: str | None, events_of: EventsOf = TaskProgress.events
+) -> Response:
+    return _EventStream(service, await _while_connected(request, service.admission.submit(task, key)), events_of)
 
 
 class _EventStream(EventSourceResponse):
-    def __init__(self, service: Service, progress: TaskProgress) -> None:
+    def __init__(self, service: Service, progress: TaskProgress, events_of: EventsOf) -> None:
         async def events() -> AsyncIterator[bytes]:
-            async for event in progress.events():
-                yield f"data: {encode(event).translate(_LINE_ENDS)}\n\n".encode()
+            async for event in events_of(progress):
+                data = event if isinstance(event, str) else encode(event).translate(_LINE_ENDS)
+                yield f"data: {data}\n\n".encode()
 
         super().__init__(events(), ping=service.settings.heartbeat, sep="\n", send_timeout=_SECONDS_TO_READ)
         self._admission, self._progress = service.admission, progress

@@ -32,6 +32,7 @@ nav:
       - llamaindex.md
       - openai.md
       - mcp.md
+      - ray.md
   - Measurements and internals:
       - accuracy.md
       - speed.md

@@ -104,6 +104,7 @@ def test_whatever_changes_a_result_changes_the_caches_key(tmp_path):
     (tmp_path / "en/extract_input.txt").write_text("Text: {{ text }}")
     changes = [{}, {"llm": "smollm2-360m"}, {"instructions": "Be brief."}, {"min_confidence": 0.5}, {"flat": True}]
     changes += [{"validators": short}, {"prompts": tmp_path}, {"schema": "town:verbatim"}, {"llm": ScriptedLLM([])}]
+    changes += [{"min_confidence": 0.5, "escalate_to": name} for name in ("smollm2-360m", "smollm2-1.7b")]
     extractors = [StructuredExtractor(**{"schema": FIELDS, "llm": "smollm2-135m", **one}) for one in changes]
     assert len({get_transformation_hash([], one) for one in extractors}) == len(changes)
 

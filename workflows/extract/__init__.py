@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from workflows.core.span import Rectangle, Span
     from workflows.extract.api import aextract, extract
     from workflows.extract.batch.api import aextract_many, extract_many
+    from workflows.extract.batch.ray import extract_dataset
     from workflows.extract.batch.result import Batch, BatchRow
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
     from workflows.extract.llamaindex.extractor import StructuredExtractor
@@ -46,6 +47,7 @@ else:
             "aextract": ".api",
             "aextract_many": ".batch.api",
             "extract": ".api",
+            "extract_dataset": ".batch.ray",
             "extract_many": ".batch.api",
             "extraction_tool": ".llamaindex.tool",
             "parse_extraction": ".parsing",
@@ -77,6 +79,7 @@ __all__ = [
     "aextract",
     "aextract_many",
     "extract",
+    "extract_dataset",
     "extract_many",
     "extraction_tool",
     "parse_extraction",

@@ -13,6 +13,7 @@ from tests.documents.samples import text_page, write_pdf
 from tests.extract.batch.invoices import TEXTS, VALUES, bills
 from workflows.documents import writing
 from workflows.extract import UsageError, extract_many
+from workflows.extract.batch.table import write_table
 from workflows.llm import ScriptedLLM
 
 FIELDS = ["number", "issued", "status", "total", "lines"]
@@ -122,3 +123,16 @@ def test_save_replaces_a_file_only_when_told_to(batch, tmp_path):
     lines = batch.save(file, overwrite=True).read_text(encoding="utf-8").splitlines()
     assert [json.loads(line)["value"] for line in lines] == [*VALUES, None]
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_late_row_still_settles_a_parquet_columns_type(tmp_path, monkeypatch):
+    monkeypatch.setattr("workflows.extract.batch.arrow._GROUP_ROWS", 1)
+    cells = [{"empty": None, "number": 1, "mixed": 1}, {"empty": 2, "number": 1.5, "mixed": "x"}]
+    batch = batch_of({"big": {"type": "integer"}}, {"big": 1}, {"big": 2**70})
+    write_table(tmp_path / "a.parquet", batch._shape, zip(cells, batch.records(), strict=True), cells[0])
+    assert pyarrow.parquet.read_table(tmp_path / "a.parquet", columns=[*cells[0], "big"]).to_pydict() == {
+        "empty": [None, 2],
+        "number": [1.0, 1.5],
+        "mixed": ["1", "x"],
+        "big": ["1", str(2**70)],
+    }

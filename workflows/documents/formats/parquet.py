@@ -11,6 +11,7 @@ from workflows.documents.encoding import opened
 from workflows.documents.formats.damage import damage_reported
 
 _BATCH_ROWS = 1_024
+_BUFFER_BYTES = 65_536
 
 
 def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
@@ -19,13 +20,15 @@ def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
     except ImportError:
         raise MissingExtraError(f"Reading {path.name}", "parquet") from None
     with opened(path) as file, damage_reported(path, "Parquet"):
-        for batch in ParquetFile(file).iter_batches(_BATCH_ROWS, use_threads=False):
+        # Otherwise a whole row group is read at once, and that may be the whole file.
+        parquet = ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        for batch in parquet.iter_batches(_BATCH_ROWS, use_threads=False):
             for row in batch.to_pylist():
                 # pandas stores an index that has no name as a column.
-                yield {name: _plain(value) for name, value in row.items() if not name.startswith("__index_level_")}
+                yield {name: plain_cell(value) for name, value in row.items() if not name.startswith("__index_level_")}
 
 
-def _plain(value: Any) -> Any:
+def plain_cell(value: Any) -> Any:
     if isinstance(value, bytes):  # Hive and Impala do not mark their strings as text.
         with suppress(UnicodeError):
             return value.decode()

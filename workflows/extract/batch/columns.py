@@ -69,8 +69,14 @@ class Columns:
 
     def item_fields(self, place: str) -> list[str]:
         """The keys of each item, where `place` holds a list of records."""
-        is_tuple = any("prefixItems" in branch for branch in self._branches(place))
-        return self.fields_at(f"{place}/0") if self.kind(place) == "array" and not is_tuple else []
+        return self.fields_at(f"{place}/0") if self.kind(place) == "array" and not self.is_tuple(place) else []
+
+    def is_tuple(self, place: str) -> bool:
+        return any("prefixItems" in branch for branch in self._branches(place))
+
+    def has_zone(self, place: str) -> bool:
+        """Whether the datetime at `place` must name its time zone."""
+        return all(branch.get("format") == "date-time" for branch in self._branches(place))
 
     def choices(self, place: str) -> list[Any]:
         """The values of an enum. There are none if another value is allowed too."""

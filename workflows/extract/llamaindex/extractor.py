@@ -86,12 +86,13 @@ class StructuredExtractor(BaseExtractor):
         """The pipeline's cache is keyed by this, so it covers whatever changes a result. No model is loaded."""
         job = self._job
         code = [_source_of(one) for one in (self._schema, *job.validators)]
+        models = [_identity_of(job.llm), (larger := self._options.get("escalate_to")) and _identity_of(larger)]
         parts = [
             job.options(),
             job.prompts.sources("extract"),
             job.prompts.sources("fields"),
             code,
-            _identity_of(job.llm),
+            models,
         ]
         own = super().to_dict(**{"exclude": {"num_workers", "show_progress"}, **kwargs})
         return own | {"fingerprint": hashlib.sha256(ascii(parts).encode()).hexdigest()}

@@ -1,0 +1,115 @@
+"""extract_dataset: extraction as a step of a Ray Data pipeline. Ray schedules the work, and repeats what was lost."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Unpack
+
+from workflows.core.errors import MissingExtraError, UsageError
+from workflows.core.settings import default_model
+from workflows.core.sync import run_sync
+from workflows.documents.formats.parquet import plain_cell
+from workflows.documents.tables import find_column
+from workflows.extract.batch.columns import MODEL, Columns
+from workflows.extract.batch.item import Item, Record, run_item
+from workflows.extract.batch.runner import CONCURRENCY, map_concurrently
+from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
+from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.llm.registry import backend_for
+
+if TYPE_CHECKING:
+    from ray.data import Dataset
+
+
+def extract_dataset(
+    dataset: "Dataset",
+    schema: Any = DEFAULT_SCHEMA,
+    *,
+    column: str = "text",
+    actors: int | None = None,
+    num_cpus: float = 1,
+    num_gpus: float = 0,
+    batch_size: int = 256,
+    concurrency: int = CONCURRENCY,
+    **options: Unpack[ExtractionOptions],
+) -> "Dataset":
+    """Add the columns of the command's table to a Ray dataset. A row that fails carries its error.
+
+    Args:
+        dataset: A `ray.data.Dataset`. As usual, nothing runs until you read or write the result.
+        schema: Any schema that `extract` takes.
+        column: The column that holds the texts.
+        actors: How many actors work, each with its own copy of the model. By default Ray adds as many as fit.
+        num_cpus: The CPUs of each actor.
+        num_gpus: The GPUs of each actor.
+        batch_size: The rows that an actor takes at a time. If the actor dies, they are done again.
+        concurrency: How many of those rows the model reads at once.
+    """
+    if find_spec("ray") is None:
+        raise MissingExtraError("extract_dataset", "ray")
+    import ray.data
+
+    if not isinstance(dataset, ray.data.Dataset):
+        raise UsageError(f"extract_dataset takes a Ray dataset, not a {type(dataset).__name__}. See extract_many.")
+    counts = {"actors": 1 if actors is None else actors, "batch_size": batch_size, "concurrency": concurrency}
+    for name, count in counts.items():
+        if not isinstance(count, int) or count < 1:
+            raise UsageError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    if names := dataset.columns(fetch_if_missing=False):
+        _text_column(names, column)
+    # Other machines have neither this one's environment nor its files.
+    options["examples"] = StructuredOutputWorkflow(schema, **options).options()["examples"]
+    options["llm"] = default_model() if options.get("llm") is None else options["llm"]
+    # An actor takes whole blocks, and one file may be one block.
+    return dataset.repartition(target_num_rows_per_block=batch_size).map_batches(
+        ExtractionActor,
+        fn_constructor_args=[column, concurrency],
+        fn_constructor_kwargs=options if schema is DEFAULT_SCHEMA else {"schema": schema, **options},
+        batch_format="pyarrow",
+        batch_size=None,
+        udf_modifying_row_count=False,
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        num_cpus=num_cpus,
+        num_gpus=num_gpus,
+    )
+
+
+class ExtractionActor:
+    """It loads its model once, and keeps it for all its batches."""
+
+    def __init__(self, column: str, concurrency: int, /, **options: Any) -> None:
+        self._column, self._concurrency = column, concurrency
+        self._workflow, self._is_cascade = StructuredOutputWorkflow(**options), options.get("escalate_to") is not None
+        run_sync(backend_for(options["llm"]).info())
+
+    def __call__(self, table: Any) -> Any:
+        from workflows.extract.batch.arrow import TEXT, array_of, result_types
+
+        cells = table[_text_column(table.column_names, self._column)].to_pylist()
+        records = run_sync(map_concurrently(self._record, enumerate(cells), self._concurrency))
+        columns = Columns(self._workflow.shape, table.column_names)
+        if self._is_cascade:
+            table = table.append_column(columns.unused(MODEL), array_of([one["model"] for one in records], TEXT))
+            columns = Columns(self._workflow.shape, table.column_names)
+        types = dict(zip(columns.names[table.num_columns :], result_types(columns), strict=True))
+
+        def row_of(record: Record) -> dict[str, Any]:
+            """Every batch must have the same types, so a value that does not fit its own fails its row."""
+            row = dict(zip(columns.names, columns.row(record, typed=True), strict=True))
+            if unfit := next((name for name, kind in types.items() if array_of([row[name]], kind) is None), None):
+                error = f'The column "{unfit}", of type {types[unfit]}, cannot hold {row[unfit]}.'
+                return row_of(record | {"value": None, "confidence": {}, "needs_review": True, "error": error})
+            return row
+
+        rows = list(map(row_of, records))
+        for name, kind in types.items():
+            table = table.append_column(name, array_of([row[name] for row in rows], kind))
+        return table
+
+    async def _record(self, numbered: tuple[int, Any]) -> Record:
+        row, cell = numbered
+        return (await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))[0]
+
+
+def _text_column(names: list[str], column: str) -> str:
+    if (found := find_column(names, column)) is None:
+        raise UsageError(f'The dataset has no column "{column}" (it has: {", ".join(names)}). Name one with column=.')
+    return found

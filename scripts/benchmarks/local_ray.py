@@ -10,6 +10,7 @@ from unittest import mock
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this is what keeps a node on loopback.
+    "RAY_worker_niceness": "0",  # By default, any other busy process starves the workers.
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
 }
 

@@ -41,7 +41,7 @@ def rows_a_second(folder: Path, rows: int, actors: int) -> float:
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
-    with tempfile.TemporaryDirectory() as scratch, local_ray(cpus=3):  # The third is for reading and writing.
+    with tempfile.TemporaryDirectory() as scratch, local_ray(cpus=2):
         write_parquet(Path(scratch) / "in.parquet", count)
         one, two = (rows_a_second(Path(scratch), count, actors) for actors in (1, 2))
     print(f"Two actors are {two / one:.2f} times as fast as one.")

@@ -60,8 +60,7 @@ def parse_extraction(
     )
     text = ValueSource(checked_text(source), context | job.context)
     scores = {
-        place: Evidence(value=value, confidence=probability, probability=probability)
-        for place, value, probability in leaf_probabilities(reply)
+        place: Evidence(value=value, confidence=probability) for place, value, probability in leaf_probabilities(reply)
     }
     part = Part(start=0, end=len(source), scores=scores, decoded=reply.adjustments)
     progress = Progress(parts=[part], usage=reply.usage, model=reply.model or None)

@@ -95,7 +95,7 @@ def test_the_guides_example_gives_every_row_once_although_an_actor_is_killed(tmp
     scripted = partial(extract_dataset, llm=ScriptedLLM(reply), batch_size=10, concurrency=2)
     monkeypatch.setattr(workflows.extract, "extract_dataset", scripted)
     monkeypatch.chdir(tmp_path)
-    with local_ray(cpus=3):
+    with local_ray(cpus=2):
         example = {"__name__": "__main__"}
         exec(re.search(r"```python\n(.*?)```", GUIDE.read_text("utf-8"), re.S)[1], example)
         with pytest.raises(UsageError, match='no column "text"'):

@@ -1,5 +1,6 @@
 """extract_dataset: extraction as a step of a Ray Data pipeline. Ray schedules the work, and repeats what was lost."""
 
+import math
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -58,11 +59,15 @@ def extract_dataset(
     # Other machines have neither this one's environment nor its files.
     options["examples"] = StructuredOutputWorkflow(schema, **options).options()["examples"]
     options["llm"] = default_model() if options.get("llm") is None else options["llm"]
+    if actors and ray.is_initialized() and actors * num_cpus == ray.cluster_resources().get("CPU"):
+        # With every CPU taken, Ray could neither read nor write, and would wait for ever.
+        share = max(num_cpus - 1 / actors, 0)
+        num_cpus = int(share) or math.floor(share * 1000) / 1000
     # An actor takes whole blocks, and one file may be one block.
     return dataset.repartition(target_num_rows_per_block=batch_size).map_batches(
         ExtractionActor,
         fn_constructor_args=[column, concurrency],
-        fn_constructor_kwargs=options if schema is DEFAULT_SCHEMA else {"schema": schema, **options},
+        fn_constructor_kwargs={**options} if schema is DEFAULT_SCHEMA else {"schema": schema, **options},
         batch_format="pyarrow",
         batch_size=None,
         udf_modifying_row_count=False,

@@ -15,6 +15,7 @@ from workflows.agent import (
     tool,
 )
 from workflows.agent.events import ActEvent, ReadEvent
+from workflows.core.errors import UsageError
 from workflows.events import HumanResponseEvent, InputRequiredEvent
 from workflows.runs.errors import NotFoundError
 from workflows.schemas import Verbatim
@@ -244,3 +245,23 @@ async def test_waiting_for_a_person_is_not_working_time(shop):
         return request.approve(BOSS)
 
     assert (await shop.agent(A1, "Ok.", approver=slow, timeout=1).run(**ASKED)).status == "done"
+
+
+async def test_a_tool_can_require_an_approver_other_than_its_caller(shop, store):
+    senior = User(id="sen", roles=["agent", "supervisor"])
+    strict = tool(shop.refund, self_approval=False)
+    agent = agent_of([strict], *[call("refund", order_id="A1"), "No."] * 2, approver=lambda request: True)
+    paused = await agent.run(message="Refund A1", user=senior)
+    [request] = await agent.pending(BOSS)
+    assert await agent.pending(senior) == []
+    with pytest.raises(ApprovalError, match="somebody else"):
+        await agent.respond(request.approve(senior))
+    await shop.agent().respond(request.approve(senior))  # Other code, which lacks the rule.
+    assert verdicts(await agent.resume(paused.id, user=senior)) == ["changed"] and shop.refunds == []
+
+    paused = await agent.run(message="Refund A1", user=senior)
+    await agent.respond((await agent.pending(BOSS))[0].edit(BOSS, {"amount": 7}))
+    [done] = (await agent.resume(paused.id, user=senior)).actions
+    assert (done.edits, done.replaced, shop.refunds) == ({"amount": 7}, {"amount": 10}, [("A1", 7, "sen")])
+    with pytest.raises(UsageError, match="needs approvers"):
+        tool(lambda: None, name="pay", self_approval=False)

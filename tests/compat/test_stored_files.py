@@ -16,7 +16,7 @@ from workflows.ask import Index, build_index
 from workflows.draw import draw
 from workflows.extract import extract, extract_many
 from workflows.review import Reviewer, replay
-from workflows.runs import load_run
+from workflows.runs import load_run, record
 
 ARCHIVE = Path(__file__).with_name("stored-0693283.tar.xz")
 
@@ -64,11 +64,15 @@ def test_a_review_item_can_be_corrected_and_exported():
 
 async def test_a_paused_turn_goes_on_after_its_approval(ids):
     refunds = []
-    agent = scenario.agent_saying(["I have refunded A1001."], refunds)
+    agent = record(scenario.agent_saying(["I have refunded A1001."], refunds))
+    assert load_run(ids["turn"]).status == "paused"
     (request,) = await agent.pending(scenario.BOSS)
     await agent.respond(request.approve(scenario.BOSS))
     turn = await agent.resume(ids["turn"], user=scenario.CLERK)
     assert (turn.status, refunds) == ("done", ["A1001"])
+    first = load_run(ids["turn"])
+    assert (first.status, first.resumed_as) == ("resumed", turn.run_id)
+    assert "Paused here for approval" in draw(first, "run.html").read_text(encoding="utf-8")
 
 
 async def test_a_conversation_is_remembered():

@@ -1,11 +1,13 @@
 """Recorded runs of each workflow, on scripted models. `words` goes into every string that a user or a model gives."""
 
+import asyncio
 import json
 from contextlib import suppress
 
 from llama_index.core.embeddings import MockEmbedding
 from pydantic import BaseModel, Field
 
+from tests.agent.script import ANA, BOSS, agent_of, call
 from workflows.agent import GuardedAgent, ToolError, User, tool
 from workflows.ask import AskWorkflow, build_index
 from workflows.core.sync import run_sync
@@ -60,6 +62,43 @@ def agent_run(words="A17"):
     calls = [f"<tool_call>{dumps({'name': name, 'arguments': {'order': words}})}</tool_call>" for name in names]
     agent = GuardedAgent([find_order, track, refund], llm=ScriptedLLM(calls))
     return recorded(agent, message=f"请退款 {words}", user=User(id=words), wait=False)
+
+
+def eventful_turn(keep_text=True):
+    """The ids of its two runs: it pauses for a refund, whose amount the approver changes."""
+
+    @tool(risk="read")
+    def archive(order: str) -> str:
+        return "delivered"
+
+    @tool(risk="read", timeout=0.01, tries=2, backoff=0, fallback=archive)
+    async def track(order: str) -> str:
+        await asyncio.Event().wait()
+
+    @tool(approvers=["supervisor"])
+    def refund(order: str, amount: int) -> str:
+        return "refunded"
+
+    replies = ['<tool_call>{"name": </tool_call>', "我已为您退款。", call("track", order="A17")]
+    agent = agent_of([track, refund], *replies, call("refund", order="A17", amount=399), "已退款 200 元。")
+    paused = recorded(agent, keep_text=keep_text, message="请退款 A17", user=ANA, wait=False)
+
+    async def go_on():
+        await agent.respond((await agent.pending(BOSS))[0].edit(BOSS, {"amount": 200}))
+        return await agent.resume(paused.id, user=ANA)
+
+    return paused.id, run_sync(go_on()).run_id
+
+
+class Line(BaseModel):
+    name: str
+    price: int = Field(ge=0)
+
+
+def long_reply_run():
+    lines = [{"name": f"part {number}", "price": number} for number in range(150)]
+    replies = [dumps([*lines[:70], {"name": "part 70", "price": -1}, *lines[71:]]), dumps(lines)]
+    return recorded(StructuredOutputWorkflow(list[Line], llm=ScriptedLLM(replies)), text="A list of parts")
 
 
 def ask_run(folder, words="凭发票"):

@@ -1,5 +1,10 @@
 """Workflows and records to draw."""
 
+from functools import reduce
+from operator import or_
+
+from pydantic import create_model
+
 from workflows import Context, Workflow, step
 from workflows.core.errors import FieldError
 from workflows.core.span import Span
@@ -51,6 +56,28 @@ class Letter(Workflow):
     async def send(self, ctx: Context, ev: Checked) -> StopEvent:
         answer = await ctx.wait_for_event(Answer, waiter_event=Question())
         return StopEvent(result=answer.approved)
+
+
+def ten_parallel_steps():
+    sections = [create_model(f"Section{number}Event", __base__=Event, words=str) for number in range(10)]
+
+    async def split(self, ctx: Context, ev: StartEvent) -> reduce(or_, sections) | None:
+        for number, section in enumerate(sections):
+            ctx.send_event(section(words=f"words{number}"))
+
+    async def join(self, ctx: Context, ev: Draft) -> StopEvent | None:
+        return ctx.collect_events(ev, [Draft] * 10) and StopEvent(result="checked")
+
+    def checking(section):
+        async def check(self, ev: section) -> Draft:
+            return Draft(text=ev.words.upper())
+
+        return check
+
+    steps = {"split": split, "join": join} | {f"check_the_section_{n}": checking(one) for n, one in enumerate(sections)}
+    for name, function in steps.items():
+        function.__name__, function.__qualname__ = name, f"Parallel.{name}"
+    return type(Workflow)("Parallel", (Workflow,), {name: step(function) for name, function in steps.items()})()
 
 
 def extraction(text, confidence, **value):

@@ -1,8 +1,12 @@
+import re
+
 from playwright.sync_api import expect
 
+from tests.documents.samples import text_page, write_pdf
+from tests.draw.runs import dumps
 from tests.draw.samples import HOSTILE, extraction
 from workflows.draw.batch import draw_batch
-from workflows.extract import extract_many
+from workflows.extract import FieldWarning, extract_many
 from workflows.llm import ScriptedLLM
 
 
@@ -25,7 +29,7 @@ def test_ten_thousand_rows_sort_filter_page_and_open(visit, tmp_path):
 
     page.get_by_role("button", name="Next").click()
     expect(shown).to_have_text("101–200 of 10,002")
-    page.get_by_role("button", name="Confidence").click()
+    page.get_by_role("button", name="Confidence").dblclick()
     expect(rows.first.locator(".meter")).to_have_text("99%")
 
     page.get_by_role("button", name="To review").click()
@@ -62,6 +66,36 @@ def test_a_failed_row_shows_its_attempts(visit, tmp_path):
     expect(page.locator(".attempt .code").first).to_have_text(HOSTILE)
     expect(page.locator(".attempt .errors").last).to_contain_text("/age")
     assert [attempt.text for attempt in batch[0].rejected] == [HOSTILE, '{"age": "old"}']
+
+
+def test_a_report_without_probabilities_on_a_phone_in_chinese(visit, tmp_path):
+    def doubt(value, text):
+        if "odd" in text:
+            raise FieldWarning("/age", "looks implausible")
+
+    file = tmp_path / f"{'合同' * 20}-final.pdf"
+    write_pdf(file, text_page("A cover"), text_page("Bo is 7"))
+    replies = [dumps({"age": age}) for age in (5, "old", 6, 99, 7)]
+    inputs = ["5", "6", "an odd 99", file]
+    batch = extract_many(inputs, "age:int", llm=ScriptedLLM(replies), validators=doubt, concurrency=1)
+    page = visit(draw_batch(batch.records(), tmp_path / "batch.html"))
+    page.set_viewport_size({"width": 360, "height": 700})
+    rows = page.locator("#rows > [tabindex]")
+    expect(rows.locator(".pill")).to_have_text(["Review", "Valid", "Fixed", "Valid"])
+    name = rows.last.locator("td").first
+    expect(name).to_contain_text(file.name)
+    assert name.evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+    rows.last.click()
+    expect(page.locator(".source .page")).to_have_text("p. 2")
+
+    page.locator("#language").click()
+    for words, status in (("implausible", "待复核"), (batch[1].faults[0].message, "已修复")):
+        page.get_by_label("搜索").press("ControlOrMeta+a")
+        page.keyboard.type(words)
+        expect(rows.locator(".pill")).to_have_text([status])
+    rows.press("Enter")
+    expect(page.locator(".faults")).to_contain_text(re.compile(r"修复了什么\s+/age"))
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_an_empty_batch(visit, tmp_path):

@@ -82,28 +82,46 @@ def pay(how: str = "well") -> str:
 APPROVED = {"approver": lambda request: request.approve(BOSS)}
 
 
+REFUSED = {"approver": lambda request: request.refuse(BOSS, "Too late.")}
+GUARDED = {"guards": [lambda call: "Not today."]}
+
+
 @pytest.mark.parametrize(
-    ("replies", "options", "said"),
+    ("replies", "options", "status", "title", "detail"),
     [
-        (["Hello."], {}, "Done"),
-        ([call("pay"), "Ok."], APPROVED, "Done 1 tool call, 1 done."),
-        ([call("pay")], {}, "Waiting for approval pay"),
-        ([call("pay"), "No."], {"approver": lambda request: request.refuse(BOSS)}, "Stopped: refused"),
-        ([call("pay"), "No."], {"approver": never, "approval_timeout": SOON}, "Stopped: expired"),
-        ([call("pay"), "No."], {"guards": [lambda call: "Not today."]}, "Stopped: blocked pay: Not today."),
-        ([call("pay", how="declined"), "No."], APPROVED, "Failed: tool failed pay: Declined."),
-        ([call("pay", how="lost"), "No."], APPROVED, "Failed: unknown pay: ConnectionError"),
-        ([call("look"), call("look", page=1)], {"max_steps": 2}, "Stopped: max steps"),
-        (["I have paid."] * 2, {}, "Stopped: false claim"),
-        (["Ok.", "a", "b", "c"], {"output": "floor:int"}, "Failed: no output"),
-        ([DOWN], {}, "Failed: error The server is down."),
-        ([call("look"), DOWN], {}, "Failed: error The server is down."),
-        (never, {"timeout": SOON}, "Failed: error"),
+        (["Hello."], {}, "done", "Done", ""),
+        ([call("pay"), "Ok."], APPROVED, "done", "Done 1 tool call, 1 done.", ""),
+        ([call("pay")], {}, "paused", "Waiting for approval pay", ""),
+        ([call("pay") + call("nope"), "No."], REFUSED, "stopped", "Stopped: pay was refused", "Too late."),
+        (
+            [call("pay"), "No."],
+            {"approver": never, "approval_timeout": SOON},
+            "stopped",
+            "Stopped: pay was not approved",
+            "",
+        ),
+        ([call("pay"), "No."], GUARDED, "stopped", "Stopped: pay was blocked A guard blocked it.", "Not today."),
+        ([call("pay", how="declined"), "No."], APPROVED, "failed", "Failed: pay did not succeed", "Declined."),
+        ([call("pay", how="lost"), "No."], APPROVED, "failed", "Failed: pay may or may not have", "ConnectionError"),
+        ([call("look")] * 2, {"max_steps": 2}, "stopped", "Stopped: it reached its limit of steps", "of steps"),
+        (["I have paid."] * 2, {}, "stopped", "Stopped: the model kept claiming", "I have paid."),
+        (["Ok.", "a", "b", "c"], {"output": "floor:int"}, "failed", "Failed: the model gave no valid typed answer", ""),
+        ([call("nope"), DOWN], {}, "failed", "Failed: the model gave no reply", "The server is down."),
+        (never, {"timeout": SOON}, "failed", "Failed: the turn ran out of time", ""),
     ],
 )
-async def test_an_agents_turn(tmp_path, replies, options, said):
-    run = await ended(agent_of([look, pay], **options).replace(llm=ScriptedLLM(replies)), message="Go.", user=ANA)
-    assert banner(run, tmp_path).startswith(said)
+@pytest.mark.parametrize("text_kept", [True, False])
+async def test_an_agents_turn(tmp_path, replies, options, status, title, detail, text_kept):
+    agent = agent_of([look, pay], **options).replace(llm=ScriptedLLM(replies))
+    run = await ended(agent, text_kept=text_kept, message="Go.", user=ANA)
+    said = banner(run, tmp_path)
+    assert said.startswith(title) and [one.status for one in open_store().runs.summaries()] == [status]
+    if text_kept:
+        assert detail in said and "no such tool" not in said and "repeats" not in said
+    else:
+        assert not re.search(
+            "Go\\.|nope|Too late|Not today|Declined|I have paid|is down", run.model_dump_json(exclude={"graph"})
+        )
 
 
 async def test_a_turn_that_never_began_and_one_that_was_resumed(tmp_path):
@@ -115,6 +133,7 @@ async def test_a_turn_that_never_began_and_one_that_was_resumed(tmp_path):
     await agent.respond((await agent.pending(ANA))[0].approve(ANA))
     await agent.resume(paused.id, user=ANA)
     assert banner(last_run(agent), tmp_path) == "Done 1 tool call, 1 done."
+    assert banner(paused, tmp_path) == "Paused here for approval create_ticket"
 
 
 def quoting(wording):

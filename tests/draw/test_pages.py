@@ -1,12 +1,14 @@
 """Workflows and runs, in Chromium with no network."""
 
+import re
 from contextlib import nullcontext
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.draw.runs import Ticket, agent_run, ask_run, dumps, extraction_run, recorded
-from tests.draw.samples import HOSTILE, Answer, Draft, Letter, Question
+from tests.documents.samples import text_page, write_pdf
+from tests.draw.runs import Ticket, agent_run, ask_run, dumps, eventful_turn, extraction_run, long_reply_run, recorded
+from tests.draw.samples import HOSTILE, Answer, Draft, Letter, Question, ten_parallel_steps
 from workflows import Workflow, step
 from workflows.core.graph import Edge, EventField, Graph, Node
 from workflows.core.records import Adjustment, ExtractionRecord
@@ -18,7 +20,8 @@ from workflows.events import StartEvent, StopEvent
 from workflows.extract import ExtractionError, StructuredOutputWorkflow, extract
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply
-from workflows.runs import RunRecord, last_run, record, recording
+from workflows.review import replay
+from workflows.runs import RunRecord, last_run, recent, record, recording
 
 
 @pytest.fixture
@@ -40,12 +43,30 @@ def test_a_click_shows_a_docstring_or_fields(show):
     expect(card).to_have_count(0)
     node(page, "write").click()
     expect(card).to_contain_text("Write the letter, or correct it.")
+    expect(card.locator(".ends > div").last).to_contain_text(re.compile(r"Comes out\s+Draft\s+text\s*str"))
     node(page, "Answer").press("Enter")
     expect(card).to_contain_text("approved")
     page.keyboard.press("Escape")
     expect(card).to_have_count(0)
     expect(page.locator(".edge.back")).to_have_count(2)
     expect(page.locator(".edge.wait")).to_have_count(4)
+
+
+def test_ten_parallel_steps_can_be_read_and_zoomed(show):
+    page = show(recorded(ten_parallel_steps()))
+    label = node(page, "check_the_section_9").locator("> text")
+    height = label.bounding_box()["height"]
+    assert height >= 12 and page.locator(".viewport").evaluate("one => one.scrollWidth == one.clientWidth")
+    page.get_by_label("Zoom in").click()
+    page.keyboard.press("+")
+    assert label.bounding_box()["height"] > 1.4 * height
+    page.keyboard.press("0")
+    assert label.bounding_box()["height"] == pytest.approx(height, abs=1)
+    node(page, "check_the_section_9").click()
+    card = page.locator("[data-about]:visible")
+    expect(card.locator(".ends > div")).to_contain_text(
+        [re.compile("Goes in.*Section9.*words9", re.S), re.compile("Comes out.*Draft.*WORDS9", re.S)]
+    )
 
 
 def test_labels_fit_their_boxes(show):
@@ -90,6 +111,8 @@ def test_a_failed_extraction(show):
     expect(page.locator(".source")).to_contain_text(HOSTILE)
     expect(page.locator(".attempt")).to_contain_text(["Closest", "changes from attempt 1", "the same as attempt 2"])
     expect(page.locator(".node.unreached")).to_have_text("StopEvent")
+    expect(page.locator(".node.failed > text")).to_have_text("validate_json")
+    expect(page.locator(".timeline > .low > summary code")).to_have_text(["validate_json"] * 3)
 
 
 def test_a_long_documents_attempts_are_its_merged_replies(show):
@@ -166,6 +189,45 @@ def test_an_agents_calls_with_their_verdicts(show):
     expect(node(page, "fill_output")).to_have_count(0)
     page.get_by_label("all steps").check()
     expect(node(page, "fill_output")).to_have_count(1)
+
+
+@pytest.mark.parametrize("keep_text", [True, False])
+def test_each_verdict_of_a_turn_and_the_links_between_its_runs(show, keep_text):
+    first, second = eventful_turn(keep_text)
+    recent._runs.clear()  # As in another process.
+    page = show(first)
+    expect(page.locator(".verdict")).to_have_text("Paused here for approval refund")
+    expect(page.locator("#unused .pill")).to_have_text(["Unparseable call", "Claim withheld"])
+    expect(page.locator(".node:visible", has=page.locator(".rejections"))).to_contain_text("think")
+    page.get_by_role("link", name=second).press("Enter")
+    expect(page.locator("header")).to_contain_text(second)
+    verdicts = ["Failed", "Timed out", "Tried 2 times", "Done", "Fallback for track", "Done", "Edited"]
+    expect(page.locator("#calls .pill")).to_have_text(verdicts)
+    if keep_text:
+        expect(page.locator("#calls")).to_contain_text("amount: 399 → 200")
+        expect(page.locator("#result")).to_contain_text("请退款")
+    page.keyboard.press("Enter")
+    page.locator("#language").click()
+    expect(page.locator(".verdict")).to_have_text("曾在此暂停，等待审批 refund")
+    assert show(second).get_by_role("link", name=first).count() == 1
+
+
+def test_a_long_reply_is_folded_around_its_rejected_field(show):
+    page = show(long_reply_run())
+    first, second = page.locator(".attempt .code").all()
+    expect(first.locator(".rejected")).to_have_text("-1")
+    expect(second.locator("del, ins")).to_have_text(["-1", "70"])
+    assert len(first.inner_text()) < 250 and len(second.inner_text()) < 250
+    second.locator("summary").first.press("Enter")
+    assert "part 12" in second.inner_text()
+
+
+def test_a_recorded_pdf_keeps_its_pages_and_replays(show, tmp_path):
+    write_pdf(file := tmp_path / "a.pdf", text_page("A cover"), text_page("Sent to Oslo"))
+    with recording():
+        result = extract(file, "city:verbatim", llm=ScriptedLLM(['{"city": "Oslo"}']))
+    expect(show(result.run_id).locator(".source .page")).to_have_text("p. 2")
+    assert replay(last_run()).departures == []
 
 
 def test_an_answer_with_its_quote(show, tmp_path):

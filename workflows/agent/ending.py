@@ -3,9 +3,26 @@
 from workflows.agent.conversation.transcript import last_fallback
 from workflows.agent.events import Ending
 from workflows.agent.guards.claims import admits_failure
-from workflows.agent.state import TurnState
+from workflows.agent.state import TurnEnding, TurnState
 from workflows.agent.turn import Action, Status
+from workflows.core.errors import ModelError, ModelLoadError, TooLongError
 from workflows.core.prompts import Prompts
+from workflows.core.trace import RunStatus, TurnOutcome
+from workflows.errors import WorkflowTimeoutError
+
+_WITHOUT_TEXT = {"id", "name", "risk", "status", "cause", "tries", "cached", "fallback_for"}
+
+
+class HungUpError(ModelError):
+    """The model was stopped, because nobody waits for its reply any more."""
+
+
+def error_kind(error: BaseException) -> str | None:
+    if isinstance(error, HungUpError):
+        return "hung_up"
+    if isinstance(error, WorkflowTimeoutError):
+        return "timeout"
+    return "model" if isinstance(error, ModelError | ModelLoadError | TooLongError) else None
 
 
 def status_of(state: TurnState, ending: Ending) -> tuple[Status, str | None]:
@@ -19,6 +36,21 @@ def status_of(state: TurnState, ending: Ending) -> tuple[Status, str | None]:
     if any(call.status == "failed" for call in undone):
         return "failed", "tool_failed"
     return ("stopped", undone[-1].status) if undone else ("done", None)
+
+
+def outcome_of(state: TurnState, ending: TurnEnding) -> TurnOutcome:
+    """What the record of the run keeps, whether or not it keeps text."""
+    statuses: dict[str | None, RunStatus] = {"waiting": "paused", "hung_up": "cancelled"}
+    verdict = "failed" if ending.reason == "tool_failed" else ending.reason
+    blamed = [call.id for call in _undone(state) if call.status == verdict]
+    calls = [
+        call.model_dump(include=_WITHOUT_TEXT)
+        | {"edits": dict.fromkeys(call.edits)}
+        | ({"name": "?"} if call.cause == "no_such_tool" else {})  # The model's own words.
+        for call in state.calls
+    ]
+    status = statuses.get(ending.reason, ending.status)
+    return TurnOutcome(status=status, reason=ending.reason, call=blamed[-1] if blamed else None, calls=calls)
 
 
 def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> str:

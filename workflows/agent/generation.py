@@ -19,6 +19,7 @@ from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, T
 from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import read_reply
 from workflows.parse.tool_reply import read_calls
+from workflows.runs.notes import note_fault
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape
 
@@ -50,7 +51,10 @@ class ReplyGenerator:
             raise
         state.model = reply.model
         parsed = _parse(reply, state)
-        if parsed.fault is None and facts.false_claim(parsed.text):
+        if parsed.fault is not None:
+            note_fault(parsed.fault, parsed.detail)
+        elif claim := facts.false_claim(parsed.text):
+            note_fault("false_claim", claim)
             parsed.text, parsed.fault = ("", None) if parsed.calls else (parsed.text, "false_claim")
         stream.finish("" if parsed.fault else parsed.text)
         return parsed
@@ -70,8 +74,10 @@ class ReplyGenerator:
         def parse(reply: Reply) -> Any:
             return read_reply(reply.text, shape, state.source(), None)[0].data
 
-        def count(reply: Reply, _: ReplyError | None) -> None:
+        def count(reply: Reply, error: ReplyError | None) -> None:
             result.usage += reply.usage
+            if error is not None:
+                note_fault("invalid_output", one_line(error, 600))
 
         try:
             state.value = await generate_with_retries(backend, request_for, parse, OUTPUT_ATTEMPTS, count)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from workflows import Context
 from workflows.agent.conversation.source import ConversationSource
-from workflows.agent.turn import Action, digest
+from workflows.agent.turn import Action, Status, digest
 from workflows.agent.user import User
 from workflows.core import pointer
 from workflows.core.prompts import Language
@@ -29,6 +29,17 @@ class Round(BaseModel):
     usage: Usage = Usage()
 
 
+class TurnEnding(BaseModel):
+    """How a turn ended, so that a page can say it in its own words."""
+
+    status: Status
+    reason: str | None = None
+    """The turn's own or, for an error, its kind."""
+    detail: str = ""
+    report: str = ""
+    """The lines that Tenon added after the model's answer."""
+
+
 class Exchange(BaseModel):
     """A turn, as later turns remember it."""
 
@@ -38,6 +49,10 @@ class Exchange(BaseModel):
     answer: str = ""
     on: date | None = None
     """The day on which the message was sent."""
+    started_at: float | None = None
+    run_id: str | None = None
+    """The last run that worked on the turn."""
+    ending: TurnEnding | None = None
 
     @property
     def calls(self) -> list[Action]:
@@ -61,6 +76,8 @@ class TurnState(Exchange):
     wait: bool | None = None
     value: Any = None
     """The typed answer. It comes after `answer`, which is the model's last word."""
+    error: str | None = None
+    """The kind of error that ended the turn."""
     saved: bool = False
     """Whether the store has a copy from which another process can go on."""
 
@@ -88,10 +105,11 @@ class TurnState(Exchange):
         place = next((index for index, old in enumerate(calls) if old.id == call.id), len(calls))
         calls[place : place + 1] = [call]
 
-    def exchange(self, answer: str) -> Exchange:
+    def exchange(self, answer: str, ending: TurnEnding) -> Exchange:
         """The turn without the replies that were withdrawn, which a model would otherwise imitate."""
         rounds = [one.model_copy(update={"fault": None}) for one in self.rounds if one.calls]
-        return Exchange(id=self.id, message=self.message, rounds=rounds, answer=answer, on=self.on)
+        kept = self.model_dump(include={"id", "message", "on", "started_at", "run_id"})
+        return Exchange(**kept, rounds=rounds, answer=answer, ending=ending)
 
 
 def values_in(data: Any) -> Iterator[str]:

@@ -60,6 +60,8 @@ class Action(BaseModel):
     asked: Any = Field(default={}, repr=False)
     """As the model wrote them."""
     edits: dict[str, Any] = Field(default={}, repr=False)
+    replaced: dict[str, Any] = Field(default={}, repr=False)
+    """What each edited argument was before the edit."""
     risk: Risk | None = None
     status: Verdict = "pending"
     cause: str | None = None

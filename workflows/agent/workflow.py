@@ -12,7 +12,7 @@ from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from workflows import Context, Workflow, catch_error, step
 from workflows.agent.conversation.memory import Memory, StoreLike
-from workflows.agent.ending import report, status_of
+from workflows.agent.ending import error_kind, outcome_of, report, status_of
 from workflows.agent.events import (
     ActEvent,
     ApprovalNeededEvent,
@@ -32,17 +32,19 @@ from workflows.agent.generation import MAX_CALLS, Instructions, ReplyGenerator
 from workflows.agent.guards.approvals import ApprovalRequests, Approver
 from workflows.agent.guards.checks import Guard, Guards
 from workflows.agent.handler import TurnHandler
-from workflows.agent.state import TurnState, editing, read_state, write_state
+from workflows.agent.state import TurnEnding, TurnState, editing, read_state, write_state
 from workflows.agent.tools.dispatch import ToolDispatcher
 from workflows.agent.tools.tool import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import ANONYMOUS, User
+from workflows.core.addresses import hide_addresses
 from workflows.core.clock import working
 from workflows.core.errors import TenonError, UsageError, one_line
 from workflows.core.prompts import Prompts
 from workflows.core.records import Usage
 from workflows.events import HumanResponseEvent, StartEvent, StepFailedEvent, StopEvent
 from workflows.llm.registry import LLMLike, backend_for
+from workflows.runs.notes import note_outcome
 from workflows.shape.kinds import shape_of
 
 logger = logging.getLogger(__name__)
@@ -287,10 +289,13 @@ class GuardedAgent(Workflow):
         state = await read_state(ctx)
         facts = report(state, ev.ending, ev.detail, self._prompts)
         text = "\n\n".join(filter(None, [state.answer, facts]))
-        await self._memory.close(state, text, paused=ev.ending == "waiting")
+        status, reason = status_of(state, ev.ending)
+        cause = state.error if reason == "error" and state.error else reason
+        ending = TurnEnding(status=status, reason=cause, detail=ev.detail, report=facts)
+        await self._memory.close(state, text, ending, paused=ev.ending == "waiting")
+        note_outcome(outcome_of(state, ending))
         if facts:
             ctx.write_event_to_stream(TextEvent(delta=f"\n\n{facts}" if state.answer else facts))
-        status, reason = status_of(state, ev.ending)
         turn = Turn(
             text=text,
             status=status,
@@ -312,6 +317,8 @@ class GuardedAgent(Workflow):
         """The model failed or time ran out: end the turn with an account of what had run."""
         if isinstance(ev.exception, UsageError) and not (await read_state(ctx)).calls:
             raise ev.exception  # No message could succeed, as with a model that does not exist.
+        async with editing(ctx) as state:
+            state.error = error_kind(ev.exception)
         return TurnEndedEvent(ending="error", detail=_logged(ev))
 
     @catch_error(for_steps=["guard", "approve", "wait_for_person", "read", "act"], max_recoveries=MAX_CALLS)
@@ -362,6 +369,7 @@ async def _save_call(ctx: Context[Any], call: Action) -> None:
 
 
 def _logged(ev: StepFailedEvent) -> str:
+    """The error as the user may read it. The log has all of it."""
     logger.warning("The step %s failed: %s", ev.step_name, one_line(ev.exception))
     logger.debug("Its traceback:", exc_info=ev.exception)
-    return one_line(ev.exception)
+    return hide_addresses(one_line(ev.exception))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from workflows import Workflow
 from workflows.cli.shared.command import Parser, command, say
@@ -28,9 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from workflows.draw.page import page_of
     from workflows.render.environment import write_page
+    from workflows.runs import load_run
 
     is_workflow = args.subject in NAMES or args.subject.endswith(".py") or ":" in args.subject
-    page = page_of(_workflow(args.subject) if is_workflow else _run(args.subject, args.store))
+    subject = _workflow(args.subject) if is_workflow else _run(args.subject, args.store)
+    page = page_of(subject, partial(load_run, store=args.store))
     if args.out in (None, "-"):
         sys.stdout.write(page)
         if sys.stdout.isatty():

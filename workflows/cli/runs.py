@@ -33,6 +33,8 @@ def parser() -> Parser:
     one.add_argument("--status", choices=get_args(RunStatus))
     one.add_argument("--workflow", metavar="NAME", help="part of the workflow's name")
     one.add_argument("--user", metavar="ID")
+    one.add_argument("--search", metavar="WORDS", default="", help="words in a run's input, result or id")
+    one.add_argument("--before", metavar="ID", help="the next page: the runs that are older than this one")
     one.add_argument("--json", action="store_true", help="one JSON object a line")
     one.set_defaults(act=_list)
     add_store_flag(one)
@@ -59,7 +61,8 @@ def parser() -> Parser:
 
 
 def _list(store: "Store", args: Namespace) -> None:
-    runs = store.runs.summaries(user=args.user, status=args.status, workflow=args.workflow, limit=args.limit)
+    filters = {name: getattr(args, name) for name in ("user", "status", "workflow", "search", "before")}
+    runs = store.runs.summaries(limit=args.limit, **filters)
     if args.json:
         for summary in runs:
             print_json(summary.model_dump())

@@ -62,6 +62,8 @@ class ExtractionRecord(BaseModel):
     """The start and end of each stretch of the text that the model was shown."""
     attempts: int = 0
     was_fixed: bool = False
+    faults: list[FieldError] = Field(default=[], repr=False)
+    """What was wrong with the replies that were rejected before this one."""
     needs_review: bool = False
     review_reasons: list[FieldError] = []
     conflicts: list[Conflict] = []

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from workflows.core.graph import Graph
 from workflows.core.records import Adjustment, Attempt, Usage
 
-RunStatus = Literal["running", "paused", "resumed", "done", "failed", "cancelled", "timed_out"]
+RunStatus = Literal["running", "paused", "resumed", "done", "stopped", "failed", "cancelled", "timed_out"]
 StepStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 
 
@@ -45,6 +45,13 @@ class MessageRecord(BaseModel):
     call_id: str | None = None
 
 
+class ReplyFault(BaseModel):
+    """Why a reply was not used. `cause` is one word for programs."""
+
+    cause: str
+    detail: str = ""
+
+
 class ModelCall(BaseModel):
     """A request and its reply. Without a `finish`, `reply` is as much as had come when the call ended."""
 
@@ -61,6 +68,7 @@ class ModelCall(BaseModel):
     usage: Usage = Usage()
     model: str = ""
     error: ErrorRecord | None = None
+    fault: ReplyFault | None = None
     started_at: float = 0.0
     seconds: float = 0.0
     direct: bool = False
@@ -93,6 +101,18 @@ class StepRecord(BaseModel):
     seconds: float = 0.0
 
 
+class TurnOutcome(BaseModel):
+    """How an agent's turn ended. It holds no text, so it is also kept with timings only."""
+
+    status: RunStatus
+    reason: str | None = None
+    """The turn's own or, for an error, its kind: "model", "timeout" or "hung_up"."""
+    call: str | None = None
+    """The id of the call that gave the turn its reason."""
+    calls: list[dict[str, Any]] = []
+    """Each call's name and verdict."""
+
+
 class Trace(BaseModel):
     """A run as plain data. `workflows.runs.RunRecord` adds its display."""
 
@@ -107,7 +127,9 @@ class Trace(BaseModel):
     has_text: bool = True
     """False if only names, times and token counts were kept."""
     resumed_from: str | None = None
-    """The run that this one goes on from, whose steps it repeats first. That one's status becomes "resumed"."""
+    """The run that this one goes on from, whose status becomes "resumed". A saved context repeats its steps first."""
+    resumed_as: str | None = None
+    """The run that goes on from this one."""
     checkpoint: float | None = Field(default=None, repr=False)
     """The time stamp that a context saved now would carry, by which a resumed run finds this one."""
     options: dict[str, Any] = Field(default={}, repr=False)
@@ -123,6 +145,7 @@ class Trace(BaseModel):
     result: Any = Field(default=None, repr=False)
     """As plain data: for an extraction, an ExtractionRecord's fields."""
     error: ErrorRecord | None = None
+    outcome: TurnOutcome | None = Field(default=None, repr=False)
 
     @property
     def seconds(self) -> float:

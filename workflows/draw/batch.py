@@ -18,6 +18,18 @@ class RowView:
     record: ExtractionRecord
     error: str | None
     attempts: list[AttemptView]
+    file: str = ""
+    """The row's file, if that is not its id."""
+
+    @property
+    def notes(self) -> str:
+        """Why the row is for review, or what had to be fixed."""
+        return "; ".join(map(str, self.record.review_reasons or self.record.faults))
+
+    @property
+    def earlier_errors(self) -> str:
+        """They can be searched for, although they are shown only in the open row."""
+        return "\n".join(map(str, [*self.record.faults, *(error for one in self.attempts for error in one.errors)]))
 
     @property
     def confidence(self) -> float | None:
@@ -41,4 +53,5 @@ def rows_of(records: Iterable[Mapping[str, Any]]) -> Iterator[RowView]:
         record = ExtractionRecord.model_validate({name: value for name, value in fields.items() if value is not None})
         error = fields.get("error")
         attempts = attempts_of_error([Attempt.model_validate(attempt) for attempt in fields.get("rejected", ())], None)
-        yield RowView(str(fields.get("id", number)), record, None if error is None else str(error), attempts)
+        id, file = str(fields.get("id", number)), str(fields.get("file") or "")
+        yield RowView(id, record, None if error is None else str(error), attempts, "" if file == id else file)

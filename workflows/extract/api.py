@@ -9,6 +9,7 @@ from workflows.documents.document import Document
 from workflows.extract.input_document import (
     LlamaIndexNode,
     TextOrDocument,
+    current_document,
     document_of,
     read_input,
     warn_if_file_name,
@@ -18,6 +19,7 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.handler import WorkflowHandler
+from workflows.runs.scope import setting
 from workflows.schemas import ExtractedLocations
 
 T = TypeVar("T")
@@ -61,7 +63,9 @@ async def _extract(given: TextOrDocument, schema: Any, options: ExtractionOption
     if isinstance(given, os.PathLike):
         given = await asyncio.to_thread(read_input, given)
     document = document_of(given) if isinstance(given, Document | LlamaIndexNode) else None
-    result: Extraction[Any] = await outcome_of(workflow.run(text=given if document is None else document.text))
+    with setting(current_document, document):
+        handler = workflow.run(text=given if document is None else document.text)
+    result: Extraction[Any] = await outcome_of(handler)
     return result if document is None else with_pages(result, document)
 
 

@@ -2,11 +2,13 @@
 
 import os
 import warnings
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from workflows.core.errors import FieldError
 from workflows.core.records import ExtractionRecord
+from workflows.core.span import Span
 from workflows.documents.document import Document
 from workflows.documents.reading import read_document, unread_notice
 from workflows.extract.generation import MAX_CHARACTERS
@@ -15,6 +17,9 @@ R = TypeVar("R", bound=ExtractionRecord)
 
 _MAX_PAGE = 100_000
 _MAX_PATH_LENGTH = 1000
+
+current_document: ContextVar[Document | None] = ContextVar("document", default=None)
+"""The document whose text the runs that start here are given, so that their records have its pages too."""
 
 
 @runtime_checkable
@@ -40,6 +45,13 @@ def document_of(given: Document | LlamaIndexNode) -> Document:
     label = str(given.metadata.get("page_label", given.metadata.get("page_number")))
     page = int(label) if label.isdecimal() and len(label) < len(str(_MAX_PAGE)) else 0
     return Document(given.get_content(), pages=(0,) * page)  # The pages before this one are empty.
+
+
+def located(sources: dict[str, Span], text: str) -> dict[str, Span]:
+    document = current_document.get()
+    return (
+        {at: document.locate(span) for at, span in sources.items()} if document and document.text == text else sources
+    )
 
 
 def with_pages(result: R, document: Document) -> R:

@@ -1,14 +1,31 @@
 """The line at the top of a run's page that says how the run ended."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from workflows.core.trace import Trace
-from workflows.render.formatting import brief, count, percent
-from workflows.render.summary import RunView, TurnView
+from workflows.core.trace import Trace, TurnOutcome
+from workflows.render.formatting import brief, percent
+from workflows.render.summary import RunView
+from workflows.render.verdicts import Tone, ran_out_of_attempts
+from workflows.render.words import count, joined, phrase
+
+_TURN_ENDINGS = {
+    "refused": "Stopped: {tool} was refused",
+    "expired": "Stopped: {tool} was not approved in time",
+    "blocked": "Stopped: {tool} was blocked",
+    "max_steps": "Stopped: it reached its limit of steps",
+    "false_claim": "Stopped: the model kept claiming what no tool had done",
+    "hung_up": "Cancelled: the client hung up",
+    "tool_failed": "Failed: {tool} did not succeed",
+    "unknown": "Failed: {tool} may or may not have taken effect",
+    "no_output": "Failed: the model gave no valid typed answer",
+    "model": "Failed: the model gave no reply",
+    "timeout": "Failed: the turn ran out of time",
+    "error": "Failed: an error ended the turn",
+}
 
 
 class Banner(NamedTuple):
-    tone: Literal["high", "mid", "low", "wait", "unknown"]
+    tone: Tone
     title: str
     detail: str = ""
 
@@ -16,56 +33,78 @@ class Banner(NamedTuple):
 def banner_of(view: RunView) -> Banner:
     record, answer = view.extraction, view.answer
     rejected = [attempt for attempt in view.attempts if attempt.errors]
+    if view.outcome:
+        return _turn(view, view.outcome)
     if view.run.status != "done":
         return _unfinished(view.run)
     if record and record.needs_review:
-        return Banner("mid", "Valid, but needs review", brief("; ".join(map(str, record.review_reasons)), 400))
-    if waiting := [call.name for call in view.calls if call.status == "waiting"]:
-        return Banner("wait", "Waiting for approval", ", ".join(waiting))
-    if view.turn and view.turn.status != "done":
-        return _stopped(view.run, view.turn)
+        return Banner("mid", phrase("Valid, but needs review"), brief("; ".join(map(str, record.review_reasons)), 400))
     if answer and not answer.answered:
-        detail = f"No clause supports an answer. The search's evidence was {percent(answer.evidence)}."
-        return Banner("mid", "Not answered", detail)
+        detail = phrase(
+            "No clause supports an answer. The search's evidence was {share}.", share=percent(answer.evidence)
+        )
+        return Banner("mid", phrase("Not answered"), detail)
     if answer:
-        detail = "The model's own wording was not used." if rejected and not answer.wording else ""
-        return Banner("high", f"Answered, with {count(len(answer.quotes), 'quote')}", detail)
-    if rejected:
-        detail = f"At first: {brief('; '.join(map(str, rejected[0].errors)), 400)}"
-        return Banner("high", f"Done, after {count(len(rejected), 'rejected attempt')}", detail)
+        title = phrase("Answered, with {quotes}", quotes=count(len(answer.quotes), "quote"))
+        is_unused = rejected and not answer.wording
+        return Banner("high", title, phrase("The model's own wording was not used.") if is_unused else "")
+    if rejections := len(rejected) or view.path.rejected.total():
+        title = phrase("Done, after {attempts}", attempts=count(rejections, "rejected attempt"))
+        errors = brief("; ".join(map(str, rejected[0].errors)), 400) if rejected else ""
+        return Banner("high", title, errors and phrase("At first: {errors}", errors=errors))
     if record:
-        notes = ["The reply had to be repaired."] if record.was_fixed else []
-        notes += [f"Tenon made {count(len(record.adjustments), 'adjustment')}."] if record.adjustments else []
-        return Banner("high", "Valid at the first attempt" if record.attempts == 1 else "Valid", " ".join(notes))
-    done = sum(call.status == "done" for call in view.calls)
-    return Banner("high", "Done", f"{count(len(view.calls), 'tool call')}, {done} done." if view.calls else "")
+        changes = count(len(record.adjustments), "adjustment")
+        notes = [phrase("The reply had to be repaired.")] if record.was_fixed else []
+        notes += [phrase("Tenon made {changes}.", changes=changes)] if record.adjustments else []
+        title = phrase("Valid at the first attempt") if record.attempts == 1 else phrase("Valid")
+        return Banner("high", title, joined(notes))
+    return Banner("high", phrase("Done"))
 
 
 def _unfinished(run: Trace) -> Banner:
     if run.status in ("failed", "timed_out"):
-        # A timeout cancels the step that it interrupts. Running out of attempts is no one step's fault.
-        blamed = ("failed",) if run.status == "failed" else ("failed", "cancelled", "running", "waiting")
-        steps = [] if run.error and run.error.attempts else [step for step in run.steps if step.status in blamed]
-        title = "Failed" if run.status == "failed" else "Timed out"
-        return Banner("low", f"{title} in {steps[-1].name}" if steps else title, str(run.error or ""))
+        return _failed(run)
     if run.status == "resumed":
-        return Banner("unknown", "Paused here", "It went on as another run.")
-    detail = f"The last step was {run.steps[-1].name}." if run.steps else ""
+        return Banner("unknown", phrase("Paused here"), phrase("It went on as another run."))
+    detail = phrase("The last step was {step}.", step=run.steps[-1].name) if run.steps else ""
     if run.status == "cancelled":
-        return Banner("unknown", "Cancelled", detail)
+        return Banner("unknown", phrase("Cancelled"), detail)
     if run.status == "paused" or (run.steps and run.steps[-1].status == "waiting"):
-        return Banner("wait", "Waiting for an answer", detail)
-    return Banner("unknown", "Not finished", detail)
+        return Banner("wait", phrase("Waiting for an answer"), detail)
+    return Banner("unknown", phrase("Not finished"), detail)
 
 
-def _stopped(run: Trace, turn: TurnView) -> Banner:
-    """The detail is the error that ended the turn, or else the last call that was held back."""
-    details = [f"{call.name}: {call.reason}" for call in turn.calls if call.status != "done" and call.reason]
-    details += [
-        event.data["detail"]
-        for step in run.steps
-        for event in step.outputs
-        if event.name == "TurnEndedEvent" and event.data.get("detail")
-    ]
-    title = ": ".join(filter(None, [turn.status.capitalize(), turn.reason and turn.reason.replace("_", " ")]))
-    return Banner("low" if turn.status == "failed" else "mid", title, details[-1] if details else "")
+def _failed(run: Trace) -> Banner:
+    """A timeout cancels the step that it interrupts. Running out of attempts is no one step's fault."""
+    blamed = ("failed",) if run.status == "failed" else ("failed", "cancelled", "running", "waiting")
+    steps = [step.name for step in run.steps if step.status in blamed and not ran_out_of_attempts(step)]
+    if run.status == "failed":
+        title = phrase("Failed in {step}", step=steps[-1]) if steps else phrase("Failed")
+    else:
+        title = phrase("Timed out in {step}", step=steps[-1]) if steps else phrase("Timed out")
+    return Banner("low", title, str(run.error or ""))
+
+
+def _turn(view: RunView, outcome: TurnOutcome) -> Banner:
+    if outcome.reason == "waiting":
+        tools = ", ".join(call.name for call in view.calls if call.status == "waiting")
+        if view.run.status == "resumed":
+            return Banner("unknown", phrase("Paused here for approval"), tools)
+        return Banner("wait", phrase("Waiting for approval"), tools)
+    if outcome.status == "done":
+        done = sum(call.status == "done" for call in view.calls)
+        calls = phrase("{calls}, {done} done.", calls=count(len(view.calls), "tool call"), done=done)
+        faults = phrase("Replies that were not used: {n}.", n=len(view.unused))
+        return Banner("high", phrase("Done"), joined([calls if view.calls else "", faults if view.unused else ""]))
+    call = next((call for call in view.calls if call.id == outcome.call), None)
+    title = phrase(_TURN_ENDINGS.get(outcome.reason or "", _TURN_ENDINGS["error"]), tool=call.name if call else "?")
+    tone: Tone = "low" if outcome.status == "failed" else "mid"
+    return Banner(tone, title, joined([call.why, call.reason]) if call else _last_error(view, outcome))
+
+
+def _last_error(view: RunView, outcome: TurnOutcome) -> str:
+    if outcome.reason == "false_claim":
+        return view.unused[-1].fault.detail if view.unused and view.unused[-1].fault else ""
+    events = [event for step in view.run.steps for event in step.outputs if event.name == "TurnEndedEvent"]
+    errors = [step.error.type for step in view.run.steps if step.error]
+    return str(events[-1].data.get("detail", "") if events else "") or (errors[-1] if errors else "")

@@ -15,11 +15,10 @@ from markupsafe import Markup, escape
 
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
-from workflows.render import formatting, marks
-from workflows.render.attempts import rejection
+from workflows.render import formatting, marks, verdicts, words
 from workflows.render.banner import banner_of
+from workflows.render.folding import pieces_of
 from workflows.render.layout import lay_out
-from workflows.render.summary import call_in
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -61,17 +60,17 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(asset=_asset, asset_hash=asset_hash, banner_of=banner_of, lay_out=lay_out, marks=marks)
+    environment.globals.update(_=words.phrase, pieces_of=pieces_of, verdicts=verdicts)
     environment.filters.update(
         base64=lambda text: _base64(encodable(text).encode()),
         brief=formatting.brief,
-        call_in=call_in,
-        count=formatting.count,
+        call_in=verdicts.call_in,
+        count=words.count,
         docstring=_docstring,
         duration=formatting.duration,
         json=to_json,
         moment=lambda at: datetime.fromtimestamp(at).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
         percent=formatting.percent,
-        rejection=rejection,
         script_json=_script_json,
     )
     return environment

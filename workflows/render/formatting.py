@@ -10,10 +10,6 @@ def brief(value: Any, limit: int = 120) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{int(share * 100 + 1e-9)}%"  # Down: 99.6% is not 100%.
 

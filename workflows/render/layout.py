@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from workflows.core.graph import Edge, Graph, Node
 
 _MARGIN = 22
+_WIDEST = 1100
 _POINTS_PER_INCH = 72
 _graphviz = threading.Lock()  # It keeps global state.
 
@@ -40,14 +41,24 @@ class Layout:
 
 
 def lay_out(graph: Graph) -> Layout:
-    """Top to bottom in layers, with the start first and every loop's way back beside its way forward."""
+    """Top to bottom. If many parallel steps make that too wide to read, left to right."""
+    tall = _layers(graph, "TB")
+    if tall.width <= _WIDEST:
+        return tall
+    wide = _layers(graph, "LR")
+    return wide if wide.width < tall.width else tall
+
+
+def _layers(graph: Graph, direction: str) -> Layout:
+    """In layers, with the start first and every loop's way back beside its way forward."""
     from pygraphviz import AGraph
 
     # Graphviz sees numbers only, so no name needs quoting and no font is looked up.
     ids = {node.name: str(number) for number, node in enumerate(graph.nodes)}
     back = _ways_back(graph)
     with _graphviz:
-        dot = AGraph(directed=True, strict=False, nodesep=0.28, ranksep=0.34, mclimit=4)
+        dot = AGraph(directed=True, strict=False, rankdir=direction, nodesep=0.28, ranksep=0.34, mclimit=4)
+        dot.graph_attr.update({"ranksep": 0.55} if direction == "LR" else {})
         dot.node_attr.update(shape="box", fixedsize="true", label="")
         dot.edge_attr.update(arrowhead="none")
         for node in graph.nodes:

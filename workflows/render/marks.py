@@ -19,6 +19,7 @@ _WHOLE_TEXT = 3000
 _CONTEXT = 240
 _DIFF_TOKENS = 2000  # Matching is quadratic at worst.
 _TOKEN = re.compile(r"[A-Za-z]+|\d+|\s+|.", re.DOTALL)
+_CLAUSE = re.compile(r"[^,，。\n]*[,，。\n]|.+")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class TextSegment:
     fields: tuple[FieldView, ...] = ()
     label: str = ""
     skipped: int = 0
+    page: int | None = None
 
 
 def band(confidence: float | None) -> Band:
@@ -86,9 +88,10 @@ def source_segments(text: str, fields: Sequence[FieldView]) -> Iterator[TextSegm
         covering = covering.difference(ends.get(start, ())).union(starts.get(start, ()))
         if covering:
             ranked = sorted(covering, key=lambda field: (field.confidence is None, field.confidence, field.number))
-            yield TextSegment(
-                text[start:end], tuple(ranked), ", ".join(dict.fromkeys(f.name for f in ends.get(end, ())))
-            )
+            ending = ends.get(end, [])
+            label = ", ".join(dict.fromkeys(field.name for field in ending))
+            page = next((field.span.page for field in ending if field.span), None)
+            yield TextSegment(text[start:end], tuple(ranked), label, page=page)
         elif len(text) > _WHOLE_TEXT and end - start > 2 * context + _CONTEXT:
             yield TextSegment(text[start : start + context])
             yield TextSegment("", skipped=end - start - 2 * context)
@@ -112,16 +115,15 @@ def doubtful_tokens(
 
 def changes(before: str, after: str) -> Iterator[tuple[Literal["same", "del", "ins"], str]]:
     """What turns `before` into `after`, by words, numbers and single Chinese characters."""
-    old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    matcher = SequenceMatcher(None, old, new, autojunk=max(len(old), len(new)) > _DIFF_TOKENS)
     edits: list[tuple[str, str, bool]] = []
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        gone, come = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
-        if tag != "equal" and len(edits) > 1 and edits[-1][0].isspace():
+    for gone, come, same in _edits(before, after, by_words=len(before) + len(after) <= _DIFF_TOKENS):
+        if not same and len(edits) > 1 and edits[-1][2] and edits[-1][0].isspace():
             # Two changes with only a space between them read better as one.
             (space, _, _), (last_gone, last_come, _) = edits.pop(), edits.pop()
             gone, come = last_gone + space + gone, last_come + space + come
-        edits.append((gone, come, tag == "equal"))
+        elif same and edits and edits[-1][2]:
+            gone = come = edits.pop()[0] + come
+        edits.append((gone, come, same))
     for gone, come, same in edits:
         if same:
             yield "same", come
@@ -130,3 +132,29 @@ def changes(before: str, after: str) -> Iterator[tuple[Literal["same", "del", "i
             yield "del", gone
         if come:
             yield "ins", come
+
+
+def _edits(before: str, after: str, by_words: bool) -> Iterator[tuple[str, str, bool]]:
+    """A long text is matched by its fields and clauses first. By words alone, its many commas would mislead."""
+    old, new = ((_TOKEN if by_words else _CLAUSE).findall(text) for text in (before, after))
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    start, end = "".join(old[:head]), "".join(old[len(old) - tail :])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if start:
+        yield start, start, True
+    matcher = SequenceMatcher(None, old, new, autojunk=max(len(old), len(new)) > _DIFF_TOKENS)
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        gone, come = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+        if tag == "replace" and not by_words:
+            yield from _edits(gone, come, by_words=True)
+        else:
+            yield gone, come, tag == "equal"
+    if end:
+        yield end, end, True
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from workflows.core.graph import Edge, Graph, Node, NodeKind
 from workflows.core.trace import Trace
+from workflows.render.verdicts import is_rejection, ran_out_of_attempts, rejection_by
 
 _SMALL_GRAPH = 20
 
@@ -17,6 +18,9 @@ class RunPath:
     nodes: Counter[str]
     edges: Counter[tuple[str, str]]
     failed: set[str]
+    """The steps that raised an error, and the one whose rejection the run could not get past."""
+    rejected: Counter[str]
+    """How often each step rejected a reply or a call."""
 
     @property
     def outline(self) -> Graph:
@@ -64,4 +68,14 @@ def path_of(run: Trace) -> RunPath:
     new_names = dict.fromkeys(name for edge in new_edges for name in (edge.source, edge.target) if name not in names)
     new_nodes = [Node(name=name, kind=kinds.get(name, "event")) for name in new_names]
     whole = graph.model_copy(update={"nodes": graph.nodes + new_nodes, "edges": graph.edges + new_edges})
-    return RunPath(whole, nodes, edges, {step.name for step in run.steps if step.status == "failed"})
+    rejected = Counter(step.name for step in run.steps if rejection_by(step))
+    return RunPath(whole, nodes, edges, _failed_steps(run), rejected)
+
+
+def _failed_steps(run: Trace) -> set[str]:
+    failed = {step.name for step in run.steps if step.status == "failed" and not ran_out_of_attempts(step)}
+    last = run.steps[-1] if run.steps else None
+    gave_up = last is not None and last.status == "failed" and is_rejection(last.input) and not last.calls
+    if gave_up or (run.outcome and run.outcome.reason in ("blocked", "false_claim", "no_output")):
+        failed.update([step.name for step in run.steps if rejection_by(step)][-1:])
+    return failed

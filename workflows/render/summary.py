@@ -4,34 +4,22 @@ The agent and ask stand above this package, so their results are known here by t
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from workflows.core.records import ExtractionRecord
-from workflows.core.trace import EventRecord, Trace
+from workflows.core.trace import ModelCall, Trace, TurnOutcome
 from workflows.render.attempts import AttemptView, attempts_of
 from workflows.render.path import RunPath, path_of
+from workflows.render.verdicts import ToolCallView, call_in
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class ToolCallView(BaseModel):
-    id: str
-    name: str
-    arguments: Any
-    status: str
-    risk: str | None = None
-    reason: str = ""
-    result: Any = None
-    edits: dict[str, Any] = {}
-    answered_by: str | None = None
-    cached: bool = False
-
-
 class TurnView(BaseModel):
     text: str
-    status: str
+    status: Literal["done", "stopped", "failed"]
     calls: list[ToolCallView]
     reason: str | None = None
     value: Any = None
@@ -68,7 +56,13 @@ class RunView:
     calls: list[ToolCallView]
     extraction: ExtractionRecord | None
     turn: TurnView | None
+    outcome: TurnOutcome | None
     answer: AnswerView | None
+
+    @property
+    def unused(self) -> list[ModelCall]:
+        """The replies that an agent could not use."""
+        return [call for call in self.run.model_calls() if call.fault]
 
 
 def run_view(run: Trace) -> RunView:
@@ -76,13 +70,21 @@ def run_view(run: Trace) -> RunView:
     turn = _as(TurnView, run.result)
     seen = filter(None, (call_in(event) for step in run.steps for event in step.outputs))
     calls = turn.calls if turn else list({call.id: call for call in seen}.values())
+    if run.outcome and not turn:
+        calls = [ToolCallView(**call) for call in run.outcome.calls]
+    outcome = run.outcome or (_outcome_of(turn) if turn else None)
     is_extraction = isinstance(run.result, dict) and {"value", "sources", "confidence"} <= run.result.keys()
     extraction = _as(ExtractionRecord, run.result) if is_extraction else None
-    return RunView(run, path_of(run), models, attempts_of(run), calls, extraction, turn, _as(AnswerView, run.result))
+    answer = _as(AnswerView, run.result)
+    return RunView(run, path_of(run), models, attempts_of(run), calls, extraction, turn, outcome, answer)
 
 
-def call_in(event: EventRecord) -> ToolCallView | None:
-    return _as(ToolCallView, event.data.get("call"))
+def _outcome_of(turn: TurnView) -> TurnOutcome:
+    """For a run that has none on record, such as one that returns the turn of an agent inside it."""
+    verdict = "failed" if turn.reason == "tool_failed" else turn.reason
+    calls = [call for call in turn.calls if call.status == verdict and call.cause not in ("repeat", "repeat_failed")]
+    blamed = max(reversed(calls), key=lambda call: call.risk == "submit", default=None)
+    return TurnOutcome(status=turn.status, reason=turn.reason, call=blamed.id if blamed else None)
 
 
 def _as(model: type[M], data: Any) -> M | None:

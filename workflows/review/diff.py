@@ -18,6 +18,7 @@ from workflows.runs.text import brief, field_error
 
 _SHOWN = 8
 _TIMINGS = {"seconds", "elapsed_seconds"}
+_FROM_THE_FILE = {"page", "rectangles"}  # Of a Span. A replay has only the file's text.
 # A key that one of Tenon's own records has gained since the run is no difference. A key in a user's value is one.
 _OWN_RECORDS = [
     {field.name for field in fields(Span)},
@@ -35,9 +36,14 @@ class Difference:
         return "\n".join([self.where, *(f"    {line}" for line in self.details)])
 
 
+def has_ended(run: RunRecord) -> bool:
+    """Whether it came to its own end. An agent's run that returned a paused or stopped turn did."""
+    return run.status in ("done", "failed") or run.result is not None
+
+
 def differences(recorded: RunRecord, replayed: RunRecord, backend: RecordedBackend) -> list[Difference]:
     """Of a run that never came to its own end, only the part that was recorded is compared."""
-    is_whole = recorded.status in ("done", "failed")
+    is_whole = has_ended(recorded)
     found = [*_prompts(backend), *_steps(recorded, replayed, is_whole)]
     if is_whole:
         found += [Difference("record", f"The replay {what}.") for what in backend.missing]
@@ -127,7 +133,11 @@ def _given(step: StepRecord) -> tuple[str, ...]:
 
 
 def _ending(run: RunRecord) -> dict[str, Any]:
-    return {"status": run.status, "result": run.result, "error": run.error and str(run.error)}
+    return {
+        "status": run.status if run.result is None else "done",
+        "result": run.result,
+        "error": run.error and str(run.error),
+    }
 
 
 def _changes(old: Any, new: Any, renamed: dict[str, str]) -> tuple[str, ...]:
@@ -138,7 +148,8 @@ def _walk(old: Any, new: Any, place: str, renamed: dict[str, str]) -> Iterator[s
     if type(old) is type(new) and isinstance(old, dict | list):
         before, after = dict(pointer.children(old)), dict(pointer.children(new))
         gained = after.keys() - before.keys() if after.keys() in _OWN_RECORDS else ()
-        for key in (key for key in before | after if key not in _TIMINGS and key not in gained):
+        ignored = {*_TIMINGS, *gained, *(_FROM_THE_FILE if after.keys() == _OWN_RECORDS[0] else ())}
+        for key in (key for key in before | after if key not in ignored):
             at = pointer.child(place, key)
             if key in before and key in after:
                 yield from _walk(before[key], after[key], at, renamed)

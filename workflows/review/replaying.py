@@ -18,7 +18,7 @@ from workflows.events import Event, WorkflowIdleEvent
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import wrapping_backends
 from workflows.plugins import BasicRuntime
-from workflows.review.diff import Difference, differences
+from workflows.review.diff import Difference, differences, has_ended
 from workflows.review.rebuilding import rebuild
 from workflows.review.recorded_backend import RecordedBackend
 from workflows.runs.actions import recorded_actions
@@ -41,7 +41,7 @@ class Replay:
         if self.departures:
             return "\n".join([f"The replay departs from run {self.recorded.id}.", *map(str, self.departures)])
         steps, calls = len(self.run.steps), len(list(self.run.model_calls()))
-        reach = "" if self.recorded.status in ("done", "failed") else f", as far as it went ({self.recorded.status})"
+        reach = "" if has_ended(self.recorded) else f", as far as it went ({self.recorded.status})"
         return f"The replay matches run {self.recorded.id}{reach}. Steps: {steps}; model calls: {calls}."
 
 

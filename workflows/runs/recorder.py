@@ -55,7 +55,7 @@ class Recorder:
         run.steps, run.models = list(left.steps), list(left.models)
         run.streamed, run.received = list(left.streamed), list(left.received)
         run.resumed_from = left.resumed_from if left.id == run.id else left.id
-        left.status = "resumed"
+        left.status, left.resumed_as = "resumed", run.id
 
     def note_tick(self, tick: WorkflowTick) -> None:
         run = self.run
@@ -122,7 +122,7 @@ class Recorder:
             result = event.result if type(event) is StopEvent else event
             self.run.result = plain(result) if self.run.has_text else None
             await self._queue_for_review(result)
-            self.end("done")
+            self.end(self.run.outcome.status if self.run.outcome else "done")
         elif isinstance(event, events.WorkflowIdleEvent):
             self.run.status = "paused"
             self._changed()

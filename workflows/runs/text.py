@@ -40,12 +40,15 @@ def _cells(text: str) -> int:
 
 def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
     usage = run.usage
-    yield f"{run.id}  {run.workflow}  {run.status}  {local_time(run.started_at)}  {run.seconds:.2f} s"
+    status = f"{run.status} ({run.outcome.reason})" if run.outcome and run.outcome.reason else run.status
+    yield f"{run.id}  {run.workflow}  {status}  {local_time(run.started_at)}  {run.seconds:.2f} s"
     yield f"tokens: {usage.prompt_tokens} in ({usage.cached_tokens} cached), {usage.completion_tokens} out"
     if run.user:
         yield f"user: {brief(run.user)}"
     if run.resumed_from:
         yield f"resumed from: {run.resumed_from}"
+    if run.resumed_as:
+        yield f"resumed as: {run.resumed_as}"
     if not run.has_text:
         yield "Only timings were recorded."
     elif run.input:
@@ -56,7 +59,7 @@ def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
         yield from (f"       {line}" for line in _step_lines(step, run.has_text, prompts))
     if run.error:
         yield f"error: {brief(str(run.error), 600)}"
-    elif run.status == "done" and run.has_text:
+    elif run.has_text and (run.status == "done" or run.result is not None):
         is_extraction = isinstance(run.result, dict) and {"value", "sources"} <= run.result.keys()
         yield f"result: {brief(run.result['value'] if is_extraction else run.result, 2000)}"
 
@@ -68,6 +71,8 @@ def _step_lines(step: StepRecord, has_text: bool, prompts: bool) -> Iterator[str
             yield from (f"  {line}" for line in escape_controls(message.content).splitlines())
         said = brief(str(call.error), 600) if call.error else brief(call.reply or call.tool_calls or "", 2000)
         yield f"{call.model or 'model'}, {call.usage.completion_tokens} tokens{': ' if said else ''}{said}"
+        if call.fault:
+            yield f"not used: {call.fault.cause} {brief(call.fault.detail)}".rstrip()
     for action in step.actions:
         outcome = brief(str(action.error), 600) if action.error else brief(action.result) if has_text else "done"
         yield f"{brief(action.name)} {brief(action.arguments) if has_text else ''} → {outcome}"

@@ -2,15 +2,17 @@
 
 import asyncio
 import os
+import time
 from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from workflows.agent.events import MessageEvent
-from workflows.agent.state import Exchange, TurnState
+from workflows.agent.state import Exchange, TurnEnding, TurnState
 from workflows.core.errors import InputError
 from workflows.core.prompts import language_of
 from workflows.runs.actions import perform, replaying
 from workflows.runs.errors import NotFoundError
+from workflows.runs.notes import note_resumed
 from workflows.runs.scope import chosen_store, current_store
 from workflows.runs.settings import recording_mode, store_location
 
@@ -55,7 +57,9 @@ class Memory:
             return state.model_dump(mode="json")
 
         state = TurnState.model_validate(await perform("begin the turn", {"conversation": ev.conversation}, load))
-        state.wait = ev.wait
+        if ev.resume is not None:
+            note_resumed(state.run_id or state.id, state.message)
+        state.wait, state.run_id = ev.wait, run_id
         return state
 
     async def save(self, state: TurnState) -> None:
@@ -65,12 +69,12 @@ class Memory:
             lambda: self.store.paused.save(state.id, payload, user=state.user.id, version=FORMAT_VERSION)
         )
 
-    async def close(self, state: TurnState, answer: str, *, paused: bool) -> None:
+    async def close(self, state: TurnState, answer: str, ending: TurnEnding, *, paused: bool) -> None:
         """Add the turn to its conversation, and keep it for `resume` or let it go."""
         if paused:
             await self.save(state)
         if state.conversation is not None:
-            await asyncio.to_thread(self._append, state.conversation, state.user.id, state.exchange(answer))
+            await asyncio.to_thread(self._append, state.conversation, state.user.id, state.exchange(answer, ending))
         if state.saved and not paused:
             await asyncio.to_thread(lambda: self.store.paused.delete(state.id, user=state.user.id))
 
@@ -90,6 +94,7 @@ class Memory:
             id=id,
             message=ev.message,
             on=date.today(),
+            started_at=time.time(),
             user=ev.user,
             language=language,
             conversation=ev.conversation,

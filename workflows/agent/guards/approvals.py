@@ -103,12 +103,23 @@ class ApprovalRequests:
 
     async def pending(self, by: User) -> list[ApprovalRequiredEvent]:
         found = await asyncio.to_thread(lambda: self._memory.store.approvals.pending(by.id, by.roles))
-        return [_request(approval) for approval in found if self._toolbox.named.get(approval.tool)]
+        return [
+            _request(approval)
+            for approval in found
+            if approval.tool in self._toolbox.named and not self._is_own(approval, by)
+        ]
+
+    def _is_own(self, approval: "Approval", by: User) -> bool:
+        """Whether `by` asked for this call, and its tool wants somebody else to decide."""
+        tool = self._toolbox.named.get(approval.tool)
+        return tool is not None and not tool.self_approval and by.id == approval.user
 
     def _decide(self, response: ApprovalResponseEvent) -> None:
         approvals, by = self._memory.store.approvals, response.by
         edits = response.model_dump(mode="json")["edits"] if response.approved else {}
         approval = approvals.get(response.approval_id)
+        if self._is_own(approval, by):
+            raise ApprovalError(f"You asked for this call to {approval.tool}, so somebody else must decide on it.")
         if edits and approval.is_open and approval.may_decide(by.id, by.roles):
             self._check_edits(approval, edits)
         reason = response.reason[:2000] or None

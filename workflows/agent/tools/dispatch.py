@@ -73,7 +73,8 @@ class ToolDispatcher:
         known = await perform(
             "check approval and intent", {"name": call.name, "id": call.id}, lambda: self._stored_state(key)
         )
-        call = call.with_(edits=known["edits"], answered_by=known["by"])
+        replaced = {name: known["call"][1].get(name) for name in known["edits"]}
+        call = call.with_(edits=known["edits"], replaced=replaced, answered_by=known["by"])
         if known["begun"] is not None:
             call = call.with_(arguments=known["begun"])
             return await _recorded(call, lambda: self._outcome_of(key))
@@ -215,6 +216,8 @@ async def _recorded(call: Action, work: Callable[[], Awaitable[ToolOutcome | Non
 
 def _is_covered(state: TurnState, checked: CheckedCall, known: dict[str, Any]) -> bool:
     """Whether this call, before the approver's edits, is the one that they saw. The code may have changed since."""
+    if not checked.tool.self_approval and known["by"] == state.user.id:
+        return False
     try:
         _, shown = checked_arguments(checked.tool, checked.call.with_(edits={}), state.source())
     except BlockedError:

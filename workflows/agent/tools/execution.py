@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from workflows.agent.tools.errors import BadResultError, ToolError
 from workflows.agent.tools.tool import Tool
 from workflows.agent.user import User
+from workflows.core.addresses import hide_addresses
 from workflows.core.errors import one_line
 from workflows.core.pointer import to_json
 
@@ -72,15 +73,16 @@ async def _attempt(tool: Tool, keywords: dict[str, Any]) -> ToolOutcome:
     try:
         return _done(tool.signature.plain_result(task.result()))
     except ToolError as error:
-        return ToolOutcome(
-            status="failed", cause="unavailable" if error.retry else "declined", detail=str(error)[:2000]
-        )
+        if error.retry:
+            return ToolOutcome(status="failed", cause="unavailable", detail=hide_addresses(str(error)[:2000]))
+        return ToolOutcome(status="failed", cause="declined", detail=str(error)[:2000])
     except BadResultError as error:
         return ToolOutcome(status=broken, cause="bad_result", detail=one_line(error))
     except (Exception, asyncio.CancelledError) as error:
         logger.warning("The tool %s raised %s: %s", tool.name, type(error).__name__, one_line(error))
         logger.debug("Its traceback:", exc_info=error)
-        return ToolOutcome(status=broken, cause="crash", detail=f"{type(error).__name__}: {one_line(error)}")
+        detail = f"{type(error).__name__}: {hide_addresses(one_line(error))}"  # The model may pass it on to the user.
+        return ToolOutcome(status=broken, cause="crash", detail=detail)
 
 
 def _done(result: Any) -> ToolOutcome:

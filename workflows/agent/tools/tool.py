@@ -30,6 +30,7 @@ class ToolOptions(TypedDict, total=False):
     risk: Risk
     roles: Sequence[str] | None
     approvers: Sequence[str] | None
+    self_approval: bool
     allowed: Mapping[str, Iterable[Any]]
     verbatim: Sequence[str]
     timeout: float
@@ -62,6 +63,7 @@ class Tool:
     idempotent: bool = field(default=False, repr=False)
     fallback: "Tool | None" = field(default=None, repr=False)
     cache: float = field(default=0.0, repr=False)
+    self_approval: bool = field(default=True, repr=False)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -159,6 +161,7 @@ def _problem(made: Tool) -> str | None:
         "has an empty list of allowed values": not all(made.allowed.values()),
         "has an empty list of approvers; leave it out to let the caller confirm": made.approvers == (),
         "names approvers, so its risk must be submit": bool(made.approvers) and made.risk != "submit",
+        "has self_approval=False, so it needs approvers": not (made.self_approval or made.approvers),
         "can be cached only if its risk is read": bool(made.cache) and made.risk != "read",
         "needs a timeout above 0 and at least 1 try": not (made.timeout and made.timeout > 0 and made.tries >= 1),
     }

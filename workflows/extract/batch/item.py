@@ -14,7 +14,7 @@ from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
 from workflows.documents.reading import unread_notice
 from workflows.extract.api import outcome_of
-from workflows.extract.input_document import LlamaIndexNode, document_of, read_input, with_pages
+from workflows.extract.input_document import LlamaIndexNode, current_document, document_of, read_input, with_pages
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.runs.scope import setting, subject
@@ -80,7 +80,7 @@ async def run_item(
     try:
         if item.file is not None:
             document = await asyncio.to_thread(_read, item.file, item.encoding, on_unreadable or (lambda *_: None))
-        with setting(subject, str(item.id)):
+        with setting(subject, str(item.id)), setting(current_document, document):
             handler = workflow.run(text=document.text)
         run_id = handler.run_id
         result = await outcome_of(handler)

@@ -7,6 +7,7 @@ from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
+from workflows.extract.input_document import located
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction
 from workflows.extract.state import Evidence, Progress
@@ -45,7 +46,7 @@ def build_result(
         if at in progress.origins
     }
     locator = Locator(source.text, places, shown)
-    sources = locator.spans()
+    sources = located(locator.spans(), source.text)
 
     reasons = [
         FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")
@@ -64,6 +65,7 @@ def build_result(
         read=_joined([one for part in progress.parts for one in part.ranges], source.text),
         attempts=attempts,
         was_fixed=attempts > 1 or checked.repaired,
+        faults=list(dict.fromkeys(error for attempt in progress.failures for error in attempt.errors)),
         needs_review=bool(reasons),
         review_reasons=reasons,
         conflicts=progress.conflicts,

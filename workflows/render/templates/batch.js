@@ -4,17 +4,24 @@
   const BINS = 20;
   const PREVIEW = 240;
   // In the order in which they need a look.
-  const STATUS = { failed: ["Failed", "low"], review: ["Review", "mid"], fixed: ["Fixed", "unknown"], ok: ["Valid", "high"] };
+  const STATUS = {
+    failed: ["low", "Failed", "失败"],
+    review: ["mid", "Review", "待复核"],
+    fixed: ["unknown", "Fixed", "已修复"],
+    ok: ["high", "Valid", "有效"],
+  };
 
   const byId = (id) => document.getElementById(id);
   const { rows, high, low } = JSON.parse(byId("records").textContent);
-  const view = { status: "", search: "", sort: "confidence", direction: 1, page: 0 };
+  const view = { status: "", search: "", sort: "urgency", direction: 1, page: 0 };
   const band = (score) => (score === null ? "unknown" : score >= high ? "high" : score >= low ? "mid" : "low");
   const grouped = (number) => number.toLocaleString("en");
   const folded = (text) => text.normalize("NFKC").toLowerCase();
   rows.forEach((row, number) => (row.number = number));
 
   const sortKeys = {
+    // Failures, then the rows for review, then the rest. In each, the least sure come first.
+    urgency: (row) => 3 * Math.min(sortKeys.status(row), 2) + (row.confidence ?? 2),
     number: (row) => row.number,
     status: (row) => Object.keys(STATUS).indexOf(row.status),
     confidence: (row) => (row.status === "failed" ? -1 : row.confidence),
@@ -28,6 +35,12 @@
     return element;
   }
 
+  function phrase(english, chinese) {
+    const element = make("bdi", "", english);
+    element.dataset.zh = chinese;
+    return element;
+  }
+
   function meter(score) {
     if (score === null) return "–";
     const bar = make("b", "");
@@ -36,14 +49,13 @@
   }
 
   function line(row) {
-    const [label, tone] = STATUS[row.status];
+    const [tone, ...label] = STATUS[row.status];
     const element = make("tr", "",
-      make("td", "literal", row.id),
-      make("td", "", make("span", `pill ${tone}`, label)),
+      make("td", "literal", row.id, make("div", "quiet", row.file)),
+      make("td", "", make("span", `pill ${tone}`, phrase(...label))),
       make("td", "", meter(row.confidence)),
       make("td", "", row.text.slice(0, PREVIEW)),
-      make("td", row.status === "failed" ? "quiet" : "literal", row.value.slice(0, PREVIEW)));
-    element.firstChild.title = row.id;
+      make("td", "", make("div", "literal", row.value.slice(0, PREVIEW)), make("div", `note ${tone}`, row.status === "fixed" && row.notes ? phrase("At first: ", "最初：") : "", row.notes)));
     element.tabIndex = 0;
     element.addEventListener("click", () => {
       const open = element.ariaExpanded === "true";
@@ -51,6 +63,7 @@
       if (open) return element.nextSibling.remove();
       // The templates made this HTML and escaped every value in it.
       element.after(make("tr", "", Object.assign(make("td", "inside"), { colSpan: 5, innerHTML: row.html })));
+      translate(element.nextSibling);
     });
     return element;
   }
@@ -63,7 +76,7 @@
 
   function matches(row) {
     if (view.status && row.status !== view.status) return false;
-    return !view.search || (row.words ??= folded([row.id, row.text, row.value].join("\n"))).includes(view.search);
+    return !view.search || (row.words ??= folded([row.id, row.file, row.text, row.value, row.notes, row.hidden].join("\n"))).includes(view.search);
   }
 
   function show(change) {
@@ -71,7 +84,9 @@
     const found = rows.filter(matches).sort(compare);
     const [first, last] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, found.length)];
     byId("rows").replaceChildren(...found.slice(first, last).map(line));
-    byId("shown").textContent = last ? `${grouped(first + 1)}–${grouped(last)} of ${grouped(found.length)}` : "No rows";
+    const [range, total] = [`${grouped(first + 1)}–${grouped(last)}`, grouped(found.length)];
+    byId("shown").replaceChildren(last ? phrase(`${range} of ${total}`, `第 ${range} 行，共 ${total} 行`) : phrase("No rows", "没有符合的行"));
+    translate(document);
     byId("previous").disabled = first === 0;
     byId("next").disabled = last === found.length;
     for (const tile of tiles) tile.ariaPressed = String(tile.dataset.status === view.status);
@@ -83,6 +98,7 @@
   function histogram() {
     const bins = Array(BINS).fill(0);
     for (const { confidence } of rows) if (confidence !== null) bins[Math.min(Math.floor(confidence * BINS), BINS - 1)]++;
+    if (!bins.some(Boolean)) return [phrase("The model gave no probabilities.", "模型没有给出概率。")];
     return bins.map((count, bin) => {
       const bar = make("i", band(bin / BINS));
       bar.style.height = count ? `max(2px, ${(100 * count) / Math.max(...bins)}%)` : "0";

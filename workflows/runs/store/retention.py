@@ -70,7 +70,7 @@ def _is_open(now: float) -> ColumnElement[bool]:
         runs.c.started_at > lately, exists().where(steps.c.run_id == runs.c.id, steps.c.started_at > lately)
     )
     return or_(
-        runs.c.status == "paused",
+        and_(runs.c.status == "paused", runs.c.ended_at.is_(None)),  # A paused turn is kept by its snapshot.
         and_(runs.c.status == "running", is_active),
         exists().where(review_items.c.run_id == runs.c.id, review_items.c.status == "open"),
         exists().where(approvals.c.run_id == runs.c.id, _is_usable(now)),

@@ -1,11 +1,25 @@
 """Runs and their steps. Writing is best effort and in the background; reading sees what still waits."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, delete, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Text,
+    bindparam,
+    delete,
+    or_,
+    select,
+    tuple_,
+    type_coerce,
+    update,
+)
 
 from workflows.core import pointer
 from workflows.core.trace import RunStatus, StepRecord
@@ -14,12 +28,13 @@ from workflows.runs.run_record import RunRecord
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.snapshots import PAUSED
-from workflows.runs.store.tables import runs, snapshots, steps
+from workflows.runs.store.tables import encode, runs, snapshots, steps
 from workflows.runs.store.writer import Writer
 
 _RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
 _STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
 _SHARED = ("options", "graph")
+_TEXT_FIELDS = ("text", "context", "message", "question")
 # The process that was left may say its last word after another has gone on.
 _IS_CURRENT = runs.c.status != "resumed"
 _STORED_STEPS = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == bindparam("id"))
@@ -59,18 +74,39 @@ class Traces:
         return self._find(runs.c.workflow == workflow, runs.c.checkpoint == checkpoint)
 
     def summaries(
-        self, *, user: str | None = None, status: str | None = None, workflow: str | None = None, limit: int | None = 20
+        self,
+        *,
+        user: str | None = None,
+        status: str | None = None,
+        workflow: str | None = None,
+        limit: int | None = 20,
+        search: str = "",
+        before: str | None = None,
     ) -> list[RunSummary]:
-        """The newest first."""
+        """The newest first, or those older than the run `before`.
+
+        Each word of `search` must be in a run's id, its input or its result.
+        """
         self._writer.flush()
         if not self._database.exists:
             return []
         query = select(*(runs.c[name] for name in RunSummary.model_fields)).where(*_owned(user))
         query = query.where(runs.c.status == status) if status else query
         query = query.where(runs.c.workflow.icontains(workflow, autoescape=True)) if workflow else query
+        query = query.order_by(runs.c.started_at.desc(), runs.c.id.desc())
         with self._database.reading() as connection:
-            rows = connection.execute(query.order_by(runs.c.started_at.desc()).limit(limit))
-            return [RunSummary(**row) for row in rows.mappings()]
+            if before is not None:
+                started = connection.scalar(select(runs.c.started_at).where(runs.c.id == before, *_owned(user)))
+                if started is None:
+                    raise NotFoundError(f"There is no run {before}.")
+                query = query.where(tuple_(runs.c.started_at, runs.c.id) < (started, before))
+            if not (words := search.split()):
+                return [RunSummary(**row) for row in connection.execute(query.limit(limit)).mappings()]
+            # The database finds the words anywhere in a run's JSON, where they may be only keys or a traceback.
+            query = query.add_columns(runs.c.body).where(*map(_holds, words)).execution_options(yield_per=200)
+            with connection.execute(query) as rows:
+                found = (row for row in rows.mappings() if _says(row["id"], row["body"], words))
+                return [RunSummary(**row) for row in islice(found, limit)]
 
     def _find(self, *conditions: ColumnElement[bool]) -> RunRecord | None:
         self._writer.flush()
@@ -89,7 +125,7 @@ class Traces:
 
     def _write(self, run: RunRecord, connection: Connection) -> None:
         row = {name: getattr(run, name) for name in _RUN_COLUMNS}
-        if row["status"] == "cancelled" and _is_saved(connection, run.id):
+        if row["status"] == "cancelled" and run.outcome is None and _is_saved(connection, run.id):
             row |= {"status": "paused", "ended_at": None}  # It was only put away.
         body = run.model_dump(exclude={*_RUN_COLUMNS, *_SHARED, "steps"}, exclude_defaults=True)
         saved = [self._cut(name, getattr(run, name)) for name in _SHARED]
@@ -99,8 +135,7 @@ class Traces:
         if connection.execute(self._upsert(connection), row).first() is None:
             return
         if run.resumed_from is not None:
-            ended = update(runs).where(runs.c.id == run.resumed_from, _IS_CURRENT)
-            connection.execute(ended.values(status="resumed", ended_at=time.time()))
+            _mark_resumed(connection, run.resumed_from, run.id)
         if new := [_step_row(run.id, *step, saved) for step in _unwritten(connection, run)]:
             connection.execute(insert(connection, steps).on_conflict_do_nothing(), new)
         pages.save(connection, f"run:{run.id}", saved)
@@ -123,6 +158,32 @@ class Traces:
             data = value.model_dump() if isinstance(value, BaseModel) else value
             last = self._last_cut[name] = value, pages.cut(data)
         return last[1]
+
+
+def _mark_resumed(connection: Connection, id: str, successor: str) -> None:
+    left = connection.execute(select(runs.c.body, runs.c.ended_at).where(runs.c.id == id)).first()
+    if left is not None and (left.body.get("resumed_as") is None or left.ended_at is None):
+        changes = {"status": "resumed", "ended_at": left.ended_at or time.time()}
+        connection.execute(
+            update(runs).where(runs.c.id == id).values(body=left.body | {"resumed_as": successor}, **changes)
+        )
+
+
+def _holds(word: str) -> ColumnElement[bool]:
+    written = encode(word)[1:-1]
+    return or_(*(type_coerce(column, Text).icontains(written, autoescape=True) for column in (runs.c.id, runs.c.body)))
+
+
+def _says(id: str, body: dict[str, Any], words: list[str]) -> bool:
+    text = "\n".join([id, *map(str, _values(body))]).lower()
+    return all(word.lower() in text for word in words)
+
+
+def _values(body: dict[str, Any]) -> Iterator[Any]:
+    """Of Tenon's own workflows, only the text, the answer and the value. Their options would match every run."""
+    for data in (body.get("input", {}).get("data"), body.get("result")):
+        own = [data[name] for name in (*_TEXT_FIELDS, "value") if name in data] if isinstance(data, dict) else []
+        yield from (leaf for _, leaf in pointer.leaves(own or data) if leaf is not None)
 
 
 def _is_saved(connection: Connection, id: str) -> bool:
@@ -152,7 +213,7 @@ def _step_row(run_id: str, number: int, step: StepRecord, saved: list[pages.Page
 
 def _preview(run: RunRecord) -> str:
     data = run.input.data if run.input else {}
-    texts = [data.get(name) for name in ("text", "context", "message", "question")]
+    texts = [data.get(name) for name in _TEXT_FIELDS]
     texts += [leaf for _, leaf in pointer.leaves(data)] if not any(texts) else []
     return next((" ".join(text[:200].split())[:80] for text in texts if text and isinstance(text, str)), "")
 

@@ -5,8 +5,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from contextvars import ContextVar
 
+from workflows.agent.ending import HungUpError
 from workflows.agent.turn import Call
-from workflows.core.errors import ModelError, ModelLoadError
+from workflows.core.errors import ModelLoadError
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.serve.tasks.durable import DurableTasks
 from workflows.serve.tasks.progress import TaskProgress
@@ -72,4 +73,4 @@ class CancellableBackend:
         except TimeoutError:
             if not abandoned.is_set():
                 raise
-        raise ModelError("The client hung up.")
+        raise HungUpError("The client hung up.")

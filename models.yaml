@@ -8,6 +8,19 @@ auto: [qwen2.5-7b, qwen2.5-7b-4bit, qwen2.5-1.5b, smollm2-1.7b]
 # A new policy index embeds with the first of these that can be fetched, and keeps to it.
 embeddings: [BAAI/bge-small-zh-v1.5, sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]
 
+# `learn` starts from the first of these, for the examples' language, that fits this machine and can be fetched.
+learning:
+  encoders:
+    zh: [google-bert/bert-base-chinese]
+    en: [FacebookAI/roberta-base]
+    other: [google-bert/bert-base-multilingual-cased]
+  sentence_encoders:  # Tried first where every field is a choice.
+    en: [sentence-transformers/all-mpnet-base-v2]
+  bases:  # For LoRA.
+    zh: [qwen2.5-1.5b, qwen3-0.6b, granite-4.0-350m]
+    en: [qwen2.5-1.5b, smollm2-360m, smollm2-135m]
+    other: [qwen2.5-1.5b, qwen3-0.6b, granite-4.0-350m]
+
 # Of two entries with one source, a hub id means the later.
 models:
   qwen2.5-7b-4bit:

@@ -1,7 +1,7 @@
-"""What learning gives and costs: python scripts/benchmarks/learning.py SET... --adapters FOLDER [--plain]
+"""What learning gives and costs: python scripts/benchmarks/learning.py SET... --models FOLDER [--plain]
 
-Each set's examples train an adapter with the defaults, unless FOLDER has it already, and its cases score it. Times are
-CPU seconds, so run it with OMP_NUM_THREADS=1. Training's time is the whole of `learn`, with its own scoring.
+Each set's examples train a model with the defaults, unless FOLDER has it already, and its cases score it. Times are CPU
+seconds, so run it with OMP_NUM_THREADS=1. The time to learn is the whole of `learn`, with its cross-validation.
 """
 
 import argparse
@@ -11,60 +11,79 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from workflows.core.scores import Counts, by_field, judge
-from workflows.engine.config import load_catalog
-from workflows.engine.model.loading import read_weights
-from workflows.extract import extract_many
+from workflows.core.scores import Counts, auroc, by_field, confidence_samples, judge, loosely
+from workflows.extract import extract, extract_many
 from workflows.learn import learn
+from workflows.shape.outline import VERBATIM, subschemas, types_of
 
-PLAIN_EPOCHS = 4
+PLAIN_ENCODER, TIMED = "google-bert/bert-base-multilingual-cased", 12
 
 
 def lines(file: Path) -> list[Any]:
     return [json.loads(line) for line in file.read_bytes().splitlines()]
 
 
-def plain_loop_seconds(name: str, examples: list[Any]) -> float:
-    """Rank 16 on all linear layers, two examples a step, no schema in the prompt. One epoch is timed."""
-    model, tokenizer = read_weights(load_catalog().find(name))
-    model = get_peft_model(model, LoraConfig(r=16, target_modules="all-linear", task_type="CAUSAL_LM")).train()
-    optimizer = torch.optim.AdamW([one for one in model.parameters() if one.requires_grad], 1e-3)
-    turns = [(one["text"], json.dumps(one["expected"], ensure_ascii=False)) for one in examples]
-    chats = [[{"role": "user", "content": text}, {"role": "assistant", "content": reply}] for text, reply in turns]
+def schema_of(folder: Path) -> Any:
+    """With its numbers and dates quoted."""
+    schema = json.loads((folder / "schema.json").read_bytes())
+    for node in subschemas(schema):
+        if {"integer", "number"} & set(types_of(node)) or node.get("format") == "date":
+            node[VERBATIM] = True
+    return schema
+
+
+def seconds_each(work: Any, texts: list[str]) -> float:
+    work(texts[0])
     began = time.process_time()
-    for start in range(0, len(chats), 2):
-        batch = tokenizer.apply_chat_template(chats[start : start + 2], padding=True, return_tensors="pt")
-        model(**batch, labels=batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)).loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    return PLAIN_EPOCHS * (time.process_time() - began)
+    for text in texts:
+        work(text)
+    return (time.process_time() - began) / len(texts)
+
+
+@torch.no_grad()
+def plain_seconds(texts: list[str]) -> float:
+    """The forward pass of a token classifier in transformers, with its default precision, one text at a time."""
+    tokenizer = AutoTokenizer.from_pretrained(PLAIN_ENCODER)
+    model = AutoModelForTokenClassification.from_pretrained(PLAIN_ENCODER).eval()
+    return seconds_each(lambda text: model(**tokenizer(text, truncation=True, return_tensors="pt")), texts)
+
+
+def measure(folder: Path, out: Path, args: argparse.Namespace) -> dict[str, Any]:
+    figures: dict[str, Any] = {"set": folder.name}
+    if not out.exists():
+        began = time.process_time()
+        report = learn(folder / "examples.jsonl", schema_of(folder), method=args.method, llm=args.model, out=out)
+        figures |= {"learn_seconds": time.process_time() - began, **report.model_dump(include={"method", "base"})}
+        figures |= {"cross_validated": report.candidates, "advice": report.advice}
+    texts, expected = zip(*((one["text"], one["expected"]) for one in lines(folder / "cases.jsonl")), strict=True)
+    extract(texts[0], llm=out)
+    began = time.process_time()
+    rows = extract_many(texts, llm=out)
+    figures["seconds_a_text"] = (time.process_time() - began) / len(texts)
+    same = loosely if folder.parent.name == "documents" else lambda value: value
+    cases = [(same(row.value), same(wanted), row.confidence) for row, wanted in zip(rows, expected, strict=True)]
+    for name, by_item in (("f1", False), ("f1_by_item", True)):
+        counts = by_field(judge(value, wanted, by_item=by_item)[1] for value, wanted, _ in cases)
+        figures[name] = sum(counts.values(), Counts()).figures()["f1"]
+    figures["auroc"] = auroc(sample for case in cases for sample in confidence_samples(*case))
+    if args.plain:
+        figures["seconds_alone"] = seconds_each(lambda text: extract(text, llm=out), list(texts[:TIMED]))
+        figures["plain_seconds"] = plain_seconds(list(texts[:TIMED]))
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="+", type=Path)
-    parser.add_argument("--adapters", type=Path, required=True)
-    parser.add_argument("--model", default="smollm2-135m")
-    parser.add_argument("--plain", action="store_true", help=f"also time a plain peft loop of {PLAIN_EPOCHS} epochs")
+    parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--model")
+    parser.add_argument("--plain", action="store_true", help="also time single texts, beside a plain encoder")
     args = parser.parse_args()
     for folder in args.sets:
-        figures: dict[str, Any] = {"set": folder.name}
-        out, examples = args.adapters / folder.name, lines(folder / "examples.jsonl")
-        if not out.exists():
-            began = time.process_time()
-            learn(examples, json.loads((folder / "schema.json").read_bytes()), llm=args.model, out=out)
-            figures["learn_seconds"] = time.process_time() - began
-        if args.plain:
-            figures["plain_seconds"] = plain_loop_seconds(args.model, examples)
-        cases, began = lines(folder / "cases.jsonl"), time.process_time()
-        rows = extract_many([case["text"] for case in cases], llm=out)
-        figures["seconds_a_text"] = (time.process_time() - began) / len(cases)
-        judged = [judge(row.value, case["expected"])[1] for row, case in zip(rows, cases, strict=True)]
-        for name, some in (("f1", judged), ("f1_first_40", judged[:40])):
-            figures[name] = sum(by_field(some).values(), Counts()).figures()["f1"]
-        print(json.dumps(figures), flush=True)
+        print(json.dumps(measure(folder, args.models / folder.name, args)), flush=True)
 
 
 if __name__ == "__main__":

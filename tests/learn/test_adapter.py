@@ -26,7 +26,7 @@ def copied(report, tmp_path):
 
 
 def test_it_learns(report):
-    assert (report.trained_on, report.held_back) == (27, 9)
+    assert (report.trained_on, report.held_back) == (36, 9)
     assert report.f1.after > max(report.f1.before, 0.8) and report.is_better
     assert set(report.fields) == {"kind", "name"}
 
@@ -89,7 +89,7 @@ def test_a_damaged_file_is_named(copied, name):
 
 
 def test_a_newer_format_is_refused(copied):
-    (copied / "tenon.json").write_text('{"version": 2}')
+    (copied / "tenon.json").write_text('{"version": 3}')
     with pytest.raises(ModelLoadError, match="Upgrade Tenon"):
         extract(TEXT, llm=copied)
 

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from workflows.core.scores import Counts
 from workflows.engine.adapter import Calibration
-from workflows.learn.calibration import fit_calibration, threshold_for
-from workflows.learn.report import Change, LearningReport
+from workflows.learn.calibration import fit_calibration, score
+from workflows.learn.dataset import TrainingExample
+from workflows.learn.report import LearningReport
 
 
 def test_calibration_recovers_the_chance_of_being_right():
@@ -23,20 +23,24 @@ def test_calibration_keeps_the_order_whatever_it_is_shown(samples):
     assert 0 <= line(0.0) <= line(0.4) < line(0.6) <= line(1.0) <= 1
 
 
-ROWS = [(0.2, Counts(2, 2, 0)), (0.5, Counts(2, 2, 1)), (0.7, Counts(2, 2, 2)), (0.9, Counts(4, 4, 4))]
+def scored(sure_and_right, before=None):
+    examples = [TrainingExample(text="t", expected={"城市": "a"}, reply=None) for _ in sure_and_right]
+    records = [
+        {"value": {"城市": "a" if right else "b"}, "confidence": {"/城市": sure}, "error": None, "needs_review": False}
+        for sure, right in sure_and_right
+    ]
+    scores, calibration = score(examples, records if before else None, records, 0.9)
+    return LearningReport(folder="x", **dict(scores)), calibration
 
 
-@pytest.mark.parametrize(("wanted", "least", "share"), [(0.7, 0, 0.2), (0.8, 0.5, 0.4), (0.95, 0.7, 0.6)])
-def test_the_threshold_is_the_lowest_that_is_precise_enough(wanted, least, share):
-    found = threshold_for(ROWS, 5, wanted)  # The fifth row failed.
-    assert (found.min_confidence, found.review_share) == pytest.approx((least, share))
+def test_the_threshold_is_in_calibrated_confidence():
+    report, calibration = scored([(0.99, True)] * 60 + [(0.9, False)] * 20)
+    assert calibration(0.9) < report.threshold.min_confidence <= calibration(0.99)
+    assert report.threshold.is_suggested and report.threshold.review_share == 0.25
+    assert [one.wrong_fields for one in report.scored] == [[]] * 60 + [["城市"]] * 20
 
 
-def test_a_report_says_so_when_nothing_was_gained():
-    same = Change(values=4, before=0.5, after=0.5)
-    counts = {"trained_on": 10, "held_back": 2, "model_labelled": 0, "held_back_model_labelled": 0}
-    report = LearningReport(
-        folder="x", f1=same, fields={"城市": same}, threshold=threshold_for(ROWS[:2], 2, 0.9), **counts
-    )
-    assert "no better than examples in the prompt" in str(report)
-    assert "No threshold reaches a precision of 90%" in str(report)
+def test_no_threshold_is_advised_from_two_cases():
+    report, _ = scored([(0.99, True)] * 2, before=True)
+    assert not report.threshold.is_suggested and "--min-confidence" not in str(report)
+    assert "too few to suggest a threshold" in str(report) and "no better than examples in the prompt" in str(report)

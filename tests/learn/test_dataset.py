@@ -9,8 +9,8 @@ from openpyxl import load_workbook
 
 from workflows.cli.extract import main as extract_command
 from workflows.core.errors import UsageError
-from workflows.learn.augmentation import QuoteSwapper
 from workflows.learn.dataset import DatasetReader, TrainingExample, hold_back
+from workflows.learn.methods.augmentation import QuoteSwapper
 from workflows.llm import ScriptedLLM, registry
 from workflows.shape.kinds import shape_of
 

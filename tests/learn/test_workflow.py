@@ -10,7 +10,8 @@ from tests.learn.toy import EXAMPLES, SCHEMA
 from workflows.cli.learn import main
 from workflows.engine.model import loading
 from workflows.extract import UsageError, extract, extract_many
-from workflows.learn import LearningProgressEvent, LearningWorkflow, job, learn
+from workflows.learn import LearningProgressEvent, LearningWorkflow, learn, workflow
+from workflows.learn.methods import lora
 from workflows.llm import ScriptedLLM
 from workflows.review import Reviewer
 from workflows.runs import recording
@@ -45,7 +46,7 @@ def test_the_command_is_seeded_and_never_overwrites_unasked(command, out):
         2,
         f"error: {out} already exists. Name another folder, or replace it with --overwrite.\n",
     )
-    assert json.loads(command(FEW, "--overwrite", "--json")[1])["trained_on"] == 10
+    assert json.loads(command(FEW, "--overwrite", "--json")[1])["trained_on"] == 12
     assert file.read_bytes() == weights
     assert command(FEW, "--overwrite", "--seed", "1")[0] == 0 and file.read_bytes() != weights
     (out / "notes.txt").touch()
@@ -66,7 +67,7 @@ def test_it_learns_what_the_review_queue_settled(command):
             result = extract(example["text"], SCHEMA, llm=llm, min_confidence=0.5)
         Reviewer().correct(result.run_id, example["expected"])
     scores = json.loads(command([], "--from-review", "--json")[1])
-    assert scores["trained_on"] + scores["held_back"] == len(FEW)
+    assert (scores["trained_on"], scores["method"]) == (len(FEW), "lora")
 
 
 def test_a_teachers_confident_results_are_kept_and_marked(base, out):
@@ -81,14 +82,14 @@ def test_a_teachers_confident_results_are_kept_and_marked(base, out):
 def test_a_failure_leaves_the_earlier_adapter_whole(base, out, monkeypatch):
     learn(FEW, SCHEMA, llm=base, out=out, epochs=1)
     files = {file: file.read_bytes() for file in out.iterdir()}
-    monkeypatch.setattr(job, "score_held_back", lambda *_: 1 / 0)
+    monkeypatch.setattr(workflow, "score", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         learn(FEW, SCHEMA, llm=base, out=out, epochs=2, overwrite=True)
     assert {file: file.read_bytes() for file in out.parent.glob("*/*")} == files
 
 
 async def test_cancelling_stops_training_and_writes_nothing(base, out, monkeypatch):
-    ended, train, loop = asyncio.Event(), job.train, asyncio.get_running_loop()
+    ended, train, loop = asyncio.Event(), lora.train, asyncio.get_running_loop()
 
     def watched(*arguments):
         try:
@@ -96,7 +97,7 @@ async def test_cancelling_stops_training_and_writes_nothing(base, out, monkeypat
         finally:
             loop.call_soon_threadsafe(ended.set)
 
-    monkeypatch.setattr(job, "train", watched)
+    monkeypatch.setattr(lora, "train", watched)
     handler = LearningWorkflow(SCHEMA, llm=base, out=out, epochs=10_000).run(examples=FEW)
     async for event in handler.stream_events():
         if isinstance(event, LearningProgressEvent) and event.done == 2:
@@ -109,7 +110,7 @@ async def test_cancelling_stops_training_and_writes_nothing(base, out, monkeypat
 def test_it_learns_to_quote_numbers(base, out):
     examples = [{"text": f"Ada has {count} red fox", "expected": {"count": count}} for count in range(11, 35)]
     report = learn(examples, "count:quoted[int]", llm=base, out=out, epochs=8)
-    assert report.trained_on == 20
+    assert report.trained_on == 24
     assert extract("Ada has 3万 red fox", llm=report).value == {"count": 30_000}
 
 
@@ -139,4 +140,4 @@ def test_one_copy_of_the_model_is_held_at_a_time(base, out, tmp_path, monkeypatc
 
     monkeypatch.setattr(loading, "read_weights", watched)
     learn(FEW, SCHEMA, llm=shutil.copytree(base, tmp_path / "unused"), out=out, epochs=1)
-    assert held == [0, 0, 0] and not any(one() for one in copies)
+    assert held == [0, 0, 0, 0] and not any(one() for one in copies)

@@ -1,6 +1,6 @@
 """Train a small model on labelled examples, so that it is good at one extraction job.
 
-It prints F1 before and after on examples that it holds back, and writes a folder to use as --model.
+It chooses a method, prints F1 on examples that the model had not seen, and writes a folder to use as --model.
 Exit codes: 0 done, 1 training failed, 2 misuse or bad examples, 130 interrupted.
 """
 
@@ -14,10 +14,10 @@ from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
 
 _EXAMPLES = """examples:
-  python -m workflows.learn examples.jsonl --schema schema.json --model smollm2-135m --out my-extractor
+  python -m workflows.learn examples.jsonl --schema schema.json --out my-extractor
   python -m workflows.learn corrected.xlsx --column body --schema TicketInfo --out my-extractor
   python -m workflows.learn --from-review --schema TicketInfo --out my-extractor
-  python -m workflows.learn texts.csv --teacher qwen2.5-7b --schema TicketInfo --model qwen2.5-1.5b --out my-extractor
+  python -m workflows.learn texts.csv --teacher qwen2.5-7b --schema TicketInfo --out my-extractor
   python -m workflows.extract tickets.csv --model my-extractor"""
 
 
@@ -26,19 +26,30 @@ def build_parser() -> Parser:
     add, share = parser.add_argument, flags.fraction
     add("examples", nargs="*", metavar="EXAMPLES", help="JSONL, or a corrected table; with --teacher, any texts")
     flags.add_schema_flags(parser)
-    flags.add_model_flag(parser)
-    add("--out", metavar="FOLDER", required=True, help="where to write the adapter")
-    add("--overwrite", action="store_true", help="replace the adapter that is there")
+    add("--method", choices=("auto", "encoder", "crf", "lora"), help="what to train (default: auto)")
+    add("--model", metavar="NAME", help="the base model for lora (default: TENON_MODEL), or the encoder")
+    add("--out", metavar="FOLDER", required=True, help="where to write the learnt model")
+    add("--overwrite", action="store_true", help="replace the learnt model that is there")
     add("--from-review", action="store_true", help="also learn what the review queue has settled")
     add_store_flag(parser)
     add("--teacher", metavar="NAME", help="a larger model, to label the texts that have no label")
     add("--teacher-confidence", metavar="P", type=share, help="keep only its results with every field this sure")
-    add("--instructions", metavar="TEXT", help="words for the learnt prompt")
+    add("--instructions", metavar="TEXT", help="words for lora's prompt, and the teacher's")
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
     flags.add_encoding_flag(parser)
-    add("--epochs", metavar="N", type=flags.positive_int, help="passes over the examples (default: by their number)")
-    add("--hold-back", metavar="P", type=share, help="the share of examples to score on (default: 0.15)")
+    add(
+        "--epochs",
+        metavar="N",
+        type=flags.positive_int,
+        help="lora's passes over the examples (default: by their number)",
+    )
+    add(
+        "--hold-back",
+        metavar="P",
+        type=share,
+        help="the share of examples to score on (default: 0.2 a fold; lora: 0.15)",
+    )
     add("--precision", metavar="P", type=share, help="for the suggested --min-confidence (default: 0.95)")
     add("--seed", metavar="N", type=int, help="for the examples held back, and for training (default: 0)")
     add("--json", action="store_true", help="print the scores as JSON")
@@ -58,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from workflows.learn.api import run_with_progress
     from workflows.learn.dataset import BadExamplesError
-    from workflows.learn.job import LearningOptions
+    from workflows.learn.options import LearningOptions
     from workflows.learn.workflow import LearningWorkflow
 
     given = vars(args) | {"llm": args.model, "from_review": args.from_review and (args.store or True)}
@@ -71,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             say(f"error: {problem}")
         return MISUSE
     if args.json:
-        print_json(report.model_dump(mode="json"), indent=2)
+        print_json(report.model_dump(mode="json", exclude={"scored"}), indent=2)
     else:
         print(report)
     return 0

@@ -1,4 +1,4 @@
-"""A learnt extractor's folder: a PEFT adapter, and the file that says what it was trained for."""
+"""A learnt extractor's folder: its weights, and the file that says what it was trained for."""
 
 import hashlib
 import json
@@ -6,22 +6,32 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from workflows.core.errors import ModelLoadError, one_line
 from workflows.engine.request import AdjustmentName
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added the methods `encoder` and `crf`. A LoRA adapter is still written as version 1."""
 MANIFEST, WEIGHTS, PEFT_CONFIG, TAGGER = "tenon.json", "adapter_model.safetensors", "adapter_config.json", "tagger.crf"
+HEADS, FIELDS = "heads.safetensors", "fields.json"
 _EDGE = 1e-6
+
+Method = Literal["lora", "encoder", "crf"]
 
 
 class Base(BaseModel):
     source: str
     digest: str
     """Of its weights, so that a copy in another place is known to be the same model."""
+
+    def mismatch(self, folder: Path, found: str) -> str:
+        return (
+            f"{folder} was trained on the base model {self.source}, and the weights of {found} are not those "
+            'that it had. Name a copy of them as "base" in models.yaml, or train again on this one.'
+        )
 
 
 class LearntPrompt(BaseModel):
@@ -51,7 +61,9 @@ def log_odds(probability: float) -> float:
 
 class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     version: int = FORMAT_VERSION
-    base: Base
+    method: Method = "lora"
+    base: Base | None = None
+    """A CRF has none."""
     json_schema: dict[str, Any] = Field(validation_alias="schema", serialization_alias="schema")
     prompt: LearntPrompt = LearntPrompt()
     tagger: TaggerFields | None = None
@@ -69,6 +81,11 @@ class Adapter:
     manifest: Manifest
     digest: str
     """Changes whenever the folder is trained again."""
+
+    @property
+    def is_tagger(self) -> bool:
+        """It runs as a TaggerBackend, not on the engine."""
+        return self.manifest.method != "lora"
 
     def checked(self, name: str) -> bytes:
         """The bytes of one of its files."""

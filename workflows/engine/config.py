@@ -56,10 +56,19 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
         return self.source.startswith(("http://", "https://"))
 
 
+class LearningModels(BaseModel, extra="forbid"):
+    """What `learn` starts from: for `zh`, `en` and `other`, a list in order of preference."""
+
+    encoders: dict[str, list[str]] = {}
+    sentence_encoders: dict[str, list[str]] = {}
+    bases: dict[str, list[str]] = {}
+
+
 class Catalog(BaseModel, extra="forbid"):
     version: int = FORMAT_VERSION
     auto: list[str] = []
     embeddings: list[str] = []
+    learning: LearningModels = LearningModels()
     models: dict[str, ModelConfig] = {}
 
     def find(self, name: str) -> ModelConfig:
@@ -91,8 +100,11 @@ def _read(file: Path, below: Catalog) -> Catalog:
             inherited = {"adjustments": below.find(str(entry.get("source") or name)).adjustments}
             entry = models.get(str(name), inherited) | _anchored(entry, file)
         models[str(name)] = entry
+    if isinstance(own := data.get("learning"), dict) and all(isinstance(one, dict) for one in own.values()):
+        lists = below.learning.model_dump()
+        data["learning"] = lists | {kind: lists.get(kind, {}) | by_language for kind, by_language in own.items()}
     try:
-        return Catalog.model_validate({"auto": below.auto, "embeddings": below.embeddings, **data, "models": models})
+        return Catalog.model_validate({**dict(below), **data, "models": models})
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{file}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -1,4 +1,4 @@
-"""Labelled examples → a LoRA adapter that makes a small model good at one job."""
+"""Labelled examples → a small model that is good at one job."""
 
 from typing import TYPE_CHECKING
 

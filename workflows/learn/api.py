@@ -1,4 +1,4 @@
-"""learn and alearn: one call from examples to an adapter."""
+"""learn and alearn: one call from examples to a learnt model."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from workflows.extract.api import outcome_of
 from workflows.extract.batch.summary import shows_progress
 from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent
-from workflows.learn.job import LearningOptions
+from workflows.learn.options import LearningOptions
 from workflows.learn.report import LearningReport
 from workflows.learn.workflow import LearningWorkflow
 
@@ -29,7 +29,7 @@ def learn(
     progress: bool | None = None,
     **options: Unpack[LearningOptions],
 ) -> LearningReport:
-    """Train an adapter for `schema`, and write it to the folder `out`, which then works as `llm=`.
+    """Train a small model for `schema`, and write it to the folder `out`, which then works as `llm=`.
 
     `examples` is a JSONL file, a table, a DataFrame, or a list of files or of {"text", "expected"}.
     `progress` shows bars on stderr. By default they appear only in a terminal or a notebook.

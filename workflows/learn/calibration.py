@@ -1,40 +1,67 @@
-"""What the held-back examples show: F1 before and after, a calibration, and a threshold for review."""
+"""What the held-back examples show: F1, a calibration, and a threshold for review."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from workflows.core import pointer
-from workflows.core.scores import Counts, by_field, confidence_samples, judge
+from workflows.core.scores import (
+    Counts,
+    ThresholdSuggestion,
+    by_field,
+    confidence_samples,
+    judge,
+    row_confidence,
+    suggest_threshold,
+)
 from workflows.engine.adapter import Calibration, log_odds
 from workflows.extract.batch.item import Record
 from workflows.learn.dataset import Dataset
-from workflows.learn.report import Change, Scores, Threshold
+from workflows.learn.report import Change, ScoredExample, Scores, Threshold
 
 _REGULARISATION = 1.0  # Towards no correction, which decides where the examples are too few to.
 _LEAST_SLOPE = 0.05
 
 
-def score_held_back(
-    examples: Dataset, before: list[Record], after: list[Record], trained_on: Dataset, precision: float
+def score(
+    examples: Dataset, before: list[Record] | None, after: list[Record], precision: float
 ) -> tuple[Scores, Calibration]:
-    old, new = (
-        by_field(judge(record["value"], one.expected)[1] for record, one in zip(records, examples, strict=True))
-        for records in (before, after)
-    )
-    answered = [(record, one.expected) for record, one in zip(after, examples, strict=True) if not record["error"]]
-    calibration = fit_calibration([sample for record, expected in answered for sample in _samples(record, expected)])
+    """`after` holds the results of models that had not seen these examples."""
+    pairs = list(zip(after, examples, strict=True))
+    judged = [judge(record["value"], one.expected)[1] for record, one in pairs]
+    old = by_field(judge(record["value"], one.expected)[1] for record, one in zip(before or (), examples, strict=False))
+    new = by_field(judged)
+    samples = [sample for record, one in pairs if not record["error"] for sample in _samples(record, one.expected)]
+    calibration = fit_calibration(samples)
+    weakest = [None if (sure := row_confidence(record)) is None else calibration(sure) for record in after]
+    rows = [(sure, sum(counts.values(), Counts())) for sure, counts in zip(weakest, judged, strict=True)]
+    suggestion = suggest_threshold(rows, precision)
     scores = Scores(
-        trained_on=len(trained_on),
+        trained_on=0,
         held_back=len(examples),
-        model_labelled=sum(one.labelled_by is not None for one in (*trained_on, *examples)),
+        model_labelled=0,
         held_back_model_labelled=sum(one.labelled_by is not None for one in examples),
         f1=_change(sum(old.values(), Counts()), sum(new.values(), Counts())),
         fields={name: _change(old.get(name, Counts()), new.get(name, Counts())) for name in sorted({*old, *new})},
-        threshold=threshold_for([_row(*pair, calibration) for pair in answered], len(examples), precision),
+        threshold=_threshold(suggestion),
+        advice=suggestion.message,
+        scored=[
+            ScoredExample(text=one.text, expected=one.expected, found=record["value"], wrong_fields=_wrong(counts))
+            for (record, one), counts in zip(pairs, judged, strict=True)
+        ],
     )
     return scores, calibration
+
+
+def _wrong(counts: dict[str, Counts]) -> list[str]:
+    return [name for name, one in counts.items() if not one.found == one.expected == one.right]
+
+
+def _threshold(suggestion: ThresholdSuggestion) -> Threshold:
+    if (point := suggestion.point) is None:
+        return Threshold(wanted=suggestion.wanted, min_confidence=1, precision=0, review_share=1, is_suggested=False)
+    figures = {"min_confidence": point.min_confidence, "precision": point.precision, "review_share": point.review_share}
+    return Threshold.model_validate({"wanted": suggestion.wanted, **figures})
 
 
 def _change(old: Counts, new: Counts) -> Change:
@@ -66,21 +93,3 @@ def fit_calibration(samples: list[tuple[float, bool]]) -> Calibration:
         step = np.linalg.solve(curve, inputs.T @ (chances - right) + _REGULARISATION * (line - start))
         line = min((line - step / 2**halvings for halvings in range(12)), key=loss)
     return Calibration(slope=round(max(float(line[0]), _LEAST_SLOPE), 4), offset=round(float(line[1]), 4))
-
-
-def _row(record: Record, expected: Any, calibration: Calibration) -> tuple[float, Counts]:
-    weakest = min((one for one in record["confidence"].values() if one is not None), default=0.0)
-    counts = sum(judge(record["value"], expected)[1].values(), Counts())
-    return -1.0 if record["needs_review"] else calibration(weakest), counts
-
-
-def threshold_for(rows: list[tuple[float, Counts]], total: int, wanted: float) -> Threshold:
-    """The lowest that is precise enough, or else the most precise. Each row has its weakest confidence."""
-    options = []
-    for least in sorted({0.0, *(math.floor(weakest * 1000) / 1000 for weakest, _ in rows if weakest >= 0)}):
-        passed = [counts for weakest, counts in rows if weakest >= least]
-        if (precision := sum(passed, Counts()).figures()["precision"]) is not None:
-            share = 1 - len(passed) / total
-            options.append(Threshold(wanted=wanted, min_confidence=least, precision=precision, review_share=share))
-    nothing = Threshold(wanted=wanted, min_confidence=1.0, precision=0.0, review_share=1.0)
-    return max(options, key=lambda one: min(one.precision, wanted), default=nothing)

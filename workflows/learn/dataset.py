@@ -26,7 +26,7 @@ from workflows.shape.shape import Shape
 log = logging.getLogger(__name__)
 
 MIN_EXAMPLES, MAX_EXAMPLES = 10, 50_000
-_MOST_HELD_BACK = 200
+_HELD_BACK, _MOST_HELD_BACK = 0.15, 200
 _PROBLEMS_SHOWN = 20
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -191,9 +191,9 @@ def check_count(count: int, which: str = "different examples") -> None:
         raise UsageError(f"There are {count} {which}; learning needs at least {MIN_EXAMPLES}, and does well with 100.")
 
 
-def hold_back(examples: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+def hold_back(examples: Dataset, share: float | None, seed: int) -> tuple[Dataset, Dataset]:
     """Those to train on, and those to score on. People's labels are the better test, so they are held back first."""
     shuffled = random.Random(seed).sample(examples, len(examples))
     shuffled.sort(key=lambda example: example.labelled_by is not None)
-    count = min(max(round(share * len(examples)), 2), _MOST_HELD_BACK)
+    count = min(max(round((_HELD_BACK if share is None else share) * len(examples)), 2), _MOST_HELD_BACK)
     return shuffled[count:], shuffled[:count]

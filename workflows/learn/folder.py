@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workflows.core.errors import UsageError
-from workflows.engine.adapter import MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
+from workflows.engine.adapter import FIELDS, HEADS, MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
 from workflows.learn.dataset import Dataset
 
 LABELS = "model-labelled.jsonl"
-_OURS = {MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, LABELS}
+_MODEL_FILES = (PEFT_CONFIG, WEIGHTS, TAGGER, HEADS, FIELDS)
+_OURS = {MANIFEST, LABELS, *_MODEL_FILES}
 
 
 def check_out(out: Path, overwrite: bool) -> None:
@@ -55,7 +56,7 @@ def write_labels(draft: Path, examples: Dataset) -> None:
 def write_manifest(draft: Path, manifest: Manifest) -> None:
     """Write the manifest, with the digest of each file that a model is made from."""
     (draft / "README.md").unlink(missing_ok=True)  # peft's is a form to fill in.
-    present = [name for name in (PEFT_CONFIG, WEIGHTS, TAGGER) if (draft / name).is_file()]
+    present = [name for name in _MODEL_FILES if (draft / name).is_file()]
     files = {name: hashlib.sha256((draft / name).read_bytes()).hexdigest() for name in present}
     (draft / MANIFEST).write_text(manifest.model_copy(update={"files": files}).model_dump_json(indent=2), "utf-8")
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
+from workflows.engine.adapter import adapter_in
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import temporary_backend
 from workflows.extract.batch.item import Item, Record, run_item
@@ -33,7 +34,8 @@ async def extract_all(
 @asynccontextmanager
 async def _loaded(model: "LLMLike | ModelConfig") -> AsyncIterator[LLMLike]:
     config = (await asyncio.to_thread(resolve, os.fspath(model)))[1] if isinstance(model, str | os.PathLike) else model
-    if isinstance(config, ModelConfig) and not config.is_remote:
+    adapter = adapter_in(config.source) if isinstance(config, ModelConfig) else None
+    if isinstance(config, ModelConfig) and not config.is_remote and not (adapter and adapter.is_tagger):
         async with temporary_backend(config) as backend:
             yield backend
     else:

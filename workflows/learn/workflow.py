@@ -1,4 +1,4 @@
-"""LearningWorkflow: check the examples, train, evaluate, save."""
+"""LearningWorkflow: check the examples, choose a method, train, evaluate, save."""
 
 import asyncio
 import itertools
@@ -10,20 +10,25 @@ from typing import Any, Literal, Unpack
 from workflows import Context, Workflow, step
 from workflows.events import StartEvent, StopEvent
 from workflows.learn import folder
+from workflows.learn.calibration import score
 from workflows.learn.dataset import hold_back
 from workflows.learn.events import (
     AdapterEvaluatedEvent,
     AdapterTrainedEvent,
     ExamplesCheckedEvent,
     LearningProgressEvent,
+    LoraChosenEvent,
+    ModelTrainedEvent,
+    TaggerChosenEvent,
     TextsReadEvent,
 )
-from workflows.learn.job import LearningJob, LearningOptions, StartProgress
+from workflows.learn.job import LearningJob
+from workflows.learn.options import CheckedOptions, LearningOptions, StartProgress
 from workflows.shape.kinds import shape_of
 
 
 class LearningWorkflow(Workflow):
-    """Examples in, an adapter's folder out: `await workflow.run(examples=...)` gives a LearningReport.
+    """Examples in, a learnt model's folder out: `await workflow.run(examples=...)` gives a LearningReport.
 
     The arguments are those of `learn`.
     """
@@ -39,7 +44,7 @@ class LearningWorkflow(Workflow):
         given: dict[str, Any] = dict(options)
         own = {name: given.pop(name) for name in options if name in LearningOptions.__annotations__}
         super().__init__(timeout=timeout, **given)
-        self._job = LearningJob(shape_of(schema), Path(out).expanduser().resolve(), **own)
+        self._job = LearningJob(shape_of(schema), Path(out).expanduser().resolve(), CheckedOptions(**own))
 
     @step
     async def check_examples(self, ev: StartEvent) -> ExamplesCheckedEvent | TextsReadEvent:
@@ -53,23 +58,56 @@ class LearningWorkflow(Workflow):
         return ExamplesCheckedEvent(examples=await self._job.label(ev.texts, ev.labelled, _progress(ctx, "labelling")))
 
     @step
-    async def train(self, ctx: Context, ev: ExamplesCheckedEvent) -> AdapterTrainedEvent:
-        """Hold some examples back, and train a LoRA adapter on the rest."""
-        examples, held_back = hold_back(ev.examples, self._job.hold_back, self._job.seed)
+    async def choose_method(self, ev: ExamplesCheckedEvent) -> TaggerChosenEvent | LoraChosenEvent:
+        """A tagger can learn fields that stand in the text or are choices. Anything else needs a language model."""
+        if not isinstance(plan := await asyncio.to_thread(self._job.plan, ev.examples), str):
+            return TaggerChosenEvent(examples=ev.examples, fields=plan)
+        base = await asyncio.to_thread(self._job.base_for, ev.examples)
+        return LoraChosenEvent(examples=ev.examples, base=base, reason=plan)
+
+    @step
+    async def train_tagger(self, ctx: Context, ev: TaggerChosenEvent) -> ModelTrainedEvent:
+        """Cross-validate the CRF with and without an encoder, and train the better one on all the examples."""
         with folder.discarded_on_error(folder.new_draft(self._job.out)) as draft:
             folder.write_labels(draft, ev.examples)
-            used = await self._job.train(examples, draft, _progress(ctx, "training"))
-        return AdapterTrainedEvent(draft=str(draft), trained_on=used, held_back=held_back)
+            scores, calibration = await self._job.train_tagger(
+                ev.fields, ev.examples, draft, _progress(ctx, "training")
+            )
+        return ModelTrainedEvent(draft=str(draft), scores=scores, calibration=calibration)
+
+    @step
+    async def train(self, ctx: Context, ev: LoraChosenEvent) -> AdapterTrainedEvent:
+        """Hold some examples back, and train a LoRA adapter on the rest."""
+        examples, held_back = hold_back(ev.examples, self._job.options.hold_back, self._job.options.seed)
+        with folder.discarded_on_error(folder.new_draft(self._job.out)) as draft:
+            folder.write_labels(draft, ev.examples)
+            used = await self._job.train_adapter(ev.base, examples, draft, _progress(ctx, "training"))
+        return AdapterTrainedEvent(
+            base=ev.base, reason=ev.reason, draft=str(draft), trained_on=used, held_back=held_back
+        )
 
     @step
     async def evaluate(self, ctx: Context, ev: AdapterTrainedEvent) -> AdapterEvaluatedEvent:
         """Score the adapter, and its base with examples in the prompt, on what was held back. Calibrate on it too."""
         with folder.discarded_on_error(ev.draft) as draft:
-            scores, calibration = await self._job.score(draft, ev.trained_on, ev.held_back, _progress(ctx, "scoring"))
-        return AdapterEvaluatedEvent(draft=ev.draft, scores=scores, calibration=calibration)
+            results = await self._job.adapter(ev.base).results(
+                draft, ev.trained_on, ev.held_back, _progress(ctx, "scoring")
+            )
+            scores, calibration = score(ev.held_back, *results, self._job.options.precision)
+        scores.base, scores.reason, examples = ev.base, ev.reason, ev.trained_on + ev.held_back
+        return AdapterEvaluatedEvent(
+            examples=examples, base=ev.base, draft=ev.draft, scores=scores, calibration=calibration
+        )
 
     @step
-    async def save(self, ev: AdapterEvaluatedEvent) -> StopEvent:
+    async def train_on_all(self, ctx: Context, ev: AdapterEvaluatedEvent) -> ModelTrainedEvent:
+        """Train the adapter again, now with the examples that were held back."""
+        with folder.discarded_on_error(ev.draft) as draft:
+            used = await self._job.train_adapter(ev.base, ev.examples, draft, _progress(ctx, "training"))
+        return ModelTrainedEvent(draft=ev.draft, scores=ev.scores.trained(used), calibration=ev.calibration)
+
+    @step
+    async def save(self, ev: ModelTrainedEvent) -> StopEvent:
         """Move the whole folder to its place."""
         return StopEvent(result=await asyncio.to_thread(self._job.save, Path(ev.draft), ev.scores, ev.calibration))
 

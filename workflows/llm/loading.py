@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from workflows.core import settings
+from workflows.engine.adapter import adapter_in
 from workflows.llm.resolution import resolve
 
 if TYPE_CHECKING:
@@ -17,6 +18,11 @@ def load_llm(name: str | os.PathLike[str] | None = None) -> "LLM":
         from workflows.llm.remote.llm import RemoteLLM
 
         return RemoteLLM(name, config)
+    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+        from workflows.llm.taggers.backend import TaggerBackend
+        from workflows.llm.taggers.llm import TaggerLLM
+
+        return TaggerLLM(TaggerBackend(adapter, config))
     from workflows.llm.local import LocalLLM
 
     return LocalLLM(model_name=name)

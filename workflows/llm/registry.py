@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
-from workflows.engine.adapter import MANIFEST
+from workflows.engine.adapter import MANIFEST, adapter_in
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.llm.resolution import config_for_weights, folder_of, modified_at, resolve, settings_stamp
 
@@ -115,6 +115,10 @@ def _make_backend(asked: str) -> Backend:
         from workflows.llm.remote.backend import RemoteBackend
 
         return RemoteBackend(name, config)
+    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+        from workflows.llm.taggers.backend import TaggerBackend
+
+        return TaggerBackend(adapter, config)
     from workflows.engine.instances import load
 
     return load(config)[1].backend(config)

@@ -3,7 +3,8 @@
 import json
 import logging
 import sys
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
 
@@ -29,7 +30,9 @@ _FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 def base_of(config: ModelConfig) -> str:
     """The source of the whole weights: for an adapter, its base model's."""
     adapter = adapter_in(config.source)
-    return config.source if adapter is None else load_catalog().find(config.base or adapter.manifest.base.source).source
+    if adapter is None or adapter.manifest.base is None:
+        return config.source
+    return load_catalog().find(config.base or adapter.manifest.base.source).source
 
 
 def fetch(source: str) -> Path:
@@ -46,7 +49,7 @@ def download_size(source: str) -> int:
 def _local_folder(source: str) -> Path | None:
     if not (folder := Path(source).expanduser()).is_dir():
         return _cached(source)
-    if not (folder / "config.json").is_file():
+    if not any((folder / name).is_file() for name in ("config.json", MANIFEST)):
         raise ModelLoadError(f"{source} is not a model's folder: it has no config.json, nor a {MANIFEST}.")
     return folder
 
@@ -75,24 +78,33 @@ def _cached(source: str) -> Path | None:
 
 def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
     """A transformers model and its tokenizer."""
-    folder, adapter = fetch(base_of(config)), adapter_in(config.source)
+    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+        raise ModelLoadError(f"{config.source} is not a language model. Give it as llm=, or use load_llm().")
+    folder = fetch(base_of(config))
     if adapter is not None:
         lora.check(adapter, base_of(config), folder)
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    if not sys.stderr.isatty():
-        transformers_logging.disable_progress_bar()
     try:
-        tokenizer = AutoTokenizer.from_pretrained(folder)
-        model = _from_pretrained(_as_stored(config, folder), folder, model_kwargs)
+        with bars_only_in_a_terminal():
+            tokenizer = AutoTokenizer.from_pretrained(folder)
+            model = _from_pretrained(_as_stored(config, folder), folder, model_kwargs)
     except TenonError:
         raise
     except Exception as error:  # A damaged or foreign folder fails in many ways, in several libraries.
         problem = "does not fit in memory; use a smaller one" if is_out_of_memory(error) else "cannot be loaded"
         raise ModelLoadError(f'The model "{config.source}" {problem}: {one_line(error)}') from error
+    return model if adapter is None else lora.merged(model, adapter), tokenizer
+
+
+@contextmanager
+def bars_only_in_a_terminal() -> Iterator[None]:
+    had_bars = transformers_logging.is_progress_bar_enabled()
+    if not sys.stderr.isatty():
+        transformers_logging.disable_progress_bar()
+    try:
+        yield
     finally:
         if had_bars:
             transformers_logging.enable_progress_bar()
-    return model if adapter is None else lora.merged(model, adapter), tokenizer
 
 
 def _from_pretrained(config: ModelConfig, folder: Path, given: dict[str, Any]) -> Any:

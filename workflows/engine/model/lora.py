@@ -26,11 +26,8 @@ def check(adapter: Adapter, base: str, folder: Path) -> None:
     """Before the base's weights are read, which takes a while."""
     for name in (PEFT_CONFIG, WEIGHTS):
         adapter.checked(name)
-    if digest_of(folder) != (own := adapter.manifest.base).digest:
-        raise ModelLoadError(
-            f"{adapter.folder} was trained on the base model {own.source}, and the weights of {base} are not those "
-            'that it had. Name a copy of them as "base" in models.yaml, or train again on this one.'
-        )
+    if (own := adapter.manifest.base) is not None and digest_of(folder) != own.digest:
+        raise ModelLoadError(own.mismatch(adapter.folder, base))
 
 
 def merged(model: Any, adapter: Adapter) -> Any:

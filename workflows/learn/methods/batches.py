@@ -12,8 +12,8 @@ from workflows.engine.adapter import LearntPrompt
 from workflows.engine.decoding.teacher_forcing import TrainingSequence, teacher_force
 from workflows.engine.tokenizer import ChatTokenizer
 from workflows.extract.adapter import learnt_messages
-from workflows.learn.augmentation import QuoteSwapper
 from workflows.learn.dataset import Dataset, TrainingExample
+from workflows.learn.methods.augmentation import QuoteSwapper
 from workflows.llm.backend import Request
 from workflows.shape.shape import Shape
 

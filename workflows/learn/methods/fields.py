@@ -1,0 +1,129 @@
+"""Which of a schema's fields a tagger finds in the text and which it chooses, judged by the schema and the examples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from workflows.core import pointer
+from workflows.core.errors import UsageError
+from workflows.core.quotes import Range
+from workflows.llm.taggers.fields import ChoiceField, Fields, TaggedField
+from workflows.shape.outline import VERBATIM, Node, items_of, required_of, types_of, values_of
+from workflows.shape.quoted import QuoteType, ValueSource, bare_range
+from workflows.shape.shape import Shape
+
+_FOUND_SHARE = 0.75  # Of a plain field's values. If fewer stand in their texts, the field is not tagged.
+_EXAMPLES_A_VALUE = 4  # A plain field whose values recur this often is a choice, as a rating is.
+_SHARED, _REPEATING = 0.6, 0.1  # Of the examples in which a field has several values.
+_MAX_DEPTH = 8
+
+
+class UntaggableError(UsageError):
+    """The schema has a field that only a language model can write. The message names it."""
+
+
+def values_at(expected: Any, place: str) -> list[Any]:
+    """The values of the field at `place`, which has `*` for the items of a list."""
+    found = [expected]
+    for part in pointer.split(place):
+        found = [
+            item
+            for one in found
+            for key, item in pointer.children(one)
+            if key == part or (part == "*" and isinstance(key, int))
+        ]
+    return [one for one in found if one is not None]
+
+
+def choice_in(expected: Any, choice: ChoiceField) -> int:
+    """The index of an example's value. Where it has none to give, this is the index that torch ignores."""
+    values = [one for one in values_at(expected, choice.place) if one in choice.values] or [None]
+    return choice.values.index(values[0]) if values[0] in choice.values else -100
+
+
+def places_in(source: ValueSource, value: Any, kind: QuoteType) -> list[Range]:
+    if kind.kind == "string":
+        return source.find(str(value))
+    return [bare_range(mention) for mention in source.mentions_of(value, kind)]
+
+
+def fields_of(shape: Shape[Any], examples: list[tuple[ValueSource, Any]]) -> Fields:
+    """Raises UntaggableError."""
+    planner = _Planner(shape, examples, Fields())
+    planner.add(shape.json_schema, "", is_required=True)
+    if not (planner.fields.tagged or planner.fields.choices):
+        raise UntaggableError("the schema names no fields")
+    return planner.fields
+
+
+@dataclass
+class _Planner:
+    shape: Shape[Any]
+    examples: list[tuple[ValueSource, Any]]
+    fields: Fields
+
+    def add(self, node: Any, place: str, is_required: bool, is_marked: bool = False) -> None:
+        outline = self.shape.outline
+        branches = [one for one in outline.branches(node) if types_of(one) != ["null"]]
+        kinds = {kind for one in branches for kind in types_of(one)} - {"null"}
+        is_marked = is_marked or any(one.get(VERBATIM) for one in branches)
+        missing: Any = "null" if outline.allows_null(node) else "guess" if is_required else "omit"
+        if not branches:
+            self.fields.choices.append(ChoiceField(place=place, values=[None]))
+        elif all(values_of(one) or set(types_of(one)) - {"null"} == {"boolean"} for one in branches):
+            self._add_choice(place, [value for one in branches for value in values_of(one) or (False, True)], missing)
+        elif not kinds & {"object", "array"} and (
+            types := [kind for one in branches for kind in QuoteType.all_of(one)]
+        ):
+            self._add_scalar(place, min(types, key=lambda one: one.kind == "string"), is_marked, missing)
+        elif len(branches) > 1 or len(kinds) > 1 or place.count("/") > _MAX_DEPTH:
+            raise UntaggableError(f"{_name(place)} can take several shapes")
+        elif kinds == {"object"}:
+            self._add_object(branches[0], place, missing)
+        elif "/*" in place or items_of(branches[0])[0]:
+            raise UntaggableError(f"{_name(place)} is a tuple, or a list inside a list")
+        else:
+            self.add(items_of(branches[0])[1], f"{place}/*", True, is_marked)
+
+    def _add_object(self, branch: Node, place: str, missing: Any) -> None:
+        if not branch.get("properties") or "/*/" in place or "*" in branch["properties"]:
+            raise UntaggableError(f"{_name(place)} is an object with free keys, or one inside a record")
+        if missing != "guess" and not place.endswith("/*"):
+            self.fields.optional_objects[place] = missing
+        for name, node in branch["properties"].items():
+            self.add(node, pointer.child(place, name), name in required_of(branch))
+
+    def _add_choice(self, place: str, values: list[Any], missing: str) -> None:
+        if "/*/" in place:
+            raise UntaggableError(f"{_name(place)} is not quoted from the text, and is inside a list of records")
+        values = list({pointer.to_json(one): one for one in values if one is not None}.values())
+        if place.endswith("/*"):
+            self.fields.choices += [ChoiceField(place=place, values=[None, one]) for one in values]
+        else:
+            may_lack = missing != "guess" or any(pointer.within(place, one) for one in self.fields.optional_objects)
+            values = [None, *values] if may_lack else values
+            self.fields.choices.append(ChoiceField(place=place, values=values, omits_null=missing == "omit"))
+
+    def _add_scalar(self, place: str, kind: QuoteType, is_marked: bool, missing: Any) -> None:
+        given = [(source, values_at(expected, place)) for source, expected in self.examples]
+        values = [(source, one) for source, some in given for one in some if one != ""]
+        if is_marked or sum(bool(places_in(*one, kind)) for one in values) >= _FOUND_SHARE * len(values):
+            several = [some for _, some in given if len(some) > 1]
+            counts = [(len(set(map(str, some))), len(some)) for some in several]
+            field = TaggedField(
+                place=place,
+                type=kind,
+                is_verbatim=is_marked,
+                when_missing="blank" if any("" in some for _, some in given) else missing,
+                joins_lines=not is_marked and not any("\n" in str(one) for _, one in values),
+                is_shared="/*/" in place and sum(kinds == 1 for kinds, _ in counts) > _SHARED * len(counts),
+                repeats=sum(kinds < items for kinds, items in counts) > _REPEATING * len(counts),
+            )
+            self.fields.tagged.append(field)
+        elif len({pointer.to_json(one) for _, one in values}) * _EXAMPLES_A_VALUE <= len(values):
+            self._add_choice(place, [one for _, some in given for one in some], missing)
+        else:
+            raise UntaggableError(f"{_name(place)} is free text, or a value that the texts do not hold")
+
+
+def _name(place: str) -> str:
+    return ".".join(part for part in pointer.split(place) if part != "*") or "the value"

@@ -1,0 +1,86 @@
+"""TaggerBackend: a learnt tagger that answers as a language model would, with JSON and its probabilities."""
+
+import asyncio
+import math
+from collections.abc import AsyncGenerator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+
+from workflows.core import pointer
+from workflows.core.cursor import Cursor
+from workflows.core.errors import ModelError
+from workflows.core.records import Usage
+from workflows.engine.adapter import Adapter
+from workflows.engine.config import ModelConfig
+from workflows.llm.backend import Delta, ModelInfo, Reply, Request
+from workflows.llm.taggers.decoding import decode, plain, probabilities
+from workflows.llm.taggers.heads import Prediction
+from workflows.llm.taggers.model import TaggerModel
+from workflows.llm.taggers.sample import Sample
+from workflows.shape.kinds import shape_of
+from workflows.shape.quoted import ValueSource
+
+_WINDOW = 200_000  # A tagger has no window. The workflow splits a text by this, which bounds the memory.
+_BATCH_CHARACTERS = 50_000
+
+
+class TaggerBackend:
+    def __init__(self, adapter: Adapter, config: ModelConfig) -> None:
+        self._tagger, self._outline = TaggerModel.load(adapter, config), shape_of(adapter.manifest.json_schema).outline
+        self.model = ModelInfo(
+            name=config.source,
+            window=_WINDOW,
+            max_tokens=config.max_tokens,
+            constrained=True,
+            adapter=str(adapter.folder),
+            adapter_digest=adapter.digest,
+        )
+        self._waiting: SimpleQueue[tuple[Request, Future[Reply]]] = SimpleQueue()
+        self._worker = ThreadPoolExecutor(1, "tenon-tagger")
+
+    async def info(self) -> ModelInfo:
+        return self.model
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        if request.tools:
+            raise ModelError(f"{self.model.name} only extracts its own schema. Tools need a language model.")
+        future: Future[Reply] = Future()
+        self._waiting.put((request, future))
+        self._worker.submit(self._answer_waiting)
+        reply = await asyncio.wrap_future(future)
+        yield Delta(text=reply.text)
+        yield reply
+
+    def _answer_waiting(self) -> None:
+        """The texts that have come meanwhile go through the encoder together."""
+        batch, size = [], 0
+        while size < _BATCH_CHARACTERS and not self._waiting.empty():
+            request, future = self._waiting.get()
+            if future.set_running_or_notify_cancel():
+                batch.append((request, future))
+                size += len(_text_of(request))
+        try:
+            samples = [Sample.of(ValueSource(_text_of(one), one.context), self._tagger.fields) for one, _ in batch]
+            for (request, future), sample, found in zip(batch, samples, self._tagger.predict(samples), strict=True):
+                future.set_result(self._reply(request, sample, found))
+        except Exception as error:
+            for _, future in batch:
+                if not future.done():
+                    future.set_exception(error)
+
+    def _reply(self, request: Request, sample: Sample, prediction: Prediction) -> Reply:
+        decoded = decode(sample.words, prediction, self._tagger.fields, request.reject)
+        text, known = pointer.to_json(self._outline.as_written(plain(decoded))), probabilities(decoded)
+        text, cursor = text.encode(errors="backslashreplace").decode(), Cursor()  # For half of a surrogate pair.
+        # A key that the schema's default filled in was left out for want of a value.
+        logprobs = [
+            (start, end, math.log(max(known.get(place, 1.0), 1e-9)))
+            for place, start, end in cursor.feed(text) + cursor.close()
+            if text[start] not in "[{" or end == start + 2
+        ]
+        usage = Usage(prompt_tokens=len(sample.words), completion_tokens=self.model.count(text))
+        return Reply(text=text, logprobs=logprobs, usage=usage, model=self.model.name)
+
+
+def _text_of(request: Request) -> str:
+    return request.messages[-1].content if request.source is None else request.source

@@ -3,7 +3,8 @@
     python scripts/benchmarks/adjustments.py SETS/* --model smollm2-360m --limit 40 --examples --replies replies.jsonl
 
 A set is a folder with schema.json, cases.jsonl and examples.jsonl. Replies are kept in the --replies file. One is used
-again wherever the adjustments that differ did not touch it, so each further run costs little.
+again wherever the adjustments that differ did not touch it, so each further run costs little. The
+seconds of CPU mean something only for a run that finds no saved replies.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import asyncio
 import copy
 import hashlib
 import json
+import time
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -89,6 +91,7 @@ async def measure(folder: Path, backend: AdjustedBackend, args: argparse.Namespa
     examples, cases = lines(folder / "examples.jsonl"), lines(folder / "cases.jsonl")[: args.limit]
     if args.tune:
         examples, cases = examples[: -args.limit], examples[-args.limit :]
+    started = time.process_time()
     rows = await aextract_many(
         [case["text"] for case in cases],
         schema_of(folder, args.quoted),
@@ -98,6 +101,7 @@ async def measure(folder: Path, backend: AdjustedBackend, args: argparse.Namespa
         max_attempts=args.max_attempts,
         concurrency=args.concurrency,
     )
+    seconds = time.process_time() - started
     same = loosely if args.loose else lambda data: data
     counts, samples, failed, read = Counts(), [], 0, 0
     for record, case in zip(rows.records(), cases, strict=True):
@@ -111,7 +115,7 @@ async def measure(folder: Path, backend: AdjustedBackend, args: argparse.Namespa
                 pointer.to_json(record["value"] or record["error"]), "\n    expected", pointer.to_json(case["expected"])
             )
     figures = counts.figures() | {"auroc": auroc(samples), "read": read / sum(len(case["text"]) for case in cases)}
-    return {name: one and round(one, 3) for name, one in figures.items()} | {"failed": failed}
+    return {name: one and round(one, 3) for name, one in figures.items()} | {"failed": failed, "cpu": round(seconds)}
 
 
 async def main() -> None:

@@ -123,7 +123,7 @@ def test_on_weak_evidence_the_model_reads_the_two_best_clauses(index):
 
 
 async def test_with_no_clause_it_declines_without_the_model_and_offers_the_question(index):
-    workflow = AskWorkflow(index, llm=ScriptedLLM([]))
+    workflow = AskWorkflow(index, llm=ScriptedLLM([]), min_evidence=0.7)
     answer = await workflow.run(question="Can I bring a parrot?")
     assert (answer.answered, answer.needs_review, answer.quotes, answer.review_id) == (False, True, [], None)
     answer = await record(workflow).run(question="可以养鹦鹉吗", user=USER)

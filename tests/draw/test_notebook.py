@@ -39,7 +39,7 @@ def cell(request, visit, tmp_path):
 
 
 def test_a_result(cell):
-    marks = cell(extract(TEXT, Ticket, llm=llm(1))).locator("mark")
+    marks = cell(extract(TEXT, Ticket, llm=llm(2))).locator("mark")
     expect(marks).to_have_text(["成都市", HOSTILE])
     expect(marks.first).to_have_css("background-color", "rgba(90, 140, 240, 0.2)")
 

@@ -71,9 +71,11 @@ async def test_awq_and_gptq_equal_their_rounded_weights(method, on_gpu, tokenize
     assert capsys.readouterr().out == ""
 
 
-async def test_bitsandbytes_quantises_full_weights_and_reads_its_own_checkpoints(model_folder, tokenizer, tmp_path):
+async def test_bitsandbytes_quantises_full_weights_and_reads_its_own_checkpoints(tokenizer, tmp_path):
     bitsandbytes = pytest.importorskip("bitsandbytes")
-    config = ModelConfig(source=str(model_folder), device="cpu", dtype="float32", quantization="bitsandbytes")
+    make_model("qwen2", tokenizer, hidden_size=GROUP, intermediate_size=2 * GROUP).save_pretrained(tmp_path / "full")
+    tokenizer.save_pretrained(tmp_path / "full")
+    config = ModelConfig(source=str(tmp_path / "full"), device="cpu", dtype="float32", quantization="bitsandbytes")
     model, _ = loading.read_weights(config)
     assert isinstance(model.model.layers[0].mlp.up_proj, bitsandbytes.nn.Linear4bit)
     model.save_pretrained(tmp_path)

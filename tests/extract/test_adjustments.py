@@ -29,7 +29,7 @@ def test_a_model_with_no_adjustments_keeps_its_answer():
 def test_a_dropped_echo_is_recorded_and_leaves_the_result_no_surer():
     result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING], "drop_echoes"), min_confidence=0.35)
     assert result.value == Trip(city="Lyon", country=None, start="Lyon", stops=["Nice"])
-    assert result.confidence == {"/city": 0.8, "/country": 0.25, "/start": 0.1, "/stops/0": 0.4, "/stops": 0.3}
+    assert result.confidence == {"/city": 0.8, "/country": 0.1875, "/start": 0.033333, "/stops/0": 0.4, "/stops": 0.3}
     assert result.adjustments == [
         Adjustment(pointer="/country", rule="drop_echoes", old="Lyon", old_confidence=0.25),
         Adjustment(pointer="/stops", rule="drop_echoes", old="Lyon", old_confidence=0.3),
@@ -54,7 +54,7 @@ def test_an_adjustment_is_still_recorded_after_a_retry_of_another_field():
     second = scored({"city": "Lyon", "country": None, "start": "Nice", "stops": ["Nice"]})
     result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING, second], *ALL), validators=[from_nice])
     assert [one.pointer for one in result.adjustments] == ["/country", "/stops"]
-    assert result.confidence["/country"] == 0.25
+    assert result.confidence["/country"] == 0.1875
 
 
 def test_without_examples_unlikely_quotes_and_copied_items_are_dropped():
@@ -62,7 +62,7 @@ def test_without_examples_unlikely_quotes_and_copied_items_are_dropped():
     value = {"a": ["Lyon"], "b": ["Lyon"], "c": ["Lyon"], "d": "Nice"}
     llm = constrained(lambda _: scored(value, a_0=0.5, b_0=0.95, d=0.01), *ALL)
     result = extract(text, schema, llm=llm)
-    assert (result.value, result.confidence["/d"]) == ({"a": ["Lyon"], "b": [], "c": [], "d": None}, 0.01)
+    assert (result.value, result.confidence["/d"]) == ({"a": ["Lyon"], "b": [], "c": [], "d": None}, 0.0099)
     assert extract(text, schema, llm=llm, examples=[{"text": text, "expected": value}]).value == {**value, "a": []}
 
 

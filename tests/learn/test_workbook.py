@@ -98,7 +98,7 @@ def test_a_renamed_sheet_is_not_passed_over(after):
 
 
 def test_a_list_that_is_too_long_for_its_cell_is_read_from_the_sheet(batch, tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MAX_CELL_CHARACTERS", 100)
+    monkeypatch.setattr(writing, "MAX_CELL_CHARACTERS", 90)
     file = batch.save(tmp_path / "bills.xlsx")
     assert load_workbook(file)["Results"]["G2"].value.endswith("…")
     assert [bill.lines for bill in read(file)[0]] == [lines(LAMPS, LIGHT), lines(CHAIRS)]

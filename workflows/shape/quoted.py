@@ -114,7 +114,9 @@ class ValueSource(Source):
         if field.kind != "string" and (mentions := self.mentions_of(written, field)):
             clearest = min((field.readings(one) for one in mentions), key=len)
             others = [field.as_json(one) for one in clearest if not self._is_reading(written, one)]
-            return QuoteMatch(written, [bare_range(one) for one in mentions], tuple(others))
+            has_its_type = isinstance(written, str) == (field.kind in ("date", "decimal"))
+            value = written if has_its_type else field.as_json(Decimal(str(written)))
+            return QuoteMatch(value, [bare_range(one) for one in mentions], tuple(others))
         raise QuoteError(self._why_not(written, field, places))
 
     @staticmethod

@@ -25,7 +25,7 @@ from workflows.shape.shape import Shape
 
 MAX_CLAUSES = 3
 MIN_PROBABILITY = 0.9
-_WORTH_READING = 0.5  # Of the least evidence: below it, the model is not asked.
+_WORTH_READING = 0.6  # Of the least evidence: below it, the model is not asked.
 _READ_ON_WEAK_EVIDENCE = 2  # A right clause is then seldom further down, and each more is a chance of a wrong yes.
 _RUNNER_UP = 0.75  # Of the best clause's score: below it, a clause needs the model's word.
 _CLAUSE_TOKENS = 1200

@@ -45,6 +45,7 @@ def adjust(
         if name in rules:
             left = [one for one in ranked if not any(pointer.within(one[1], gone) for gone in dropped)]
             dropped |= dict.fromkeys(rule(_Reply(shape, data, source, left)), name)
+    scores = _discounted(quotes, scores, source, dropped) if "drop_echoes" in rules else scores
     return _without(data, scores, dropped) if dropped else (data, scores, [])
 
 
@@ -83,8 +84,7 @@ def _echoes(reply: _Reply) -> Iterator[str]:
     """Doubtful quotes whose words a likelier field of the same object has taken, wherever they stand in the text."""
     taken: dict[str, list[tuple[str, Range]]] = defaultdict(list)
     for sure, place, words in reply.quotes:
-        name, places = pointer.field_of(place), reply.source.find(words)
-        holder = pointer.parent(pointer.parent(place) if name.endswith("*") else place)
+        name, places, holder = pointer.field_of(place), reply.source.find(words), _holder(place)
         others = [one for other, one in taken[holder] if other != name]
         free = [one for one in places if not any(_takes(other, one, reply.source.text) for other in others)]
         if places and not free and sure < SURE and _is_optional(reply, place):
@@ -122,6 +122,24 @@ def _deflated(quotes: list[tuple[str, str]], likely: dict[str, float]) -> dict[s
     return deflated
 
 
+def _discounted(
+    quotes: list[tuple[str, str]], scores: dict[str, Evidence], source: Source, dropped: Collection[str]
+) -> dict[str, Evidence]:
+    """A model grows sure of words that it keeps writing. An echo that stays shares its confidence with those before."""
+    discounted, fields = dict(scores), defaultdict[tuple[str, str], set[str]](set)
+    for place, words in quotes:
+        (written := fields[_holder(place), words]).add(pointer.field_of(place))
+        surplus, sure = len(written) - len(source.find(words)), scores[place].confidence
+        if surplus > 0 and sure is not None and place not in dropped:
+            discounted[place] = scores[place].model_copy(update={"confidence": round(sure / (1 + surplus), 6)})
+    return discounted
+
+
+def _holder(place: str) -> str:
+    """The object that has this value as a field, or as an item of one."""
+    return pointer.parent(pointer.parent(place) if pointer.field_of(place).endswith("*") else place)
+
+
 def _is_optional(reply: _Reply, place: str) -> bool:
     outline, above = reply.shape.outline, pointer.parent(place)
     if isinstance(pointer.get(reply.data, above), list):
@@ -132,14 +150,14 @@ def _is_optional(reply: _Reply, place: str) -> bool:
 def _without(
     data: Any, scores: Mapping[str, Evidence], dropped: Mapping[str, str]
 ) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
-    """Dropped fields become null and dropped items go. What is left is no surer than what stood there."""
+    """Dropped fields become null and dropped items go. A gap is doubtful, whether its quote was likely or not."""
     evidence, adjustments = {}, []
 
     def note(old: str, value: Any, place: str) -> float | None:
         known = (scores[at].confidence for at, _ in pointer.leaves(value, old) if at in scores)
         confidence = min((one for one in known if one is not None), default=None)
         adjustments.append(Adjustment(pointer=place, rule=dropped[old], old=value, old_confidence=confidence))
-        return confidence
+        return confidence and round(confidence * (1 - confidence), 6)
 
     def rebuilt(value: Any, old: str, new: str) -> Any:
         if old in dropped:

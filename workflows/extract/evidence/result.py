@@ -1,6 +1,7 @@
 """A valid reply and what the run has found out about it → the Extraction."""
 
 from typing import Any
+from unicodedata import normalize
 
 from workflows.core import pointer
 from workflows.core.errors import FieldError
@@ -106,10 +107,16 @@ def _evidence(
     leaves: dict[str, Any], origins: dict[str, str], written: dict[str, Any], known: dict[str, Evidence]
 ) -> dict[str, Evidence]:
     """For each leaf of the result. What the model wrote and the result hides is still judged, at its own pointer."""
-    known = {place: one for place, one in known.items() if place in written and one.value == written[place]}
+    # The model may have written a key or an enum's value in Unicode's composed form.
+    by_words = {_composed(place, one.value): one for place, one in known.items()}
+    known = {place: by_words[key] for place, leaf in written.items() if (key := _composed(place, leaf)) in by_words}
     used = set(origins.values())
     hidden = {place: one for place, one in known.items() if place not in used and place not in leaves}
     return hidden | {place: known.get(origin, Evidence()) for place, origin in origins.items()}
+
+
+def _composed(place: str, leaf: Any) -> str:
+    return normalize("NFC", pointer.to_json([place, leaf]))
 
 
 def _caps(

@@ -3,11 +3,16 @@ site_name: Tenon
 nav:
   - Start:
       - index.md
+      - tutorial.md
+      - installing.md
   - Extract:
       - extract.md
       - schemas.md
+      - values.md
       - batches.md
       - files.md
+      - invoices.md
+      - contracts.md
       - minutes.md
       - labelling.md
       - learn.md

@@ -54,6 +54,8 @@ def reply_to(request):
         found = next((words for words in ("不得请年假", "奖金上限", "$180", "$200") if words in clause[1]), None)
         return json.dumps({"answers": found is not None, "quote": found})
     if request.tools:
+        if "unreachable" in last.content:
+            raise ModelError("The server at http://gpu7.invalid:8000/v1 answered 500.")
         calls = re.findall(r"!(\w+) (\S+)", last.content) if last.role == "user" else []
         # Two replicas' models need not agree.
         calls = [(name, int(id) if name == "pay" else id.replace("PID", str(os.getpid()))) for name, id in calls]
@@ -92,6 +94,15 @@ class Model:
 def refund(order_id: str) -> str:
     note(f"refund {order_id}")
     return "refunded"
+
+
+@tool(approvers=["supervisor"], self_approval=False)
+def waive(order_id: str, amount: int = 30) -> str:
+    if order_id == "closed":
+        raise ToolError("The account is closed.")
+    if order_id == "lost":
+        raise ConnectionError("No answer from http://fees.invalid:8080")
+    return "waived"
 
 
 @tool(risk="submit")
@@ -138,7 +149,7 @@ def main():
     logging.getLogger("workflows").setLevel(logging.INFO)
     patience = given.pop("approval_timeout", 3600)
     agent = support_agent(
-        llm=Model(), tools=[refund, pay, pack, track], store=given["store"], approval_timeout=patience
+        llm=Model(), tools=[refund, waive, pay, pack, track], store=given["store"], approval_timeout=patience
     )
     ask = asking() if given.pop("index", False) else None
     extraction = {"schema": "city:verbatim", "max_attempts": 2}

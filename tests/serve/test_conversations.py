@@ -100,3 +100,42 @@ def test_a_cached_answer_follows_the_askers_facts_the_day_and_the_index(server, 
     write(server.folder / "policies", {"finance/travel.md": FILES["finance/travel.md"].replace("$180", "$200")})
     build_index(server.folder / "policies", server.folder / "index", embedding=WordEmbedding())
     assert "$200" in ask()[1]
+
+
+def test_summaries_say_what_last_came_of_each_conversation_and_turns_keep_their_order(server, ana, bo, boss):
+    approval = ana.chat("Too dear !waive closed", "fee")[-2]
+    ana.chat("Any news?", "fee")
+    ana.chat("unreachable", "other")
+
+    def listed(person, search=""):
+        found = person.read(f"/v1/conversation-summaries?search={search}")
+        return [(one["id"], one["tool"], one["status"]) for one in found]
+
+    assert listed(ana) == [("other", None, "failed"), ("fee", "waive", "waiting")] and listed(bo) == []
+    boss.post(f"/v1/approvals/{approval['id']}", json={"approved": True}).raise_for_status()
+    assert listed(ana, "ACCOUNT dear") == [("fee", "waive", "failed")]
+    first, second = ana.read("/v1/conversations/fee")
+    assert (first["reply"], first["reason"], second["message"]) == (REPLY, "tool_failed", "Any news?")
+    assert "Not done: waive" in first["answer"]
+    assert [run["status"] for run in ana.read("/v1/runs")] == ["failed", "failed", "done", "resumed"]
+    assert [run["id"] for run in ana.read("/v1/runs?status=failed&search=dear")] == [first["run_id"]]
+    assert bo.get(f"/v1/runs?before={first['id']}").json() == {"error": f"There is no run {first['id']}."}
+
+
+def test_a_customer_is_told_no_address(server, ana, boss):
+    events = ana.chat("unreachable", "c") + ana.chat("!waive lost", "c")
+    boss.post(f"/v1/approvals/{events[-2]['id']}", json={"approved": True}).raise_for_status()
+    runs = [f"/v1/runs/{run['id']}{end}" for run in ana.read("/v1/runs") for end in ("", "/diagram")]
+    told = str(events) + "".join(ana.get(path).raise_for_status().text for path in ["/v1/conversations/c", *runs])
+    assert "The server at [address]" in told and "No answer from [address]" in told and ".invalid" not in told
+    assert "gpu7.invalid" in server.log and "fees.invalid" in server.log
+
+
+def test_a_turn_with_a_key_can_be_stopped(server, ana, bo):
+    with ana.streaming("/v1/chat/stream", {"message": f"hold:{(gate := unique())}", "conversation": "c"}, "k"):
+        server.wait_for(f"held {gate}")
+        assert bo.post("/v1/chat/stop", headers={"Idempotency-Key": "k"}).status_code == 204
+        assert f"stopped {gate}" not in server.ledger()
+        ana.post("/v1/chat/stop", headers={"Idempotency-Key": "k"}).raise_for_status()
+        assert ana.read("/v1/conversations/c")[0]["reason"] == "hung_up"
+    assert [run["status"] for run in ana.read("/v1/runs")] == ["cancelled"]

@@ -17,12 +17,15 @@ class HungUpError(ModelError):
     """The model was stopped, because nobody waits for its reply any more."""
 
 
+ERROR_KINDS: dict[str, tuple[type[Exception], ...]] = {
+    "hung_up": (HungUpError,),
+    "timeout": (WorkflowTimeoutError,),
+    "model": (ModelError, ModelLoadError, TooLongError),
+}
+
+
 def error_kind(error: BaseException) -> str | None:
-    if isinstance(error, HungUpError):
-        return "hung_up"
-    if isinstance(error, WorkflowTimeoutError):
-        return "timeout"
-    return "model" if isinstance(error, ModelError | ModelLoadError | TooLongError) else None
+    return next((kind for kind, types in ERROR_KINDS.items() if isinstance(error, types)), None)
 
 
 def status_of(state: TurnState, ending: Ending) -> tuple[Status, str | None]:

@@ -35,7 +35,6 @@ class TurnEnding(BaseModel):
     status: Status
     reason: str | None = None
     """The turn's own or, for an error, its kind."""
-    detail: str = ""
     report: str = ""
     """The lines that Tenon added after the model's answer."""
 

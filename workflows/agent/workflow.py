@@ -291,7 +291,7 @@ class GuardedAgent(Workflow):
         text = "\n\n".join(filter(None, [state.answer, facts]))
         status, reason = status_of(state, ev.ending)
         cause = state.error if reason == "error" and state.error else reason
-        ending = TurnEnding(status=status, reason=cause, detail=ev.detail, report=facts)
+        ending = TurnEnding(status=status, reason=cause, report=facts)
         await self._memory.close(state, text, ending, paused=ev.ending == "waiting")
         note_outcome(outcome_of(state, ending))
         if facts:

@@ -1,7 +1,7 @@
 """State that outlives a process: paused runs and conversations. Each user has ids of their own."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
@@ -11,6 +11,7 @@ from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import snapshots
 
 PAUSED, CONVERSATION = "paused run", "conversation"
+_PER_QUERY = 32
 
 
 class Snapshots:
@@ -45,6 +46,16 @@ class Snapshots:
         query = select(snapshots.c.id).where(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""))
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(snapshots.c.saved_at.desc())))
+
+    def latest(self, *, user: str | None, version: int = 1) -> Iterator[tuple[str, float, Any]]:
+        """The user's ids with their times and payloads, the last saved first. They are read a few at a time."""
+        ids = self.ids(user=user)
+        own = select(snapshots).filter_by(kind=self._kind, user=user or "").where(snapshots.c.version <= version)
+        for start in range(0, len(ids), _PER_QUERY):
+            some = own.where(snapshots.c.id.in_(ids[start : start + _PER_QUERY])).order_by(snapshots.c.saved_at.desc())
+            with self._database.reading() as connection:
+                rows = connection.execute(some).all()
+            yield from ((row.id, row.saved_at, row.payload) for row in rows)
 
     def _save(self, connection: Connection, id: str, payload: Any, user: str | None, version: int) -> None:
         state = {"version": version, "saved_at": time.time(), "payload": payload}

@@ -152,6 +152,11 @@ class ToolCallResponse(BaseModel):
     reason: str = ""
     result: Any = None
     approval_id: str | None = None
+    risk: str | None = None
+    answered_by: str | None = None
+    edits: dict[str, Any] = Field(default={}, description="The arguments that the approver changed.")
+    replaced: dict[str, Any] = Field(default={}, description="What those arguments were before.")
+    fallback_for: str | None = None
 
 
 class TurnResponse(BaseModel):
@@ -167,13 +172,6 @@ class TurnResponse(BaseModel):
     run_id: str | None
 
 
-class ExchangeResponse(BaseModel):
-    id: str
-    message: str
-    answer: str
-    calls: list[ToolCallResponse]
-
-
 class ApprovalResponse(BaseModel):
     id: str
     name: str
@@ -181,7 +179,30 @@ class ApprovalResponse(BaseModel):
     parameters: dict[str, Any] = Field(description="The JSON Schema of the arguments.")
     user: str
     approvers: list[str] = Field(description="The roles that may decide. With none, only `user` may.")
+    self_approval: bool = Field(description="False if `user` may not decide, whatever their roles.")
     expires_at: datetime
+
+
+class ExchangeResponse(BaseModel):
+    id: str
+    message: str
+    answer: str
+    reply: str = Field(description="The model's own words: `answer` without the lines that Tenon adds.")
+    status: Status
+    reason: str | None = Field(description="The turn's or, for an error, its kind: `model`, `timeout` or `hung_up`.")
+    calls: list[ToolCallResponse]
+    approvals: list[ApprovalResponse] = Field(description="Those of the calls that wait.")
+    started_at: float | None
+    run_id: str = Field(description="The last run that worked on the turn.")
+
+
+class ConversationResponse(BaseModel):
+    id: str
+    title: str = Field(description="The beginning of the first message.")
+    turns: int
+    updated_at: float
+    tool: str | None = Field(description="The call that waits for approval, or else the last one that needed it.")
+    status: Verdict | Status = Field(description="That call's or, without one, the last turn's.")
 
 
 class DecisionResponse(BaseModel):

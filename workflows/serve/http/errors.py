@@ -5,7 +5,8 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from workflows.core.errors import InputError, ModelError, ModelLoadError, ReplyError, SchemaError
+from workflows.core.addresses import hide_addresses
+from workflows.core.errors import InputError, ModelError, ModelLoadError, ReplyError, SchemaError, TooLongError
 from workflows.errors import WorkflowTimeoutError
 from workflows.runs.errors import ApprovalError, NotFoundError, StoreError
 
@@ -60,8 +61,12 @@ class ApiError(Exception):
         if isinstance(error, StoreError):
             logger.warning("%s", error)
             return cls(503, "The server cannot use its store. Try again later.")
+        message = str(error)
+        if isinstance(error, ModelError | ModelLoadError | TooLongError):
+            logger.warning("%s", error)
+            message = hide_addresses(message)
         for kind, status in _STATUSES:
             if isinstance(error, kind):
-                return cls(status, str(error))
+                return cls(status, message)
         logger.error("A request failed.", exc_info=error)
         return cls(500, INTERNAL_ERROR)

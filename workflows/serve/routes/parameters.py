@@ -29,6 +29,7 @@ ServiceDep = Annotated[Service, Depends(_service)]
 Id = Annotated[str, Path(pattern=ID)]
 Name = Annotated[str, Path(pattern=NAME)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Search = Annotated[str, Query(max_length=200, description="Only those that hold all of these words.")]
 KeyHeader = Annotated[
     str | None,
     Header(

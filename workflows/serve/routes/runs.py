@@ -1,19 +1,26 @@
 """The caller, their runs, and the runs' diagrams."""
 
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query
 from fastapi.responses import HTMLResponse
 
 from workflows.agent.user import User
+from workflows.core.addresses import hide_addresses
+from workflows.core.trace import RunStatus
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError
 from workflows.runs.run_record import RunRecord
 from workflows.runs.store.traces import RunSummary
-from workflows.serve.http.bodies import CallerResponse
-from workflows.serve.http.errors import ApiError
-from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
+from workflows.serve.http.bodies import ID, CallerResponse
+from workflows.serve.routes.parameters import Id, Limit, Search, ServiceDep, UserDep, router_for
 from workflows.serve.service import Service
 from workflows.shape.kinds import ready_made
 
 router = router_for("runs")
+
+_LIBRARY_EVENTS = ("StepFailedEvent", "StopEvent")
 
 
 @router.get("/me")
@@ -23,7 +30,7 @@ async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
         user=me.id,
         roles=me.roles,
         signed_in=not service.auth.is_open,
-        model=service.model.name,
+        model=service.model.name and hide_addresses(service.model.name),
         schemas=list(ready_made()),
         default_schema=service.extraction.default.shape.name,
         has_index=service.ask is not None,
@@ -31,9 +38,16 @@ async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
 
 
 @router.get("/runs")
-def list_runs(service: ServiceDep, me: UserDep, limit: Limit = 50) -> list[RunSummary]:
+def list_runs(
+    service: ServiceDep,
+    me: UserDep,
+    limit: Limit = 50,
+    search: Search = "",
+    status: RunStatus | None = None,
+    before: Annotated[str | None, Query(pattern=ID, description="The last run of the page before.")] = None,
+) -> list[RunSummary]:
     """The caller's own, the newest first."""
-    return service.store.runs.summaries(user=me.id, limit=limit)
+    return service.store.runs.summaries(user=me.id, limit=limit, search=search, status=status, before=before)
 
 
 @router.get("/runs/{id}", response_model=dict[str, object])
@@ -45,16 +59,31 @@ def get_run(id: Id, service: ServiceDep, me: UserDep) -> dict[str, object]:
 @router.get("/runs/{id}/diagram", response_class=HTMLResponse)
 def draw_run(id: Id, service: ServiceDep, me: UserDep) -> HTMLResponse:
     """The run as one HTML page that needs no network."""
-    return HTMLResponse(page_of(_run(service, me, id)), headers={"Content-Security-Policy": "sandbox allow-scripts"})
+    page = page_of(id, partial(_run, service, me))
+    return HTMLResponse(page, headers={"Content-Security-Policy": "sandbox allow-scripts"})
 
 
 def _run(service: Service, user: User, id: str) -> RunRecord:
     try:
         run = service.store.runs.load(id, user=user.id)
     except NotFoundError:
-        raise ApiError(404, f"There is no run {id}.") from None
+        raise NotFoundError(f"There is no run {id}.") from None  # Without the store's name.
+    run.options.pop("index", None)
+    _hide_the_operators_details(run)
+    return run
+
+
+def _hide_the_operators_details(run: RunRecord) -> None:
+    """The server's paths, code and addresses stand in errors, and in the name of a model that was given as a URL."""
     errors = [run.error, *(step.error for step in run.steps), *(call.error for call in run.model_calls())]
     for error in filter(None, [*errors, *(action.error for step in run.steps for action in step.actions)]):
-        error.traceback = ""  # The server's paths and code are the operator's.
-    run.options.pop("index", None)
-    return run
+        error.traceback, error.message = "", hide_addresses(error.message)
+    for call in run.model_calls():
+        call.model = hide_addresses(call.model)
+    events = [
+        event.data for step in run.steps for event in (step.input, *step.outputs) if event.name in _LIBRARY_EVENTS
+    ]
+    for record in (*run.models, run.result, *events, *(data.get("result") for data in events)):
+        if isinstance(record, dict):
+            texts = [name for name in ("name", "model", "exception") if isinstance(record.get(name), str)]
+            record.update({name: hide_addresses(record[name]) for name in texts})

@@ -89,6 +89,15 @@ class Admission:
                 else:
                     progress.abandoned.set()
 
+    async def stop(self, user: str, key: str) -> None:
+        """End a chat turn that has a key now, where it would wait for its client to come back."""
+        id = f"{digest(user, key)}.0"
+        if progress := self._active.get(id):
+            progress.abandoned.set()
+        else:  # Another replica may be running it.
+            self._cache.put(f"stopped {id}", True, user=user, expires_in=self._settings.linger)
+        await self.outcome_of(id)
+
     async def outcome_of(self, id: str) -> TaskOutcome | None:
         """Of a task on any replica, once it has one. None if there is no such task."""
         while stored := await asyncio.to_thread(self.durable.find, id):
@@ -213,8 +222,13 @@ class Admission:
         progress.finish(TaskOutcome.of(ApiError(503, _SHUTTING_DOWN)))
 
     async def _linger(self, progress: TaskProgress) -> None:
-        await asyncio.sleep(self._settings.linger)
-        if await asyncio.to_thread(self._cache.get, f"wanted {progress.id}", user=progress.task.user.id):
+        async def is_marked(word: str) -> bool:
+            return bool(await asyncio.to_thread(self._cache.get, f"{word} {progress.id}", user=progress.task.user.id))
+
+        deadline = time.monotonic() + self._settings.linger
+        while (left := deadline - time.monotonic()) > 0 and not await is_marked("stopped"):  # noqa: ASYNC110 (In the store.)
+            await asyncio.sleep(min(left, 1.0))
+        if left <= 0 and await is_marked("wanted"):
             progress.monitor = asyncio.create_task(self._linger(progress))
         else:
             progress.abandoned.set()

@@ -1,21 +1,25 @@
 """A turn of the agent. One that needs an approval pauses, and a delayed task resumes it after the decision."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from workflows.agent import events
 from workflows.agent.conversation.memory import FORMAT_VERSION
-from workflows.agent.ending import status_of
-from workflows.agent.state import Exchange, TurnState
+from workflows.agent.ending import ERROR_KINDS
+from workflows.agent.state import Exchange
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
+from workflows.core.addresses import hide_addresses
 from workflows.events import Event
 from workflows.llm.registry import wrapping_backends
 from workflows.runs.api import record
+from workflows.runs.errors import NotFoundError
 from workflows.runs.plain import plain
 from workflows.runs.scope import setting
 from workflows.runs.store import Store
+from workflows.serve.conversations import ending_of, exchanges_in
 from workflows.serve.http import bodies
 from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
@@ -52,10 +56,10 @@ class ChatWorker:
         id, conversation = task.body.get("turn", task.run_id), conversation_of(task)
         saved = None if progress.is_fresh else await asyncio.to_thread(self._saved, id, task.user)
         past = [] if progress.is_fresh else await asyncio.to_thread(self.exchanges, conversation, task.user)
-        if saved is not None:  # The message only names the run in a list.
-            turn = await self._turn(progress, resume=id, message=saved["message"], keep_roles=True, run_id=new_id())
+        if saved is not None:
+            turn = await self._turn(progress, resume=id, keep_roles=True, run_id=new_id())
         elif ended := next((exchange for exchange in past if exchange.id == id), None):
-            turn = _as_it_ended(ended, conversation, task.user)
+            turn = _as_it_ended(ended, conversation)
         elif task.kind == "resume":
             raise ApiError(404, "The turn has been deleted.")
         else:
@@ -63,16 +67,26 @@ class ChatWorker:
             turn = await self._turn(progress, **start, run_id=id if progress.is_fresh else new_id())
         for call in turn.waiting:
             progress.emit("approval", **await asyncio.to_thread(self._schedule_resume, turn, call, task.user))
+        turn.model = turn.model and hide_addresses(turn.model)
         return TaskOutcome(body=bodies.TurnResponse(**plain(dict(turn))).model_dump(mode="json"))
 
     def exchanges(self, conversation: str, user: User) -> list[Exchange]:
-        turns = self._store.conversations.load(conversation, user=user.id, version=FORMAT_VERSION)
-        return [Exchange.model_validate(turn) for turn in turns or []]
+        return exchanges_in(self._store.conversations.load(conversation, user=user.id, version=FORMAT_VERSION))
 
     def approval(self, id: str) -> bodies.ApprovalResponse:
         found = self._store.approvals.get(id)
-        parameters = self.agent.tools[found.tool].shown.json_schema
-        return bodies.ApprovalResponse(**found.model_dump(), name=found.tool, parameters=parameters)
+        tool = self.agent.tools[found.tool]
+        rules: dict[str, Any] = {"parameters": tool.shown.json_schema, "self_approval": tool.self_approval}
+        return bodies.ApprovalResponse(**found.model_dump(), name=found.tool, **rules)
+
+    def approvals_of(self, turn: Exchange) -> list[bodies.ApprovalResponse]:
+        """Those that its calls wait for, unless they were deleted or their tool is gone."""
+        found = []
+        for call in turn.calls:
+            if call.status == "waiting" and call.name in self.agent.tools:
+                with suppress(NotFoundError):
+                    found.append(self.approval(str(call.approval_id)))
+        return found
 
     def wake(self, approval_id: str) -> str:
         """Go on with its turn now. Returns the id of the task that does."""
@@ -123,9 +137,11 @@ class ChatWorker:
         return approval.model_dump(mode="json")
 
 
-def _as_it_ended(exchange: Exchange, conversation: str, user: User) -> Turn:
+def _as_it_ended(exchange: Exchange, conversation: str) -> Turn:
     """A turn that ended before its task could say so, or that an earlier decision's task has finished."""
-    state = TurnState(**dict(exchange), user=user, language="en")
-    status, reason = status_of(state, "answered")
+    ending = ending_of(exchange)
+    status, reason = ending.status, "error" if ending.reason in ERROR_KINDS else ending.reason
     calls = [call.with_(status="expired", cause="expired") if call.is_open else call for call in exchange.calls]
-    return Turn(text=exchange.answer, status=status, reason=reason, calls=calls, conversation=conversation, id=state.id)
+    return Turn(
+        text=exchange.answer, status=status, reason=reason, calls=calls, conversation=conversation, id=exchange.id
+    )

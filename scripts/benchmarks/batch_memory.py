@@ -5,6 +5,7 @@ python scripts/benchmarks/batch_memory.py extract_many|command|parquet ROWS
 """
 
 import csv
+import itertools
 import multiprocessing
 import resource
 import subprocess
@@ -20,15 +21,15 @@ REPLY = '{"city": "成都市", "urgency": 3}'
 MAX_GROWTH = 1.1
 
 
-def texts(rows: int) -> Iterator[str]:
-    return (f"订单{number}：" + "我在成都市，下单两周还没有发货，请尽快处理。" * 20 for number in range(rows))
+def texts(rows: int, sentences: int = 20) -> Iterator[str]:
+    return (f"订单{number}：" + "我在成都市，下单两周还没有发货，请尽快处理。" * sentences for number in range(rows))
 
 
 def write_parquet(path: Path, rows: int) -> None:
     """As one row group, which is how pandas writes up to a million rows."""
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(pyarrow.table({"id": range(rows), "text": list(texts(rows))}), path)
+    pyarrow.parquet.write_table(pyarrow.table({"id": range(rows), "text": list(texts(rows, 1))}), path)
 
 
 def run(way: str, rows: int, folder: Path) -> None:
@@ -37,7 +38,7 @@ def run(way: str, rows: int, folder: Path) -> None:
     from workflows.llm import ScriptedLLM
     from workflows.llm.registry import wrapping_backends
 
-    llm = ScriptedLLM(lambda messages: REPLY)
+    llm = ScriptedLLM(itertools.repeat(REPLY))
     if way == "extract_many":
         batch = extract_many(texts(rows), FIELDS, llm=llm, checkpoint=folder / "out.jsonl")
         assert sum(row.error is None for row in batch) == rows
@@ -47,14 +48,19 @@ def run(way: str, rows: int, folder: Path) -> None:
         writer = multiprocessing.get_context("spawn").Process(target=write_parquet, args=[folder / "in.parquet", rows])
         writer.start()
         writer.join()
-        files = [f"{folder}/in.parquet", f"--out={folder}/out.parquet"]
+        files = [f"{folder}/in.parquet", f"--out={folder}/out.parquet", "--no-record"]
     else:
         with (folder / "in.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerow(["text"])
             csv.writer(file).writerows([text] for text in texts(rows))
-        files = [f"{folder}/in.csv", f"--out={folder}/out.xlsx", f"--flow={folder}/out.html"]
+        files = [
+            f"{folder}/in.csv",
+            f"--out={folder}/out.xlsx",
+            f"--store={folder}/runs.db",
+            f"--flow={folder}/out.html",
+        ]
     with wrapping_backends(lambda named: llm.backend):  # No flag names a scripted model.
-        assert main([*files, f"--store={folder}/runs.db", "--fields", FIELDS]) == 0
+        assert main([*files, "--fields", FIELDS]) == 0
 
 
 def measure(way: str, rows: int) -> float:

@@ -10,7 +10,7 @@ COPY pyproject.toml constraints.txt README.md models.yaml ./
 COPY prompts prompts
 COPY schemas schemas
 COPY workflows workflows
-RUN pip install --no-cache-dir --constraint constraints.txt ".[postgres]" \
+RUN pip install --no-cache-dir --constraint constraints.txt ".[mcp,postgres]" \
     && useradd --create-home --uid 1000 tenon && install -d -o tenon /data
 
 USER tenon

@@ -96,8 +96,8 @@ def test_the_guides_example_gives_every_row_once_although_an_actor_is_killed(tmp
     monkeypatch.setattr(workflows.extract, "extract_dataset", scripted)
     monkeypatch.chdir(tmp_path)
     with local_ray(cpus=2):
-        example = {"__name__": "__main__"}
-        exec(re.search(r"```python\n(.*?)```", GUIDE.read_text("utf-8"), re.S)[1], example)
+        example = {}
+        exec(re.search(r"```python notest\n(.*?)```", GUIDE.read_text("utf-8"), re.S)[1], example)
         with pytest.raises(UsageError, match='no column "text"'):
             extract_dataset(example["tickets"])
 

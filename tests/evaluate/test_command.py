@@ -5,6 +5,9 @@ import pytest
 
 from tests.llm.chat_server import chat_server, chunk, failing, streamed
 from workflows.cli.evaluate import main
+from workflows.extract import extract
+from workflows.review import Reviewer
+from workflows.runs import recording
 
 CITY = {"type": ["string", "null"], "x-verbatim": True}
 SCHEMA = {"type": "object", "properties": {"city": CITY}, "required": ["city"]}
@@ -117,6 +120,8 @@ def test_a_failing_server_is_not_passed_off_as_a_score(server, trips, capsys):
         (None, ["--out", "sets/trips/cases.jsonl"], "File exists"),
         (None, ["--min-f1", "80"], "from 0 to 1"),
         (None, ["nowhere"], "no folder nowhere"),
+        (None, ["--report", "page.txt"], "ends in .html"),
+        (None, ["--min-confidence", "0.5"], "goes with --escalate-to"),
         (None, ["."], "holds no labelled set"),
     ],
 )
@@ -135,3 +140,26 @@ def test_misuse(server, trips, tmp_path, monkeypatch, capsys, cases, flags, mess
 def test_with_a_real_model(trips, small_model, capsys):
     assert main([trips, "--model", small_model, "--min-valid", "1", "--max-invented", "0", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["results"][0]["overall"]["tokens_out"] > 0
+
+
+def test_a_table_with_a_schema_and_what_changed(server, tmp_path, capsys):
+    (table := tmp_path / "checked.csv").write_text("id,body,city\nA,From Rome to Bern.,BERN\nB,I live in Oslo.,Oslo\n")
+    job = [str(table), "--fields", "city", "--column", "body", "--model", "poor", "--model", "good", "--json"]
+    assert main([*job, "--loose", "--min-row-accuracy", "0.6"]) == 1
+    out, err = capsys.readouterr()
+    poor, good = (result["sets"]["checked.csv"] for result in json.loads(out)["results"])
+    assert (poor["mistakes"], poor["change"], poor["threshold"]["point"]) == ({"wrong value": 1}, None, None)
+    assert poor["intervals"]["f1"][0] < poor["f1"] == 0.5
+    assert (good["change"]["f1"], good["change"]["better"], good["change"]["is_significant"]) == (0.5, ["A"], False)
+    assert err == "poor: row_accuracy is 0.5, which misses --min-row-accuracy 0.6.\n"
+    assert main([str(table), "--column", "body"]) == 2
+    assert "with a schema" in capsys.readouterr().err
+
+
+def test_what_the_review_queue_has_settled_can_be_scored(server, capsys):
+    assert main(["--from-review", "--fields", "city"]) == 2
+    assert "The review queue has no cases" in capsys.readouterr().err
+    with recording():
+        result = extract("From Rome to Bern.", "city", min_confidence=0.5)
+    Reviewer().correct(result.run_id, {"city": "Bern"})
+    assert main(["--from-review", "--fields", "city", "--min-f1", "1", "--model", "good"]) == 0

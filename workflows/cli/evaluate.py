@@ -1,24 +1,37 @@
-"""python -m workflows.evaluate FOLDER..."""
+"""Score a model on labelled cases: a set's folder, or a JSONL file or a corrected table with --schema.
+
+Exit codes: 0 done, 1 a threshold was missed or the model's server failed, 2 misuse, 130 interrupted.
+"""
 
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
+from workflows.cli.shared import flags
+from workflows.cli.shared.command import FAILED, MISUSE, Parser, command, print_json, say
 from workflows.cli.shared.flags import extraction_options, fraction, positive_int
 from workflows.cli.shared.progress import progress_bar
+from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
-from workflows.evaluate.kinds import THRESHOLDS
-from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, missed_thresholds
-from workflows.evaluate.runner import read_sets, run_configs
+from workflows.evaluate.evaluation import write_evaluations
+from workflows.evaluate.kinds import EXTRACTION, THRESHOLDS
+from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, evaluations_of, missed_thresholds
+from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
+from workflows.extract.batch.inputs import ReadOptions
+from workflows.learn.dataset import BadExamplesError
 
 BUILT_IN = "built-in"
 _PER_CONFIG = ("examples", "prompts")  # These flags mean more here than the options of the same name.
+_EXAMPLES = """examples:
+  python -m workflows.evaluate corrected.xlsx --schema TicketInfo --report report.html
+  python -m workflows.evaluate cases.jsonl --model qwen2.5-7b --examples examples.jsonl --model my-extractor
+  python -m workflows.evaluate all-sets/ --examples --min-f1 0.8"""
 
 
 def _count(text: str) -> int:
@@ -28,9 +41,15 @@ def _count(text: str) -> int:
 
 
 def parser() -> Parser:
-    parser = Parser("evaluate", "Score a model on labelled sets. Exits with 1 if a threshold is missed.")
+    parser = Parser("evaluate", __doc__, epilog=_EXAMPLES)
     add = parser.add_argument
-    add("folders", metavar="FOLDER", nargs="*", type=Path, help="a labelled set, or a folder of them")
+    add("folders", metavar="CASES", nargs="*", type=Path, help="a set, a folder of sets, or a labelled table or JSONL")
+    flags.add_schema_flags(parser)
+    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
+    flags.add_encoding_flag(parser)
+    add("--from-review", action="store_true", help="also score what the review queue has settled")
+    add_store_flag(parser)
     add("--limit", metavar="N", type=positive_int, help="use only the first N cases of each set")
     add(
         "--model", metavar="NAME", action="append", help="repeat it to compare models (default: TENON_MODEL, else auto)"
@@ -46,6 +65,12 @@ def parser() -> Parser:
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--locale", metavar="NAME", help="how the texts write numbers and dates, such as de or en-GB")
     add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
+    add("--on", metavar="DATE", type=flags.iso_date, help='the date that "next Wednesday" is counted from')
+    add("--escalate-to", metavar="NAME", help="score a cascade: a larger model, for results below --min-confidence")
+    add("--min-confidence", metavar="P", type=fraction, help="the threshold of that cascade")
+    add("--loose", action="store_true", help="compare strings without letter case, spaces or punctuation")
+    add("--precision", metavar="P", type=fraction, default=0.95, help="for the suggested threshold (default: 0.95)")
+    add("--report", metavar="FILE.html", type=Path, help="write a page with the mistakes, and with what changed")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", metavar="FILE.jsonl", type=Path, help="a new file for each case's result, written as it comes")
     for flag, figure in THRESHOLDS.items():
@@ -60,9 +85,49 @@ def _arguments(argv: Sequence[str] | None) -> Namespace:
     args = parser().parse_intermixed_args(argv)
     if isinstance(args.examples, str) and Path(args.examples).is_dir():  # The bare flag, just before a FOLDER.
         args.folders, args.examples = [Path(args.examples), *args.folders], True
-    if not args.folders:
-        parser().error("Name the FOLDER of a labelled set")
+    if not (args.folders or args.from_review):
+        parser().error("Name the CASES: the folder of a labelled set, or a labelled file")
+    if args.min_confidence is not None and args.escalate_to is None:
+        parser().error("--min-confidence goes with --escalate-to. For a suggested threshold, use --precision")
+    if args.report and (args.report.suffix.lower() not in (".html", ".htm") or args.report.is_dir()):
+        raise UsageError(f"--report must be a file that ends in .html, and {args.report} is not.")
+    if args.report and not args.report.parent.is_dir():
+        raise UsageError(f"Cannot write {args.report}: there is no folder {args.report.parent}.")
     return args
+
+
+def _configs(args: Namespace) -> list[EvalConfig]:
+    options: Any = {name: value for name, value in extraction_options(args).items() if name not in _PER_CONFIG}
+    shared = EvalConfig(
+        examples=args.examples or False,
+        options=options,
+        schema=flags.schema_from(args),
+        reading=ReadOptions(args.column, args.sheet, args.encoding),
+        loose=args.loose,
+        precision=args.precision,
+    )
+    return labelled_configs(
+        [
+            replace(shared, model=model, prompts=None if prompts == BUILT_IN else prompts)
+            for model in dict.fromkeys(args.model or [None])
+            for prompts in dict.fromkeys(args.prompts or [None])
+        ]
+    )
+
+
+def _sets(args: Namespace, configs: list[EvalConfig]) -> list[LabelledSet]:
+    sets = read_sets(args.folders, configs, args.limit)
+    if args.from_review:
+        from workflows.review.reviewer import Reviewer
+
+        if (schema := configs[0].schema or configs[0].learnt_schema) is None:
+            raise UsageError("Say which job's items to score, with --schema or --fields.")
+        settled = Reviewer(store=args.store).examples(schema)
+        lines = [{args.column or "text": one["text"], "expected": one["expected"]} for one in settled]
+        sets.append(read_one("review queue", lines, EXTRACTION, configs, args.limit))
+    if args.report and not any(one.kind == EXTRACTION for one in sets):
+        raise UsageError("--report is for extraction, and none of these sets is of that kind.")
+    return sets
 
 
 @contextmanager
@@ -89,13 +154,13 @@ def _saving(file: Path | None) -> Iterator[Callable[[Record], object]]:
 @command
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
-    options: Any = {name: value for name, value in extraction_options(args).items() if name not in _PER_CONFIG}
-    configs = [
-        EvalConfig(model, None if prompts == BUILT_IN else prompts, args.examples or False, options)
-        for model in dict.fromkeys(args.model or [None])
-        for prompts in dict.fromkeys(args.prompts or [None])
-    ]
-    sets = read_sets(args.folders, configs, args.limit)
+    configs = _configs(args)
+    try:
+        sets = _sets(args, configs)
+    except BadExamplesError as error:
+        for problem in error.problems:
+            say(f"error: {problem}")
+        return MISUSE
     with (
         _saving(args.out) as save,
         progress_bar(len(configs) * sum(len(one.cases) for one in sets), unit="case") as bar,
@@ -113,6 +178,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         say("Model: " + ", ".join(dict.fromkeys(result.model or "none" for result in results)))
         print(as_text(results))
+    if args.report:
+        say(f"The report is in {write_evaluations(evaluations_of(results), args.report)}.")
     if faults := [fault for result in results for score in result.scores.values() for fault in score.faults]:
         say(f"The model gave no answer in {len(faults)} of the cases, which count as failed. The first: {faults[0]}")
     for line in missed:

@@ -16,7 +16,6 @@ from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import InputError, UsageError
 from workflows.core.sync import run_sync
 
-_CANDIDATES_PER_TEXT = 10
 _EXAMPLES = """examples:
   python -m workflows.label tickets.csv --schema TicketInfo --count 30 --out first.xlsx
   python -m workflows.label tickets.csv --model my-extractor --labelled first.xlsx --count 30 --out second.xlsx
@@ -66,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.extract.batch.inputs import Inputs, ReadOptions
     from workflows.extract.batch.table import write_table
     from workflows.extract.workflow import StructuredOutputWorkflow
-    from workflows.label.picking import Picker
+    from workflows.label.picking import CANDIDATES_PER_TEXT, Picker
     from workflows.label.queueing import add_to_queue, queued_texts
     from workflows.label.unlabelled import MAX_TEXTS, labelled_texts, read_texts
     from workflows.runs.store import open_store
@@ -84,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     labelled += queued_texts(open_store(args.store), workflow.shape) if args.to_review else []
 
     by = args.by or ("doubt" if learnt is not None or args.candidates else "variety")
-    candidates = args.candidates or _CANDIDATES_PER_TEXT * args.count if by == "doubt" else None
+    candidates = args.candidates or CANDIDATES_PER_TEXT * args.count if by == "doubt" else None
     picker = Picker(workflow, args.count, candidates, args.keep_duplicates, args.concurrency, progress_bar)
     if not (chosen := run_sync(picker.pick(items, labelled))):
         raise InputError("No text is left to label: each one is empty, labelled already, or nearly the same as one.")

@@ -227,6 +227,7 @@ class ThresholdSuggestion:
     wanted: float
     point: OperatingPoint | None
     message: str
+    too_few_cases: bool = False
 
     def __str__(self) -> str:
         return self.message
@@ -241,6 +242,7 @@ def suggest_threshold(rows: Sequence[tuple[float | None, Counts]], wanted: float
     best = max(supported, key=lambda one: one.least_precision, default=None)
     if len(rows) < MIN_CASES or (best is not None and best.precision >= wanted):
         cases = "1 case is" if len(rows) == 1 else f"{len(rows):,} cases are"
-        return ThresholdSuggestion(wanted, None, f"{cases} too few to suggest a threshold for {goal}. Label more.")
+        message = f"{cases} too few to suggest a threshold for {goal}. Label more."
+        return ThresholdSuggestion(wanted, None, message, too_few_cases=True)
     closest = f" The closest is {best}." if best and best.min_confidence else ""
     return ThresholdSuggestion(wanted, None, f"No threshold reaches {goal}, so check every row.{closest}")

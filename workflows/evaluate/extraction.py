@@ -1,111 +1,125 @@
-"""An extraction set: schema.json, cases.jsonl and perhaps examples.jsonl."""
+"""Scoring extraction: on a set with schema.json and cases.jsonl, or on whatever `learn` takes."""
 
+import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.core.quotes import Source
-from workflows.core.records import ExtractionRecord, Usage
-from workflows.core.scores import Counts, auroc, by_field, confidence_samples, judge
+from workflows.core.records import ExtractionRecord
+from workflows.core.scores import auroc, pairs
 from workflows.documents.schema_file import read_schema
-from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score, read_cases
+from workflows.errors import WorkflowTimeoutError
+from workflows.evaluate.cases import ExtractionCase, read_labelled, read_set
+from workflows.evaluate.evaluation import Evaluation
+from workflows.evaluate.mistakes import ScoredCase, score_case
+from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
+from workflows.extract.api import outcome_of
+from workflows.extract.batch.columns import Columns
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.shape.shape import Shape
+from workflows.llm.registry import backend_for
 
-_SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts", "usage", "model"}
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class ExtractionCase:
-    id: Any
-    text: str
-    expected: Any
+_SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts", "usage", "model", "escalated_from"}
 
 
-def read(folder: Path, config: EvalConfig) -> list[ExtractionCase]:
-    _workflow(folder, config)
-    file = folder / "cases.jsonl"
-    return [_case(fields, number, file) for number, fields in read_cases(file)]
+def read(source: Any, config: EvalConfig) -> list[ExtractionCase]:
+    workflow = _workflow(source, config)
+    if (file := _file_in(source, "cases.jsonl")) is not None:
+        return read_set(file)
+    return read_labelled(source, workflow.shape, config.reading)
 
 
-def _case(fields: dict[str, Any], number: int, file: Path) -> ExtractionCase:
-    if not isinstance(fields.get("text"), str) or "expected" not in fields:
-        raise UsageError(f'{file}, line {number}, must be an object with a string "text" and an "expected" value.')
-    return ExtractionCase(fields["id"], fields["text"], fields["expected"])
+def _file_in(source: Any, name: str) -> Path | None:
+    return file if isinstance(source, Path) and (file := source.expanduser() / name).is_file() else None
 
 
-def _workflow(folder: Path, config: EvalConfig) -> StructuredOutputWorkflow:
-    examples = folder / "examples.jsonl" if config.examples is True else config.examples or None
-    if examples is not None and not Path(examples).is_file():
-        raise UsageError(f"There is no examples file {examples}.")
-    options = config.options | {"llm": config.model, "prompts": config.prompts, "examples": examples}
-    return StructuredOutputWorkflow(read_schema(folder / "schema.json"), **options)
+def _workflow(source: Any, config: EvalConfig) -> StructuredOutputWorkflow:
+    examples = _file_in(source, "examples.jsonl") if config.examples is True else config.examples
+    if examples is None or (isinstance(examples, str) and not Path(examples).is_file()):
+        raise UsageError(f"There is no examples file {examples or f'examples.jsonl in {source}'}.")
+    file = _file_in(source, "schema.json")
+    schema = config.schema if config.schema is not None else read_schema(file) if file else config.learnt_schema
+    if schema is None:
+        raise UsageError("Say what the labels hold, with a schema (--schema or --fields), or give a set's folder.")
+    options = config.options | {"llm": config.model, "prompts": config.prompts}
+    options["examples"] = None if examples is False else examples
+    if options.get("escalate_to") is None:
+        options["min_confidence"] = None  # It changes no value, and every threshold is tried afterwards.
+    return StructuredOutputWorkflow(schema, **options)
 
 
-async def run(folder: Path, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
-    workflow = _workflow(folder, config)
-    await workflow.fingerprint()  # Loads the model, which is no part of its speed.
-    faults: list[str] = []
+async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
+    workflow, larger = _workflow(source, config), config.options.get("escalate_to")
+    # Loading a model is no part of its speed.
+    model, *_ = [(await backend_for(llm).info()).name for llm in [config.model, *[larger] * (larger is not None)]]
+    shown = {one["text"].strip() for one in workflow.options()["examples"]}
+    if seen := sum(case.text.strip() in shown for case in cases):
+        log.warning("%d of the cases are among the examples too, so the scores are too high.", seen)
+    columns, scored, faults = Columns(workflow.shape), dict[int, ScoredCase](), list[str]()
 
-    async def attempt(case: ExtractionCase) -> Record:
-        try:
-            result: ExtractionRecord = await workflow.run(text=case.text)
-        except ExtractionError as error:
-            spent = ExtractionRecord(attempts=len(error.attempts), usage=error.usage, model=error.model)
-            return _record(case, spent, workflow.shape, error)
-        except (InputError, ModelError) as error:
-            if isinstance(error, ModelError):
-                faults.append(str(error))
-            return _record(case, ExtractionRecord(), workflow.shape, error)
-        return _record(case, result, workflow.shape, None)
+    async def attempt(number: int) -> Record:
+        result, error = await _extract(workflow, cases[number].text)
+        faults.extend([str(error)] * isinstance(error, ModelError))
+        scored[number] = score_case(cases[number], result, error and str(error), columns, config.loose)
+        return _record(scored[number], workflow)
 
     started = time.perf_counter()
-    records = await config.each(cases, attempt)
-    return score(records, time.perf_counter() - started, faults)
+    records = await config.each(range(len(cases)), attempt)
+    evaluation = Evaluation(
+        config.label or model,
+        [scored[number] for number in range(len(cases))],
+        time.perf_counter() - started,
+        sum(len(record["invented"]) for record in records),
+        _choices(columns, [value for record in records for value in (record["expected"], record["value"])]),
+        config.precision if larger is None else None,
+    )
+    return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)
 
 
-def _record(case: ExtractionCase, result: ExtractionRecord, shape: Shape[Any], error: Exception | None) -> Record:
-    source = Source(case.text)
-    plain = result.model_dump(mode="json", include=_SAVED)
+async def _extract(workflow: StructuredOutputWorkflow, text: str) -> tuple[ExtractionRecord, Any]:
+    """The result as plain data, and any error."""
+    try:
+        result = await outcome_of(workflow.run(text=text))
+    except ExtractionError as error:
+        spent = {"usage": error.usage, "model": error.model, "escalated_from": error.escalated_from}
+        return ExtractionRecord.model_validate({"attempts": len(error.attempts), **spent}), error
+    except (InputError, ModelError, WorkflowTimeoutError) as error:
+        return ExtractionRecord(), error
+    return ExtractionRecord(**result.model_dump(mode="json")), None
+
+
+def _record(case: ScoredCase, workflow: StructuredOutputWorkflow) -> Record:
+    source, quotes = Source(case.text), workflow.shape.verbatim_values(case.result.value)
     return {
         "id": case.id,
         "expected": case.expected,
-        **plain,
-        "right": judge(plain["value"], case.expected)[0],
-        "invented": [place for place, value in shape.verbatim_values(plain["value"]) if not source.find(value)],
-        "error": None if error is None else str(error),
+        **case.result.model_dump(mode="json", include=_SAVED),
+        "right": case.right,
+        "mistakes": [asdict(one) for one in case.mistakes],
+        "invented": [place for place, value in quotes if not source.find(value)],
+        "error": case.error,
     }
 
 
-def score(records: list[Record], seconds: float, faults: list[str]) -> Score:
-    """A case with no valid result has missed all of its values."""
-    fields = by_field(judge(record["value"], record["expected"])[1] for record in records)
-    usage = sum((Usage(**record["usage"]) for record in records), Usage())
-    samples = [one for row in records for one in confidence_samples(row["value"], row["expected"], row["confidence"])]
-    figures: Figures = {
-        "cases": len(records),
-        "valid": sum(record["error"] is None for record in records) / len(records),
-        **sum(fields.values(), Counts()).figures(),
-        "invented": sum(len(record["invented"]) for record in records),
-        "auroc": auroc(samples),
-        "attempts": sum(record["attempts"] for record in records) / len(records),
-        "tokens_in": usage.prompt_tokens / len(records),
-        "tokens_out": usage.completion_tokens / len(records),
-        "texts_per_second": len(records) / seconds,
+def _choices(columns: Columns, values: list[Any]) -> dict[str, list[Any]]:
+    """The possible values of each enum and boolean field that has any value."""
+    places = {field: place for value in values for place, (field, _, _) in pairs(value)}
+    listed = {
+        name: [True, False] if columns.kind(at) == "boolean" else columns.choices(at) for name, at in places.items()
     }
-    parts = {name: {"expected": one.expected, "found": one.found, **one.figures()} for name, one in fields.items()}
-    model = next((record["model"] for record in records if record["model"]), None)
-    return Score(figures, parts, model=model, faults=faults, samples=samples)
+    return {name: choices for name, choices in listed.items() if choices}
 
 
 def pool(scores: Sequence[Score]) -> Figures:
     """One threshold of confidence serves every schema, so AUROC is taken over all values together."""
     cases = [(score.figures["cases"] or 0, score.figures["texts_per_second"] or 1) for score in scores]
     return {
-        "auroc": auroc(sample for score in scores for sample in score.samples),
+        "auroc": auroc(sample for score in scores for case in score.details.cases for sample in case.samples),
         "texts_per_second": sum(count for count, _ in cases) / sum(count / speed for count, speed in cases),
     }

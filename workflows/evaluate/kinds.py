@@ -45,11 +45,12 @@ def _has_tools(folder: Path) -> bool:
     return isinstance(first, dict) and "tools" in [key.strip().lower() for key in first]
 
 
+EXTRACTION = SetKind(
+    "extraction", "schema.json and cases.jsonl", has("schema.json", "cases.jsonl"), "workflows.evaluate.extraction"
+)
 # The first that recognises a folder takes it.
 KINDS = [
-    SetKind(
-        "extraction", "schema.json and cases.jsonl", has("schema.json", "cases.jsonl"), "workflows.evaluate.extraction"
-    ),
+    EXTRACTION,
     SetKind("scenarios", "scenarios.yaml", has("scenarios.yaml"), "workflows.evaluate.scenarios"),
     SetKind("tools", 'cases.jsonl whose lines have "tools"', _has_tools, "workflows.evaluate.tools"),
     SetKind("policy", "docs/ and questions.jsonl", has("questions.jsonl"), "workflows.evaluate.policy"),
@@ -58,6 +59,7 @@ KINDS = [
 # Each flag is --min-FIGURE, a fraction, or --max-FIGURE, a count.
 THRESHOLDS = {
     "--min-f1": "F1",
+    "--min-row-accuracy": "the share of cases in which every field is right",
     "--min-valid": "the share of cases with a valid result",
     "--min-auroc": "the confidence's AUROC",
     "--min-completion": "the share of scenarios or tool cases that pass",
@@ -69,13 +71,15 @@ THRESHOLDS = {
 }
 
 
-def sets_in(folder: Path) -> list[tuple[Path, SetKind]]:
-    """`folder` if it is a set, or else the sets directly inside it."""
+def sets_in(folder: Path, has_schema: bool = False) -> list[tuple[Path, SetKind]]:
+    """`folder` if it is a set, or else the sets directly inside it. A file or a folder of tables is for extraction."""
+    if not folder.exists():
+        raise UsageError(f"There is no {'file' if folder.suffix else 'folder'} {folder}.")
     if not folder.is_dir():
-        raise UsageError(
-            f"{folder} is a file; give its folder." if folder.exists() else f"There is no folder {folder}."
-        )
+        return [(folder, EXTRACTION)]
     found = _recognised([folder]) or _recognised(sorted(inner for inner in folder.iterdir() if inner.is_dir()))
+    if has_schema and not found:
+        return [(folder, EXTRACTION)]
     if not found:
         expected = "; or ".join(f"{kind.holds} ({kind.name})" for kind in KINDS)
         raise UsageError(f"{folder} holds no labelled set. A set's folder has {expected}.")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from workflows.evaluate.evaluation import Evaluation, details_of, summary_of
 from workflows.evaluate.runner import EvalResult
-from workflows.evaluate.scorer import Figures
-from workflows.runs.text import table
+from workflows.evaluate.scorer import Score, figures_table
 
 FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ def as_json(results: Sequence[EvalResult], missed: list[str]) -> dict[str, Any]:
             "model": result.model,
             "prompts": result.config.prompts,
             "overall": result.overall,
-            "sets": {name: {**score.figures, score.parts_name: score.parts} for name, score in result.scores.items()},
+            "sets": {name: _set_json(score) for name, score in result.scores.items()},
         }
         for result in results
     ]
@@ -25,17 +25,22 @@ def as_json(results: Sequence[EvalResult], missed: list[str]) -> dict[str, Any]:
 
 
 def as_text(results: Sequence[EvalResult]) -> str:
-    """For each kind a table of its sets and, where there is only one set, a table of that set's parts."""
+    """For each kind a table of its sets, any summaries and, where there is only one set, a table of its parts."""
     tables = []
     for kind in dict.fromkeys(result.kind for result in results):
         own = [result for result in results if result.kind == kind]
         first, *others = names = list(own[0].scores)
         rows = [(name, result.label, result.scores[name].figures) for name in names for result in own]
-        tables.append(_table("set", rows + [("overall", result.label, result.overall) for result in own if others]))
+        tables.append(
+            figures_table("set", rows + [("overall", result.label, result.overall) for result in own if others])
+        )
+        for name, evaluations in evaluations_of(own).items():
+            titles = (", ".join(filter(None, [name * bool(others), result.label])) for result in own)
+            tables += map(summary_of, evaluations, titles)
         parts = [(result.label, result.scores[first].parts) for result in own]
         if not others and (listed := dict.fromkeys(name for _, found in parts for name in found)):
             rows = [(name, label, found.get(name, {})) for name in listed for label, found in parts]
-            tables.append(_table(own[0].scores[first].parts_name.removesuffix("s"), rows))
+            tables.append(figures_table(own[0].scores[first].parts_name.removesuffix("s"), rows))
     return "\n\n".join(tables)
 
 
@@ -52,15 +57,16 @@ def missed_thresholds(results: Sequence[EvalResult], thresholds: Mapping[str, fl
                 yield f"{who}{name} is {figure:.4g}, which misses {flag} {bound:g}."
 
 
-def _table(heading: str, rows: list[tuple[str, str, Figures]]) -> str:
-    names = list(dict.fromkeys(name for _, _, figures in rows for name in figures))
-    lines = [[heading, "with", *names]]
-    lines += [[name, label, *(_shown(figures.get(column)) for column in names)] for name, label, figures in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return table([[*line[: 2 if rows[0][1] else 1], *map(str.rjust, line[2:], widths[2:])] for line in lines])
+def evaluations_of(results: Sequence[EvalResult]) -> dict[str, list[Evaluation]]:
+    """For each extraction set, one for each configuration."""
+    found: dict[str, list[Evaluation]] = {}
+    for result in results:
+        for name, score in result.scores.items():
+            if isinstance(score.details, Evaluation):
+                found.setdefault(name, []).append(score.details)
+    return found
 
 
-def _shown(figure: float | None) -> str:
-    if figure is None:
-        return "-"
-    return str(figure) if isinstance(figure, int) else f"{figure:.3f}" if figure < 10 else f"{figure:.0f}"
+def _set_json(score: Score) -> dict[str, Any]:
+    details = details_of(score.details) if isinstance(score.details, Evaluation) else {}
+    return {**score.figures, score.parts_name: score.parts, **details}

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from workflows.documents.jsonl import read_jsonl
+from workflows.extract.batch.inputs import ReadOptions
 from workflows.extract.batch.runner import CONCURRENCY, map_concurrently
 from workflows.extract.options import ExtractionOptions
+from workflows.runs.text import table
 
 Figures: TypeAlias = dict[str, float | None]
 """By name. An int is a count, which adds up over sets; a float is averaged; None could not be measured."""
@@ -22,11 +24,20 @@ class EvalConfig:
 
     model: Any = None
     prompts: str | None = None
-    examples: str | bool = False
-    """A file, or True for each set's own."""
+    examples: Any = False
+    """What `extract` takes, or True for each set's own."""
     options: ExtractionOptions = field(default_factory=ExtractionOptions)
     """Those that were given. A kind of set takes the ones that it has a use for."""
-    on_case: Callable[[Record], None] = lambda record: None
+    schema: Any = None
+    """In place of each set's own."""
+    learnt_schema: Any = None
+    """That of a learnt model, for cases that come with none."""
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    loose: bool = False
+    precision: float = 0.95
+    label: str = ""
+    """What tells it from the other configurations."""
+    on_case: Callable[[Record], object] = lambda record: None
 
     async def each(
         self, cases: Sequence[Case], attempt: Callable[[Case], Awaitable[Record]], at_once: int = CONCURRENCY
@@ -50,8 +61,8 @@ class Score:
     """The model that answered."""
     faults: list[str] = field(default_factory=list)
     """For each case that the model's server failed, why. Such figures do not measure the model."""
-    samples: Any = None
-    """Whatever the kind's `pool` needs."""
+    details: Any = None
+    """Whatever the kind's `pool` needs. For extraction it is the Evaluation."""
 
 
 def read_cases(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -59,3 +70,18 @@ def read_cases(file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in read_jsonl(file):
         fields = line.items() if isinstance(line, dict) else ()
         yield number, {"id": number} | {key.strip().lower(): value for key, value in fields}
+
+
+def figures_table(heading: str, rows: list[tuple[str, str, Figures]]) -> str:
+    """Each row has a name, a configuration's label, and figures."""
+    names = list(dict.fromkeys(name for _, _, figures in rows for name in figures))
+    lines = [[heading, "with", *names]]
+    lines += [[name, label, *(_shown(figures.get(column)) for column in names)] for name, label, figures in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return table([[*line[: 2 if rows[0][1] else 1], *map(str.rjust, line[2:], widths[2:])] for line in lines])
+
+
+def _shown(figure: float | None) -> str:
+    if figure is None:
+        return "-"
+    return str(figure) if isinstance(figure, int) else f"{figure:.3f}" if figure < 10 else f"{figure:.0f}"

@@ -13,6 +13,8 @@ from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.selection import TextPool, doubt_of
 from workflows.llm.registry import backend_for
 
+CANDIDATES_PER_TEXT = 10
+
 
 @dataclass(frozen=True)
 class Picker:

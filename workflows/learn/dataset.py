@@ -39,6 +39,7 @@ class TrainingExample(BaseModel):
     reply: Any
     """`expected` as a model writes it, with words in the place of each quoted number and date."""
     where: str = ""
+    id: Any = None
     labelled_by: str | None = None
     """The model that gave the label, where no person did."""
 
@@ -145,11 +146,8 @@ class DatasetReader:
             return
         example = checked_example(where, {"text": text, "expected": label.value(text)}, self.shape)
         by = row.get("labelled_by") if isinstance(row.get("labelled_by"), str) else None
-        self._keep(
-            TrainingExample(
-                text=text, expected=example.expected, reply=example.reply, where=where, labelled_by=by or None
-            )
-        )
+        origin = {"where": where, "id": row.get("id"), "labelled_by": by or None}
+        self._keep(TrainingExample(text=text, expected=example.expected, reply=example.reply, **origin))
 
     def _text_of(self, file: Path, folder: Path, where: str) -> str:
         """The path is relative to where the extraction ran: here, or else the table's folder or one above it."""

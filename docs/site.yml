@@ -16,6 +16,7 @@ nav:
       - minutes.md
       - labelling.md
       - learn.md
+      - workbench.md
       - cascade.md
   - Act and answer:
       - agent.md

@@ -49,6 +49,16 @@ class Client(httpx.Client):
     def extract(self, text, key=None, **options):
         return self.post("/v1/extract", json={"text": text, **options}, headers={"Idempotency-Key": key} if key else {})
 
+    def upload(self, path, *files, **fields):
+        """Each file is a name and its bytes."""
+        return self.post(path, files=[("file", file) for file in files], data=fields)
+
+    def finished(self, response):
+        """The path of the job that `response` started, once it is done."""
+        path = f"/v1/jobs/{response.raise_for_status().json()['id']}"
+        until(lambda: self.read(path)["status"] == "done")
+        return path
+
     def read(self, path):
         return self.get(path).raise_for_status().json()
 
@@ -88,9 +98,9 @@ class Server:
         return Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
 
     def people(self, *roles):
-        """A client for each role or None, each with a new user's key."""
+        """A client for each string of roles or None, each with a new user's key."""
         names = [unique("user") for _ in roles]
-        keys = [self.store.keys.add(name, filter(None, [role]))[1] for name, role in zip(names, roles, strict=True)]
+        keys = [self.store.keys.add(name, (role or "").split())[1] for name, role in zip(names, roles, strict=True)]
         clients = [self.client(key) for key in keys]
         for client, name, key in zip(clients, names, keys, strict=True):
             client.name, client.key = name, key

@@ -6,6 +6,7 @@ from tests.serve.servers import unique, until
 from workflows.review import Reviewer
 
 KEYS = ["id", "value", "sources", "confidence", "attempts", "was_fixed", "needs_review", "error", "model", "run_id"]
+KEYS += ["adjustments", "unsourced", "read", "escalated_from"]
 
 
 def test_it_answers_with_the_commands_record_and_keeps_the_run(ana, bo):

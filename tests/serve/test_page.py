@@ -3,77 +3,15 @@ import re
 import time
 from typing import get_args
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.draw.conftest import browser  # noqa: F401
+from tests.serve.browsing import LONG, MARKUP, aim_at, button, click, poll, type_into
 from tests.serve.servers import ROOT, unique
 from workflows.engine.request import AdjustmentName
-
-MARKUP = "<img src=x id=injected onerror=alert(1)>"
-LONG = 110101199003071237  # JavaScript would round it.
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def visit(browser, server):  # noqa: F811
-    """Signs in. A request to elsewhere, a script error, a broken policy or an injected element fails the test."""
-    contexts, problems = [], []
-
-    def visit(person, tab="", **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("request", lambda request: request.url.startswith((server.url, "data:")) or problems.append(request))
-        page.on("console", lambda message: "status of 4" in message.text or problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.goto(f"{server.url}/{tab}")
-        if person is not None:
-            type_into(page.locator("#key"), person.key)
-            page.press("#key", "Enter")
-        return page
-
-    yield visit
-    for context in contexts:
-        problems += ["an injected element" for frame in context.pages[0].frames if frame.locator("#injected").count()]
-        context.close()
-    assert problems == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def click(page, name):
-    button(page, name).click()
-
-
-def type_into(field, text):
-    """With real key presses, over what the field holds."""
-    field.click()
-    field.press("ControlOrMeta+a")
-    field.press_sequentially(text)
-
-
-def aim_at(target):
-    """The middle of a button, once it takes clicks."""
-    target.click(trial=True)
-    box = target.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def poll(page):
-    """Makes the page ask the server now, and not within three seconds."""
-    page.evaluate("dispatchEvent(new Event('settled'))")
 
 
 def approval_in(events):
     return next(event["id"] for event in events if event["type"] == "approval")
-
-
-def queue(server, role, value, text, **record):
-    """An item that only `role` sees, so that other tests' items stay out of the list."""
-    payload = {"text": text, "value": value, **record}
-    return server.store.review.add("needs_review", payload, roles=[role], options={"schema": {}})
 
 
 def test_fields_fill_with_their_spans_lit_and_the_run_opens(server, visit, ana):
@@ -136,27 +74,6 @@ def test_a_supervisor_refuses_a_call_and_its_user_sees_that(server, visit, ana, 
     assert f"refund {order}" not in server.ledger()
 
 
-def test_a_reviewer_corrects_a_result(server, visit, ana, reviewer):
-    ana.extract(text := f"{ana.name} {MARKUP} from Bergen to Oslo", min_confidence=0.9)
-    page = visit(reviewer, "#review")
-    page.locator(".list button", has_text=ana.name).click()
-    expect(page.locator("#view-review mark")).to_have_text("Oslo")
-    type_into(page.locator("#value"), '{"city": "Paris"}')
-    click(page, "Save the correction")
-    expect(page.get_by_role("alert")).to_contain_text("not in the text")
-    type_into(page.locator("#value"), '{"city": "Bergen"}')
-    click(page, "Save the correction")
-    expect(page.locator(".list button", has_text=ana.name)).to_have_count(0)
-    assert [item.resolution for item in server.store.review.items(None, user=ana.name)] == [
-        {"value": {"city": "Bergen"}}
-    ]
-    own = visit(ana)
-    type_into(own.locator("#text"), text)
-    click(own, "Extract")
-    expect(own.locator("#result mark")).to_have_text("Bergen")
-    expect(own.locator("#view-extract .facts")).to_contain_text("Corrected in review")
-
-
 def test_a_call_that_someone_else_decides_leaves_the_next_card_where_it_is(server, visit, ana, boss):
     first, second = unique(), unique()
     approvals = [approval_in(ana.chat(f"!refund {order}")) for order in (first, second)]
@@ -189,62 +106,6 @@ def test_a_button_that_has_just_moved_takes_no_click(server, visit, ana, boss):
     click(card, "Refuse")
     expect(card.locator(".chip")).to_have_text("Refused")
     assert f"refund {order}" not in server.ledger()
-
-
-def test_a_review_item_stays_until_the_next_is_asked_for(server, visit):
-    (person,) = server.people(role := unique())
-    ids = [queue(server, role, {"city": city}, f"To {city}") for city in ("Oslo", "Rome", "Lima")]
-    page = visit(person, "#review")
-    pointer = aim_at(button(page, "Accept"))
-    page.mouse.dblclick(*pointer)
-    expect(page.locator(".list button")).to_have_count(2)
-    page.mouse.click(*pointer)
-    expect(page.locator("#view-review .head")).to_contain_text("Accepted in review")
-    button(page, "Next item").press("Enter")
-    expect(page.locator("#view-review mark")).to_have_text("Rome")
-
-    pointer = aim_at(button(page, "Accept"))
-    server.store.review.settle(ids[1], "dismissed")
-    poll(page)
-    expect(page.locator("#view-review .head")).to_contain_text("No longer waiting")
-    page.mouse.click(*pointer)
-    click(page, "Next item")
-    expect(page.locator("#view-review mark")).to_have_text("Lima")
-    assert [server.store.review.get(id).status for id in ids] == ["accepted", "dismissed", "open"]
-
-
-def test_long_numbers_and_fields_named_by_numbers_are_shown_and_saved_as_they_are(server, visit):
-    (person,) = server.people(role := unique())
-    id = queue(server, role, {"2023": {"7": 1}, "2024": [5], "id": LONG}, "Some figures")
-    page = visit(person, "#review")
-    expect(page.locator(".fields th")).to_have_text(["2023 › 7", "2024 › 1", "id"])
-    expect(page.locator(".fields tr").last).to_contain_text(str(LONG))
-    page.locator("#value").click()
-    for key in ("ControlOrMeta+End", "ArrowLeft", "ArrowLeft", "1"):
-        page.keyboard.press(key)
-    click(page, "Save the correction")
-    expect(page.locator("#view-review .head")).to_contain_text("Corrected in review")
-    assert server.store.review.get(id).resolution["value"] == {"2023": {"7": 1}, "2024": [5], "id": LONG * 10 + 1}
-
-
-def test_adjustments_and_values_without_a_source_are_explained(server, visit):
-    (person,) = server.people(role := unique())
-    adjustments = [
-        {"pointer": "/people/0/city", "rule": "drop_echoes", "old": MARKUP},
-        {"pointer": "/people", "rule": "close_lists", "old": None},
-    ]
-    value = {"people": [{"city": None, "age": 36}]}
-    queue(server, role, value, "Ada, and more", adjustments=adjustments, unsourced=["/people/0/age"], read=[[0, 3]])
-    page = visit(person, "#review")
-    expect(page.locator(".adjustment")).to_have_text(
-        [
-            "people › 1 › city · Tenon removed a value, because another field has the same words. "
-            f"The model wrote: {MARKUP}",
-            "people · Tenon ended this list, because the model began to repeat itself.",
-        ]
-    )
-    expect(page.locator(".fields tr").last).to_contain_text("36 (not found in the text)")
-    expect(page.locator(".evidence")).to_contain_text("read only the likely passages")
 
 
 def test_a_long_number_passes_through_a_schema_a_result_a_call_and_its_form(server, visit, ana):

@@ -97,7 +97,7 @@ def retry(args: Namespace) -> int:
 
 def export(args: Namespace) -> int:
     store = open_store(args.store)
-    lines, schemas, left_out = examples_of(store, None, schema_from(args))
+    lines, schemas, left_out, _ = examples_of(store, None, schema_from(args))
     text = "".join(pointer.to_json(line) + "\n" for line in lines)
     if args.out in (None, "-"):
         sys.stdout.write(text)

@@ -33,12 +33,16 @@ def read_scan(path: str | os.PathLike[str], page_numbers: Iterable[int] | None =
     from PIL.Image import DecompressionBombError
     from pypdfium2 import PdfiumError
 
-    pages = _pdf_pages if (detect_suffix(file) or file.suffix.lower()) == ".pdf" else _image_pages
     try:
         with _lock:
-            return {number: _recognise(image) for number, image in pages(file, page_numbers)}
+            return {number: _recognise(image) for number, image in page_images(file, page_numbers)}
     except (OSError, EOFError, PdfiumError, DecompressionBombError) as error:
         raise InputError(f"Cannot read {file} as a scan: {one_line(error)}") from error
+
+
+def page_images(file: Path, numbers: Iterable[int] | None) -> Iterator[tuple[int, "Image"]]:
+    is_pdf = (detect_suffix(file) or file.suffix.lower()) == ".pdf"
+    return _pdf_pages(file, numbers) if is_pdf else _image_pages(file, numbers)
 
 
 def _pdf_pages(file: Path, numbers: Iterable[int] | None) -> Iterator[tuple[int, "Image"]]:

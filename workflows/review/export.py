@@ -19,12 +19,14 @@ class Examples(NamedTuple):
     """How many different schemas they were made under."""
     left_out: int
     """Those that do not fit the schema."""
+    answers: dict[str, Any]
+    """The value that each text had before it was reviewed."""
 
 
 def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None) -> Examples:
     settled = [(item.settled_at or 0, item.id) for item in store.review.items(["accepted", "corrected"], roles=roles)]
     lines: dict[tuple[str, str], dict[str, Any]] = {}
-    left_out = 0
+    left_out, answers = 0, {}
     for _, id in sorted(settled):
         item = store.review.get(id)
         if not isinstance(item.resolution, dict) or "value" not in item.resolution:
@@ -33,9 +35,10 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
         shape = own if schema is None else shape_of(schema)
         if is_same_job(own, shape) and (example := _example(item, shape)):
             lines[pointer.to_json(shape.json_schema), example["text"]] = example
+            answers[example["text"]] = item.payload.get("value")
         else:
             left_out += 1
-    return Examples(list(lines.values()), len({made_under for made_under, _ in lines}), left_out)
+    return Examples(list(lines.values()), len({made_under for made_under, _ in lines}), left_out, answers)
 
 
 def is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:

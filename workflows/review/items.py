@@ -16,6 +16,7 @@ from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADA
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import types_of
+from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 
@@ -29,6 +30,43 @@ def value_in(item: ReviewItem) -> Any:
     if isinstance(item.resolution, dict) and "value" in item.resolution:
         return copy.deepcopy(item.resolution["value"])
     return copy.deepcopy(item.payload.get("value", (item.payload.get("best") or {}).get("data")))
+
+
+def text_in(item: ReviewItem) -> str | None:
+    """An extraction's input. That of an unreadable file is known only if a person has given it."""
+    given = item.resolution.get("text") if isinstance(item.resolution, dict) else None
+    return given or (item.payload.get("text") if is_extraction(item) else None)
+
+
+def source_for(item: ReviewItem, text: str) -> ValueSource:
+    on = item.options.get("on")
+    return ValueSource(text, {"on": on and date.fromisoformat(on), "locale": item.options.get("locale")})
+
+
+def lowest_confidence(item: ReviewItem) -> float | None:
+    scores = item.payload.get("confidence") if item.kind == NEEDS_REVIEW else None
+    return min((one for one in (scores or {}).values() if one is not None), default=None)
+
+
+def can_reopen(item: ReviewItem) -> bool:
+    """Settling a side effect in doubt has let its turn go on, which cannot be taken back."""
+    return item.status != "open" and item.kind != "effect"
+
+
+def actions_for(item: ReviewItem, schema: Any) -> list[str]:
+    """What can be done with the item now, of accept, correct, dismiss and reopen."""
+    if item.status != "open":
+        return ["reopen"] * can_reopen(item)
+    if not is_extraction(item):
+        return ["accept", "dismiss"]
+    if "schema" not in item.options:
+        return ["accept"] * (item.kind == NEEDS_REVIEW) + ["dismiss"]
+    try:
+        if item.kind != UNREADABLE and (item.kind != NEEDS_REVIEW or schema is not None):
+            resolution_for(item, value_in(item), item.payload["text"], schema)
+    except ReplyError:
+        return ["correct", "dismiss"]
+    return ["accept"] * (item.kind != UNREADABLE) + ["correct", "dismiss"]
 
 
 def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict[str, Any]:
@@ -50,9 +88,8 @@ def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict
 
 def validated(item: ReviewItem, shape: Shape[Any], data: Any, text: str) -> Any:
     """`data` as a result would hold it, such as 3 for "3". Raises ReplyError."""
-    on = item.options.get("on")
-    context = {"on": on and date.fromisoformat(on), "locale": item.options.get("locale")}
-    return shape.dump(shape.validate(data, text, context))
+    source = source_for(item, text)
+    return shape.dump(shape.validate(data, source, source.context))
 
 
 def failed_checks(item: ReviewItem) -> list[FieldError]:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from workflows.core.errors import InputError, ReplyError, TenonError
 from workflows.core.sync import run_sync
 from workflows.review.export import examples_of
-from workflows.review.items import failed_checks, is_extraction, resolution_for, text_of, value_in
+from workflows.review.items import can_reopen, failed_checks, is_extraction, resolution_for, text_of, value_in
 from workflows.review.rebuilding import extraction_workflow
 from workflows.runs.api import policy_for
 from workflows.runs.errors import NotFoundError
@@ -80,11 +80,20 @@ class Reviewer:
             )
         return accepted
 
-    def correct(self, id: str, value: Any, *, schema: Any = None, text: str | None = None) -> ReviewItem:
+    def correct(
+        self,
+        id: str,
+        value: Any,
+        *,
+        schema: Any = None,
+        text: str | None = None,
+        sources: Mapping[str, tuple[int, int]] | None = None,
+    ) -> ReviewItem:
         """Store `value` as the right one, replacing any earlier decision. Raises ReplyError if it is not valid.
 
         The record has only a JSON Schema: give the Pydantic class as `schema` for its validators to run too.
-        `text` is the text of a file that could not be read.
+        `text` is the text of a file that could not be read. If a value's words stand in the text more than once,
+        `sources` can give the start and end of the right ones, by JSON Pointer.
         """
         item = self.get(id)
         if not is_extraction(item):
@@ -94,12 +103,19 @@ class Reviewer:
             raise InputError(f"Item {item.id} {need}.")
         resolution = resolution_for(item, value, item.payload["text"] if text is None else text, schema)
         resolution |= {} if text is None else {"text": text}
+        resolution |= {"sources": dict(sources)} if sources else {}
         return self._settle(item, "corrected", resolution, again=item.status != "open")
 
     def dismiss(self, id: str) -> ReviewItem:
         """Close an item with no value, replacing any earlier decision."""
         item = self.get(id)
         return self._settle(item, "dismissed", again=item.status != "open")
+
+    def reopen(self, id: str) -> ReviewItem:
+        """Undo the decision on an item. It waits in the queue again, with the model's own value."""
+        if not can_reopen(item := self.get(id)):
+            raise InputError(f"Item {item.id} {'is open' if item.status == 'open' else 'cannot be opened again'}.")
+        return self._store.review.reopen(item.id, roles=self._roles)
 
     def retry(self, id: str, **changes: Any) -> ReviewItem:
         """Extract again, with `changes` to the recorded options, such as `llm=` or `instructions=`.

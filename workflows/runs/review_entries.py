@@ -41,6 +41,7 @@ def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | None, o
     kind, reason, payload = entry
     id = item_id(run_id, payload["text"])
     if (row := subject.get()) is not None:
+        payload = payload | {"row": row}
         same = item_id(row, user, options, payload["model"], payload["text"])
         try:
             store.review.renew(same, kind, payload, reason=reason, run_id=run_id, options=options)

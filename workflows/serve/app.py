@@ -11,7 +11,17 @@ from workflows.serve.http.errors import INTERNAL_ERROR, KNOWN_ERRORS, ApiError, 
 from workflows.serve.http.middleware import SecurityMiddleware
 from workflows.serve.mcp.routes import MCPEndpoint
 from workflows.serve.openai import routes as openai
-from workflows.serve.routes import conversations, decisions, extraction, operations, runs, schemas
+from workflows.serve.routes import (
+    conversations,
+    decisions,
+    extraction,
+    extractors,
+    jobs,
+    operations,
+    review,
+    runs,
+    schemas,
+)
 from workflows.serve.service import Service
 
 _ABOUT = 'Text in, typed data and guarded tool calls out. A refusal is `{"error": "a sentence"}`.'
@@ -20,7 +30,7 @@ _ABOUT = 'Text in, typed data and guarded tool calls out. A refusal is `{"error"
 def app_for(service: Service) -> ASGIApp:
     app = FastAPI(title="Tenon", version="1", description=_ABOUT, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.service = service
-    for routes in (extraction, schemas, conversations, decisions, runs, openai, operations):
+    for routes in (extraction, jobs, schemas, extractors, review, conversations, decisions, runs, openai, operations):
         app.include_router(routes.router)
     app.router.routes.append(Route("/mcp", MCPEndpoint(service)))
     app.mount("/page", StaticFiles(directory=operations.PAGE))
@@ -34,7 +44,7 @@ def app_for(service: Service) -> ASGIApp:
 async def _known_error(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     if isinstance(error, HTTPException):
-        refusal = ApiError(error.status_code, f"{error.detail}.")
+        refusal = ApiError(error.status_code, f"{error.detail.rstrip('.')}.")
         refusal.headers |= {"Allow": _methods_of(request)} if error.status_code == 405 else {}
         return refusal.response(path)
     if isinstance(error, RequestValidationError):

@@ -13,6 +13,7 @@ from workflows.runs.store import open_store
 from workflows.serve.http.auth import Authenticator
 from workflows.serve.http.errors import ApiError
 from workflows.serve.http.middleware import is_loopback
+from workflows.serve.learning.worker import LearningWorker
 from workflows.serve.metrics import Metrics
 from workflows.serve.model import ServedModel
 from workflows.serve.openai.worker import CompletionWorker
@@ -41,12 +42,14 @@ class Service:
         self.extraction = ExtractionWorker(settings, store, cache, self.metrics)
         self.chat = ChatWorker(agent, store, self.admission.durable, self.model, self.metrics)
         self.jobs = JobWorker(store, self.admission.durable, self.extraction, self.model)
+        self.learning = LearningWorker(store, settings.llm, {REVIEWER})
         self.admission.workers = {
             "extract": self.extraction.run,
             "chat": self.chat.run,
             "resume": self.chat.run,
             "job": self.jobs.enqueue_rows,
             "row": self.jobs.run_row,
+            "learn": self.learning.run,
             "completion": CompletionWorker(settings, self.metrics).run,
         }
         self.ask = None
@@ -77,7 +80,7 @@ class Service:
             # A full collection would walk all of torch's and transformers' objects, and hold every request meanwhile.
             gc.freeze()
             group.create_task(self.model.watch())
-            sweep = partial(self._heartbeat.sweep, self.chat, self.jobs, self.settings.keep_tasks)
+            sweep = partial(self._heartbeat.sweep, self.chat, self.jobs, self.learning, self.settings.keep_tasks)
             group.create_task(self._periodically(sweep))
             logger.info("Ready, with %s.", self.model.name)
 

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from workflows.llm.registry import LLMLike
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_UPLOAD_BYTES = 100 * 1024 * 1024
+MAX_UPLOAD_FILES = 1000
+MAX_TABLE_CHARACTERS = 30_000_000
 MAX_TEXT_CHARACTERS = 200_000
 MAX_JOB_TEXTS = 10_000
 MAX_EXAMPLES = 200
@@ -37,6 +40,8 @@ class Settings:
     """Requests a minute, for each user."""
     max_backlog: int = 10 * MAX_JOB_TEXTS
     """A user with this many texts of jobs still to be done can start no other job."""
+    max_uploads: int = 2 * 1024**3
+    """A user whose stored documents take this many bytes can upload no more."""
     run_time: float = 600.0
     """The working time of one extraction."""
     heartbeat: float = 15.0

@@ -1,11 +1,17 @@
-"""What people have settled in the review queue, put into a batch's records."""
+"""What people have settled in the review queue, put into records."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workflows.core import pointer
+from workflows.core.quotes import Range
+from workflows.core.span import Span
 from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.extract.batch.item import Record
+from workflows.extract.evidence.sources import Locator, figure_type, places_of
+from workflows.shape.outline import Outline
+from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 if TYPE_CHECKING:
@@ -18,7 +24,7 @@ _WITH_A_VALUE = ("accepted", "corrected", "retried")
 def corrected(record: Record, item: "ReviewItem | None") -> Record:
     """`record` with the value that `item` was settled on. Without one, it is the model's own record again.
 
-    A value that was changed loses its source and its confidence, and its pointer is listed in "corrected".
+    A value that was changed loses its confidence, its source is looked up anew, and "corrected" lists its pointer.
     """
     before: Record = record.get("before", {})
     record = {key: one for key, one in record.items() if key not in ("corrected", "before")} | before
@@ -26,12 +32,30 @@ def corrected(record: Record, item: "ReviewItem | None") -> Record:
         return record
     value, old = item.resolution["value"], dict(pointer.leaves(record["value"]))
     same = {place for place, leaf in pointer.leaves(value) if place in old and old[place] == leaf}
+    edited = {place: leaf for place, leaf in pointer.leaves(value) if place not in same}
     changes: Record = {"value": value, "needs_review": False, "error": None, "review_reasons": [], "conflicts": []}
     changes |= {key: {at: one for at, one in record[key].items() if at in same} for key in ("sources", "confidence")}
+    if edited:
+        source = ValueSource(item.resolution.get("text") or item.payload.get("text") or "", item.options)
+        found = sources_of(
+            edited, Outline(item.options.get("schema") or {}), source, item.resolution.get("sources", {})
+        )
+        changes["sources"] |= {at: {"start": one.start, "end": one.end, "text": one.text} for at, one in found.items()}
     changes["unsourced"] = [place for place in record.get("unsourced", []) if place in same]
     changes = {key: one for key, one in changes.items() if key in record}
-    edited = [place for place, _ in pointer.leaves(value) if place not in same]
-    return record | changes | {"corrected": edited, "before": {key: record[key] for key in changes}}
+    return record | changes | {"corrected": list(edited), "before": {key: record[key] for key in changes}}
+
+
+def sources_of(
+    leaves: Mapping[str, Any], outline: Outline, source: ValueSource, near: Mapping[str, Range]
+) -> dict[str, Span]:
+    """Where a person's values stand in the text. `near` has the words that they pointed at, for some of them."""
+    places = {}
+    for place, leaf in leaves.items():
+        if found := places_of(leaf, figure_type(outline, place, leaf), source):
+            start, end = near.get(place, (0, 0))
+            places[place] = [one for one in found if one[0] < end and start < one[1]] or found
+    return Locator(source.text, places, {}).spans()
 
 
 class Corrections:

@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store.database import Database, insert
-from workflows.runs.store.tables import job_rows, jobs
+from workflows.runs.store.tables import job_rows, jobs, review_items, uploads
+from workflows.runs.store.uploads import delete_unused
 
 
 class Job(BaseModel):
@@ -19,6 +20,24 @@ class Job(BaseModel):
     succeeded: int
     failed: int
     created_at: float
+    name: str | None = Field(default=None, description="That of its first file.")
+    files: int = 0
+    extractor: str | None = None
+
+
+class JobRow(NamedTuple):
+    number: int
+    item: dict[str, Any]
+    record: dict[str, Any] | None
+    review_item: str | None
+    review_status: str | None
+    """None if the row has no review item, or if that has been deleted."""
+
+
+class RowOrigin(NamedTuple):
+    job: str
+    user: str
+    item: dict[str, Any]
 
 
 class Jobs:
@@ -27,13 +46,15 @@ class Jobs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, id: str, user: str, options: dict[str, Any], items: Sequence[Any]) -> None:
+    def create(
+        self, id: str, user: str, options: dict[str, Any], items: Sequence[Any], details: dict[str, Any] | None = None
+    ) -> None:
         """If `id` exists, nothing changes."""
+        job = {"id": id, "user": user, "options": options, "details": details, "created_at": time.time()}
+        rows = [{"number": at, "item": item, "upload": item.get("upload")} for at, item in enumerate(items)]
         with self._database.writing() as connection:
-            query = insert(connection, jobs).values(id=id, user=user, options=options, created_at=time.time())
-            if connection.execute(query.on_conflict_do_nothing().returning(jobs.c.id)).first():
-                rows = [{"job": id, "number": at, "status": "waiting", "item": item} for at, item in enumerate(items)]
-                connection.execute(job_rows.insert(), rows)
+            if connection.execute(insert(connection, jobs).on_conflict_do_nothing().returning(jobs.c.id), job).first():
+                connection.execute(job_rows.insert().values(job=id, status="waiting"), rows)
 
     def get(self, id: str, user: str) -> Job:
         if not (found := self._find(jobs.c.id == id, jobs.c.user == user, limit=1)):
@@ -58,18 +79,47 @@ class Jobs:
             row = connection.execute(query).first()
         return None if row is None else (row.options, row.item)
 
-    def finish(self, id: str, number: int, record: dict[str, Any]) -> None:
+    def finish(self, id: str, number: int, record: dict[str, Any], review_item: str | None = None) -> None:
         """A row's first record stands."""
         status = "succeeded" if record["error"] is None else "failed"
         query = update(job_rows).filter_by(job=id, number=number).where(_IS_WAITING)
         with self._database.writing() as connection:
-            connection.execute(query.values(status=status, record=record))
+            connection.execute(query.values(status=status, record=record, review_item=review_item))
 
-    def records(self, id: str, start: int, count: int) -> list[dict[str, Any]]:
-        """Those that there are among `count` rows from `start` on, in input order."""
-        query = select(job_rows.c.record).where(job_rows.c.job == id, ~_IS_WAITING).order_by(job_rows.c.number)
+    def link(self, id: str, number: int, review_item: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(update(job_rows).filter_by(job=id, number=number).values(review_item=review_item))
+
+    def settings(self, id: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The job's options and details."""
         with self._database.reading() as connection:
-            return list(connection.scalars(query.where(job_rows.c.number.between(start, start + count - 1))))
+            row = connection.execute(select(jobs.c.options, jobs.c.details).filter_by(id=id)).first()
+        return ({}, {}) if row is None else (row.options, row.details or {})
+
+    def rows(self, id: str, start: int, count: int) -> list[JobRow]:
+        """`count` rows from `start` on, in input order."""
+        query = select(*job_rows.c["number", "item", "record", "review_item"], review_items.c.status)
+        query = query.outerjoin(review_items, review_items.c.id == job_rows.c.review_item)
+        query = query.where(job_rows.c.job == id, job_rows.c.number.between(start, start + count - 1))
+        with self._database.reading() as connection:
+            return [JobRow._make(row) for row in connection.execute(query.order_by(job_rows.c.number))]
+
+    def origins(self, items: Sequence[str]) -> dict[str, RowOrigin]:
+        """The row that each of these review items is about, if it is about one."""
+        query = select(job_rows.c.review_item, jobs.c.id, jobs.c.user, job_rows.c.item)
+        query = query.join(jobs, job_rows.c.job == jobs.c.id).where(job_rows.c.review_item.in_(items))
+        with self._database.reading() as connection:
+            return {row[0]: RowOrigin(*row[1:]) for row in connection.execute(query)}
+
+    def delete(self, id: str, user: str) -> None:
+        """With the files that no other job needs."""
+        with self._database.writing() as connection:
+            if not connection.execute(delete(jobs).filter_by(id=id, user=user)).rowcount:
+                raise NotFoundError(f"There is no job {id}.")
+            own = select(job_rows.c.upload).filter_by(job=id)
+            delete_unused(connection, uploads.c.user == user, uploads.c.digest.in_(own))
+            connection.execute(delete(job_rows).filter_by(job=id))
+        self._database.release_space()
 
     def backlog(self, user: str | None = None) -> int:
         """How many rows are still to be done: of one user's jobs, or of everyone's."""
@@ -79,7 +129,7 @@ class Jobs:
             return connection.scalar(query.where(_IS_WAITING, jobs.c.cancelled_at.is_(None))) or 0
 
     def _find(self, *conditions: ColumnElement[bool], limit: int) -> list[Job]:
-        query = select(jobs.c.id, jobs.c.created_at, jobs.c.cancelled_at).where(*conditions)
+        query = select(*jobs.c["id", "created_at", "cancelled_at", "details"]).where(*conditions)
         with self._database.reading() as connection:
             found = connection.execute(query.order_by(jobs.c.created_at.desc()).limit(limit)).all()
             return [_counted(connection, row) for row in found]
@@ -99,10 +149,12 @@ def _counted(connection: Connection, job: Any) -> Job:
         succeeded=counts.get("succeeded", 0),
         failed=counts.get("failed", 0),
         created_at=job.created_at,
+        **(job.details or {}),
     )
 
 
 def prune(connection: Connection, before: float) -> None:
-    """Delete the jobs that began before then and have ended."""
+    """Delete the jobs that began before then and have ended, with their files."""
     connection.execute(delete(jobs).where(jobs.c.created_at < before, ~_IS_OPEN))
     connection.execute(delete(job_rows).where(job_rows.c.job.not_in(select(jobs.c.id))))
+    delete_unused(connection, uploads.c.created_at < before)

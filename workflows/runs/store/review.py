@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Text, false, or_, select, tuple_, type_coerce, update
+from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
 
 from workflows.core.errors import InputError
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
-from workflows.runs.store.tables import encode, review_items
+from workflows.runs.store.tables import encode, job_rows, review_items
 
 Settled = Literal["accepted", "corrected", "retried", "dismissed"]
 
@@ -91,15 +91,13 @@ class ReviewQueue:
         user: str | None = None,
         run_id: str | None = None,
         roles: Collection[str] | None = None,
+        job: str | None = None,
     ) -> Iterator[ReviewItem]:
         """Oldest first, read a few at a time."""
         order = (review_items.c.created_at, review_items.c.id)
-        query = select(review_items).order_by(*order).limit(_PER_QUERY)
+        query = _selection(roles, job).order_by(*order).limit(_PER_QUERY)
         wanted = {"kind": kind, "user": user, "run_id": run_id}
         query = query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
-        if roles is not None:  # Only a first sieve, so that someone with no such role does not read the whole queue.
-            written = type_coerce(review_items.c.roles, Text)
-            query = query.where(or_(false(), *(written.contains(encode(role), autoescape=True) for role in roles)))
         query = rest = query if statuses is None else query.where(review_items.c.status.in_(statuses))
         while self._database.exists:
             with self._database.reading() as connection:
@@ -108,6 +106,20 @@ class ReviewQueue:
             if len(found) < _PER_QUERY:
                 return
             rest = query.where(tuple_(*order) > (found[-1].created_at, found[-1].id))
+
+    def settled(self, limit: int, *, roles: Collection[str] | None = None, job: str | None = None) -> list[ReviewItem]:
+        """The last to be settled first."""
+        query = _selection(roles, job).where(review_items.c.status != "open").order_by(review_items.c.settled_at.desc())
+        with self._database.reading() as connection:
+            found = [ReviewItem(**{**row, "options": {}}) for row in connection.execute(query.limit(limit)).mappings()]
+        return [item for item in found if _sees(item.roles, roles)]
+
+    def reopen(self, id: str, *, roles: Collection[str] | None = None) -> ReviewItem:
+        change = {"status": "open", "resolution": None, "settled_by": None, "settled_at": None}
+        with self._database.writing() as connection:
+            item = _one(connection, id, roles, lock=True)
+            connection.execute(update(review_items).where(review_items.c.id == id).values(change))
+        return item.model_copy(update=change)
 
     def settle(
         self,
@@ -132,6 +144,16 @@ class ReviewQueue:
 def require_open(item: ReviewItem) -> None:
     if item.status != "open":
         raise InputError(f"Item {item.id} has already been {item.status}.")
+
+
+def _selection(roles: Collection[str] | None, job: str | None) -> Select[Any]:
+    query = select(review_items)
+    if job is not None:
+        query = query.where(review_items.c.id.in_(select(job_rows.c.review_item).filter_by(job=job)))
+    if roles is not None:  # Only a first sieve, so that someone with no such role does not read the whole queue.
+        written = type_coerce(review_items.c.roles, Text)
+        query = query.where(or_(false(), *(written.contains(encode(role), autoescape=True) for role in roles)))
+    return query
 
 
 def _one(connection: Connection, id: str, roles: Collection[str] | None, lock: bool = False) -> ReviewItem:

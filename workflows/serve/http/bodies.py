@@ -2,14 +2,22 @@
 
 import re
 from datetime import date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
+from typing_extensions import TypedDict
 
 from workflows.agent.turn import Status, Verdict
 from workflows.ask.question import MAX_QUESTION_CHARACTERS
 from workflows.core.records import Adjustment, Usage
-from workflows.serve.settings import MAX_EXAMPLES, MAX_JOB_TEXTS, MAX_TEXT_CHARACTERS
+from workflows.core.span import Rectangle
+from workflows.serve.settings import (
+    MAX_EXAMPLES,
+    MAX_JOB_TEXTS,
+    MAX_TEXT_CHARACTERS,
+    MAX_UPLOAD_BYTES,
+    MAX_UPLOAD_FILES,
+)
 
 ID = r"^[A-Za-z0-9_-]{1,128}$"
 NAME = r"^\w([\w -]{0,62}\w)?$"
@@ -45,6 +53,9 @@ class ExtractionOptionsBody(Body):
         alias="schema",
         description="A JSON Schema, a field list, or a saved or ready-made name. By default, the server's own schema.",
         examples=["name:verbatim, city:verbatim, age:int"],
+    )
+    extractor: str | None = Field(
+        default=None, pattern=NAME, description="A learnt model, which brings its own schema.", examples=[None]
     )
     instructions: str | None = Field(default=None, max_length=10_000)
     examples: list[ExampleBody] | None = Field(default=None, max_length=MAX_EXAMPLES, examples=[None])
@@ -94,12 +105,6 @@ class DecisionBody(Body):
     reason: str = Field(default="", max_length=2000)
 
 
-class SettlementBody(Body):
-    action: Literal["accept", "correct", "dismiss"]
-    value: Any = Field(default=None, description="For `correct`: the whole value.")
-    text: Text | None = Field(default=None, description="For `correct`: the text of a file that could not be read.")
-
-
 class ErrorResponse(BaseModel):
     error: str
 
@@ -116,12 +121,16 @@ class CallerResponse(BaseModel):
     schemas: list[str] = Field(description="The ready-made schemas' names.")
     default_schema: str
     has_index: bool
+    max_upload_bytes: int = MAX_UPLOAD_BYTES
+    max_upload_files: int = MAX_UPLOAD_FILES
 
 
-class SpanResponse(BaseModel):
+class SpanResponse(TypedDict):
     start: int
     end: int
     text: str
+    page: NotRequired[int]
+    rectangles: NotRequired[list[Rectangle]]
 
 
 class RecordResponse(BaseModel):
@@ -140,6 +149,7 @@ class RecordResponse(BaseModel):
     adjustments: list[Adjustment] = Field(default=[], description="Where a rule changed what the model chose.")
     unsourced: list[str] = Field(default=[], description="The numbers and dates that no words of the text read as.")
     read: list[tuple[int, int]] = Field(default=[], description="The stretches of the text that the model was shown.")
+    escalated_from: str | None = Field(default=None, description="The smaller model that answered first, if any.")
     review_status: str | None = Field(default=None, description="Set if `value` is what a reviewer settled on.")
 
 
@@ -210,22 +220,3 @@ class DecisionResponse(BaseModel):
     approved: bool
     status: Verdict | None = Field(description="The call's, or null if its turn is still going on.")
     turn: TurnResponse | None = Field(description="Only for the user whose turn it is.")
-
-
-class ReviewSummaryResponse(BaseModel):
-    id: str
-    kind: str
-    status: str
-    reason: str
-    user: str | None
-    run_id: str | None
-    created_at: float
-    preview: str
-
-
-class ReviewItemResponse(ReviewSummaryResponse):
-    settled_by: str | None
-    text: str | None = Field(description="An extraction's input.")
-    value: Any = Field(description="An extraction's value: as settled, else the model's best.")
-    failed_checks: list[str] = Field(description="Why the run refused the model's best value, if it did.")
-    details: dict[str, Any] = Field(description="The rest of what was queued, such as sources and confidence.")

@@ -5,6 +5,7 @@ import ipaddress
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic_core import from_json
@@ -14,10 +15,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from workflows.serve.http.auth import Authenticator
 from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
-from workflows.serve.settings import MAX_BODY_BYTES
+from workflows.serve.settings import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 MAX_BODY_DEPTH = 64
 _SECONDS_FOR_A_BODY = 60.0
+_TAKE_FILES = ("/v1/extract", "/v1/jobs", "/v1/columns")
 _SECONDS_APART, _SECONDS_FOR_A_TURN = 0.005, 0.025
 """Less than the CPU time that such a run takes anyway."""
 _SECURITY_HEADERS = [
@@ -57,7 +59,10 @@ class SecurityMiddleware:
             self._check_host_and_origin(headers, is_private)
             if is_private:
                 scope["user"] = self._auth.identify(headers.get("authorization", ""))
-                receive = await _with_checked_body(headers, receive)
+                is_upload = scope["path"] in _TAKE_FILES and is_multipart(headers)
+                receive = (
+                    _with_upload_limit(headers, receive) if is_upload else await _with_checked_body(headers, receive)
+                )
             if is_private and scope["method"] == "POST":
                 await self._throttle(_SECONDS_FOR_A_TURN if scope["path"] == "/v1/chat/stream" else _SECONDS_APART)
         except ApiError as error:
@@ -101,12 +106,39 @@ def _is_address(name: str) -> bool:
     return False
 
 
+def is_multipart(headers: Headers) -> bool:
+    return headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def _with_upload_limit(headers: Headers, receive: Receive) -> Receive:
+    """Files go to the route as they come, and so to disk. Only each pause is timed, as a large upload takes long."""
+    too_large = ApiError(413, f"The upload is larger than {MAX_UPLOAD_BYTES // 2**20} MiB. Send fewer files at a time.")
+    if int(headers.get("content-length", "0")) > MAX_UPLOAD_BYTES:
+        raise too_large
+    size, has_more = 0, True
+
+    async def counting() -> Message:
+        nonlocal size, has_more
+        try:
+            message = await asyncio.wait_for(receive(), _SECONDS_FOR_A_BODY if has_more else None)
+        except TimeoutError:
+            raise ApiError(408, f"The upload stood still for {_SECONDS_FOR_A_BODY:g} s.") from None
+        if message["type"] == "http.disconnect" and has_more:
+            raise ApiError(400, "The upload was cut short.")
+        size, has_more = size + len(message.get("body", b"")), message.get("more_body", False)
+        if size > MAX_UPLOAD_BYTES:
+            raise too_large
+        return message
+
+    return counting
+
+
 async def _with_checked_body(headers: Headers, receive: Receive) -> Receive:
     body = await _read(headers, receive)
     if body:
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise ApiError(415, 'Send JSON, with the header "Content-Type: application/json".')
-        _check_json(body)
+        parsed_json(body)
     unread = [{"type": "http.request", "body": body}]
 
     async def again() -> Message:
@@ -131,16 +163,16 @@ async def _read(headers: Headers, receive: Receive) -> bytes:
     return bytes(body)
 
 
-def _check_json(body: bytes) -> None:
+def parsed_json(body: bytes, what: str = "The body") -> Any:
     """Stricter than the routes' own parser, which lets through NaN and half a surrogate pair."""
     try:
-        level = [from_json(body, allow_inf_nan=False)]
+        level = [parsed := from_json(body, allow_inf_nan=False)]
     except ValueError as error:
-        raise ApiError(400, f"The body is not JSON in UTF-8: {error}.") from None
+        raise ApiError(400, f"{what} is not JSON in UTF-8: {error}.") from None
     for _ in range(MAX_BODY_DEPTH + 1):
         if any(node in (float("inf"), -float("inf")) for node in level if type(node) is float):
-            raise ApiError(400, "The body holds a number that is too large.")
+            raise ApiError(400, f"{what} holds a number that is too large.")
         inner = (node.values() if type(node) is dict else node for node in level if type(node) in (dict, list))
         if not (level := [item for items in inner for item in items]):
-            return
-    raise ApiError(400, f"The body is nested more than {MAX_BODY_DEPTH} levels deep.")
+            return parsed
+    raise ApiError(400, f"{what} is nested more than {MAX_BODY_DEPTH} levels deep.")

@@ -20,7 +20,10 @@ async function send(path, body, { signal, method = body ? "POST" : "GET" } = {})
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("signedout"));
-  const said = await response.text().then(parse).catch(() => ({ error: `HTTP ${response.status}` }));
+  const said = await response
+    .text()
+    .then(parse)
+    .catch(() => ({ error: `HTTP ${response.status}` }));
   throw failure({ ...said, status: response.status });
 }
 

@@ -21,7 +21,11 @@ export function approvalCard(approval, onDecided) {
   const card = h(
     "section.card.approval",
     { "data-id": approval.id },
-    h("div.head", h("div", named("h2", approval.name, approval.name), h("span.meta", t("asked_by"), " ", approval.user)), state),
+    h(
+      "div.head",
+      h("div", named("h2", approval.name, approval.name), h("span.meta", t("asked_by"), " ", approval.user)),
+      state,
+    ),
     fields.element,
     h(
       "div.actions",
@@ -51,6 +55,8 @@ export function approvalsView() {
     list.append(...fresh.map((approval) => approvalCard(approval)));
     if (!list.children.length) list.append(empty("approvals_empty"));
   }
-  const open = () => list.querySelectorAll("[data-closed]").forEach((card) => card.remove());
+  function open() {
+    for (const card of list.querySelectorAll("[data-closed]")) card.remove();
+  }
   return { element: list, update, open };
 }

@@ -7,7 +7,13 @@ export function askView(me) {
     const how = "python -m workflows.ask index FOLDER\npython -m workflows.serve";
     return { element: h("div.column", h("section.card", empty("no_index"), h("pre", how))) };
   }
-  const question = h("input", { id: "question", required: true, maxLength: 2000, hint: "question_hint", label: "question" });
+  const question = h("input", {
+    id: "question",
+    required: true,
+    maxLength: 2000,
+    hint: "question_hint",
+    label: "question",
+  });
   const day = h("input", { type: "date", label: "day" });
   const out = h("div.stack", { id: "answer" }, empty("ask_empty"));
 
@@ -34,7 +40,12 @@ function shownAnswer(answer) {
     h("div.head", t("answer", "h2"), h("div.facts", verdict, h("span.meta", answer.on), runLink(answer.run_id))),
     lines.filter(Boolean).map((line) => h("p.prose", line)),
     answer.quotes.map((quote) => {
-      const where = [quote.document, quote.number || quote.headings.at(-1), quote.version, quote.page && `p. ${quote.page}`];
+      const where = [
+        quote.document,
+        quote.number || quote.headings.at(-1),
+        quote.version,
+        quote.page && `p. ${quote.page}`,
+      ];
       return h("figure", h("blockquote", quote.text), h("figcaption", where.filter(Boolean).join(" · ")));
     }),
   );

@@ -10,10 +10,18 @@ export function chatView(me) {
   const turns = new Map();
   const log = h("div.log", { role: "log" }, empty("chat_empty"));
   const tickets = h("div.stack", { id: "tickets" });
-  const message = h("textarea", { id: "message", rows: 1, required: true, hint: "message_hint", label: "message_hint", onkeydown });
+  const message = h("textarea", {
+    id: "message",
+    rows: 1,
+    required: true,
+    hint: "message_hint",
+    label: "message_hint",
+    onkeydown,
+  });
   const send = h("button.primary", t("send"));
   const stop = h("button", { type: "button", hidden: true, onclick: () => leaving.abort() }, t("stop"));
-  const mayDecide = ({ approvers, user }) => (approvers.length ? approvers.some((role) => me.roles.includes(role)) : user === me.user);
+  const mayDecide = ({ approvers, user }) =>
+    approvers.length ? approvers.some((role) => me.roles.includes(role)) : user === me.user;
 
   function addTurn(said) {
     const turn = { calls: h("div.calls"), reply: h("p.bubble"), cards: h("div.stack"), foot: h("div.facts"), open: [] };
@@ -37,7 +45,9 @@ export function chatView(me) {
   function showTurn(turn, { text, calls, run_id }) {
     // The agent's report of such a call says what its line and its form already show.
     const plain = calls.filter((one) => ["done", "waiting", "refused"].includes(one.status));
-    const lines = text.split("\n").filter((line) => !plain.some((one) => line.slice(0, one.name.length + 16).includes(`${one.name}(`)));
+    const lines = text
+      .split("\n")
+      .filter((line) => !plain.some((one) => line.slice(0, one.name.length + 16).includes(`${one.name}(`)));
     fill(turn.reply, lines.join("\n").trim());
     for (const one of calls) showCall(turn, one);
     turn.open = calls.filter((one) => one.status === "waiting").map((one) => one.approval_id);
@@ -50,7 +60,10 @@ export function chatView(me) {
   function offer(turn, approval) {
     if ([...turn.cards.children].some((card) => card.dataset.id === approval.id)) return;
     const note = h("p.meta", { "data-id": approval.id }, t("waits_for"), " ", approval.approvers.join(", "));
-    const decided = (decision) => (decision.turn && showTurn(turn, decision.turn), showTickets());
+    function decided(decision) {
+      if (decision.turn) showTurn(turn, decision.turn);
+      showTickets();
+    }
     turn.cards.append(mayDecide(approval) ? approvalCard(approval, decided) : note);
   }
 
@@ -94,7 +107,9 @@ export function chatView(me) {
     for (const { id, message: said, answer, calls } of exchanges) {
       const known = turns.get(id);
       if (all && !known) turns.set(id, addTurn(said));
-      const isDecided = known?.open.some((open) => !calls.some((one) => one.approval_id === open && one.status === "waiting"));
+      const isDecided = known?.open.some(
+        (open) => !calls.some((one) => one.approval_id === open && one.status === "waiting"),
+      );
       if (isDecided || (all && !known)) showTurn(turns.get(id), { text: answer, calls, run_id: id });
       if (isDecided) showTickets();
     }
@@ -106,7 +121,14 @@ export function chatView(me) {
       h(
         "div.ticket",
         h("b", `#${ticket.id} ${ticket.title}`),
-        h("span.meta", named("span", `create_ticket.category.${ticket.category}`, ticket.category), " · ", t("create_ticket.urgency"), ` ${ticket.urgency} · `, moment(new Date(ticket.created_at))),
+        h(
+          "span.meta",
+          named("span", `create_ticket.category.${ticket.category}`, ticket.category),
+          " · ",
+          t("create_ticket.urgency"),
+          ` ${ticket.urgency} · `,
+          moment(new Date(ticket.created_at)),
+        ),
       );
     fill(tickets, found.length ? found.map(one) : empty("tickets_empty"));
   }

@@ -27,9 +27,11 @@ export function t(key, selector = "span", values = undefined) {
   return h(selector, { "data-word": key, ...(values && { "data-values": JSON.stringify(values) }) }, word(key, values));
 }
 
+export const option = (value, key, properties) => Object.assign(t(key, "option"), { value }, properties);
 export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
 export const named = (tag, key, otherwise) => (has(key) ? t(key, tag) : h(tag, otherwise));
-export const problem = (error) => h("p.problem", { role: "alert" }, error.word ? t(error.word) : error.message);
+export const problem = (error) =>
+  h("p.problem", { role: "alert" }, error.word ? t(error.word, "span", error.values) : error.message);
 export const runLink = (id) => id && h("a", { href: `#runs/${id}` }, t("open_run"));
 export const empty = (key) => t(key, "p.empty");
 export const working = () => h("p.working", t("working"));
@@ -62,4 +64,13 @@ export function submitting(work) {
     event.preventDefault();
     work(event);
   };
+}
+
+// Runs `work` about once a second while `element` can be seen, until it is taken out of the page.
+export function whileShown(element, work) {
+  setTimeout(async () => {
+    if (!element.isConnected) return;
+    if (element.offsetParent && !document.hidden) await work();
+    whileShown(element, work);
+  }, 1000);
 }

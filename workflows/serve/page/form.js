@@ -1,6 +1,6 @@
 // A tool's arguments as a form that a person can change.
 import { h, named } from "./dom.js";
-import { isLongNumber, parse, pretty, shown } from "./json.js";
+import { isLongNumber, numberIn, parse, pretty, shown } from "./json.js";
 
 // `changes()` gives only the arguments that were edited.
 export function argumentForm({ name: tool, arguments: values, parameters }) {
@@ -13,7 +13,10 @@ export function argumentForm({ name: tool, arguments: values, parameters }) {
   });
   const edited = () => fields.filter(({ input, first }) => input.value !== first);
   return {
-    element: h("div.form", fields.map(({ label, input }) => h(input.matches("textarea") ? "label.wide" : "label", label, input))),
+    element: h(
+      "div.form",
+      fields.map(({ label, input }) => h(input.matches("textarea") ? "label.wide" : "label", label, input)),
+    ),
     changes: () => Object.fromEntries(edited().map(({ name, read }) => [name, read()])),
   };
 }
@@ -29,8 +32,11 @@ function control(schema, value, key) {
   if (choices) {
     const isChosen = (one) => pretty(one) === pretty(value);
     const all = choices.some(isChosen) ? choices : [value, ...choices];
-    const input = h("select", all.map((one) => named("option", `${key}.${shown(one)}`, shown(one ?? "—"))));
-    [...input.options].forEach((option, index) => (option.value = index));
+    const input = h(
+      "select",
+      all.map((one) => named("option", `${key}.${shown(one)}`, shown(one ?? "—"))),
+    );
+    for (const option of input.options) option.value = option.index;
     input.selectedIndex = all.findIndex(isChosen);
     return { input, read: () => all[input.selectedIndex] };
   }
@@ -49,10 +55,4 @@ function control(schema, value, key) {
   }
   const input = h("textarea.code", { value: pretty(value) });
   return { input, read: () => parse(input.value) };
-}
-
-function numberIn(text) {
-  if (/^-?\d+$/.test(text)) return parse(String(BigInt(text)));
-  if (!Number.isFinite(Number(text))) throw { word: "bad_number" };
-  return text ? Number(text) : null;
 }

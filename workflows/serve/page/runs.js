@@ -26,15 +26,28 @@ async function table() {
       h("td.number", run.ended_at && (run.ended_at - run.started_at).toFixed(1)),
       h("td.number.spare", run.tokens),
     );
-  const heads = [t("input", "th"), t("workflow", "th.spare"), t("status", "th"), t("started", "th.spare"), t("seconds", "th.number"), t("tokens", "th.number.spare")];
-  return runs.length ? h("section.card", h("table.runs", h("thead", h("tr", heads)), h("tbody", runs.map(row)))) : empty("runs_empty");
+  const heads = [
+    t("input", "th"),
+    t("workflow", "th.spare"),
+    t("status", "th"),
+    t("started", "th.spare"),
+    t("seconds", "th.number"),
+    t("tokens", "th.number.spare"),
+  ];
+  return runs.length
+    ? h("section.card", h("table.runs", h("thead", h("tr", heads)), h("tbody", runs.map(row))))
+    : empty("runs_empty");
 }
 
 async function diagram(id) {
   const html = await page(`runs/${encodeURIComponent(id)}/diagram`);
   const href = `data:text/html;charset=utf-8,${encodeURIComponent(html)}`;
   return [
-    h("div.head", h("a", { href: "#runs" }, "← ", t("all_runs")), h("a", { href, download: `${id}.html` }, t("download"))),
+    h(
+      "div.head",
+      h("a", { href: "#runs" }, "← ", t("all_runs")),
+      h("a", { href, download: `${id}.html` }, t("download")),
+    ),
     h("iframe", { sandbox: "allow-scripts", srcdoc: html, title: id }),
   ];
 }

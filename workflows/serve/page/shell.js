@@ -4,12 +4,26 @@ import { approvalsView } from "./approvals.js";
 import { askView } from "./ask.js";
 import { chatView } from "./chat.js";
 import { attempt, fill, h, problem, submitting, t } from "./dom.js";
+import { hasUnsavedWork, unsavedChecks } from "./drafts.js";
 import { extractView } from "./extract.js";
-import { reviewView } from "./review.js";
+import { fieldsView } from "./fields/view.js";
+import { filesView } from "./files/view.js";
+import { learnView } from "./learn/view.js";
+import { reviewView } from "./review/view.js";
 import { runsView } from "./runs.js";
-import { switchLanguage, translate } from "./words.js";
+import { switchLanguage, translate, word } from "./words.js";
 
-const VIEWS = { extract: extractView, ask: askView, chat: chatView, approvals: approvalsView, review: reviewView, runs: runsView };
+const VIEWS = {
+  extract: extractView,
+  fields: fieldsView,
+  files: filesView,
+  review: reviewView,
+  learn: learnView,
+  ask: askView,
+  chat: chatView,
+  approvals: approvalsView,
+  runs: runsView,
+};
 const $ = (selector) => document.querySelector(selector);
 let views = null;
 
@@ -26,7 +40,9 @@ function route() {
 let polls = 0;
 async function poll() {
   const number = ++polls;
-  const { status } = await fetch("health").then((answer) => answer.json()).catch(() => ({ status: "offline" }));
+  const { status } = await fetch("health")
+    .then((answer) => answer.json())
+    .catch(() => ({ status: "offline" }));
   fill($("#status"), t(`health_${status}`, status === "ready" ? "span.dot.good" : "span.dot.warn"));
   if (!views || status === "offline") return;
   const [approvals, review] = await Promise.all([call("approvals"), call("review")]).catch(() => []);
@@ -38,21 +54,35 @@ async function poll() {
 }
 
 function signOut() {
+  if (hasUnsavedWork() && !confirm(word("sign_out_unsaved"))) return;
+  unsavedChecks.clear();
   key.forget();
   location.reload();
 }
 
 function enter(me) {
   views = Object.fromEntries(Object.entries(VIEWS).map(([name, make]) => [name, make(me)]));
-  fill($("main"), Object.entries(views).map(([name, view]) => Object.assign(view.element, { id: `view-${name}` })));
-  fill($("nav"), Object.keys(views).map((name) => h("a", { href: `#${name}` }, t(`tab_${name}`), h("span.count"))));
+  fill(
+    $("main"),
+    Object.entries(views).map(([name, view]) => Object.assign(view.element, { id: `view-${name}` })),
+  );
+  fill(
+    $("nav"),
+    Object.keys(views).map((name) => h("a", { href: `#${name}` }, t(`tab_${name}`), h("span.count"))),
+  );
   const name = h("span.meta", { title: me.roles.join(", ") }, me.user);
   fill($("#who"), me.signed_in && [name, h("button.quiet", { onclick: signOut }, t("sign_out"))]);
   route();
 }
 
 function signIn() {
-  const secret = h("input", { id: "key", type: "password", required: true, autocomplete: "off", placeholder: "tenon_…" });
+  const secret = h("input", {
+    id: "key",
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    placeholder: "tenon_…",
+  });
   const notice = h("div");
   async function check() {
     if (!/^[!-~]+$/.test(secret.value.trim())) throw { word: "bad_key" };

@@ -40,7 +40,7 @@ async def outcome_of(request: Request, service: Service, task: Task, key: str | 
         with service.admission.listening(progress):
             return await progress.result()
 
-    return await _while_connected(request, work())
+    return await while_connected(request, work())
 
 
 def json_response(outcome: TaskOutcome) -> Response:
@@ -53,7 +53,7 @@ def json_response(outcome: TaskOutcome) -> Response:
 async def stream_response(
     request: Request, service: Service, task: Task, key: str | None, events_of: EventsOf = TaskProgress.events
 ) -> Response:
-    return _EventStream(service, await _while_connected(request, service.admission.submit(task, key)), events_of)
+    return _EventStream(service, await while_connected(request, service.admission.submit(task, key)), events_of)
 
 
 class _EventStream(EventSourceResponse):
@@ -71,7 +71,7 @@ class _EventStream(EventSourceResponse):
             await super().__call__(scope, receive, send)
 
 
-async def _while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
     """The body has been read, so the next thing to come from the client is its leaving."""
     working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     try:

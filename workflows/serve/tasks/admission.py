@@ -25,7 +25,8 @@ from workflows.serve.tasks.task import Task, TaskKind, TaskOutcome
 logger = logging.getLogger(__name__)
 _POLL = 0.2
 _SECONDS_BETWEEN_TRIES = 2.0
-_UNATTENDED = ("job", "row", "resume")
+_UNATTENDED = ("job", "row", "resume", "learn")
+_WITHOUT_A_SLOT = ("job", "learn")  # They do not use the served model.
 _SHUTTING_DOWN = "The server is shutting down. Try again."
 
 
@@ -142,7 +143,7 @@ class Admission:
         if task.known is not None and not is_keyed:
             progress.finish(task.known)
             return progress
-        if task.known is None and task.kind != "job":
+        if task.known is None and task.kind not in _WITHOUT_A_SLOT:
             await self.slots.acquire()
             progress.has_slot = True
         self._active[id] = progress
@@ -171,7 +172,7 @@ class Admission:
         working = asyncio.current_task()
         assert working is not None
         try:
-            if not (progress.has_slot or task.known or task.kind == "job"):
+            if not (progress.has_slot or task.known or task.kind in _WITHOUT_A_SLOT):
                 await self.slots.acquire(unbounded=True)
                 progress.has_slot = True
             if self.is_draining and not progress.is_fresh:

@@ -1,13 +1,11 @@
 """A text that a reviewer has settled gets the reviewer's value when it is sent again, and not the model's."""
 
 from contextlib import suppress
-from typing import Any
 
-from workflows.core import pointer
-from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord
-from workflows.extract.evidence.sources import Locator
-from workflows.review.items import value_in
+from workflows.extract.batch.corrections import corrected
+from workflows.extract.batch.item import Record
+from workflows.extract.batch.output import printed
 from workflows.runs.errors import NotFoundError
 from workflows.runs.review_entries import item_id
 from workflows.runs.store import Store
@@ -37,21 +35,9 @@ class SettledTexts:
         return max(settled, key=lambda item: item.settled_at or 0, default=None)
 
 
-def settled_record(item: ReviewItem) -> ExtractionRecord:
-    """A field that the reviewer changed has no confidence, and its source is looked up anew."""
-    value, text = value_in(item), item.payload["text"]
-    given: dict[str, Any] = item.payload if "value" in item.payload else {"attempts": len(item.payload["attempts"])}
-    old = ExtractionRecord.model_validate(given)
-    before, leaves = dict(pointer.leaves(old.value)), dict(pointer.leaves(value))
-    kept = {place for place, leaf in leaves.items() if place in before and before[place] == leaf}
-    source = Source(text)
-    places = {place: found for place, leaf in leaves.items() if isinstance(leaf, str) and (found := source.find(leaf))}
-    located = Locator(text, places, {}).spans()
-    return ExtractionRecord(
-        value=value,
-        sources=located | {place: span for place, span in old.sources.items() if place in kept},
-        confidence={place: old.confidence.get(place) if place in kept else None for place in leaves},
-        attempts=old.attempts,
-        model=item.payload.get("model"),
-        run_id=item.run_id,
-    )
+def settled_record(item: ReviewItem) -> Record:
+    given = item.payload if "value" in item.payload else {"attempts": len(item.payload["attempts"])}
+    queued = ExtractionRecord.model_validate(given | {"model": item.payload.get("model"), "run_id": item.run_id})
+    return printed(corrected(queued.model_dump(mode="json") | {"id": 1, "error": None}, item)) | {
+        "review_status": item.status
+    }

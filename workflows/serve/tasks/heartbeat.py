@@ -4,6 +4,7 @@ import logging
 import time
 
 from workflows.runs.store import Store
+from workflows.serve.learning.worker import LearningWorker
 from workflows.serve.metrics import Metrics
 from workflows.serve.tasks.chat import ChatWorker
 from workflows.serve.tasks.durable import DurableTasks
@@ -34,7 +35,7 @@ class Heartbeat:
     def leave(self) -> None:
         self._replicas.remove(self._durable.replica)
 
-    def sweep(self, chat: ChatWorker, jobs: JobWorker, keep_tasks: float) -> None:
+    def sweep(self, chat: ChatWorker, jobs: JobWorker, learning: LearningWorker, keep_tasks: float) -> None:
         busy = self._durable.busy_replicas()  # First: a replica has its row before it has any task.
         if gone := busy - self._replicas.ids() - {self._durable.replica}:
             adopted = self._durable.adopt(gone)
@@ -42,8 +43,8 @@ class Heartbeat:
             logger.info("Adopted %d tasks of a server that has stopped.", adopted)
         chat.wake_decided()
         for stored in self._durable.given_up():
-            if stored.task.kind == "row" and stored.outcome is not None:
-                jobs.give_up(stored.task, stored.outcome.body["error"])
+            if stored.task.kind in ("row", "learn") and stored.outcome is not None:
+                (jobs if stored.task.kind == "row" else learning).give_up(stored.task, stored.outcome.body["error"])
             self._durable.close_task(stored.id)
             logger.warning("The run %s was cut short too often, and is given up.", stored.task.run_id)
         self._durable.forget(time.time() - keep_tasks)

@@ -11,7 +11,7 @@ from workflows.serve.http.errors import ApiError
 FORMAT_VERSION = 1
 HUNG_UP = 499
 
-TaskKind = Literal["extract", "ask", "chat", "resume", "job", "row", "completion"]
+TaskKind = Literal["extract", "ask", "chat", "resume", "job", "row", "completion", "learn"]
 
 
 def new_id() -> str:

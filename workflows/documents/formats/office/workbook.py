@@ -40,6 +40,11 @@ def sheet_rows(path: Path, suffix: str, name: str | None, is_header: IsHeader, k
         logger.warning("Each of these rows of %s (%s) has %s", path, _listed(unsaved), _UNSAVED)
 
 
+def sheet_names(path: Path, suffix: str) -> list[str]:
+    with _sheets(path, suffix) as sheets:
+        return [sheet.name for sheet in sheets if sheet.visible]
+
+
 def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None]) -> Iterator[DocumentLine]:
     """Each visible sheet is a table, under the sheet's name if there are several."""
     with _sheets(path, suffix) as sheets:

@@ -1,0 +1,56 @@
+"""The models that the server has learnt, or is learning. Their files are in a folder, and not in the store."""
+
+import time
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, delete, select, update
+
+from workflows.runs.store.database import Database
+from workflows.runs.store.tables import extractors
+
+ExtractorStatus = Literal["learning", "ready", "failed"]
+
+
+class StoredExtractor(BaseModel):
+    name: str
+    id: str
+    """It names the folder. A name that is used again gets another."""
+    user: str
+    status: ExtractorStatus
+    created_at: float
+    details: dict[str, Any]
+
+
+class Extractors:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, id: str, name: str, user: str, details: dict[str, Any]) -> StoredExtractor | None:
+        """If another has this name, or is still learning, nothing is added, and that one is returned."""
+        row = {"id": id, "name": name, "user": user, "status": "learning", "details": details}
+        query = select(extractors).where((extractors.c.name == name) | (extractors.c.status == "learning"))
+        with self._database.writing(alone=True) as connection:
+            if (found := connection.execute(query).mappings().first()) is not None:
+                return None if found["id"] == id else StoredExtractor(**found)
+            connection.execute(extractors.insert().values(created_at=time.time(), **row))
+        return None
+
+    def change(self, id: str, status: ExtractorStatus, details: dict[str, Any]) -> bool:
+        """False if it has been deleted."""
+        query = update(extractors).filter_by(id=id).values(status=status, details=details)
+        with self._database.writing() as connection:
+            return bool(connection.execute(query).rowcount)
+
+    def find(self, name: str) -> StoredExtractor | None:
+        return next(iter(self.all(extractors.c.name == name)), None)
+
+    def all(self, *conditions: ColumnElement[bool]) -> list[StoredExtractor]:
+        """The newest first."""
+        query = select(extractors).where(*conditions).order_by(extractors.c.created_at.desc())
+        with self._database.reading() as connection:
+            return [StoredExtractor(**row) for row in connection.execute(query).mappings()]
+
+    def delete(self, id: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(extractors).filter_by(id=id))

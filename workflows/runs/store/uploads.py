@@ -1,0 +1,60 @@
+"""The documents that users have uploaded for their jobs. A user's identical files are kept once."""
+
+import hashlib
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_, update
+
+from workflows.core.errors import InputError
+from workflows.documents.document import Document
+from workflows.runs.store.database import Database, insert
+from workflows.runs.store.tables import job_rows, jobs, uploads
+
+
+class Uploads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, user: str, data: bytes) -> str:
+        """Returns the file's digest."""
+        digest, now = hashlib.sha256(data).hexdigest(), time.time()
+        with self._database.writing() as connection:
+            query = insert(connection, uploads).values(user=user, digest=digest, size=len(data), data=data)
+            renewed = query.on_conflict_do_update(index_elements=["user", "digest"], set_={"created_at": now})
+            connection.execute(renewed, {"created_at": now})
+        return digest
+
+    def size(self, user: str) -> int:
+        """The bytes that the user's files take."""
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.sum(uploads.c.size)).filter_by(user=user)) or 0
+
+    def data(self, user: str, digest: str) -> bytes:
+        with self._database.reading() as connection:
+            data: bytes | None = connection.scalar(select(uploads.c.data).filter_by(user=user, digest=digest))
+        if data is None:
+            raise InputError("The uploaded file has been removed. Upload it again.")
+        return data
+
+    def save_document(self, user: str, digest: str, document: Document) -> None:
+        """Keep what was read, since reading a scan again would take seconds for each page."""
+        read = {"document": {"text": document.text, "pages": document.pages}, "boxes": document._boxes}
+        with self._database.writing() as connection:
+            connection.execute(update(uploads).filter_by(user=user, digest=digest).values(read))
+
+    def document(self, user: str, digest: str) -> Document | None:
+        """None if the file has not been read, or has been removed."""
+        query = select(uploads.c.document, uploads.c.boxes).filter_by(user=user, digest=digest)
+        with self._database.reading() as connection:
+            row = connection.execute(query).first()
+        if row is None or row.document is None:
+            return None
+        return Document(row.document["text"], tuple(row.document["pages"]), _boxes=row.boxes)
+
+
+def delete_unused(connection: Connection, *conditions: ColumnElement[Any]) -> None:
+    """Delete those of these files that no job refers to."""
+    used = select(jobs.c.user, job_rows.c.upload).join(job_rows, job_rows.c.job == jobs.c.id)
+    is_unused = tuple_(uploads.c.user, uploads.c.digest).not_in(used.where(job_rows.c.upload.is_not(None)))
+    connection.execute(delete(uploads).where(is_unused, *conditions))

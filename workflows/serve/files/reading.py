@@ -1,0 +1,147 @@
+"""Uploaded files → a job's rows. A table is read at once. A document is stored, and read when its turn comes."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import BaseModel, Field
+
+from workflows.core.errors import InputError, UsageError
+from workflows.documents.document import Document
+from workflows.documents.formats.office.workbook import sheet_names
+from workflows.documents.reading import read_document
+from workflows.documents.signatures import detect_suffix
+from workflows.documents.tables import WORKBOOKS, Row, find_column, is_table, read_rows
+from workflows.documents.writing import cell_text
+from workflows.extract.batch.item import Item
+from workflows.runs.store.uploads import Uploads
+from workflows.serve.files.cells import stored_cells
+from workflows.serve.settings import MAX_JOB_TEXTS, MAX_TABLE_CHARACTERS, MAX_TEXT_CHARACTERS
+
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 5, 200
+
+
+@dataclass(frozen=True)
+class UploadedFile:
+    name: str
+    content: IO[bytes]
+
+    def read(self) -> bytes:
+        self.content.seek(0)
+        return self.content.read()
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    column: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class TablePreview(BaseModel):
+    columns: list[str]
+    rows: list[list[str]] = Field(description="The beginning of the first few rows.")
+    total: int = Field(description="How many rows a job would have.")
+    sheets: list[str]
+    sheet: str | None = Field(description="The one that was read.")
+
+
+@contextmanager
+def on_disk(file: UploadedFile) -> Iterator[Path]:
+    """The sender chose the name, so only its suffix is used. An error names the file as the sender knows it."""
+    suffix = re.search(r"(\.[A-Za-z0-9]{1,9})?\Z", file.name[-10:])
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"upload{suffix[0] if suffix else ''}")).write_bytes(file.read())
+        try:
+            yield path
+        except (InputError, UsageError) as error:
+            own_names = f"{re.escape(str(path))}|{re.escape(path.name)}" if path.suffix else re.escape(str(path))
+            raise InputError(re.sub(own_names, lambda _: file.name, str(error))) from None
+
+
+def document_in(name: str, data: bytes, encoding: str | None) -> Document:
+    with on_disk(UploadedFile(name, BytesIO(data))) as path:
+        return read_document(path, encoding, max_characters=MAX_TEXT_CHARACTERS)
+
+
+def holds_table(file: UploadedFile, options: FileOptions) -> bool:
+    with on_disk(file) as path:
+        return is_table(path, options.column, options.encoding)
+
+
+def preview_of(file: UploadedFile, options: FileOptions) -> TablePreview:
+    with on_disk(file) as path:
+        if not is_table(path, "text"):
+            raise InputError(f"{path} is not a table.")
+        suffix = detect_suffix(path)
+        sheets = sheet_names(path, suffix) if suffix in WORKBOOKS else []
+        sheet = options.sheet or next((name for name in sheets if any(read_rows(path, sheet=name))), None)
+        rows = _rows_in(path, replace(options, sheet=sheet))
+    columns = list({name: None for row in rows for name in row.cells})
+    sample = [[cell_text(row.cells.get(name))[:_SAMPLE_CHARACTERS] for name in columns] for row in rows[:_SAMPLE_ROWS]]
+    return TablePreview(columns=columns, rows=sample, total=len(rows), sheets=sheets, sheet=sheet)
+
+
+def job_rows(files: Sequence[UploadedFile], options: FileOptions, user: str, uploads: Uploads) -> list[dict[str, Any]]:
+    """Each has an "id", a "file" and "cells", and then a "text", an "upload" or an "error".
+
+    Nothing is stored unless every table can be used.
+    """
+    rows, documents, characters = list[dict[str, Any]](), [], 0
+    for file in files:
+        if holds_table(file, options):
+            with on_disk(file) as path:
+                found = _table_rows(path, file.name, options, is_alone=len(files) == 1)
+            characters += sum(len(str(cell)) for row in found for cell in row["cells"].values())
+            rows += found
+        else:
+            rows.append(
+                {"id": file.name, "file": file.name, "cells": {"file": file.name}, "encoding": options.encoding}
+            )
+            documents.append((rows[-1], file))
+        _check_size("The upload", len(rows), characters)
+    for row, file in documents:
+        row["upload"] = uploads.add(user, file.read())
+    return rows
+
+
+def _table_rows(path: Path, name: str, options: FileOptions, is_alone: bool) -> list[dict[str, Any]]:
+    column, rows, found = options.column or "text", _rows_in(path, options), []
+    if find_column(names := list({key: None for row in rows for key in row.cells}), column) is None:
+        known = ", ".join(key[:40] for key in names[:20])
+        raise InputError(f'{path} has no column "{column}" (it has: {known}). Name one as "column".')
+    for number, row in enumerate(rows, 1):
+        own, cell = row.get("id"), row.get(column)
+        id = own if type(own) is int else cell_text(own) or (number if is_alone else f"{name}:{number}")
+        item = Item.of_cell(id, cell if isinstance(cell, str) else cell_text(cell))
+        error = row.error and row.error.replace(str(path), name)
+        if len(item.text) > MAX_TEXT_CHARACTERS:
+            error = f"The text has {len(item.text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}."
+        source = {} if is_alone or "file" in row.cells else {"file": name}
+        found.append(
+            {"id": id, "file": name, "line": row.line, **stored_cells(source | row.cells)}
+            | ({"error": error or item.error} if error or item.error else {"text": item.text})
+        )
+    return found
+
+
+def _rows_in(path: Path, options: FileOptions) -> list[Row]:
+    rows, characters = [], 0
+    for row in read_rows(path, column=options.column or "text", sheet=options.sheet, encoding=options.encoding):
+        rows.append(row)
+        characters += sum(len(str(cell)) for cell in row.cells.values())
+        _check_size(str(path), len(rows), characters)
+    if not rows:
+        raise InputError(f"{path} has no rows.")
+    return rows
+
+
+def _check_size(what: str, rows: int, characters: int) -> None:
+    if rows > MAX_JOB_TEXTS or characters > MAX_TABLE_CHARACTERS:
+        limits = f"{MAX_JOB_TEXTS:,} rows and {MAX_TABLE_CHARACTERS:,} characters"
+        raise InputError(f"{what} is too large for one job, which takes {limits}. Split it.")

@@ -1,0 +1,125 @@
+"""A job's results with the reviewers' corrections in them: as records, as rows for the page, and as a file."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from workflows.core import pointer
+from workflows.core.errors import InputError
+from workflows.extract.batch.columns import Columns
+from workflows.extract.batch.corrections import corrected
+from workflows.extract.batch.item import Record
+from workflows.extract.batch.table import write_table
+from workflows.runs.store import Store
+from workflows.runs.store.jobs import JobRow
+from workflows.serve.files.cells import cells_of
+from workflows.serve.settings import MAX_JOB_TEXTS
+from workflows.serve.tasks.extraction import failed
+from workflows.serve.tasks.jobs import queue_for_review, text_of
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
+
+_TEXT_CHARACTERS = 2000
+RowState = Literal["valid", "needs_review", "failed", "accepted", "corrected", "retried"]
+
+
+class TableRowResponse(BaseModel):
+    number: int = Field(description="Its position in the job, from 0.")
+    id: int | str
+    file: str | None
+    line: int | None = Field(description="Where the row stands in its file.")
+    text: str = Field(description=f"The first {_TEXT_CHARACTERS:,} characters of a table's text.")
+    values: list[Any] = Field(description="One for each of `fields`.")
+    confidence: float | None = Field(description="That of its least sure field.")
+    state: RowState
+    is_queued: bool = Field(description="Whether it waits in the review queue.")
+    marked: list[int] = Field(description="The positions in `values` that are doubtful, or that a reviewer changed.")
+    error: str | None
+
+
+class TableResponse(BaseModel):
+    fields: list[str]
+    rows: list[TableRowResponse]
+
+
+class JobResults:
+    """Raises NotFoundError unless the job is the user's. `default` is for a job that noted no schema."""
+
+    def __init__(self, store: Store, id: str, user: str, default: Shape[Any]) -> None:
+        self._store, self._user, self._default = store, user, default
+        self.job = store.jobs.get(id, user)
+        self._options, self._details = store.jobs.settings(id)
+
+    @cached_property
+    def shape(self) -> Shape[Any]:
+        return shape_of(self._details.get("schema", self._options.get("schema", self._default)))
+
+    def rows(self, start: int = 0, count: int = MAX_JOB_TEXTS) -> Iterator[tuple[JobRow, Record]]:
+        """Those that are done."""
+        rows = self._store.jobs.rows(self.job.id, start, count)
+        return ((row, self._corrected(row, row.record)) for row in rows if row.record is not None)
+
+    def text(self, row: JobRow) -> str | None:
+        return text_of(self._store, self._user, row.item)
+
+    def table(self, start: int) -> TableResponse:
+        columns = Columns(self.shape)
+        return TableResponse(fields=list(columns.places), rows=[_table_row(columns, *one) for one in self.rows(start)])
+
+    def write(self, path: Path) -> None:
+        """A row that is not done stays in the table, and says so."""
+        rows = self._store.jobs.rows(self.job.id, 0, MAX_JOB_TEXTS)
+        why = (
+            "The job was cancelled before this row." if self.job.status == "cancelled" else "This row is not done yet."
+        )
+        table = [(cells_of(row.item), self._corrected(row, row.record or failed(row.item["id"], why))) for row in rows]
+        write_table(path, self.shape, table, {name: None for cells, _ in table for name in cells})
+
+    def send_to_review(self, numbers: Sequence[int]) -> list[str | None]:
+        """Each row's item, which is made if it has none. None for a row that is not done or has no text."""
+        start = min(numbers)
+        rows = {row.number: row for row in self._store.jobs.rows(self.job.id, start, max(numbers) + 1 - start)}
+        if missing := [number for number in numbers if number not in rows]:
+            raise InputError(f"The job has no row {missing[0]}.")
+        return [self._item_for(rows[number]) for number in numbers]
+
+    def _item_for(self, row: JobRow) -> str | None:
+        if row.review_status is not None:
+            return row.review_item
+        if row.record is None or not (text := self.text(row)):
+            return None
+        options = {name: one for name, one in self._options.items() if name != "extractor"}
+        options["schema"] = self.shape.json_schema
+        id = queue_for_review(self._store, (self.job.id, row.number), row.record, text, self._user, options)
+        self._store.jobs.link(self.job.id, row.number, id)
+        return id
+
+    def _corrected(self, row: JobRow, record: Record) -> Record:
+        if row.review_item is None or row.review_status in (None, "dismissed"):
+            return record
+        if row.review_status == "open":
+            return record | {"needs_review": True}
+        return corrected(record, self._store.review.get(row.review_item)) | {"review_status": row.review_status}
+
+
+def _table_row(columns: Columns, row: JobRow, record: Record) -> TableRowResponse:
+    *values, confidence, _, error = columns.row(record)
+    marks = record.get("corrected", [one["pointer"] for one in record.get("review_reasons", [])])
+    places = enumerate(columns.places.values())
+    return TableRowResponse(
+        number=row.number,
+        id=row.item["id"],
+        file=row.item.get("file"),
+        line=row.item.get("line"),
+        text=row.item.get("text", "")[:_TEXT_CHARACTERS],
+        values=values,
+        confidence=confidence,
+        state=record.get("review_status")
+        or ("failed" if error else "needs_review" if record["needs_review"] else "valid"),
+        is_queued=row.review_status == "open",
+        marked=[at for at, place in places if any(pointer.within(mark, place) for mark in marks)],
+        error=error,
+    )

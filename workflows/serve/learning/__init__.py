@@ -1,0 +1,1 @@
+"""Learning an extractor from the reviewers' corrections, while the server goes on answering."""

@@ -1,0 +1,65 @@
+import { addWords } from "../words.js";
+
+addWords({
+  tab_learn: ["Learn", "学习"],
+  learn_title: ["Learn from the corrections", "从更正中学习"],
+  not_trainer: [
+    "Learning needs a key with the role “trainer”. You can use the models that have been learnt.",
+    "开始学习需要具备 trainer 角色的密钥。你可以使用已经学好的模型。",
+  ],
+  learn_empty: [
+    "No model has been learnt yet. Review some results, and then learn from them here.",
+    "还没有学好的模型。先复核一些结果，再在这里学习。",
+  ],
+  enough_examples: [
+    "Reviewed texts: {examples}. About 100 give a good model.",
+    "已复核 {examples} 条文本。约 100 条可以学得较好。",
+  ],
+  too_few_examples: [
+    "Reviewed texts: {examples}. Learning needs at least {needed}.",
+    "已复核 {examples} 条文本。学习至少需要 {needed} 条。",
+  ],
+  method: ["Method", "方法"],
+  method_auto: ["Let Tenon choose", "由 Tenon 选择"],
+  method_crf: ["Word patterns (CRF), the quickest", "文字规律（CRF），最快"],
+  method_encoder: ["A small encoder", "小型编码器"],
+  method_lora: ["Fine-tuning (LoRA), the slowest", "微调（LoRA），最慢"],
+  model_name: ["The new model's name", "新模型的名称"],
+  automatic_name: ["automatic", "自动命名"],
+  start_learning: ["Start learning", "开始学习"],
+  extractor_learning: ["Learning", "学习中"],
+  extractor_ready: ["Ready", "可用"],
+  extractor_failed: ["Failed", "失败"],
+  stage_training: ["Training", "训练中"],
+  stage_scoring: ["Scoring", "评分中"],
+  goes_on: [
+    "You can leave this page. Learning goes on, and so does everything else.",
+    "你可以离开此页面。学习会继续，其他功能也照常可用。",
+  ],
+  learnt_from: ["From {count} reviewed texts of “{schema}”", "来自“{schema}”的 {count} 条已复核文本"],
+  use_model: ["Use it for the next job", "用于下一个任务"],
+  confirm_stop: ["Stop learning “{name}”?", "要停止学习“{name}”吗？"],
+  delete_model: ["Delete the model “{name}” for everyone?", "要为所有人删除模型“{name}”吗？"],
+  field: ["Field", "字段"],
+  values: ["Values", "值的个数"],
+  f1: ["F1", "F1"],
+  f1_before: ["F1 before", "学习前 F1"],
+  f1_after: ["F1 after", "学习后 F1"],
+  all_fields: ["All fields", "全部字段"],
+  scores_mean: [
+    "F1 is 1 when every value is right and none is missing. “Before” scores the answers that came to review, and “after” the new model, on the same {count} texts. Each text was scored by a model that had not learnt from it.",
+    "所有值都正确且没有遗漏时，F1 为 1。“学习前”是送来复核的原始答案的得分，“学习后”是新模型的得分，两者使用相同的 {count} 条文本。每条文本评分时，模型都没有学过它。",
+  ],
+  no_better: [
+    "The new model is no better than the answers that were reviewed. Review more texts, and learn again.",
+    "新模型并不比复核前的答案更好。请多复核一些文本后再学习。",
+  ],
+  suggested: [
+    "With this model, send results below {percent}% confidence to review.",
+    "使用此模型时，建议把置信度低于 {percent}% 的结果送去复核。",
+  ],
+  no_threshold: ["These scores suggest no threshold for review.", "根据这些得分，暂时无法建议复核阈值。"],
+  mistakes: ["Mistakes: {wrong} of {scored} texts", "错误：{scored} 条文本中有 {wrong} 条"],
+  should_be: ["Right:", "正确："],
+  model_gave: ["Model:", "模型："],
+});

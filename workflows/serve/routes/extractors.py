@@ -1,0 +1,131 @@
+"""Learning an extractor from a saved schema's corrections, and the extractors that have been learnt."""
+
+import asyncio
+from itertools import count
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Request
+from pydantic import BaseModel, Field
+
+from workflows.agent.user import User
+from workflows.learn.dataset import MIN_EXAMPLES
+from workflows.runs.store.extractors import ExtractorStatus, StoredExtractor
+from workflows.serve.http.bodies import NAME, Body
+from workflows.serve.http.errors import ApiError
+from workflows.serve.learning.folders import remove_folder
+from workflows.serve.learning.report import ExtractorReport
+from workflows.serve.routes.parameters import Name, ServiceDep, UserDep, router_for
+from workflows.serve.routes.responses import outcome_of
+from workflows.serve.routes.schemas import saved_schema
+from workflows.serve.service import TRAINER, Service
+from workflows.serve.tasks.task import Task
+from workflows.shape.kinds import ready_made, shape_of
+
+router = router_for("extractors")
+
+
+class LearningBody(Body):
+    schema_: str = Field(alias="schema", pattern=NAME, description="A saved or ready-made schema's name.")
+    name: str | None = Field(default=None, pattern=NAME, description="By default, the schema's name and a number.")
+    method: Literal["auto", "crf", "encoder", "lora"] = "auto"
+
+
+class ExampleCountResponse(BaseModel):
+    examples: int = Field(description="The texts that reviewers have accepted or corrected under this schema.")
+    needed: int
+
+
+class ProgressResponse(BaseModel):
+    stage: str
+    done: int
+    total: int
+
+
+class ExtractorResponse(BaseModel):
+    name: str
+    user: str
+    status: ExtractorStatus
+    created_at: float
+    schema_name: str
+    json_schema: dict[str, Any] = Field(serialization_alias="schema")
+    method: str
+    examples: int
+    progress: ProgressResponse | None = None
+    report: ExtractorReport | None = None
+    error: str | None = None
+
+
+def _trainer(me: UserDep) -> User:
+    if TRAINER not in me.roles:
+        raise ApiError(403, f'This needs a key with the role "{TRAINER}".')
+    return me
+
+
+TrainerDep = Annotated[User, Depends(_trainer)]
+
+
+@router.post("/extractors", status_code=202)
+async def start_learning(
+    body: LearningBody, request: Request, service: ServiceDep, me: TrainerDep
+) -> ExtractorResponse:
+    """Learn in the background from what reviewers have accepted or corrected. One extractor learns at a time."""
+    service.admission.require_ready()
+    task = await asyncio.to_thread(_learning_task, body, service, me)
+    if (outcome := await outcome_of(request, service, task, None)).status >= 400:
+        raise ApiError(outcome.status, outcome.body["error"])
+    return await asyncio.to_thread(get_extractor, task.body["name"], service, me)
+
+
+@router.get("/schemas/{name}/examples")
+def count_examples(name: Name, service: ServiceDep, me: TrainerDep) -> ExampleCountResponse:
+    """How much there is to learn from."""
+    examples = service.learning.examples(me, _schema_named(service, name))
+    return ExampleCountResponse(examples=len(examples.lines), needed=MIN_EXAMPLES)
+
+
+@router.get("/extractors")
+def list_extractors(service: ServiceDep, me: UserDep) -> list[ExtractorResponse]:
+    """The newest first, without their mistakes. Any user can name a ready one as a request's `extractor`."""
+    return [_response(one, with_texts=False) for one in service.store.extractors.all()]
+
+
+@router.get("/extractors/{name}")
+def get_extractor(name: Name, service: ServiceDep, me: UserDep) -> ExtractorResponse:
+    return _response(_extractor(service, name), with_texts=TRAINER in me.roles)
+
+
+@router.delete("/extractors/{name}", status_code=204)
+def delete_extractor(name: Name, service: ServiceDep, me: TrainerDep) -> None:
+    """If it is still learning, that stops."""
+    service.store.extractors.delete((found := _extractor(service, name)).id)
+    if found.status != "learning":  # Otherwise its task does so, once the process has ended.
+        remove_folder(found.id)
+
+
+def _learning_task(body: LearningBody, service: Service, user: User) -> Task:
+    schema = _schema_named(service, body.schema_)
+    if (examples := len(service.learning.examples(user, schema).lines)) < MIN_EXAMPLES:
+        found = f'Reviewers have accepted or corrected {examples} texts of "{body.schema_}"'
+        raise ApiError(422, f"{found}. Learning needs at least {MIN_EXAMPLES}, and does well with 100.")
+    names = (f"{body.schema_[:58]}-{number}" for number in count(1))
+    name = body.name or next(name for name in names if service.store.extractors.find(name) is None)
+    details = {"schema_name": body.schema_, "schema": schema, "method": body.method, "examples": examples}
+    return Task(kind="learn", user=user, body={"name": name, "details": details})
+
+
+def _schema_named(service: Service, name: str) -> dict[str, Any]:
+    return shape_of(name).json_schema if name in ready_made() else saved_schema(service, name).json_schema
+
+
+def _extractor(service: Service, name: str) -> StoredExtractor:
+    if (found := service.store.extractors.find(name)) is None:
+        raise ApiError(404, f'There is no extractor "{name}".')
+    return found
+
+
+def _response(stored: StoredExtractor, with_texts: bool) -> ExtractorResponse:
+    """The mistakes hold everyone's texts."""
+    response = ExtractorResponse(**dict(stored), **stored.details, json_schema=stored.details["schema"])
+    if response.report is not None and not with_texts:
+        response.report.mistakes = None
+    return response

@@ -1,0 +1,101 @@
+"""A multipart request: its files, and its form fields as the options that a JSON body would hold."""
+
+import codecs
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import Field, ValidationError, field_validator
+from starlette.datastructures import Headers, UploadFile
+from starlette.routing import Match
+from starlette.types import Scope
+
+from workflows.serve.files.reading import FileOptions, UploadedFile
+from workflows.serve.http.bodies import ExtractionOptionsBody
+from workflows.serve.http.errors import ApiError
+from workflows.serve.http.middleware import is_multipart, parsed_json
+from workflows.serve.settings import MAX_BODY_BYTES, MAX_UPLOAD_FILES
+
+_JSON_FIELDS = ("min_confidence", "passages", "examples")
+_MAX_FIELDS, _MAX_NAME = 20, 200
+
+
+class UploadForm(ExtractionOptionsBody):
+    column: str | None = Field(
+        default=None, max_length=200, description="A table's column of texts. By default, `text`."
+    )
+    sheet: str | None = Field(default=None, max_length=200, description="By default, the first that has the column.")
+    encoding: str | None = Field(default=None, max_length=40, description="Of text files. By default it is detected.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError("it is not known; try utf-8, gb18030, big5 or cp1252") from None
+        return codecs.lookup(name).name
+
+
+@dataclass(frozen=True)
+class Upload:
+    files: list[UploadedFile]
+    form: UploadForm
+
+    @property
+    def reading(self) -> FileOptions:
+        return FileOptions(self.form.column, self.form.sheet, self.form.encoding)
+
+
+async def _upload(request: Request) -> AsyncIterator[Upload]:
+    async with request.form(max_files=MAX_UPLOAD_FILES, max_fields=_MAX_FIELDS, max_part_size=MAX_BODY_BYTES) as form:
+        files = [_named(part) for part in form.getlist("file") if isinstance(part, UploadFile) and part.filename]
+        if not files or len(files) < len(form.getlist("file")):
+            raise ApiError(422, 'Send one or more files as the form field "file", each with its file name.')
+        fields = {name: await _value(name, part) for name, part in form.items() if name != "file" and part != ""}
+        try:
+            options = UploadForm.model_validate(fields)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+        yield Upload(files, options)
+
+
+def _named(part: UploadFile) -> UploadedFile:
+    return UploadedFile("".join(filter(str.isprintable, part.filename or ""))[-_MAX_NAME:] or "file", part.file)
+
+
+async def _value(name: str, part: str | UploadFile) -> Any:
+    """A schema or examples may come as a file of JSON."""
+    if isinstance(part, UploadFile):
+        return parsed_json((await part.read(MAX_BODY_BYTES)).removeprefix(codecs.BOM_UTF8), f'The field "{name[:40]}"')
+    is_json = name in _JSON_FIELDS or (name == "schema" and part.lstrip().startswith("{"))
+    return parsed_json(part.encode(), f'The field "{name}"') if is_json else part
+
+
+UploadDep = Annotated[Upload, Depends(_upload)]
+
+
+def _form_schema() -> dict[str, Any]:
+    fields = {name: {"type": "string"} for name in UploadForm.model_json_schema()["properties"]}
+    files = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
+    return {"type": "object", "required": ["file"], "properties": {"file": files, **fields}}
+
+
+TAKES_FILES = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _form_schema()}}}}
+"""A route's `openapi_extra`."""
+
+
+class _MultipartRoute(APIRoute):
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, child_scope = super().matches(scope)
+        return (match, child_scope) if is_multipart(Headers(scope=scope)) else (Match.NONE, {})
+
+
+def multipart_post(router: APIRouter, path: str, **options: Any) -> Callable[[Callable[..., Any]], None]:
+    """FastAPI gives a route one kind of body. Declare this one first, and the JSON one, which describes both, after."""
+    return lambda endpoint: router.add_api_route(
+        path, endpoint, methods=["POST"], include_in_schema=False, route_class_override=_MultipartRoute, **options
+    )

@@ -27,6 +27,14 @@ def test_a_transparent_image_is_read_line_by_line_with_its_rectangles(tmp_path):
 
 
 @needs_ocr
+def test_words_that_are_found_apart_are_joined(tmp_path):
+    image = Image.new("RGB", (300, 80), "white")
+    ImageDraw.Draw(image).text((20, 20), "In Oslo", "black", ImageFont.load_default(36))
+    image.save(tmp_path / "a.png")
+    assert read_document(tmp_path / "a.png").text.replace(" ", "") == "InOslo"
+
+
+@needs_ocr
 def test_a_scanned_pdf_becomes_clauses_with_pages(tmp_path):
     second = page(((20, 20), "Article 2 Taxis are paid."))
     page(((20, 20), "Article 1 Leave is ten days.")).save(tmp_path / "a.pdf", save_all=True, append_images=[second])

@@ -90,7 +90,9 @@ def _recognise(image: "Image") -> list[DocumentLine]:
             size, middle = 0.8 * abs(straight[3] - straight[0]), straight.imag.mean()
             left, right = straight.real.min() + 0.15 * size, straight.real.max() - 0.15 * size
             line = DocumentLine(text, boxes=b"".join(_character_boxes(text, box)))
-            fragments.append(Fragment(line, left, right, middle + 0.3 * size, size, 2 * order))
+            fragments.append(
+                Fragment(line, float(left), float(right), float(middle + 0.3 * size), float(size), 2 * order)
+            )
     return page_lines(fragments, [], [])
 
 

@@ -18,6 +18,7 @@ from workflows.events import StartEvent, StopEvent
 from workflows.extract import StructuredOutputWorkflow
 from workflows.learn import LearningWorkflow
 from workflows.llm import ScriptedLLM
+from workflows.render.path import path_of
 from workflows.runs import last_run, load_run, open_store, record
 from workflows.support import support_agent
 
@@ -122,6 +123,11 @@ async def test_an_agents_turn(tmp_path, replies, options, status, title, detail,
         assert not re.search(
             "Go\\.|nope|Too late|Not today|Declined|I have paid|is down", run.model_dump_json(exclude={"graph"})
         )
+
+
+async def test_an_error_leads_from_its_step_to_its_handler():
+    path = path_of(await ended(agent_of([], DOWN), message="Go."))
+    assert path.failed == {"think"} and path.edges["think", "StepFailedEvent"] == 1
 
 
 async def test_a_turn_that_never_began_and_one_that_was_resumed(tmp_path):

@@ -39,6 +39,7 @@ def path_of(run: Trace) -> RunPath:
     steps: Counter[str] = Counter()
     made = Counter(event.name for event in (run.input, *run.received) if event)
     waiting: Counter[str] = Counter()
+    raised: list[str] = []
     for step in run.steps:
         kinds[step.name] = "step"
         # A step that waited runs again on the same event, which is still one visit.
@@ -50,6 +51,9 @@ def path_of(run: Trace) -> RunPath:
         waiting[step.name] += step.status == "waiting"
         made.update(event.name for event in step.outputs)
         edges.update((step.name, event.name) for event in step.outputs)
+        if step.input.name == "StepFailedEvent" and raised:  # The library sends it for a step that raised.
+            edges[raised.pop(), step.input.name] += 1
+        raised += [step.name] if step.status == "failed" else []
 
     names = {node.name for node in graph.nodes}
     made |= Counter(event.name for event in run.streamed if event.name in names)

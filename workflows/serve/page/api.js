@@ -10,8 +10,10 @@ export const key = {
 const failure = (fields) => Object.assign(new Error(fields.error), fields);
 
 // A body is a plain object, or the FormData of an upload.
-async function send(path, body, { signal, method = body ? "POST" : "GET" } = {}) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+async function send(path, body, { signal, idempotencyKey, method = body ? "POST" : "GET" } = {}) {
+  const secret = key.get();
+  const headers = secret ? { Authorization: `Bearer ${secret}` } : {};
+  if (idempotencyKey) headers["Idempotency-Key"] = idempotencyKey;
   const isJson = body && !(body instanceof FormData);
   if (isJson) headers["Content-Type"] = "application/json";
   const request = { method, headers, signal, body: isJson ? JSON.stringify(body) : body };
@@ -19,7 +21,10 @@ async function send(path, body, { signal, method = body ? "POST" : "GET" } = {})
     throw signal?.aborted ? error : failure({ word: "offline" });
   });
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("signedout"));
+  if (response.status === 401) {
+    if (secret === key.get()) dispatchEvent(new Event("signedout")); // Not for a key that has been replaced meanwhile.
+    throw failure({ word: "not_signed_in", status: 401 });
+  }
   const said = await response
     .text()
     .then(parse)
@@ -32,8 +37,10 @@ export const blob = async (path) => (await send(path)).blob();
 export const page = async (path) => (await send(path)).text();
 
 // Yields each event up to `done`, and throws an `error` event.
-export async function* events(path, body, signal) {
-  const reader = (await send(path, body, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
+export async function* events(path, body, signal, idempotencyKey) {
+  const reader = (await send(path, body, { signal, idempotencyKey })).body
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));
     if (done) throw failure({ word: "cut" });

@@ -2,9 +2,10 @@
 import { call } from "./api.js";
 import { closeCard, deciding, decisionButton, isOpen } from "./decisions.js";
 import { attempt, chip, empty, fill, h, moment, named, statusChip, t } from "./dom.js";
+import { draft } from "./drafts.js";
 import { argumentForm } from "./form.js";
 
-export function approvalCard(approval, onDecided) {
+export function approvalCard(me, approval, onDecided) {
   const fields = argumentForm(approval);
   const reason = h("input", { maxLength: 2000, hint: "reason_hint", label: "reason_hint" });
   const notice = h("div");
@@ -13,6 +14,7 @@ export function approvalCard(approval, onDecided) {
     attempt(card, notice, async () => {
       const body = { approved, edits: approved ? fields.changes() : {}, reason: reason.value };
       const decision = await deciding(card, call(`approvals/${approval.id}`, body));
+      typed.clear();
       fill(state, decision.status ? statusChip(decision.status) : chip(approved ? "approved" : "status_refused"));
       onDecided?.(decision);
     });
@@ -35,6 +37,9 @@ export function approvalCard(approval, onDecided) {
     ),
     notice,
   );
+  const [typed, inputs] = [draft(me, `approval/${approval.id}`), [...card.querySelectorAll("input, textarea, select")]];
+  for (const [index, value] of (typed.get() ?? []).entries()) inputs[index].value = value;
+  card.addEventListener("input", () => typed.set(inputs.map((input) => input.value)));
   return card;
 }
 
@@ -45,18 +50,18 @@ export function closeApproval(card) {
   fill(card.querySelector(".facts"), chip("no_longer_waiting"));
 }
 
-export function approvalsView() {
+export function approvalsView(me) {
   const list = h("div.column");
   function update({ approvals }) {
     const cards = [...list.querySelectorAll(".approval")];
     cards.filter((card) => !approvals.some(({ id }) => id === card.dataset.id)).forEach(closeApproval);
     const fresh = approvals.filter(({ id }) => !cards.some((card) => card.dataset.id === id));
     list.querySelector(".empty")?.remove();
-    list.append(...fresh.map((approval) => approvalCard(approval)));
+    list.append(...fresh.map((approval) => approvalCard(me, approval)));
     if (!list.children.length) list.append(empty("approvals_empty"));
   }
   function open() {
     for (const card of list.querySelectorAll("[data-closed]")) card.remove();
   }
-  return { element: list, update, open };
+  return { element: list, update, open, fail: () => list.querySelector(".empty")?.remove() };
 }

@@ -32,6 +32,15 @@ export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
 export const named = (tag, key, otherwise) => (has(key) ? t(key, tag) : h(tag, otherwise));
 export const problem = (error) =>
   h("p.problem", { role: "alert" }, error.word ? t(error.word, "span", error.values) : error.message);
+
+// Says what could not be done and why, in the place of a list that would otherwise look empty.
+export function failedTo(key, error, retry) {
+  const notice = problem(error);
+  notice.prepend(t(key), " ");
+  if (retry) notice.append(h("button.link", { type: "button", onclick: () => retry() }, t("try_again")));
+  return notice;
+}
+
 export const runLink = (id) => id && h("a", { href: `#runs/${id}` }, t("open_run"));
 export const empty = (key) => t(key, "p.empty");
 export const working = () => h("p.working", t("working"));
@@ -42,7 +51,17 @@ export function moment(date) {
   return h("time", { dateTime: date.toISOString() }, `${day} ${two(date.getHours())}:${two(date.getMinutes())}`);
 }
 
-const TONES = { done: "good", failed: "bad", unknown: "bad", timed_out: "bad", waiting: "warn", paused: "warn" };
+const TONES = {
+  done: "good",
+  failed: "bad",
+  unknown: "bad",
+  timed_out: "bad",
+  waiting: "warn",
+  paused: "warn",
+  stopped: "warn",
+  refused: "warn",
+  expired: "warn",
+};
 export const statusChip = (status) => chip(`status_${status}`, TONES[status]);
 
 // Runs `work` with the buttons of `area` off, and shows what goes wrong in `notice`.

@@ -2,15 +2,16 @@
 import { call, key } from "./api.js";
 import { approvalsView } from "./approvals.js";
 import { askView } from "./ask.js";
-import { chatView } from "./chat.js";
-import { attempt, fill, h, problem, submitting, t } from "./dom.js";
+import { chatView } from "./chat/view.js";
+import { failedTo, fill, h, problem, t } from "./dom.js";
 import { hasUnsavedWork, unsavedChecks } from "./drafts.js";
 import { extractView } from "./extract.js";
 import { fieldsView } from "./fields/view.js";
 import { filesView } from "./files/view.js";
 import { learnView } from "./learn/view.js";
 import { reviewView } from "./review/view.js";
-import { runsView } from "./runs.js";
+import { runsView } from "./runs/view.js";
+import { signInForm } from "./sign-in.js";
 import { switchLanguage, translate, word } from "./words.js";
 
 const VIEWS = {
@@ -25,7 +26,7 @@ const VIEWS = {
   runs: runsView,
 };
 const $ = (selector) => document.querySelector(selector);
-let views = null;
+let [views, user] = [null, null];
 
 function route() {
   if (!views) return;
@@ -44,13 +45,21 @@ async function poll() {
     .then((answer) => answer.json())
     .catch(() => ({ status: "offline" }));
   fill($("#status"), t(`health_${status}`, status === "ready" ? "span.dot.good" : "span.dot.warn"));
-  if (!views || status === "offline") return;
-  const [approvals, review] = await Promise.all([call("approvals"), call("review")]).catch(() => []);
-  if (!approvals || number !== polls) return;
+  if (!views || $(".sign-in")) return;
+  const found = await Promise.all([call("approvals"), call("review")]).catch((error) => error);
+  if (number !== polls || $(".sign-in")) return;
+  if (!Array.isArray(found)) return pollFailed(found);
+  const [approvals, review] = found;
+  fill($("#notice"));
   for (const [name, { length }] of Object.entries({ approvals, review })) {
     fill($(`nav [href="#${name}"] .count`), length >= 100 ? "99+" : length || "");
   }
   for (const view of Object.values(views)) view.update?.({ approvals, review });
+}
+
+function pollFailed(error) {
+  if (!$("#notice .problem")) fill($("#notice"), failedTo("poll_failed", error));
+  for (const view of Object.values(views)) view.fail?.();
 }
 
 function signOut() {
@@ -60,7 +69,11 @@ function signOut() {
   location.reload();
 }
 
+// After a revoked key, the same user goes on where they were. Anybody else, or other roles, start with new screens.
 function enter(me) {
+  fill($("#notice"));
+  if (views) return JSON.stringify([me.user, me.roles]) === user ? route() : location.reload();
+  user = JSON.stringify([me.user, me.roles]);
   views = Object.fromEntries(Object.entries(VIEWS).map(([name, make]) => [name, make(me)]));
   fill(
     $("main"),
@@ -76,34 +89,9 @@ function enter(me) {
 }
 
 function signIn() {
-  const secret = h("input", {
-    id: "key",
-    type: "password",
-    required: true,
-    autocomplete: "off",
-    placeholder: "tenon_…",
-  });
-  const notice = h("div");
-  async function check() {
-    if (!/^[!-~]+$/.test(secret.value.trim())) throw { word: "bad_key" };
-    key.set(secret.value.trim());
-    const me = await call("me").catch((error) => {
-      key.forget();
-      throw error.status === 401 ? { word: "bad_key" } : error;
-    });
-    enter(me);
-  }
-  const form = h(
-    "form.card.sign-in",
-    { onsubmit: submitting(() => attempt(form, notice, check)) },
-    t("sign_in", "h2"),
-    h("label", t("key"), secret),
-    notice,
-    h("button.primary", t("sign_in")),
-    h("p.meta", t("key_hint"), h("br"), h("code", "python -m workflows.serve keys add USER")),
-  );
-  fill($("main"), form);
-  secret.focus();
+  if ($(".sign-in")) return;
+  fill($("#notice"), signInForm(enter));
+  $("#key").focus();
 }
 
 const style = document.documentElement.style;
@@ -116,7 +104,7 @@ fill($("#language"), t("other_language")).addEventListener("click", switchLangua
 translate();
 addEventListener("hashchange", route);
 addEventListener("settled", poll);
-addEventListener("signedout", () => views && signOut());
+addEventListener("signedout", signIn);
 setInterval(() => document.hidden || poll(), 3000);
-call("me").then(enter, (error) => (error.status === 401 ? signIn() : fill($("main"), problem(error))));
+call("me").then(enter, (error) => error.status === 401 || fill($("main"), problem(error)));
 poll();

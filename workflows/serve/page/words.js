@@ -15,6 +15,8 @@ const WORDS = {
   health_offline: ["Offline", "未连接"],
   offline: ["The server cannot be reached.", "无法连接到服务器。"],
   cut: ["The connection broke before the answer ended.", "回答尚未结束，连接已中断。"],
+  try_again: ["Try again", "重试"],
+  poll_failed: ["The lists of approvals and review items could not be refreshed.", "无法刷新待审批和待复核的列表。"],
   bad_json: ["That is not valid JSON.", "这不是有效的 JSON。"],
   bad_number: ["That is not a number.", "这不是有效的数字。"],
   old_browser: [
@@ -35,6 +37,11 @@ const WORDS = {
   sign_out: ["Sign out", "退出"],
   key: ["API key", "API 密钥"],
   key_hint: ["The server's operator makes one with", "管理员可以用这条命令生成密钥："],
+  key_revoked: [
+    "Your key has been revoked. Sign in with a new one. What you typed is kept.",
+    "你的密钥已被吊销，请使用新密钥登录。已输入的内容会保留。",
+  ],
+  not_signed_in: ["You are not signed in.", "你尚未登录。"],
   bad_key: ["This key is not known, or has been revoked.", "密钥不存在或已被吊销。"],
 
   text: ["Text", "文本"],
@@ -117,17 +124,6 @@ const WORDS = {
     "此服务器还没有制度索引。建立索引后重新启动即可：",
   ],
 
-  chat: ["Assistant", "助手"],
-  chat_empty: [
-    "Describe your problem. Nothing is submitted until it is approved.",
-    "请描述你的问题。未经确认，不会提交任何内容。",
-  ],
-  message_hint: ["Write a message", "输入消息"],
-  send: ["Send", "发送"],
-  new_conversation: ["New conversation", "新对话"],
-  waits_for: ["Waiting for approval by:", "等待以下角色审批："],
-  tickets: ["Tickets", "工单"],
-  tickets_empty: ["No tickets yet.", "还没有工单。"],
   create_ticket: ["New ticket", "新工单"],
   "create_ticket.title": ["Title", "标题"],
   "create_ticket.category": ["Category", "类别"],
@@ -153,8 +149,6 @@ const WORDS = {
   review_retried: ["Extracted again in review", "已在复核中重新抽取"],
   review_dismissed: ["Dismissed in review", "已复核忽略"],
 
-  runs_empty: ["You have no runs yet.", "你还没有运行记录。"],
-  all_runs: ["All runs", "全部运行"],
   download: ["Download", "下载"],
   input: ["Input", "输入"],
   workflow: ["Workflow", "工作流"],
@@ -173,6 +167,7 @@ const WORDS = {
   status_paused: ["Paused", "已暂停"],
   status_resumed: ["Resumed", "已继续"],
   status_done: ["Done", "已完成"],
+  status_stopped: ["Stopped", "已停止"],
   status_failed: ["Failed", "失败"],
   status_unknown: ["In doubt", "结果不明"],
   status_blocked: ["Blocked", "已拦截"],

@@ -6,6 +6,7 @@ from typing import Any
 
 from workflows.agent.turn import digest
 from workflows.agent.user import User
+from workflows.core.addresses import hide_addresses
 from workflows.core.errors import SchemaError, UsageError
 from workflows.core.pointer import to_json
 from workflows.core.records import ExtractionRecord
@@ -143,4 +144,5 @@ def failed(id: Any, error: str, **spent: Any) -> Record:
 
 def _record(id: Any, result: ExtractionRecord, error: str | None = None) -> Record:
     whole = {**result.model_dump(mode="json"), "id": id, "error": error}
+    whole["model"] = result.model and hide_addresses(result.model)  # A model that was given as a URL is named by it.
     return printed(whole) | {key: whole[key] for key in ("review_reasons", "conflicts")}

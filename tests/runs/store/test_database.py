@@ -1,3 +1,4 @@
+import json
 import os
 import sqlite3
 import stat
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import event
+from sqlalchemy import event, select
 
 from tests.runs.flows import Writer, echo
 from workflows.core.errors import UsageError
@@ -167,3 +168,22 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert store.conversations.load("c1", user="ada") == {"turns": 1}
     assert [(key.user, key.digest) for key in store.keys.all()] == [("ada", digest_of("secret"))]
     assert store.jobs.waiting("j1", 0) == ({"schema": "city"}, {"id": 1, "text": "成都市"})
+
+
+def test_the_turns_in_a_store_of_format_1_get_their_statuses_and_links(tmp_path):
+    turns = {"a": ("a", "stopped", "waiting"), "a2": ("a", "failed", "tool_failed"), "b": ("b", "done", None)}
+    with closing(sqlite3.connect(tmp_path / "tenon.db")) as connection, connection:
+        connection.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+        for at, (id, (turn, status, reason)) in enumerate(turns.items()):
+            result = {"id": turn, "status": status, "reason": reason, "calls": [], "actions": []}
+            body = json.dumps({"input": {"name": "MessageEvent"}, "result": result, "options": None, "graph": None})
+            connection.execute("INSERT INTO runs VALUES (?, 'A', 'bo', 'done', ?, 9, 9, 0, '\"\"', ?)", (id, at, body))
+    runs = open_store(tmp_path / "tenon.db").runs
+    assert [(run.id, run.status) for run in runs.summaries(user="bo")] == [
+        ("b", "done"),
+        ("a2", "failed"),
+        ("a", "resumed"),
+    ]
+    with open_store(tmp_path / "tenon.db").database.reading() as connection:
+        bodies = dict(connection.execute(select(tables.runs.c.id, tables.runs.c.body)).all())
+    assert (bodies["a"]["resumed_as"], bodies["a2"]["resumed_from"]) == ("a2", "a")

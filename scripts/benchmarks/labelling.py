@@ -45,7 +45,8 @@ def curve(folder: Path, seed: int, is_chosen: bool, args: argparse.Namespace) ->
     with tempfile.TemporaryDirectory() as scratch:
         for count in range(args.step, args.labels + 1, args.step):
             labelled = labelled + next_round(pool, labelled, model, args.step) if is_chosen else pool[:count]
-            model = learn(labelled, schema, method=args.method, out=Path(scratch, str(count)), progress=False).folder
+            # Two folds are the quickest. The final model learns from every label all the same.
+            learn(labelled, schema, method=args.method, hold_back=0.5, out=(model := Path(scratch, str(count))))
             yield evaluate(cases[: len(cases) // 2], schema, llm=model, progress=False).f1 or 0.0
 
 

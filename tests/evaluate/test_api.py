@@ -13,6 +13,7 @@ from workflows.core.scores import Counts
 from workflows.evaluate import evaluate
 from workflows.evaluate.intervals import intervals_of
 from workflows.extract import extract_many
+from workflows.learn import learn
 from workflows.llm import ScriptedLLM
 from workflows.schemas import Quoted
 
@@ -153,3 +154,20 @@ def test_intervals_hold_the_truth_though_a_rows_values_err_together():
 def test_errors(cases, options, error, message):
     with pytest.raises(error, match=message):
         evaluate(cases, **{"schema": "city", "llm": ScriptedLLM([ModelError("down")])} | options)
+
+
+def test_a_prompt_with_examples_against_a_learnt_model_and_the_two_as_a_cascade(tmp_path):
+    cities = ["Oslo", "Rome", "Bern", "Lima", "Kyiv", "Baku", "Doha", "Riga", "Nice", "Graz", "Pisa", "Cork", "Bonn"]
+    lines = [{"text": f"We are flying to {city} soon.", "expected": {"city": city}} for city in cities]
+    examples, cases = lines[:-1], lines[-1:]
+    learnt = learn(examples, "city:verbatim", method="crf", hold_back=0.5, out=tmp_path / "trips").folder
+    prompted = ScriptedLLM(lambda messages: '{"city": "soon"}')
+
+    result = evaluate(cases, llm=learnt, baseline=prompted, examples=examples)
+    assert (result.f1, result.baseline.f1, result.baseline.name) == (1, 0, "scripted + examples")
+    assert "Oslo" in str(prompted.requests[0].messages)
+    cascade = evaluate(cases, llm=learnt, baseline=learnt, escalate_to=prompted, min_confidence=1, examples=examples)
+    assert (cascade.f1, cascade.figures["escalated"], cascade.baseline.f1) == (0, 1, 1)
+    assert "Oslo" in str(prompted.requests[1].messages)
+    with pytest.raises(UsageError, match="takes no instructions"):
+        evaluate(cases, llm=learnt, examples=examples)

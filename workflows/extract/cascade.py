@@ -16,7 +16,7 @@ def reasons_to_escalate(job: ExtractionJob, result: Extraction[Any]) -> list[Fie
     if not known:
         return [FieldError("", "the confidence is unknown, so the larger model is asked")]
     return [
-        FieldError(place, f"confidence {one:.2f} is under {job.min_confidence:g}, so the larger model is asked")
+        FieldError(place, f"confidence {one:.4g} is under {job.min_confidence:g}, so the larger model is asked")
         for place, one in known.items()
         if one < job.min_confidence
     ]

@@ -30,7 +30,7 @@ class Attempt(BaseModel):
 
 
 class Conflict(BaseModel):
-    """Parts of a long document gave different values for one field."""
+    """A field for which parts of a long document gave different values."""
 
     pointer: str
     chosen: Any
@@ -38,7 +38,7 @@ class Conflict(BaseModel):
 
 
 class Adjustment(BaseModel):
-    """A rule made the result differ from what the model chose at `pointer`.
+    """A place where a rule made the result differ from what the model chose.
 
     `old` is the value that the model chose, where it got as far as writing one, and `old_confidence` its probability.
     """

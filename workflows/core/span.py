@@ -16,7 +16,10 @@ class Rectangle:
 
 @dataclass(frozen=True)
 class Span:
-    """`text[start:end]`, counted in characters. `ambiguous` means that the same words stand elsewhere too."""
+    """The place in the input where a value stands: `text[start:end]`, counted in characters.
+
+    `ambiguous` means that the same words stand elsewhere too.
+    """
 
     start: int
     end: int

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class StructuredOutputWorkflow(Workflow, Generic[T]):
-    """Text in, a valid and grounded value out: `await workflow.run(text=...)` gives an Extraction.
+    """The workflow that extracts a valid value from a text. `await workflow.run(text=...)` gives an Extraction.
 
     The keywords are those of `ExtractionOptions`. They are defaults, which `run` may override.
     """

@@ -75,6 +75,7 @@ models:
     source: ibm-granite/granite-4.0-350m
     context_window: 32768
     billions: 0.35
+    adjustments: [drop_echoes, close_lists, follow_tagger]
   smollm2-1.7b:
     source: HuggingFaceTB/SmolLM2-1.7B-Instruct
     context_window: 8192
@@ -84,6 +85,7 @@ models:
     source: HuggingFaceTB/SmolLM2-360M-Instruct
     context_window: 8192
     billions: 0.36
+    adjustments: [drop_echoes, drop_unlikely, close_lists, correct_prior, follow_tagger]
     warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.
   smollm2-135m:
     source: HuggingFaceTB/SmolLM2-135M-Instruct

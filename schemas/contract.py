@@ -2,9 +2,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Self
 
-from pydantic import BaseModel, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from workflows.core.errors import FieldWarning
+from workflows.core.errors import FieldWarning, takes_warnings
 
 from .quoted import Quoted, Verbatim
 
@@ -21,8 +21,8 @@ class Contract(BaseModel):
     governing_law: Verbatim | None = Field(description="适用法律 (the state or country whose laws govern it)")
 
     @model_validator(mode="after")
-    def _check_dates(self, info: ValidationInfo) -> Self:
-        if info.context is None:  # Outside an extraction, Pydantic would take the warning for an error.
+    def _check_dates(self) -> Self:
+        if not takes_warnings():
             return self
         if self.effective and self.expires and self.expires <= self.effective:
             raise FieldWarning("/expires", f"It expires on {self.expires}, but is effective from {self.effective}.")

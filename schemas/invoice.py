@@ -3,9 +3,9 @@ from decimal import Decimal
 from itertools import product
 from typing import Self
 
-from pydantic import BaseModel, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from workflows.core.errors import FieldWarning
+from workflows.core.errors import FieldWarning, takes_warnings
 
 from .quoted import Quoted, Verbatim
 
@@ -39,8 +39,8 @@ class Invoice(BaseModel):
     currency: Verbatim | None = Field(description="币种或货币符号 (the currency's name or symbol)")
 
     @model_validator(mode="after")
-    def _check_sums(self, info: ValidationInfo) -> Self:
-        if info.context is None:  # Outside an extraction, Pydantic would take the warning for an error.
+    def _check_sums(self) -> Self:
+        if not takes_warnings():
             return self
         lines, subtotal, total = _sum_of(self.items), self.subtotal, self.total
         discount, shipping, tax = -abs(self.discount or _ZERO), self.shipping or _ZERO, self.tax or _ZERO

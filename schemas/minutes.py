@@ -1,4 +1,5 @@
 import datetime
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Self
@@ -6,9 +7,16 @@ from typing import Annotated, Self
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from workflows.core.errors import FieldWarning, takes_warnings
 from workflows.values import Conventions, find_dates, read_date
 
 from .quoted import Verbatim
+
+_TIME_WORD = re.compile(
+    r"\d|[日号天周月年季底末前内晚午]|星期|礼拜|尽快|马上|立即|会后|\b(?:\w*day|tomorrow|tonight|week|month|quarter|year|end|next|"
+    r"before|after|asap|soon|now|eo[dwmy]|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri)\w*)s?\b",
+    re.IGNORECASE,
+)
 
 
 class ActionItem(BaseModel):
@@ -38,6 +46,15 @@ class MeetingMinutes(BaseModel):
             action.model_copy(update={"due": _only(read_date(action.deadline or "", conventions))})
             for action in self.actions
         ]
+        return self
+
+    @model_validator(mode="after")
+    def _check_deadlines(self) -> Self:
+        """A small model gives every action a deadline, from whatever words the minutes have."""
+        for index, deadline in enumerate(action.deadline for action in self.actions if takes_warnings()):
+            if deadline and (deadline == self.date or "://" in deadline or not _TIME_WORD.search(deadline)):
+                problem = "is the date of the meeting itself" if deadline == self.date else "does not name a time"
+                raise FieldWarning(f"/actions/{index}/deadline", f'"{deadline[:80]}" {problem}.')
         return self
 
 

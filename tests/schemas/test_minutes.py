@@ -1,7 +1,10 @@
+import json
 from datetime import date
 
 import pytest
 
+from workflows.extract import extract
+from workflows.llm import ScriptedLLM
 from workflows.parse import parse_reply
 from workflows.schemas import MeetingMinutes
 
@@ -91,3 +94,21 @@ def test_a_dumped_value_validates_again():
     value = MeetingMinutes.model_validate(minutes("下周三"))
     assert parse_reply(value.model_dump_json(), MeetingMinutes).value == value
     assert value.model_dump(mode="json")["actions"][0]["due"] == "2024-03-06"
+
+
+@pytest.mark.parametrize(
+    ("deadline", "doubted"),
+    [
+        ("下周三前", False),
+        ("ASAP", False),
+        ("Beijing Time", True),
+        ("https://example.com/1", True),
+        ("2024-04-17", True),
+    ],
+)
+def test_a_deadline_that_names_no_time_goes_to_review_but_is_still_valid(deadline, doubted):
+    data = {"date": "2024-04-17", "attendees": [], "decisions": []}
+    data["actions"] = [{"task": "Send it", "owner": None, "deadline": deadline}]
+    result = extract(f"2024-04-17: send it, {deadline}", MeetingMinutes, llm=ScriptedLLM([json.dumps(data)]))
+    assert [one.pointer for one in result.review_reasons] == ["/actions/0/deadline"] * doubted
+    assert MeetingMinutes.model_validate(data, context={"on": None}) == result.value

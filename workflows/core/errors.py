@@ -1,6 +1,7 @@
 """Tenon's exceptions. A message says what was wrong, where, and what to do, in one line."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 from pydantic_core import CoreSchema, core_schema
@@ -79,6 +80,15 @@ class FieldError(ValueError):
 
 class FieldWarning(FieldError):
     """A validator raises this, in place of FieldError, to keep the value and ask a person to review it."""
+
+
+passed_warnings: ContextVar[frozenset[FieldError] | None] = ContextVar("passed_warnings", default=None)
+"""While Tenon validates a value, the warnings that it has already noted."""
+
+
+def takes_warnings() -> bool:
+    """Whether Tenon is the one that validates. Pydantic alone would take a FieldWarning for an error."""
+    return passed_warnings.get() is not None
 
 
 class ReplyError(TenonError, ValueError):

@@ -2,25 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import SchemaValidator
 
-from workflows.core.errors import FieldError, FieldWarning
-
-_passed: ContextVar[frozenset[FieldError]] = ContextVar("passed_warnings", default=frozenset())
+from workflows.core.errors import FieldError, FieldWarning, passed_warnings
 
 
 @contextmanager
 def passing(warnings: frozenset[FieldError]) -> Iterator[None]:
     """In this block, a lenient validator that raises one of `warnings` leaves its value as it was."""
-    token = _passed.set(warnings)
+    token = passed_warnings.set(warnings)
     try:
         yield
     finally:
-        _passed.reset(token)
+        passed_warnings.reset(token)
 
 
 def lenient_validator(adapter: TypeAdapter[Any]) -> SchemaValidator:
@@ -47,7 +44,7 @@ def _lenient(function: Callable[..., Any], is_wrap: bool) -> Callable[..., Any]:
         try:
             return function(value, *rest)
         except FieldWarning as warning:
-            if warning not in _passed.get():
+            if warning not in (passed_warnings.get() or ()):
                 raise
             return rest[0](value) if is_wrap else value
 

@@ -53,7 +53,7 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
-def test_from_a_dropped_file_to_a_corrected_download_and_a_learnt_model(server, visit, tmp_path):
+def test_from_a_dropped_file_to_a_corrected_download_and_a_learnt_model(server, visit, reviewer, tmp_path):
     (clerk,) = server.people("reviewer trainer")
     page, name = visit(clerk, "#fields"), unique("trips ")
     type_into(page.get_by_label("Name", exact=True), "city")
@@ -105,8 +105,9 @@ def test_from_a_dropped_file_to_a_corrected_download_and_a_learnt_model(server, 
     page.locator("#files").set_input_files(file)
     expect(page.locator("#job-schema")).to_have_value(f"extractor={name}-1")
     click(page, "Start")
-    expect(page.locator(".results tbody td").nth(2)).to_have_text("Lyon")
+    expect(page.locator(".results tbody td").nth(2)).to_have_text("Lyon", timeout=300_000)
     assert clerk.extract("We flew from Lyon", extractor=f"{name}-1").json()["model"] == f"{name}-1"
+    assert reviewer.read(f"/v1/extractors/{name}-1")["report"]["mistakes"] is None
     assert clerk.delete(f"/v1/extractors/{name}-1").status_code == 204
     assert list((server.folder / "home/extractors").iterdir()) == []
     assert clerk.extract("in Oslo", extractor=f"{name}-1").status_code == 404

@@ -12,7 +12,7 @@ MAX_MISTAKES = 100
 _TEXT_CHARACTERS = 2000
 
 
-class Mistake(BaseModel):
+class MistakeResponse(BaseModel):
     text: str
     expected: Any
     found: Any
@@ -30,7 +30,7 @@ class ExtractorReport(BaseModel):
     advice: str
     min_confidence: float | None = Field(description="The suggested threshold for review, if there is one.")
     wrong: int = Field(description="How many of the scored texts have a mistake.")
-    mistakes: list[Mistake] | None = Field(description=f"The first {MAX_MISTAKES}. Only a trainer gets them.")
+    mistakes: list[MistakeResponse] | None = Field(description=f"The first {MAX_MISTAKES}. Only a trainer gets them.")
 
 
 def report_of(scores: Scores, answers: Mapping[str, Any]) -> ExtractorReport:
@@ -51,6 +51,7 @@ def report_of(scores: Scores, answers: Mapping[str, Any]) -> ExtractorReport:
         min_confidence=scores.threshold.min_confidence if scores.threshold.is_suggested else None,
         wrong=len(wrong),
         mistakes=[
-            Mistake.model_validate(dict(one) | {"text": one.text[:_TEXT_CHARACTERS]}) for one in wrong[:MAX_MISTAKES]
+            MistakeResponse.model_validate(dict(one) | {"text": one.text[:_TEXT_CHARACTERS]})
+            for one in wrong[:MAX_MISTAKES]
         ],
     )

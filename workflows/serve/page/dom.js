@@ -66,7 +66,7 @@ export const statusChip = (status) => chip(`status_${status}`, TONES[status]);
 
 // Runs `work` with the buttons of `area` off, and shows what goes wrong in `notice`.
 export async function attempt(area, notice, work) {
-  const buttons = [...area.querySelectorAll("button")];
+  const buttons = [...area.querySelectorAll("button:enabled")];
   for (const button of buttons) button.disabled = true;
   fill(notice);
   try {

@@ -85,7 +85,7 @@ def count_examples(name: Name, service: ServiceDep, me: TrainerDep) -> ExampleCo
 
 @router.get("/extractors")
 def list_extractors(service: ServiceDep, me: UserDep) -> list[ExtractorResponse]:
-    """The newest first, without their mistakes. Any user can name a ready one as a request's `extractor`."""
+    """The newest first, without mistakes or errors. Any user can name a ready one as a request's `extractor`."""
     return [_response(one, with_texts=False) for one in service.store.extractors.all()]
 
 
@@ -124,8 +124,10 @@ def _extractor(service: Service, name: str) -> StoredExtractor:
 
 
 def _response(stored: StoredExtractor, with_texts: bool) -> ExtractorResponse:
-    """The mistakes hold everyone's texts."""
+    """The mistakes hold everyone's texts, and an error may quote one."""
     response = ExtractorResponse(**dict(stored), **stored.details, json_schema=stored.details["schema"])
-    if response.report is not None and not with_texts:
-        response.report.mistakes = None
+    if not with_texts:
+        response.error = None
+        if response.report is not None:
+            response.report.mistakes = None
     return response

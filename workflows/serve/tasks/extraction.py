@@ -7,7 +7,7 @@ from typing import Any
 from workflows.agent.turn import digest
 from workflows.agent.user import User
 from workflows.core.addresses import hide_addresses
-from workflows.core.errors import SchemaError, UsageError
+from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.pointer import to_json
 from workflows.core.records import ExtractionRecord
 from workflows.core.settings import default_model
@@ -91,6 +91,11 @@ class ExtractionWorker:
         try:
             result = await follow(handler, self._metrics, progress.abandoned, forward)
             found = _record(id, with_pages(result, document))
+        except ModelLoadError as error:
+            if "extractor" not in options:
+                raise
+            # It is not the server's own model that has been lost, so other requests must go on.
+            raise ApiError(409, f"The extractor cannot be loaded: {error}") from None
         except ExtractionError as error:
             found = failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
         if "extractor" in options:  # The model knows only its folder, which is the operator's business.
@@ -103,6 +108,8 @@ class ExtractionWorker:
 
     async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
+        if "extractor" in options and not model_folder(options["extractor"]["id"]).is_dir():
+            raise ApiError(409, "The extractor has been deleted, or its files are on another machine.")
         name = digest(to_json(options))  # The order of a schema's fields matters.
         made = self._workflows.get(name) or await asyncio.to_thread(self._make, options)
         self._workflows[name] = made
@@ -118,8 +125,6 @@ class ExtractionWorker:
             options = options | {"schema": checked_shape(options["schema"])}
         llm = default_model() if self._settings.llm is None else self._settings.llm
         if extractor := (options := dict(options)).pop("extractor", None):
-            if not model_folder(extractor["id"]).is_dir():
-                raise ApiError(409, "The extractor has been deleted, or its files are on another machine.")
             llm, own = str(model_folder(extractor["id"])), {name: own[name] for name in own if name != "prompts"}
         arguments = {"llm": llm, "timeout": self._settings.run_time, **own, **options}
         try:

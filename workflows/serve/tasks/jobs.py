@@ -52,6 +52,7 @@ class JobWorker:
         while found is None:
             await self._model.ready.wait()
             try:
+                workflow, _ = await self._extraction.workflow(options)
                 document = document or await self._read(row, user)
                 found = await self._extraction.extract(progress, row["id"], document, options)
             except Exception as error:
@@ -68,9 +69,8 @@ class JobWorker:
         item = None
         if document is not None and found["needs_review"] and found["run_id"]:
             # The run has queued its own doubts, but knows nothing of pages that could not be read.
-            recorded = (await self._extraction.workflow(options))[0].options()
             item = await asyncio.to_thread(
-                queue_for_review, self._store, (job, number), found, document.text, user, recorded
+                queue_for_review, self._store, (job, number), found, document.text, user, workflow.options()
             )
         await asyncio.to_thread(self._jobs.finish, job, number, found, item)
         return TaskOutcome()

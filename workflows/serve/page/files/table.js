@@ -1,11 +1,11 @@
 // A job's rows, to sort and to walk through. Only those in view are drawn, so 10,000 scroll as quickly as ten.
-import { chip, fill, h, t } from "../dom.js";
+import { chip, h, t } from "../dom.js";
 import { percent } from "../evidence.js";
 import { shown } from "../json.js";
 import { isContainer } from "../paths.js";
 
 const ROW_HEIGHT = 38; // As in the style sheet.
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 5;
 const TONES = { valid: "plain", needs_review: "warn", failed: "bad" };
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -22,7 +22,8 @@ export function resultsTable(fields, showsFiles, onOpen) {
   const heads = columns.map((column) =>
     h("th", { style: `width: ${column.width}px` }, h("button", { onclick: () => sortBy(column) }, column.title)),
   );
-  const body = h("tbody");
+  const [above, below, lines] = [h("tr.gap", { ariaHidden: "true" }), h("tr.gap", { ariaHidden: "true" }), new Map()];
+  const body = h("tbody", above, below);
   const width = columns.reduce((sum, column) => sum + column.width, 0);
   const table = h(
     "table",
@@ -32,7 +33,7 @@ export function resultsTable(fields, showsFiles, onOpen) {
   );
   const none = t("no_rows", "p.empty");
   const element = h("div.results", { onscroll: () => draw() }, table, none);
-  let [given, rows, order, active, drawn] = [[], [], null, 0, null];
+  let [given, rows, order, active] = [[], [], null, 0];
 
   function show(next, fromTheTop) {
     given = next;
@@ -50,19 +51,22 @@ export function resultsTable(fields, showsFiles, onOpen) {
     show(given, true);
   }
 
-  // The same rows are not drawn again: a click would be lost if its row were replaced under the pointer.
+  // Scrolling keeps the lines that stay in view. Two empty ones stand for all that are above and below.
   function draw(isStale) {
     const first = Math.max(Math.floor(element.scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0);
-    if (first === drawn && !isStale) return;
-    drawn = first;
-    const some = rows.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 2 * SPARE_ROWS);
-    const gap = (count) => count > 0 && h("tr.gap", { ariaHidden: "true", style: `height: ${count * ROW_HEIGHT}px` });
-    fill(
-      body,
-      gap(first),
-      some.map((row, at) => line(row, first + at)),
-      gap(rows.length - first - some.length),
-    );
+    const end = Math.min(first + Math.ceil(innerHeight / ROW_HEIGHT) + SPARE_ROWS, rows.length);
+    for (const [at, drawn] of lines) {
+      if (!isStale && first <= at && at < end) continue;
+      drawn.remove();
+      lines.delete(at);
+    }
+    for (let at = end - 1; at >= first; at--) {
+      if (lines.has(at)) continue;
+      lines.set(at, line(rows[at], at));
+      (lines.get(at + 1) ?? below).before(lines.get(at));
+    }
+    above.style.height = `${Math.min(first, end) * ROW_HEIGHT}px`;
+    below.style.height = `${(rows.length - end) * ROW_HEIGHT}px`;
     table.setAttribute("aria-activedescendant", `result-${active}`);
   }
 
@@ -105,41 +109,35 @@ export function resultsTable(fields, showsFiles, onOpen) {
   return { element, show };
 }
 
+const textCell = (selector, text, more) => h(selector, { title: text.slice(0, 500), ...more }, text.slice(0, 200));
+
+// Each has a `key` to sort a row by, and draws the row's `cell`.
 function columnsFor(fields, showsFiles) {
-  const text = (title, width, key, selector = () => "td") => ({
-    title,
-    width,
-    key,
-    cell: (row) => h(selector(row), { title: key(row).slice(0, 500) }, key(row).slice(0, 200)),
-  });
-  const tint = (row, at) =>
-    !row.marked.includes(at) ? "td" : row.state === "needs_review" ? "td.tinted.warn" : "td.tinted.good";
-  const stateChip = ({ state }) => chip(state in TONES ? `row_${state}` : `review_${state}`, TONES[state] ?? "good");
   const place = (row) => (showsFiles ? [row.file, row.line].filter(Boolean).join(" : ") : String(row.line ?? row.id));
+  const stateChip = ({ state }) => chip(state in TONES ? `row_${state}` : `review_${state}`, TONES[state] ?? "good");
+  const column = (title, width, key, cell = (row) => textCell("td", key(row))) => ({ title, width, key, cell });
+  const [state, sure, text] = [(row) => row.state, (row) => row.confidence ?? "", (row) => row.text];
+  const field = (name, at) =>
+    column(
+      name,
+      Math.min(Math.max(name.length * 9 + 36, 150), 300),
+      (row) => cellText(row.values[at]),
+      (row) => valueCell(row, at),
+    );
   return [
-    text(t(showsFiles ? "file" : "row"), showsFiles ? 200 : 70, place),
-    { title: t("status"), width: 160, key: (row) => row.state, cell: (row) => h("td", stateChip(row)) },
-    ...fields.map((name, at) =>
-      text(
-        name,
-        150,
-        (row) => cellText(row.values[at]),
-        (row) => tint(row, at),
-      ),
-    ),
-    {
-      title: t("confidence"),
-      width: 110,
-      key: (row) => row.confidence ?? "",
-      cell: (row) => h("td", percent(row.confidence)),
-    },
-    text(
-      t("text_or_error"),
-      340,
-      (row) => row.error ?? row.text,
-      (row) => (row.error ? "td.error" : "td.none"),
-    ),
+    column(t(showsFiles ? "file" : "row"), showsFiles ? 200 : 70, place),
+    column(t("status"), 160, state, (row) => h("td", stateChip(row))),
+    ...fields.map(field),
+    column(t("confidence"), 110, sure, (row) => h("td", percent(row.confidence))),
+    column(t("text"), 340, text, (row) => textCell("td.none", row.text)),
   ];
+}
+
+// A row that failed has its reason in the place of its values.
+function valueCell({ values, marked, state, error }, at) {
+  if (error) return at === 0 && textCell("td.error", error, { colSpan: values.length });
+  const tint = state === "needs_review" ? "td.tinted.warn" : "td.tinted.good";
+  return textCell(marked.includes(at) ? tint : "td", cellText(values[at]));
 }
 
 // Numbers by their size, then words, and empty cells last whichever way.

@@ -33,7 +33,6 @@ addWords({
   results: ["Results", "结果"],
   file: ["File", "文件"],
   row: ["Row", "行"],
-  text_or_error: ["Text, or what went wrong", "原文或失败原因"],
   row_valid: ["Valid", "校验通过"],
   row_needs_review: ["Needs review", "需要复核"],
   row_failed: ["Failed", "失败"],

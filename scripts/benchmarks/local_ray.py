@@ -11,6 +11,7 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this is what keeps a node on loopback.
     "RAY_worker_niceness": "0",  # By default, any other busy process starves the workers.
+    "RAY_worker_register_timeout_seconds": "600",  # On a busy machine, Ray would start new workers for ever.
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
 }
 

@@ -2,9 +2,10 @@
 
 python scripts/benchmarks/ray_scaling.py [ROWS]
 
-The model is scripted. The clock runs from the first row that it is asked for until the last one has been written.
+The model is scripted. The clock runs from when every actor has its first row until the last row has been written.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -23,16 +24,21 @@ def rows_a_second(folder: Path, rows: int, actors: int) -> float:
     from workflows.extract import extract_dataset
     from workflows.llm import ScriptedLLM
 
-    mark, out, asked = folder / f"began-{actors}", folder / f"out-{actors}", []
+    marks, out, has_begun = folder / f"began-{actors}", folder / f"out-{actors}", False
+    marks.mkdir()
 
     async def reply(messages: object) -> str:
-        if not asked:
-            asked.append(mark.exists() or mark.touch())
+        nonlocal has_begun
+        if not has_begun:
+            (marks / str(os.getpid())).touch()
+            while len(list(marks.iterdir())) < actors:
+                time.sleep(0.01)  # noqa: ASYNC251 (The actor's other rows have to wait too.)
+            has_begun = True
         return REPLY
 
     texts = ray.data.read_parquet(str(folder / "in.parquet"))
     extract_dataset(texts, FIELDS, llm=ScriptedLLM(reply), actors=actors).write_parquet(str(out))
-    seconds = time.time() - mark.stat().st_mtime
+    seconds = time.time() - max(mark.stat().st_mtime for mark in marks.iterdir())
     table = pyarrow.parquet.read_table(out, columns=["id", "tenon_error"])
     assert sorted(table["id"].to_pylist()) == list(range(rows)) and table["tenon_error"].null_count == rows
     print(f"{actors} × actor {rows:>9,} rows {seconds:7.1f} s {rows / seconds:6.0f} rows/s", flush=True)

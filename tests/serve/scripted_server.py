@@ -51,7 +51,9 @@ def reply_to(request):
         replies = script.removeprefix("say:").split("#")[0].split("|")
         return replies[min(sum(one.role == "assistant" for one in request.messages), len(replies) - 1)]
     if clause := re.search(r"<clause[^\n]*\n(.*)</clause>", last.content, re.S):
-        found = next((words for words in ("不得请年假", "奖金上限", "$180", "$200") if words in clause[1]), None)
+        question = last.content.replace(clause[0], "")
+        topics = {"不得请年假": "年假", "奖金上限": "奖金", "$180": "hotel", "$200": "hotel"}
+        found = next((words for words, topic in topics.items() if words in clause[1] and topic in question), None)
         return json.dumps({"answers": found is not None, "quote": found})
     if request.tools:
         if "unreachable" in last.content:

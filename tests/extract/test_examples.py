@@ -78,3 +78,10 @@ def test_a_bad_example_is_named_by_its_line(line, message, tmp_path):
     file.write_text(f"{json.dumps(EXAMPLES[0])}\n{json.dumps(line)}\n")
     with pytest.raises(UsageError, match=message):
         prompt_for("成都市", file)
+
+
+def test_the_tagger_doubts_a_null_where_the_text_looks_as_if_it_had_the_value():
+    tagger = Tagger([labelled(f"a note about item {index}", {"numbers": [str(index)]}) for index in range(20)])
+    with_one, without = (tagger.absence(text, ["/numbers", "/other"]) for text in ("about item 77", "a note about"))
+    assert with_one["/numbers"] < 0.5 < without["/numbers"]
+    assert "/other" not in without

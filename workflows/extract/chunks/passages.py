@@ -202,7 +202,7 @@ def _scores(passages: _Passages, field: _Field, shares: dict[str, float]) -> lis
         if (share := shares.get(term)) and field.seen[term] > 1:
             own = (field.seen[term] + _SMOOTHING * share) / (field.examples + _SMOOTHING)
             weights[term] += 2 * own * math.log(own / share)
-    scores = [sum(weights[term] for term in terms) for terms in passages.terms]
+    scores = [math.fsum(weights[term] for term in terms) for terms in passages.terms]  # In any order, the same.
     if field.figures:
         fitting = {
             passages.index(one.start)

@@ -24,6 +24,7 @@ def score_reply(
         return {}
     leaves = {place: (value, probability) for place, value, probability in leaf_probabilities(reply)}
     support = prompt.tagger.support(request.source or "", {place: value for place, (value, _) in leaves.items()})
+    absence = prompt.tagger.absence(request.source or "", [at for at, one in leaves.items() if one[0] in (None, [])])
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
     found = {}
     for place, (value, probability) in leaves.items():
@@ -35,7 +36,8 @@ def score_reply(
         if confidence is not None:
             # The geometric mean with the examples' opinion, where they have one. A value unlike them may be right.
             mean = math.sqrt(confidence * max(support[place], _LEAST_SUPPORT)) if place in support else confidence
-            confidence = prompt.calibrated(round(mean, 6))
+            # A model that has been shown nulls is sure of every null, so there the examples' opinion counts in full.
+            confidence = prompt.calibrated(round(mean * absence.get(place, 1.0), 6))
         strained = prompt.model.constrained and any(pointer.within(place, banned) for banned in request.reject)
         found[place] = Evidence(value=value, confidence=confidence, strained=strained)
     return found

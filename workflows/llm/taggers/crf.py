@@ -4,6 +4,7 @@ A prompt has room for a few examples. A conditional random field learns from all
 values look like and what stands around them. Its guesses are hints to the model, which decides.
 """
 
+import math
 import re
 import tempfile
 import threading
@@ -94,6 +95,22 @@ class Tagger:
                 for place, wanted in known.items()
                 if (starts := _starts(words, wanted))
             }
+
+    def absence(self, text: str, places: Sequence[str]) -> dict[str, float]:
+        """For each pointer of a field that the examples quote, the probability that no value of it begins in `text`."""
+        names = {place: name for place in places for name in self._fields if name.removesuffix("/*") == place}
+        if not (self._models and names):
+            return {}
+        with self._lock:
+            tagger = self._model(None)
+            tagger.set(features := _features(text))
+            labels = set(tagger.labels())
+
+            def odds(name: str) -> float:
+                firsts = labels & {self._path(name, size)[0] for size in (1, 2)}
+                return math.prod(1 - sum(tagger.marginal(one, at) for one in firsts) for at in range(len(features)))
+
+            return {place: max(odds(name), 0.0) for place, name in names.items()}
 
     def _guess(self, text: str, fold: int | None) -> Guesses:
         if not self._models or not (words := list(_WORD.finditer(text))):

@@ -3,7 +3,7 @@ version: 1
 
 # The default model is the first of these that fits this machine and can be fetched.
 # Qwen2.5-3B is left out: its licence allows research only.
-auto: [qwen2.5-7b, qwen2.5-7b-4bit, qwen2.5-1.5b, smollm2-1.7b]
+auto: [qwen2.5-7b, qwen2.5-7b-4bit, qwen2.5-1.5b, granite-3.3-2b, granite-4.0-350m, smollm2-1.7b]
 
 # A new policy index embeds with the first of these that can be fetched, and keeps to it.
 embeddings: [BAAI/bge-small-zh-v1.5, sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]

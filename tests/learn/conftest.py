@@ -20,4 +20,4 @@ def base(tmp_path_factory, tokenizer):
 
 @pytest.fixture(scope="session")
 def report(tmp_path_factory, base):
-    return learn(EXAMPLES, SCHEMA, llm=base, out=tmp_path_factory.mktemp("learnt") / "toy", epochs=25, hold_back=0.25)
+    return learn(EXAMPLES, SCHEMA, llm=base, out=tmp_path_factory.mktemp("learnt") / "toy", epochs=14, hold_back=0.25)

@@ -24,7 +24,7 @@ from workflows.learn import LearningProgressEvent, LearningWorkflow, learn
 from workflows.learn.methods import pretrained
 from workflows.llm import ModelLoadError, load_llm
 from workflows.llm.taggers import chain
-from workflows.llm.taggers.encoder import Encoder
+from workflows.llm.taggers.encoder import Encoder, load_encoder
 from workflows.llm.taggers.words import Words
 from workflows.runs import open_store, recording
 from workflows.schemas import Quoted, Verbatim
@@ -247,8 +247,35 @@ def test_the_encoder_reads_only_the_likely_passages_of_a_long_text(encoder, tmp_
 
 def test_every_word_of_a_text_longer_than_the_window_gets_a_vector(encoder):
     words = Words(ValueSource("the quick 成都市 fox. " * 60), [])
-    (vectors,) = Encoder(ModelConfig(source=str(encoder))).vectors([(words, np.arange(len(words)))])
+    (vectors,) = load_encoder(ModelConfig(source=str(encoder))).vectors([(words, np.arange(len(words)))])
     assert vectors.shape == (len(words), 16) and vectors.abs().sum(1).min() > 0
+
+
+def test_learnt_models_share_their_encoder(learnt, tmp_path):
+    first, second = (load_llm(one).backend for one in (learnt.folder, shutil.copytree(learnt.folder, tmp_path / "b")))
+    assert first._tagger.encoder is second._tagger.encoder
+    assert json.loads(load_llm(learnt.folder).complete(" ").text)["name"] is None
+
+
+@pytest.mark.model
+def test_a_real_encoder_knows_words_that_the_examples_lack(listed, tmp_path):
+    things = {"food": "bread cheese soup rice apples pasta", "tools": "hammers saws drills pliers wrenches chisels"}
+    examples = [
+        {"text": f"We need {word}.", "expected": {"shop": shop}}
+        for shop, words in things.items()
+        for word in words.split()
+    ]
+    listed("sentence_encoders", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
+    schema = {"type": "object", "properties": {"shop": {"enum": ["food", "tools"]}}, "required": ["shop"]}
+    report = learn(examples, schema, out=tmp_path / "out", hold_back=0.5)
+    rows = extract_many(["We need screwdrivers.", "我们需要面条。"], llm=report)
+    assert (report.method, [row.value["shop"] for row in rows]) == ("encoder", ["tools", "food"])
+
+
+def test_a_value_that_never_ran_over_a_line_does_not_start_to(crf):
+    pairs = itertools.permutations(NAMES[:6], 2)
+    examples = [{"text": f"To:\n{a} {b} Ltd\nthanks", "expected": {"to": f"{a} {b} Ltd"}} for a, b in pairs]
+    assert "\n" not in (extract("To:\nAda\nBo Ltd\nthanks", llm=crf(examples, "to:verbatim")).value["to"] or "")
 
 
 def test_span_probabilities_are_those_of_every_path_counted():

@@ -39,9 +39,9 @@ async def test_it_trains_on_the_tokens_that_the_engine_decodes(report, tokenized
     for example in EXAMPLES[::7]:
         await aextract(example["text"], llm=report.folder)
         prompt, sequence = decoders[-1].prompt.tokens, decoders[-1].sequence
-        sequence = tokenized(example["text"], json.loads(sequence.text))
-        assert sequence.tokens == (prompt + sequence.tokens)[: len(sequence.tokens)]
-        assert sequence.judged == [len(prompt) + at for at, one in enumerate(sequence.scores) if one is not None]
+        forced = tokenized(example["text"], json.loads(sequence.text))
+        assert forced.tokens == (prompt + sequence.tokens)[: len(forced.tokens)]
+        assert forced.judged == [len(prompt) + at for at, one in enumerate(sequence.scores) if one is not None]
 
 
 def test_keys_carry_no_loss(tokenized, tokenizer):

@@ -25,7 +25,7 @@ from workflows.learn.methods.tagger import TaggerTraining
 from workflows.learn.options import CheckedOptions, StartProgress
 from workflows.learn.report import LearningReport, Scores
 from workflows.learn.teacher import confident_examples
-from workflows.llm.taggers.encoder import Encoder
+from workflows.llm.taggers.encoder import Encoder, load_encoder
 from workflows.llm.taggers.fields import Fields
 from workflows.review.export import examples_of
 from workflows.runs.store import open_store
@@ -139,7 +139,7 @@ class LearningJob:
                 raise
             log.warning("%s Only the CRF is tried.", error)
             return None, "no encoder could be fetched"
-        return Encoder(config), "it was asked for" if method == "encoder" else None
+        return load_encoder(config), "it was asked for" if method == "encoder" else None
 
     def save(self, draft: Path, scores: Scores, calibration: Calibration) -> LearningReport:
         with folder.discarded_on_error(draft):

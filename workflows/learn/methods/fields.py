@@ -14,6 +14,7 @@ from workflows.shape.shape import Shape
 _FOUND_SHARE = 0.75  # Of a plain field's values. If fewer stand in their texts, the field is not tagged.
 _EXAMPLES_A_VALUE = 4  # A plain field whose values recur this often is a choice, as a rating is.
 _SHARED, _REPEATING = 0.6, 0.1  # Of the examples in which a field has several values.
+_ONE_LINE_VALUES = 30
 _MAX_DEPTH = 8
 
 
@@ -106,7 +107,9 @@ class _Planner:
     def _add_scalar(self, place: str, kind: QuoteType, is_marked: bool, missing: Any) -> None:
         given = [(source, values_at(expected, place)) for source, expected in self.examples]
         values = [(source, one) for source, some in given for one in some if one != ""]
-        if is_marked or sum(bool(places_in(*one, kind)) for one in values) >= _FOUND_SHARE * len(values):
+        found = [(source.text, places) for source, one in values if (places := places_in(source, one, kind))]
+        if is_marked or len(found) >= _FOUND_SHARE * len(values):
+            breaks = [all("\n" in text[slice(*one)] for one in places) for text, places in found if "\n" in text]
             several = [some for _, some in given if len(some) > 1]
             counts = [(len(set(map(str, some))), len(some)) for some in several]
             field = TaggedField(
@@ -115,7 +118,8 @@ class _Planner:
                 is_verbatim=is_marked,
                 when_missing="blank" if any("" in some for _, some in given) else missing,
                 joins_lines=not is_marked and not any("\n" in str(one) for _, one in values),
-                is_shared="/*/" in place and sum(kinds == 1 for kinds, _ in counts) > _SHARED * len(counts),
+                is_one_line=len(breaks) >= _ONE_LINE_VALUES and not any(breaks),
+                is_shared="/*/" in place and sum(kinds == 1 for kinds, _ in counts) > max(_SHARED * len(counts), 1),
                 repeats=sum(kinds < items for kinds, items in counts) > _REPEATING * len(counts),
             )
             self.fields.tagged.append(field)

@@ -53,13 +53,15 @@ def label_parts(fields: int) -> Array:
 
 
 def allowed_labels(words: Words, fields: Sequence[TaggedField]) -> Array:
-    """A number or a date can stand only where the text has one."""
+    """A number or a date can stand only where the text has one. Some fields end at the end of a line."""
     allowed = np.ones((len(words), 4 * len(fields) + 1), bool)
     for index, field in enumerate(fields):
         if field.type in words.figures:
             allowed[:, 4 * index + 1 : 4 * index + 5] = False
             for start, end in words.figures[field.type]:
                 allowed[range(start, end), path_of(index, end - start)] = True
+        elif field.is_one_line:
+            allowed[words.line_starts, 4 * index + MIDDLE : 4 * index + END + 1] = False
     return allowed
 
 

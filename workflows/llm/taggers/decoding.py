@@ -60,10 +60,15 @@ class _Spans:
         self._ranked = [weighing(field)(found, field.odds) for field, found in zip(fields, self._found, strict=True)]
         self._chosen: list[list[Occurrence]] = [[] for _ in fields]
         taken: set[int] = set()
+        # Where the doubt is about which value it is, and not whether there is one, the likeliest beats null.
+        least = [
+            min(LIKELY, self._nothing_missed(at)) if weighing(one) is as_rivals else LIKELY
+            for at, one in enumerate(fields)
+        ]
         for one in sorted((one for some in self._ranked for one in some), key=lambda one: -one.probability):
             field, refused = fields[one.field], banned.get(fields[one.field].place, [])
             is_needed = None in refused or (field.when_missing == "guess" and "/*" not in field.place)
-            is_likely = one.probability >= LIKELY and taken.isdisjoint(range(one.start, one.end))
+            is_likely = one.probability >= least[one.field] and taken.isdisjoint(range(one.start, one.end))
             has_room = not self._chosen[one.field] or weighing(field) is as_items
             if one.written not in refused and has_room and (is_likely or (is_needed and not self._chosen[one.field])):
                 self._chosen[one.field].append(one)

@@ -1,7 +1,10 @@
 """A pretrained encoder such as BERT, which gives each word a vector. Its own weights are never changed."""
 
+import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -26,10 +29,22 @@ class _Window(NamedTuple):
     offsets: Array
 
 
+_loaded: "WeakValueDictionary[tuple[str, ...], Encoder]" = WeakValueDictionary()
+_loading = threading.Lock()
+
+
+def load_encoder(config: ModelConfig) -> "Encoder":
+    """All the learnt models that have one encoder share it."""
+    folder = loading.fetch(config.source)
+    key = (config.source, digest := digest_of(folder), config.device, config.dtype)
+    with _loading:
+        return _loaded.get(key) or _loaded.setdefault(key, Encoder(config, folder, digest))
+
+
 class Encoder:
-    def __init__(self, config: ModelConfig) -> None:
-        folder, device = loading.fetch(config.source), placement.device_type(config)
-        self.source, self.digest = config.source, digest_of(folder)
+    def __init__(self, config: ModelConfig, folder: Path, digest: str) -> None:
+        self.source, self.digest, self._lock = config.source, digest, threading.Lock()
+        device = placement.device_type(config)
         dtype = placement.dtype_for(config.model_copy(update={"dtype": config.dtype.replace("int8", "auto")}))
         verbosity = transformers_logging.get_verbosity()
         transformers_logging.set_verbosity_error()  # It would list the pretraining layers that are not used.
@@ -54,7 +69,8 @@ class Encoder:
         sums = [torch.zeros(len(read), self.width) for _, read in texts]
         counts = [torch.zeros(len(read), 1) for _, read in texts]
         bounds = [(np.array(words.starts)[read], np.array(words.ends)[read]) for words, read in texts]
-        windows = [one for index, text in enumerate(texts) for one in self._windows(index, *text)]
+        with self._lock:  # A tokenizer cannot be used by two threads at once.
+            windows = [one for index, text in enumerate(texts) for one in self._windows(index, *text)]
         for batch in _batches(windows):
             for window, states in zip(batch, self._states(batch), strict=True):
                 (starts, ends), (lows, highs) = bounds[window.text], window.offsets.T

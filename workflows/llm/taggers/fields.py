@@ -17,6 +17,8 @@ class TaggedField(BaseModel):
     """A reply holds its words. Otherwise it holds the number or the date that they read as."""
     when_missing: Literal["null", "omit", "blank", "guess"] = "null"
     joins_lines: bool = False
+    is_one_line: bool = False
+    """No value of the many in the examples runs over a line break."""
     is_shared: bool = False
     """The records of one text often have the same value here, which is written once."""
     repeats: bool = False

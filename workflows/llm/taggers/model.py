@@ -11,7 +11,7 @@ from workflows.core.errors import ModelLoadError
 from workflows.engine.adapter import FIELDS, HEADS, Adapter
 from workflows.engine.config import ModelConfig
 from workflows.engine.model.loading import base_of
-from workflows.llm.taggers.encoder import Encoder
+from workflows.llm.taggers.encoder import Encoder, load_encoder
 from workflows.llm.taggers.fields import Fields
 from workflows.llm.taggers.heads import LONG_TEXT, Heads, Prediction, likely_passages, predict
 from workflows.llm.taggers.linear import Weights
@@ -59,7 +59,7 @@ class TaggerModel:
             groups[group].setdefault(layer, {})[name] = tensor
         fields, encoder = Fields.model_validate_json(adapter.checked(FIELDS)), None
         if (base := adapter.manifest.base) is not None:
-            encoder = Encoder(config.model_copy(update={"source": base_of(config)}))
+            encoder = load_encoder(config.model_copy(update={"source": base_of(config)}))
             if encoder.digest != base.digest:
                 raise ModelLoadError(base.mismatch(adapter.folder, encoder.source))
         return cls(fields, groups["heads"], encoder, groups["encoder"]["scaling"], groups["skimming"])

@@ -48,6 +48,10 @@ class Words:
         """The white space before each word."""
         return [self.text[end:start] for end, start in zip([0, *self.ends], self.starts, strict=False)]
 
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [at for at, gap in enumerate(self.gaps) if "\n" in gap or not at]
+
     def features(self) -> list[list[str]]:
         """A stored tagger has a weight for each of these names, so a change here needs a new format version."""
         low, looks = (["^", "^", *some, "$", "$"] for some in (self.lower, map(_look, self.words)))
@@ -105,7 +109,7 @@ class Words:
 
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         """In a form or a receipt, a value's label begins its line or stands on the line above."""
-        starts = [at for at, gap in enumerate(self.gaps) if "\n" in gap or not at]
+        starts = self.line_starts
         lines = [range(start, end) for start, end in zip(starts, [*starts[1:], len(self)], strict=True)]
         heads = ["^", "^", *(" ".join(self._stems[line.start : min(line.start + 2, line.stop)]) for line in lines), "$"]
         for row, line in enumerate(lines):

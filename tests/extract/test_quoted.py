@@ -226,3 +226,17 @@ def test_a_stored_schema_finds_its_class_after_the_wording_changes():
     assert ready_made_or(stored) is MeetingMinutes
     del stored["properties"]["date"]
     assert ready_made_or(stored) is stored
+
+
+@pytest.mark.parametrize("place", ["", "/number"])
+def test_a_fields_validator_may_name_its_own_field(place):
+    class Order(BaseModel):
+        number: str
+
+        @field_validator("number")
+        @classmethod
+        def known(cls, number):
+            raise FieldWarning(place, "is unknown")
+
+    result = extract("Order 7", Order, llm=ScriptedLLM(['{"number": "7"}']))
+    assert [one.pointer for one in result.review_reasons] == ["/number"]

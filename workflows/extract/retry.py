@@ -1,4 +1,4 @@
-"""Retries: which parts answer again, which fields they keep, which values are banned, and when they sample."""
+"""Retries: whether there is one, which parts answer again, what they keep, what is banned, and when they sample."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +10,10 @@ from pydantic_core import from_json
 from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.records import Attempt
+from workflows.extract import cascade
+from workflows.extract.events import ValidationFailedEvent
 from workflows.extract.job import ExtractionJob
+from workflows.extract.result import ExtractionError
 from workflows.extract.state import Part, Progress
 from workflows.llm.backend import ModelInfo, Reply, Request, Sampling
 from workflows.shape.outline import types_of, values_of
@@ -18,7 +21,19 @@ from workflows.shape.outline import types_of, values_of
 RETRY_TEMPERATURE = 0.7
 
 
-def note_failure(job: ExtractionJob, progress: Progress, reply: str, errors: list[FieldError]) -> None:
+def retry_or_give_up(job: ExtractionJob, progress: Progress, ev: ValidationFailedEvent, run_id: str | None) -> Progress:
+    """The state for the next attempt. After the last, turn to the larger model or raise ExtractionError."""
+    _note_failure(job, progress, ev.invalid_text, ev.errors or [FieldError("", ev.error_message)])
+    is_last = len(progress.failures) >= job.max_attempts
+    if job.larger is not None and (is_last or progress.doubtful is not None):
+        return cascade.escalated(progress)
+    if is_last:
+        details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": run_id}
+        raise ExtractionError.after(progress.failures, escalated_from=progress.escalated_from, **details)
+    return progress
+
+
+def _note_failure(job: ExtractionJob, progress: Progress, reply: str, errors: list[FieldError]) -> None:
     """Record a failed attempt, and hand its errors to the parts that have to answer again."""
     data = None
     if part := progress.whole:

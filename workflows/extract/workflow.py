@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from workflows import Context, Workflow, step
 from workflows.core.clock import working
-from workflows.core.errors import FieldError, ReplyError, UsageError
+from workflows.core.errors import ReplyError, UsageError
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import cascade, generation, retry, validation
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
@@ -19,7 +19,7 @@ from workflows.extract.evidence.result import build_result
 from workflows.extract.job import ExtractionJob, checked_timeout
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions, Validator
 from workflows.extract.prompting.examples import ExamplesLike
-from workflows.extract.result import Extraction, ExtractionError
+from workflows.extract.result import Extraction
 from workflows.extract.state import Progress
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
@@ -131,15 +131,8 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         return text
 
     async def _retry(self, ctx: Context, ev: ValidationFailedEvent) -> str:
-        """Note the failure. If it was the last attempt, turn to the larger model or give up."""
         job, progress = await self._state(ctx)
-        retry.note_failure(job, progress, ev.invalid_text, ev.errors or [FieldError("", ev.error_message)])
-        is_last = len(progress.failures) >= job.max_attempts
-        if job.larger is not None and (is_last or progress.doubtful is not None):
-            progress = cascade.escalated(progress)
-        elif is_last:
-            details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": _run_id()}
-            raise ExtractionError.after(progress.failures, escalated_from=progress.escalated_from, **details)
+        progress = retry.retry_or_give_up(job, progress, ev, _run_id())
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return ev.source_text
 

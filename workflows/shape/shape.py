@@ -255,5 +255,7 @@ def _field_error(details: ErrorDetails, data: Any) -> FieldError:
         elif details["type"] == "missing" and index == len(details["loc"]) - 1:
             parts.append(part)
     if isinstance(cause := _cause(details), FieldError):
-        return FieldError(pointer.join(parts) + cause.pointer, cause.message)
+        # A field's validator may name its own field, or a place inside it.
+        is_own = cause.pointer in (pointer.join(parts), pointer.join(parts[-1:])) and not isinstance(data, dict)
+        return FieldError(pointer.join(parts) + ("" if is_own else cause.pointer), cause.message)
     return FieldError(pointer.join(parts), details["msg"].removeprefix("Value error, "))

@@ -1,1 +1,1 @@
-"""The routes, by what they are about."""
+"""The routes, by what they are about. A new module is listed in serve/app.py."""

@@ -29,7 +29,7 @@ async def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     for _, source in BLOCK.findall(page.read_text("utf-8")):
         if file := re.match(r"# (\w+\.py)\n", source):  # The reader saves this block, and later ones import it.
-            Path(file[1]).write_text(source, encoding="utf-8")
+            (tmp_path / file[1]).write_text(source, encoding="utf-8")
             monkeypatch.syspath_prepend(tmp_path)
             continue
         result = eval(compile(source, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), vars(module))

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -10,7 +11,6 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.serve.servers import ROOT, unique
-from workflows.cli.serve import main
 from workflows.runs import open_store
 
 
@@ -76,12 +76,12 @@ async def test_cancelling_a_call_stops_the_model(server, people):
 
 
 @pytest.mark.server
-async def test_stdio_acts_as_its_key_until_that_is_revoked(tmp_path, capsys, monkeypatch):
+async def test_stdio_acts_as_its_key_until_that_is_revoked(tmp_path):
     store = open_store(file := str(tmp_path / "tenon.db"))
     id, key = store.keys.add("ana", [])
-    monkeypatch.setenv("TENON_STORE", "")  # The command sets it.
-    assert await asyncio.to_thread(main, ["mcp", "--store", file]) == 2
-    assert "TENON_API_KEY" in capsys.readouterr().err
+    command = [sys.executable, "-m", "workflows.serve", "mcp", "--store", file]  # A process can have only one service.
+    refused = await asyncio.to_thread(subprocess.run, command, input="", capture_output=True, text=True, cwd=ROOT)
+    assert refused.returncode == 2 and "TENON_API_KEY" in refused.stderr
 
     arguments = ["-m", "tests.serve.scripted_server", str(tmp_path), json.dumps({"store": file, "stdio": True})]
     environment = os.environ | {"TENON_API_KEY": key}

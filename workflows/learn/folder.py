@@ -48,7 +48,7 @@ def discarded_on_error(draft: str | Path) -> Iterator[Path]:
 
 
 def write_labels(draft: Path, examples: Dataset) -> None:
-    if labelled := [one.model_dump(exclude={"where", "reply"}) for one in examples if one.labelled_by]:
+    if labelled := [one.model_dump(include={"text", "expected", "labelled_by"}) for one in examples if one.labelled_by]:
         lines = "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in labelled)
         (draft / LABELS).write_text(lines, "utf-8", "backslashreplace")
 

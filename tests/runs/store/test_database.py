@@ -78,8 +78,8 @@ def test_the_files_are_their_owners_alone(tmp_path):
 
 def test_a_newer_store_is_refused(location):
     with open_store(location).database.writing() as connection:
-        connection.exec_driver_sql("UPDATE tenon_version SET version_num = '2'")
-    with pytest.raises(NewerStoreError, match="format version 2; this Tenon reads 1"):
+        connection.exec_driver_sql("UPDATE tenon_version SET version_num = '99'")
+    with pytest.raises(NewerStoreError, match="format version 99; this Tenon reads"):
         Store(database.url_of(location)).review.add("kind", {})
 
 

@@ -85,7 +85,7 @@ models:
     source: HuggingFaceTB/SmolLM2-360M-Instruct
     context_window: 8192
     billions: 0.36
-    adjustments: [drop_echoes, drop_unlikely, close_lists, correct_prior, follow_tagger]
+    adjustments: [drop_echoes, close_lists, correct_prior, follow_tagger]
     warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.
   smollm2-135m:
     source: HuggingFaceTB/SmolLM2-135M-Instruct

@@ -7,7 +7,7 @@ from workflows.core.scores import confidence_samples
 from workflows.extract import Adjustment, FieldError, GenerationCompleteEvent, StructuredOutputWorkflow, extract
 from workflows.schemas import Verbatim
 
-ALL = ("drop_echoes", "drop_unlikely", "drop_repeated_records")
+ALL = ("drop_echoes", "drop_repeated_records")
 
 
 class Trip(BaseModel):
@@ -55,15 +55,6 @@ def test_an_adjustment_is_still_recorded_after_a_retry_of_another_field():
     result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING, second], *ALL), validators=[from_nice])
     assert [one.pointer for one in result.adjustments] == ["/country", "/stops"]
     assert result.confidence["/country"] == 0.1875
-
-
-def test_without_examples_unlikely_quotes_and_copied_items_are_dropped():
-    schema, text = "a:list[verbatim], b:list[verbatim], c:list[verbatim], d:verbatim", "Lyon or Nice"
-    value = {"a": ["Lyon"], "b": ["Lyon"], "c": ["Lyon"], "d": "Nice"}
-    llm = constrained(lambda _: scored(value, a_0=0.5, b_0=0.95, d=0.01), *ALL)
-    result = extract(text, schema, llm=llm)
-    assert (result.value, result.confidence["/d"]) == ({"a": ["Lyon"], "b": [], "c": [], "d": None}, 0.0099)
-    assert extract(text, schema, llm=llm, examples=[{"text": text, "expected": value}]).value == {**value, "a": []}
 
 
 MINUTES = {"date": None, "attendees": ["Ann", "Bob"], "decisions": []}

@@ -67,9 +67,6 @@ class AdapterPrompt:
         support = self.tagger.support(text, {at: one for some in quotes.values() for at, one in some.items()})
         return {place: HINT_WEIGHT * fmean(support.get(at, 0.0) for at in some) for place, some in quotes.items()}
 
-    def allows(self, adjustment: str) -> bool:
-        return True
-
     def baseline(self) -> None:
         """What a trained model prefers is no bias."""
 

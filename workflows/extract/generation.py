@@ -128,7 +128,7 @@ class _Generator:
         part.overflowed = reply.finish == "length"
         part.scores = {} if part.cut else score_reply(reply, request, self.prompt, part.evidence)
         # What a correction asks for is not taken away, and what was adjusted in a kept field stays adjusted.
-        part.rules = [rule for rule in model.adjustments if is_first and model.constrained and self.prompt.allows(rule)]
+        part.rules = list(model.adjustments) if is_first and model.constrained else []
         standing = [one for one in part.adjustments if any(pointer.within(one.pointer, root) for root in request.keep)]
         part.decoded = standing + [
             one.model_copy(update={"old_confidence": self.prompt.calibrated(one.old_confidence or 0.0)})

@@ -1,12 +1,11 @@
 """The adjustments that take something out of a whole reply. Each is on only for a model that it was measured to help.
 
-A small model fills the fields that the text says nothing about, with another field's words or with any words at all.
+A small model fills the fields that the text says nothing about with another field's words.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 from workflows.core import pointer
@@ -18,9 +17,6 @@ from workflows.shape.shape import Shape
 
 SURE = 0.9
 """A quote this likely stays, whoever else has its words: one name can be a city's and its province's."""
-UNLIKELY = 0.02
-_SHORT = 40  # Characters. A longer quote is unlikely even where it is right.
-_CROWD = 3  # Lists.
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,6 @@ def adjust(
     """The data without what `rules` drop, the evidence for its leaves, and a record of each change."""
     quotes = [(one.pointer, str(one.written)) for one in shape.quotes(data) if one.pointer in scores]
     likely = {place: sure for place, _ in quotes if (sure := scores[place].confidence) is not None}
-    likely = _deflated(quotes, likely) if "drop_unlikely" in rules else likely
     ranked = sorted(((likely[at], at, words) for at, words in quotes if at in likely), key=lambda one: -one[0])
     dropped: dict[str, str] = {}
     for name, rule in _RULES.items():
@@ -73,13 +68,6 @@ def _repeated_records(reply: _Reply) -> Iterator[str]:
                 used[key] += 1
 
 
-def _unlikely(reply: _Reply) -> Iterator[str]:
-    """Quotes that the model hardly believes. The likeliest of a reply stays, or nothing would be left of it."""
-    for sure, place, words in reply.quotes[1:]:
-        if sure < UNLIKELY and len(words) <= _SHORT and _is_optional(reply, place):
-            yield place
-
-
 def _echoes(reply: _Reply) -> Iterator[str]:
     """Doubtful quotes whose words a likelier field of the same object has taken, wherever they stand in the text."""
     taken: dict[str, list[tuple[str, Range]]] = defaultdict(list)
@@ -105,21 +93,9 @@ def _takes(other: Range, own: Range, text: str) -> bool:
 
 
 _RULES: dict[str, Callable[[_Reply], Iterator[str]]] = {
-    "drop_unlikely": _unlikely,
     "drop_echoes": _echoes,
     "drop_repeated_records": _repeated_records,
 }
-
-
-def _deflated(quotes: list[tuple[str, str]], likely: dict[str, float]) -> dict[str, float]:
-    """A model grows sure of an item that it copies from list to list. Such an item counts as when first written."""
-    places: dict[str, list[str]] = defaultdict(list)
-    for place, words in quotes:
-        places[words] += [place] if pointer.field_of(place).endswith("*") and place in likely else []
-    deflated = dict(likely)
-    for copies in (some for some in places.values() if len(set(map(pointer.field_of, some))) >= _CROWD):
-        deflated.update(zip(copies, accumulate((likely[place] for place in copies), min), strict=True))
-    return deflated
 
 
 def _discounted(

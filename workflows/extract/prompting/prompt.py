@@ -46,7 +46,6 @@ class FewShotPrompt:
         ranker: PassageRanker,
     ) -> None:
         self.prompts, self.language, self.model = prompts, language, model
-        self.has_examples = bool(examples)
         system = self._render("extract", schema=describe(shape), instructions=instructions, on=on)
         self.prefix = [Message(role="system", content=system.strip())]
         free = model.window - self._tokens(self.prefix) - min(model.max_tokens, model.window // 3)
@@ -85,10 +84,6 @@ class FewShotPrompt:
     def hint_weights(self, text: str, guesses: Guesses) -> dict[str, float]:
         """The usual ones: the model has the guesses in its prompt as well."""
         return {}
-
-    def allows(self, adjustment: str) -> bool:
-        """Examples show a model an empty field. After that, even its unlikely quotes are often right."""
-        return not (self.has_examples and adjustment == "drop_unlikely")
 
     def calibrated(self, confidence: float) -> float:
         return confidence

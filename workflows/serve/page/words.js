@@ -89,10 +89,6 @@ const WORDS = {
     "Tenon removed a value, because another field has the same words.",
     "Tenon 删除了一个值，因为另一个字段已使用相同的文字。",
   ],
-  adjustment_drop_unlikely: [
-    "Tenon removed a value, because the model was very unsure of it.",
-    "Tenon 删除了一个值，因为模型对它很没有把握。",
-  ],
   adjustment_drop_repeated_records: [
     "Tenon removed an item that was empty or repeated an earlier one.",
     "Tenon 删除了一个空的或与前面重复的条目。",

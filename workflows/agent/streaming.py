@@ -6,6 +6,7 @@ from collections.abc import Callable
 from workflows.agent.events import TextEvent, TextWithdrawnEvent
 from workflows.agent.guards.claims import Facts, mentions_action, sentences
 from workflows.events import Event
+from workflows.parse.preview import ReplyBuffer
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _MARKUP = re.compile(r"</?(?:tool_call|tool_response|think)|\A(?:[{\[]|```)")
@@ -18,15 +19,14 @@ class TextStream:
 
     def __init__(self, facts: Facts, emit: Callable[[Event], None]) -> None:
         self._facts, self._emit = facts, emit
-        self._raw = self._sent = ""
+        self._buffer, self._sent = ReplyBuffer(), ""
         self._checked = 0
         self._stopped = False
 
     def feed(self, delta: str) -> None:
-        self._raw += delta
-        if self._stopped:
+        if self._stopped or (raw := self._buffer.add(delta)) is None:
             return
-        text = _THOUGHT.sub("", self._raw).lstrip()
+        text = _THOUGHT.sub("", raw).lstrip()
         if markup := _MARKUP.search(text):
             text = text[: markup.start()]
         *whole, last = [*sentences(text[self._checked :])] or [""]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 
@@ -25,6 +25,13 @@ def split(pointer: str) -> list[str]:
 def within(pointer: str, ancestor: str) -> bool:
     """Whether `pointer` is `ancestor` or lies below it."""
     return pointer == ancestor or pointer.startswith(ancestor + "/")
+
+
+def within_any(pointer: str, ancestors: Container[str]) -> bool:
+    """`within` for many ancestors, at a cost that does not depend on their number."""
+    while pointer and pointer not in ancestors:
+        pointer = parent(pointer)
+    return pointer in ancestors
 
 
 def get(data: Any, pointer: str) -> Any:

@@ -3,11 +3,8 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-
-from pydantic_core import from_json
 
 from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
@@ -21,6 +18,7 @@ from workflows.extract.state import Part, Progress
 from workflows.extract.validation import parse_part
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
+from workflows.parse.preview import PartialParser
 from workflows.shape.quoted import ValueSource
 
 MAX_CHARACTERS = 5_000_000
@@ -116,7 +114,13 @@ class _Generator:
         )
 
     async def _complete(self, request: Request, index: int) -> Reply:
-        reply = await complete(self.backend, request, _previewer(lambda value: self.preview(value, index)))
+        parser = PartialParser()
+
+        def on_delta(piece: str) -> None:
+            if value := parser.feed(piece):
+                self.preview(value, index)
+
+        reply = await complete(self.backend, request, on_delta)
         self.progress.usage += reply.usage
         return reply
 
@@ -129,23 +133,8 @@ class _Generator:
         part.scores = {} if part.cut else score_reply(reply, request, self.prompt, part.evidence)
         # What a correction asks for is not taken away, and what was adjusted in a kept field stays adjusted.
         part.rules = list(model.adjustments) if is_first and model.constrained else []
-        standing = [one for one in part.adjustments if any(pointer.within(one.pointer, root) for root in request.keep)]
+        standing = [one for one in part.adjustments if pointer.within_any(one.pointer, request.keep)]
         part.decoded = standing + [
             one.model_copy(update={"old_confidence": self.prompt.calibrated(one.old_confidence or 0.0)})
             for one in reply.adjustments
         ]
-
-
-def _previewer(show: Callable[[Any], None]) -> Callable[[str], None]:
-    written, shown = "", None
-
-    def on_delta(delta: str) -> None:
-        nonlocal written, shown
-        written += delta
-        if opening := re.search(r"[\[{]", written):
-            with suppress(ValueError):
-                value = from_json(written[opening.start() :], allow_partial="trailing-strings", allow_inf_nan=False)
-                if value != shown and value:
-                    show(shown := value)
-
-    return on_delta

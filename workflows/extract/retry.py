@@ -74,15 +74,19 @@ def kept(part: Part) -> dict[str, Any]:
     """Every field that no error touches. An error about the whole value keeps nothing."""
     if not part.errors or part.data is None:
         return {}
-    return dict(_untouched(part.data, "", [error.pointer for error in part.errors]))
+    bad = {error.pointer for error in part.errors}
+    above = {pointer.join(parts[:depth]) for parts in map(pointer.split, bad) for depth in range(len(parts))}
+    return dict(_untouched(part.data, "", bad, above))
 
 
-def _untouched(data: Any, place: str, bad: list[str]) -> Iterator[tuple[str, Any]]:
-    if not (inside := [one for one in bad if pointer.within(one, place)]):
+def _untouched(data: Any, place: str, bad: set[str], above: set[str]) -> Iterator[tuple[str, Any]]:
+    if place in bad:
+        return
+    if place not in above:
         yield place, data
-    elif place not in inside:
-        for part, item in pointer.children(data):
-            yield from _untouched(item, pointer.child(place, part), inside)
+        return
+    for part, item in pointer.children(data):
+        yield from _untouched(item, pointer.child(place, part), bad, above)
 
 
 def _named_leaves(part: Part) -> dict[str, Any]:
@@ -109,9 +113,7 @@ def forcing_a_change(part: Part, request: Request, reply: Reply) -> Request | No
     """
     if reply.text not in (part.reply, *part.earlier) or part.data is None:
         return None
-    leaves = [
-        place for place, _ in pointer.leaves(part.data) if not any(pointer.within(place, one) for one in request.keep)
-    ]
+    leaves = [place for place, _ in pointer.leaves(part.data) if not pointer.within_any(place, request.keep)]
     if not leaves:
         return None
     leaves.sort(key=lambda place: (one.confidence or 0.0) if (one := part.evidence.get(place)) else 0.0)

@@ -38,7 +38,7 @@ def adjust(
     dropped: dict[str, str] = {}
     for name, rule in _RULES.items():
         if name in rules:
-            left = [one for one in ranked if not any(pointer.within(one[1], gone) for gone in dropped)]
+            left = [one for one in ranked if not pointer.within_any(one[1], dropped)]
             dropped |= dict.fromkeys(rule(_Reply(shape, data, source, left)), name)
     scores = _discounted(quotes, scores, source, dropped) if "drop_echoes" in rules else scores
     return _without(data, scores, dropped) if dropped else (data, scores, [])

@@ -38,7 +38,7 @@ def score_reply(
             mean = math.sqrt(confidence * max(support[place], _LEAST_SUPPORT)) if place in support else confidence
             # A model that has been shown nulls is sure of every null, so there the examples' opinion counts in full.
             confidence = prompt.calibrated(round(mean * absence.get(place, 1.0), 6))
-        strained = prompt.model.constrained and any(pointer.within(place, banned) for banned in request.reject)
+        strained = prompt.model.constrained and pointer.within_any(place, request.reject)
         found[place] = Evidence(value=value, confidence=confidence, strained=strained)
     return found
 

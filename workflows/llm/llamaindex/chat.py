@@ -1,14 +1,13 @@
 """One LlamaIndex-style call on a Backend: keyword arguments → a Request, and its stream → responses or objects."""
 
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.prompts import Prompts
@@ -17,6 +16,7 @@ from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, To
 from workflows.llm.generation import finished
 from workflows.llm.llamaindex.messages import from_chat_message, spec_of, to_chat_message
 from workflows.llm.tool_choice import request_with_tools
+from workflows.parse.preview import PartialParser, ReplyBuffer
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_formats import TOOL_FORMATS, ToolFormat
 from workflows.parse.tool_reply import read_arguments, read_calls
@@ -36,7 +36,7 @@ async def stream_responses(
 ) -> AsyncGenerator[ChatResponse, None]:
     """The text so far, with calls held back, and last the whole response."""
     request, tool_format = await _request(backend, messages, options), await _tool_format(backend)
-    text = shown = ""
+    buffer, shown = ReplyBuffer(), ""
     async with aclosing(backend.stream(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
@@ -45,8 +45,9 @@ async def stream_responses(
                 response.delta = content[len(shown) :] if content.startswith(shown) else ""
                 yield response
                 return
-            text += item.text
-            visible = "" if request.shape else tool_format.before_markup(text) if request.tools else text
+            if request.shape:
+                continue
+            visible = tool_format.before_markup(buffer.add(item.text) or "") if request.tools else shown + item.text
             if len(visible) > len(shown):
                 yield ChatResponse(message=ChatMessage(role="assistant", content=visible), delta=visible[len(shown) :])
                 shown = visible
@@ -69,24 +70,15 @@ async def stream_objects(
     prompt = Prompts().render("structured", conversation_language(request.messages), schema=shape.reply_schema)
     request = replace(request, messages=with_system(request.messages, prompt), shape=shape, source=source)
     flexible = create_flexible_model(output_cls) if previews else None
-    text, shown = "", None
+    parser = PartialParser("{")
     async with aclosing(backend.stream(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
                 yield parse_reply(finished(item).text, shape, source=source).value
                 return
-            text += item.text
-            if flexible is not None and (data := _preview(text)) and data != shown:
-                shown = data
+            if flexible is not None and (data := parser.feed(item.text)):
                 yield flexible.model_validate(data)
     raise ModelError("The model's stream ended without a reply.")
-
-
-def _preview(text: str) -> dict[str, Any] | None:
-    with suppress(ValueError):
-        data: dict[str, Any] = from_json(text[text.index("{") :], allow_partial="trailing-strings")
-        return data
-    return None
 
 
 async def _request(backend: Backend, messages: Sequence[ChatMessage], options: dict[str, Any]) -> Request:

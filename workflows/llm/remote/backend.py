@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from io import StringIO
 from typing import Any
 
 import httpx
@@ -105,19 +106,22 @@ class RemoteBackend:
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
         limit, refused = (await self.info()).max_tokens, set(self._refused)
-        sent, failures = "", 0
+        sent, failures = StringIO(), 0
         while True:
             body, builder = (
                 request_body(request, self.served_name, limit, refused, self.config.extra_body),
                 ReplyBuilder(),
             )
             try:
-                async with aclosing(self._attempt(body, builder)) as steps:
-                    async for _ in steps:
+                async with aclosing(self._attempt(body, builder)) as pieces:
+                    sent.seek(0)
+                    is_same = True
+                    async for piece in pieces:
                         # After a dropped stream, go on only from where the reader already is.
-                        if len(builder.text) > len(sent) and builder.text.startswith(sent):
-                            piece, sent = builder.text[len(sent) :], builder.text
-                            yield Delta(text=piece)
+                        known = sent.read(len(piece))
+                        if (is_same := is_same and piece.startswith(known)) and (new := piece[len(known) :]):
+                            sent.write(new)
+                            yield Delta(text=new)
                 self._refused |= refused - {"response_format"}  # That may have been this schema's fault alone.
                 yield builder.reply(self.name)
                 return
@@ -136,8 +140,8 @@ class RemoteBackend:
         with waiting():
             await asyncio.sleep(backoff if failure.pause is None else failure.pause)
 
-    async def _attempt(self, body: dict[str, Any], builder: ReplyBuilder) -> AsyncGenerator[None, None]:
-        """Fill `builder` from one request, yielding after each event."""
+    async def _attempt(self, body: dict[str, Any], builder: ReplyBuilder) -> AsyncGenerator[str, None]:
+        """Fill `builder` from one request, yielding each event's piece of the text."""
         event = None
         path, sent, events_of = "chat/completions", body, read_events
         if self._is_ollama:
@@ -156,8 +160,7 @@ class RemoteBackend:
                                 break
                         if event.get("error") or event.get("object") == "error":
                             raise self._failure(200, error_message(event), body, None)
-                        builder.add(event)
-                        yield
+                        yield builder.add(event)
         except TenonError:
             raise
         except _NO_CONNECTION as error:

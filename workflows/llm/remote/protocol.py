@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
+from io import StringIO
 from typing import Any
 
 from workflows.core.pointer import to_json
@@ -122,14 +123,16 @@ class ReplyBuilder:
     """A reply being put together from events."""
 
     def __init__(self) -> None:
-        self.text = ""
+        self.text = StringIO()
         self.finish: str | None = None
         self.has_choices = False
         self._usage = Usage()
         self._calls: dict[int, dict[str, Any]] = {}
         self._tokens: list[tuple[bytes, float]] = []
 
-    def add(self, event: dict[str, Any]) -> None:
+    def add(self, event: dict[str, Any]) -> str:
+        """The event's piece of the text."""
+        piece = ""
         if usage := event.get("usage"):
             self._usage = Usage(
                 prompt_tokens=usage.get("prompt_tokens") or 0,
@@ -139,34 +142,35 @@ class ReplyBuilder:
         for choice in (event.get("choices") or [])[:1]:
             part = choice.get("delta") or choice.get("message") or {}
             self.has_choices = True
-            self.text += part.get("content") or part.get("refusal") or ""
+            self.text.write(piece := part.get("content") or part.get("refusal") or "")
             self.finish = choice.get("finish_reason") or self.finish
             for call in part.get("tool_calls") or []:
                 self._add_call(call)
             for token in (choice.get("logprobs") or {}).get("content") or []:
                 spelling = bytes(token["bytes"]) if token.get("bytes") else token["token"].encode(errors="replace")
                 self._tokens.append((spelling, min(float(token["logprob"] or 0), 0.0)))
+        return piece
 
     def _add_call(self, part: dict[str, Any]) -> None:
         function = part.get("function") or {}
         index = part.get("index")
         if index is None:
             index = len(self._calls) - (0 if function.get("name") else 1)
-        call = self._calls.setdefault(index, {"id": "", "name": "", "arguments": ""})
+        call = self._calls.setdefault(index, {"id": "", "name": "", "arguments": []})
         if part.get("id") and call["id"] not in ("", part["id"]) and function.get("name"):
             # Some servers give every call the index 0.
             self._calls = {-place - 1: one for place, one in enumerate(self._calls.values())}
-            call = self._calls[index] = {"id": "", "name": "", "arguments": ""}
+            call = self._calls[index] = {"id": "", "name": "", "arguments": []}
         call["id"], call["name"] = call["id"] or part.get("id") or "", call["name"] or function.get("name") or ""
         arguments = function.get("arguments") or ""
-        call["arguments"] += arguments if isinstance(arguments, str) else to_json(arguments)
+        call["arguments"].append(arguments if isinstance(arguments, str) else to_json(arguments))
 
     def reply(self, model: str) -> Reply:
         return Reply(
-            text=self.text,
-            calls=[ToolCall(**call) for call in self._calls.values()],
+            text=self.text.getvalue(),
+            calls=[ToolCall(**call | {"arguments": "".join(call["arguments"])}) for call in self._calls.values()],
             finish="length" if self.finish in ("length", "max_tokens", "model_length") else "stop",
-            logprobs=ranges_of(self.text, self._tokens),
+            logprobs=ranges_of(self.text.getvalue(), self._tokens),
             usage=self._usage,
             model=model,
         )

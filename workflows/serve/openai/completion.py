@@ -14,6 +14,7 @@ from workflows.engine.tool_prompt import conversation_language, with_system
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, Sampling
 from workflows.llm.generation import finished
 from workflows.llm.tool_choice import request_with_tools
+from workflows.parse.preview import ReplyBuffer
 from workflows.parse.reply import read_reply
 from workflows.parse.tool_formats import HERMES, TOOL_FORMATS
 from workflows.parse.tool_reply import check_call, read_calls
@@ -81,10 +82,11 @@ class Completion:
         return request if self._tools else replace(request, shape=self._shape)
 
     async def _generate(self, request: Request) -> Reply:
-        text, stops = "", self._body.stops
+        buffer, stops = ReplyBuffer(), self._body.stops
         async with aclosing(self._backend.stream(request)) as stream:
             async for item in stream:
-                text = item.text if isinstance(item, Reply) else text + item.text
+                if (text := item.text if isinstance(item, Reply) else buffer.add(item.text)) is None:
+                    continue
                 if ends := [at for stop in stops if (at := text.find(stop)) >= 0]:
                     # Leaving the stream stops the model, which then never says what it has spent.
                     prompt = sum(self._model.count(message.content) for message in request.messages)

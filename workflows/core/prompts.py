@@ -29,12 +29,15 @@ class Prompts:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folders = [RESOURCES / "prompts"]
+        self._found: dict[tuple[str, Language], tuple[Path, str]] = {}
         if folder is not None:
             self.folders.insert(0, self._checked(Path(folder)))
 
     def render(self, name: str, language: Language, /, **values: Any) -> str:
-        candidates = [(folder, file) for folder in self.folders for file in (f"{language}/{name}.txt", f"{name}.txt")]
-        folder, file = next((folder, file) for folder, file in candidates if (folder / file).is_file())
+        if (name, language) not in self._found:
+            files = [(folder, file) for folder in self.folders for file in (f"{language}/{name}.txt", f"{name}.txt")]
+            self._found[name, language] = next((folder, file) for folder, file in files if (folder / file).is_file())
+        folder, file = self._found[name, language]
         try:
             return _environment(tuple(self.folders[self.folders.index(folder) :])).get_template(file).render(values)
         except (TemplateError, UnicodeError) as error:

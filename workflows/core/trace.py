@@ -16,7 +16,7 @@ class EventRecord(BaseModel):
     """An event's class name and its fields. A StopEvent's result is `data["result"]`."""
 
     name: str
-    data: dict[str, Any] = {}
+    data: dict[str, Any] = Field(default_factory=dict)
     at: float = 0.0
     module: str = ""
 
@@ -28,7 +28,7 @@ class ErrorRecord(BaseModel):
     module: str = ""
     message: str = ""
     traceback: str = Field(default="", repr=False)
-    attempts: list[Attempt] = []
+    attempts: list[Attempt] = Field(default_factory=list)
     best: Any = None
     text: str = Field(default="", repr=False)
 
@@ -41,7 +41,7 @@ class MessageRecord(BaseModel):
 
     role: str
     content: str = ""
-    calls: list[dict[str, Any]] = []
+    calls: list[dict[str, Any]] = Field(default_factory=list)
     call_id: str | None = None
 
 
@@ -55,16 +55,16 @@ class ReplyFault(BaseModel):
 class ModelCall(BaseModel):
     """A request and its reply. Without a `finish`, `reply` is as much as had come when the call ended."""
 
-    messages: list[MessageRecord] = Field(default=[], repr=False)
-    tools: list[str] = []
-    keep: dict[str, Any] = {}
-    reject: dict[str, list[Any]] = {}
-    sampling: dict[str, Any] = {}
+    messages: list[MessageRecord] = Field(default_factory=list, repr=False)
+    tools: list[str] = Field(default_factory=list)
+    keep: dict[str, Any] = Field(default_factory=dict)
+    reject: dict[str, list[Any]] = Field(default_factory=dict)
+    sampling: dict[str, Any] = Field(default_factory=dict)
     reply: str = ""
-    tool_calls: list[dict[str, Any]] = []
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
     finish: str | None = None
     logprobs: list[tuple[int, int, float]] | None = Field(default=None, repr=False)
-    adjustments: list[Adjustment] = []
+    adjustments: list[Adjustment] = Field(default_factory=list)
     usage: Usage = Usage()
     model: str = ""
     error: ErrorRecord | None = None
@@ -92,11 +92,11 @@ class StepRecord(BaseModel):
     name: str
     status: StepStatus = "running"
     input: EventRecord
-    outputs: list[EventRecord] = []
+    outputs: list[EventRecord] = Field(default_factory=list)
     """The events that it returned or sent."""
     error: ErrorRecord | None = None
-    calls: list[ModelCall] = []
-    actions: list[ActionRecord] = []
+    calls: list[ModelCall] = Field(default_factory=list)
+    actions: list[ActionRecord] = Field(default_factory=list)
     started_at: float = 0.0
     seconds: float = 0.0
 
@@ -109,7 +109,7 @@ class TurnOutcome(BaseModel):
     """The turn's own or, for an error, its kind: "model", "timeout" or "hung_up"."""
     call: str | None = None
     """The id of the call that gave the turn its reason."""
-    calls: list[dict[str, Any]] = []
+    calls: list[dict[str, Any]] = Field(default_factory=list)
     """Each call's name and verdict."""
 
 
@@ -132,15 +132,15 @@ class Trace(BaseModel):
     """The run that goes on from this one."""
     checkpoint: float | None = Field(default=None, repr=False)
     """The time stamp that a context saved now would carry, by which a resumed run finds this one."""
-    options: dict[str, Any] = Field(default={}, repr=False)
+    options: dict[str, Any] = Field(default_factory=dict, repr=False)
     graph: Graph | None = Field(default=None, repr=False)
-    models: list[dict[str, Any]] = Field(default=[], repr=False)
+    models: list[dict[str, Any]] = Field(default_factory=list, repr=False)
     """The ModelInfo of each model that was asked for it."""
     input: EventRecord | None = Field(default=None, repr=False)
-    steps: list[StepRecord] = Field(default=[], repr=False)
-    streamed: list[EventRecord] = Field(default=[], repr=False)
+    steps: list[StepRecord] = Field(default_factory=list, repr=False)
+    streamed: list[EventRecord] = Field(default_factory=list, repr=False)
     """What the run wrote to its stream, except tokens and partial values."""
-    received: list[EventRecord] = Field(default=[], repr=False)
+    received: list[EventRecord] = Field(default_factory=list, repr=False)
     """What was sent in from outside, such as a person's answer."""
     result: Any = Field(default=None, repr=False)
     """As plain data: for an extraction, an ExtractionRecord's fields."""

@@ -38,7 +38,7 @@ def checked_text(text: Any) -> str:
     return text
 
 
-async def generate_reply(job: ExtractionJob, text: str, progress: Progress, preview: Preview) -> str:
+async def generate_reply(job: ExtractionJob, text: str, progress: Progress, preview: Preview | None) -> str:
     """The reply as the model wrote it. For several parts, their values merged, or else the first invalid reply."""
     backend, source = backend_for(job.llm), job.source(text)
     model, language = await backend.info(), language_of(text[:20_000])
@@ -66,9 +66,12 @@ class _Generator:
     prompt: PromptBuilder
     source: ValueSource
     progress: Progress
-    preview: Preview
+    preview: Preview | None
 
     async def generate(self, indexes: list[int]) -> None:
+        if len(indexes) == 1:
+            await self._generate_part(indexes[0])
+            return
         due = iter(indexes)
 
         async def work() -> None:
@@ -117,7 +120,7 @@ class _Generator:
         parser = PartialParser()
 
         def on_delta(piece: str) -> None:
-            if value := parser.feed(piece):
+            if self.preview and (value := parser.feed(piece)):
                 self.preview(value, index)
 
         reply = await complete(self.backend, request, on_delta)

@@ -1,8 +1,8 @@
-"""A run's state between steps, as plain data."""
+"""A run's state between steps, as plain data. Defaults are factories, since Pydantic deep-copies any other."""
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from workflows.core import pointer
 from workflows.core.errors import FieldError
@@ -29,7 +29,7 @@ class Part(BaseModel):
     end: int
     header: Range | None = None
     """The header of the table in which the part begins. It is shown first."""
-    passages: list[Range] = []
+    passages: list[Range] = Field(default_factory=list)
     """If there are any, only these stretches between `start` and `end` are shown."""
     fields: list[str] | None = None
     """If given, only these of the schema's fields are wanted from the part."""
@@ -38,25 +38,25 @@ class Part(BaseModel):
     cut: bool = False
     overflowed: bool = False
     """It was cut at the token limit."""
-    scores: dict[str, Evidence] = {}
+    scores: dict[str, Evidence] = Field(default_factory=dict)
     """For each leaf of `reply`."""
-    rules: list[str] = []
+    rules: list[str] = Field(default_factory=list)
     """The adjustments that may still be made to `reply`."""
-    decoded: list[Adjustment] = []
+    decoded: list[Adjustment] = Field(default_factory=list)
     """The adjustments that were made before `reply` was whole."""
 
     data: Any = None
     """The reply's JSON after all `adjustments`. `evidence` is for its leaves."""
-    evidence: dict[str, Evidence] = {}
-    adjustments: list[Adjustment] = []
-    values: dict[str, Any] = {}
+    evidence: dict[str, Evidence] = Field(default_factory=dict)
+    adjustments: list[Adjustment] = Field(default_factory=list)
+    values: dict[str, Any] = Field(default_factory=dict)
     """What each quote in `data` reads as, by which parts are compared."""
 
-    errors: list[FieldError] = []
+    errors: list[FieldError] = Field(default_factory=list)
     """What is wrong with the reply. The next attempt asks again for the parts that have errors."""
-    rejected: dict[str, list[Any]] = {}
-    earlier: list[str] = []
-    failed: list[Any] = []
+    rejected: dict[str, list[Any]] = Field(default_factory=dict)
+    earlier: list[str] = Field(default_factory=list)
+    failed: list[Any] = Field(default_factory=list)
     """The `data` of each earlier reply that had any."""
 
     @property
@@ -76,10 +76,10 @@ class Origin(BaseModel):
 
 
 class Progress(BaseModel):
-    parts: list[Part] = []
-    origins: dict[str, Origin] = {}
-    conflicts: list[Conflict] = []
-    failures: list[Attempt] = []
+    parts: list[Part] = Field(default_factory=list)
+    origins: dict[str, Origin] = Field(default_factory=dict)
+    conflicts: list[Conflict] = Field(default_factory=list)
+    failures: list[Attempt] = Field(default_factory=list)
     usage: Usage = Usage()
     model: str | None = None
     escalated_from: str | None = None

@@ -12,7 +12,7 @@ from typing_extensions import TypeVar
 from workflows import Context, Workflow, step
 from workflows.core.clock import working
 from workflows.core.errors import ReplyError, UsageError
-from workflows.events import StartEvent, StopEvent
+from workflows.events import Event, StartEvent, StopEvent
 from workflows.extract import cascade, generation, retry, validation
 from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
 from workflows.extract.evidence.result import build_result
@@ -23,6 +23,7 @@ from workflows.extract.result import Extraction
 from workflows.extract.state import Progress
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
+from workflows.runs.inline import InlineContext, Step
 from workflows.schemas import ExtractedLocations
 from workflows.shape.shape import Shape
 
@@ -92,8 +93,9 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         def preview(value: Any, part: int) -> None:
             ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
 
+        is_streamed = not isinstance(ctx, InlineContext)
         async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
-            reply = await generation.generate_reply(job, text, progress, preview)
+            reply = await generation.generate_reply(job, text, progress, preview if is_streamed else None)
         await ctx.store.set("progress", progress.model_dump(mode="json"))
         return GenerationCompleteEvent(generated_text=reply, source_text=text)
 
@@ -115,6 +117,13 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
             await ctx.store.set("progress", progress.model_dump(mode="json"))
             return ValidationFailedEvent.after(ev, ReplyError(reasons))
         return StopEvent(result=result)
+
+    def _own_steps(self) -> dict[type[Event], Step] | None:
+        """The step for each event, or None if a subclass or `add_step` may have changed the flow."""
+        if type(self) is not StructuredOutputWorkflow or type(self)._step_functions:
+            return None
+        generate, validate = self.generate_json, self.validate_json
+        return {StartEvent: generate, ValidationFailedEvent: generate, GenerationCompleteEvent: validate}
 
     async def _begin(self, ctx: Context, ev: StartEvent) -> str:
         given = dict(ev.items())

@@ -9,7 +9,7 @@ from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
@@ -47,9 +47,9 @@ def backend_for(llm: LLMLike = None) -> Backend:
 def bare_backend(llm: LLMLike) -> Backend:
     if llm is None or isinstance(llm, str | PathLike):
         return named_backend(default_model() if llm is None else fspath(llm))
-    if isinstance(llm, Backend):
+    if _is_backend(llm):
         return llm
-    if isinstance(own := getattr(llm, "backend", None), Backend):
+    if _is_backend(own := getattr(llm, "backend", None)):
         return own  # Our own LLM classes wrap a Backend.
     stock = sys.modules.get("llama_index.llms.huggingface")
     if stock is not None and isinstance(llm, stock.HuggingFaceLLM):
@@ -61,6 +61,11 @@ def bare_backend(llm: LLMLike) -> Backend:
 
         return LlamaIndexBackend(llm)
     raise UsageError(f"llm must be a model's name or a LlamaIndex LLM, not a {type(llm).__name__}.")
+
+
+def _is_backend(value: object) -> TypeGuard[Backend]:
+    """`isinstance` with a Protocol is many times slower, and this is asked for every row."""
+    return hasattr(value, "info") and hasattr(value, "stream")
 
 
 class DeferredBackend:

@@ -23,12 +23,12 @@ def graph_of(workflow: Workflow | type[Workflow]) -> Graph:
     cls = workflow if isinstance(workflow, type) else type(workflow)
     if not issubclass(cls, Workflow):
         raise UsageError(f"{cls.__name__} is not a LlamaIndex Workflow.")
-    steps: dict[str, Any] = cls._get_steps_from_class()
-    return _graph(cls, tuple(steps.items()))  # The steps are part of the key, since a class can gain more.
+    return _graph(cls, tuple(cls._step_functions))
 
 
 @lru_cache(maxsize=64)  # A recorder asks once for every run.
-def _graph(cls: type[Workflow], steps: tuple[tuple[str, Any], ...]) -> Graph:
+def _graph(cls: type[Workflow], _added_steps: tuple[str, ...]) -> Graph:
+    steps: list[tuple[str, Any]] = list(cls._get_steps_from_class().items())
     nodes: list[Node] = []
     edges: list[Edge] = []
     events: dict[type[Event], None] = {}

@@ -13,19 +13,24 @@ from llama_index_instrumentation.event_handlers import BaseEventHandler
 
 from workflows.core.records import Usage
 from workflows.core.trace import MessageRecord, ModelCall
-from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Backend, Delta, Message, ModelInfo, Reply, Request
 from workflows.runs.plain import error_record, plain
 from workflows.runs.scope import ActiveStep, active_steps, notify_listeners, setting
 
 
 def call_for(request: Request) -> ModelCall:
     return ModelCall(
-        messages=[MessageRecord(**message.model_dump()) for message in request.messages],
+        messages=[_message_record(message) for message in request.messages],
         tools=[tool.name for tool in request.tools],
         keep=plain(request.keep),
         reject=plain(request.reject),
         sampling=request.sampling.model_dump(),
     )
+
+
+def _message_record(message: Message) -> MessageRecord:
+    calls = [call.model_dump() for call in message.calls]
+    return MessageRecord(role=message.role, content=message.content, calls=calls, call_id=message.call_id)
 
 
 class _OpenCall:
@@ -100,7 +105,7 @@ class RecordingBackend:
 _direct: ContextVar[tuple[tuple[str | None, _OpenCall], ...]] = ContextVar("direct_calls", default=())
 
 
-class _DirectCalls(BaseEventHandler):
+class DirectCalls(BaseEventHandler):
     """Events are told by name, since importing llama_index.core takes seconds."""
 
     def handle(self, event: BaseEvent, **kwargs: Any) -> None:
@@ -145,4 +150,4 @@ def _reply_of(response: Any) -> Reply:
 
 @cache
 def watch_direct_calls() -> None:
-    get_dispatcher().add_event_handler(_DirectCalls())
+    get_dispatcher().add_event_handler(DirectCalls())

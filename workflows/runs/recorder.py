@@ -60,13 +60,16 @@ class Recorder:
     def note_tick(self, tick: WorkflowTick) -> None:
         run = self.run
         run.checkpoint = max(run.checkpoint or 0, getattr(tick, "stamped_at", None) or 0)
-        if not isinstance(tick, TickAddEvent) or tick.emission is not None or tick.work_item_id is not None:
-            return
-        if isinstance(tick.event, StartEvent) and run.input is None:
-            run.input = event_record(tick.event, run.has_text)
-            run.user = run.user or _user_of(tick.event)
+        if isinstance(tick, TickAddEvent) and tick.emission is None and tick.work_item_id is None:
+            self.note_received(tick.event)
+
+    def note_received(self, event: Event) -> None:
+        run = self.run
+        if isinstance(event, StartEvent) and run.input is None:
+            run.input = event_record(event, run.has_text)
+            run.user = run.user or _user_of(event)
         else:
-            run.received.append(event_record(tick.event, run.has_text))
+            run.received.append(event_record(event, run.has_text))
 
     async def watch_step(
         self, name: str, event: Event, work: Awaitable[list[results.StepWorkerOutput]]
@@ -154,7 +157,7 @@ class Recorder:
         options = {name: given.get(name, value) for name, value in run.options.items()}
         run_id = getattr(outcome, "run_id", None) or run.id
         try:
-            await asyncio.to_thread(enqueue, self._text_store, entry, run_id, run.user, options)
+            await enqueue(self._text_store, entry, run_id, run.user, options)
         except StoreError as error:
             failure = StoreError(f"This text needs review ({entry.reason}), but could not be queued. {error}")
             self.end("failed", failure)

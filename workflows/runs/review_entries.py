@@ -1,18 +1,21 @@
 """What an extraction leaves in the review queue: a doubtful result, its failed attempts, or an unreadable file."""
 
+import asyncio
 import hashlib
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workflows.core.errors import InputError, TenonError
+from workflows.core.errors import TenonError
 from workflows.core.records import ExtractionRecord
-from workflows.runs.errors import NotFoundError
 from workflows.runs.plain import error_record, plain
 from workflows.runs.scope import subject
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
+    from workflows.runs.store.review import NewItem
 
 NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE = "needs_review", "out_of_attempts", "unreadable"
+_GATHER_SECONDS = 0.03
 
 
 class ReviewEntry(NamedTuple):
@@ -36,21 +39,49 @@ def entry_of_result(result: ExtractionRecord) -> ReviewEntry:
     return ReviewEntry(NEEDS_REVIEW, "; ".join(map(str, result.review_reasons)) or "marked for review", plain(result))
 
 
-def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | None, options: dict[str, Any]) -> None:
+@dataclass
+class _ItemGroup:
+    """Items that share a transaction: those that arrive while the one before is being written, or soon after."""
+
+    items: list["NewItem"]
+    committed: asyncio.Task[None]
+    is_open: bool = True
+
+
+_latest: dict[tuple[asyncio.AbstractEventLoop, "Store"], _ItemGroup] = {}
+
+
+async def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | None, options: dict[str, Any]) -> None:
     """Commit the item. The same outcome makes one item, however many enclosing runs pass it on."""
+    from workflows.runs.store.review import NewItem
+
     kind, reason, payload = entry
-    id = item_id(run_id, payload["text"])
-    if (row := subject.get()) is not None:
-        payload = payload | {"row": row}
-        same = item_id(row, user, options, payload["model"], payload["text"])
-        try:
-            store.review.renew(same, kind, payload, reason=reason, run_id=run_id, options=options)
-            return
-        except NotFoundError:
-            id = same
-        except InputError:
-            pass  # A person has settled that one, and their decision stays.
-    store.review.add(kind, payload, reason=reason, user=user, run_id=run_id, options=options, id=id)
+    item = NewItem(item_id(run_id, payload["text"]), kind, payload, reason, user, run_id, options)
+    if (row := subject.get()) is None:
+        await asyncio.to_thread(store.review.add_all, [item])
+        return
+    same = item_id(row, user, options, payload["model"], payload["text"])
+    group = _open_group(store)
+    group.items.append(item._replace(payload=payload | {"row": row}, renews=same))
+    await asyncio.shield(group.committed)
+
+
+def _open_group(store: "Store") -> _ItemGroup:
+    key = asyncio.get_running_loop(), store
+    if (before := _latest.get(key)) and before.is_open:
+        return before
+    earlier = [before.committed] if before else []
+
+    async def commit() -> None:
+        if earlier:
+            await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.wait([earlier.pop()])
+        group.is_open = False
+        await asyncio.to_thread(store.review.add_all, group.items)
+
+    group = _latest[key] = _ItemGroup([], asyncio.create_task(commit()))
+    group.committed.add_done_callback(lambda _: _latest.get(key) is group and _latest.pop(key))
+    return group
 
 
 def item_id(*parts: object) -> str:

@@ -83,7 +83,7 @@ class RecordingRuntime(BaseRuntimeDecorator):
         with setting(_resumed_at, init_state.last_alive_stamp if start_event is None else None), instrument_tags(tags):
             return super().run_workflow(run_id, workflow, init_state, start_event, serialized_state, serializer)
 
-    async def begin(self, run_id: str, workflow: Workflow) -> None:
+    async def begin(self, run_id: str, workflow: Workflow) -> Recorder:
         """Called in the run's own task."""
         kind, policy = type(workflow), self.policy
         name = workflow._workflow_name or kind.__name__
@@ -100,6 +100,7 @@ class RecordingRuntime(BaseRuntimeDecorator):
             task.add_done_callback(recorder.note_exit)
             task.add_done_callback(lambda _: self.live.get(run_id) is recorder and self.live.pop(run_id))
         await recorder.start(_resumed_at.get())
+        return recorder
 
     def _options_of(self, workflow: Workflow) -> dict[str, Any]:
         """Runs with equal options share one copy."""

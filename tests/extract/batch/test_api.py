@@ -104,6 +104,7 @@ async def test_a_slow_row_starves_nothing_and_the_window_is_bounded():
     async def answer(messages):
         if (code := code_in(messages)) == "X0":
             await rest_done.wait()
+        await asyncio.sleep(0.01)
         ahead.append(len(read) - len(answered))
         answered.append(code)
         if len(answered) == 59:

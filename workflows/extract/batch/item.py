@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from workflows.core.errors import InputError, TenonError, UsageError, one_line
 from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
 from workflows.documents.reading import unread_notice
+from workflows.events import StartEvent
 from workflows.extract.api import outcome_of
 from workflows.extract.input_document import LlamaIndexNode, current_document, document_of, read_input, with_pages
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.runs.inline import InlineRun, can_run_inline
 from workflows.runs.scope import setting, subject
 
 Record = dict[str, Any]
@@ -81,9 +83,8 @@ async def run_item(
         if item.file is not None:
             document = await asyncio.to_thread(_read, item.file, item.encoding, on_unreadable or (lambda *_: None))
         with setting(subject, str(item.id)), setting(current_document, document):
-            handler = workflow.run(text=document.text)
-        run_id = handler.run_id
-        result = await outcome_of(handler)
+            run_id, outcome = _start(workflow, document.text)
+        result = await outcome
     except UsageError:
         raise
     except ExtractionError as error:
@@ -98,6 +99,15 @@ async def run_item(
         final = isinstance(error, InputError) and bool(document.text)
         return _failed(item, _message(error), ExtractionRecord(text=document.text, run_id=run_id)), final
     return {**item.identity, **with_pages(result, document).model_dump(mode="json"), "error": None}, True
+
+
+def _start(workflow: StructuredOutputWorkflow, text: str) -> tuple[str, Awaitable[Any]]:
+    """A run's id and its result."""
+    if (steps := workflow._own_steps()) and can_run_inline(workflow):
+        run = InlineRun(workflow, steps, StartEvent(text=text))
+        return run.run_id, run.result
+    handler = workflow.run(text=text)
+    return handler.run_id, outcome_of(handler)
 
 
 def _read(file: Path, encoding: str | None, on_unreadable: OnUnreadable) -> Document:

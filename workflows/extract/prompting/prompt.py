@@ -64,6 +64,7 @@ class FewShotPrompt:
             log.warning("No example is shown to %s: each takes over %d tokens. Shorten them.", model.name, free // 3)
         self.prefix += [message for index in self._fixed for message in self._shown[index]]
         self._nearest_tokens = min(NEAREST_TOKENS, free // 4) if len(self._fixed) < len(examples) else 0
+        self._empty_input = self._input("", {})
         self._search = ExampleSearch([example.text for example in examples])
         spent = sum(self._costs[index] for index in self._fixed) + self._nearest_tokens
         self.text_tokens = int((free - spent) * 0.8)
@@ -79,7 +80,7 @@ class FewShotPrompt:
         return messages + self._correction(messages, part) if part.errors else messages
 
     def baseline(self) -> list[Message]:
-        return [*self.prefix, self._input("", {})]
+        return [*self.prefix, self._empty_input]
 
     def hint_weights(self, text: str, guesses: Guesses) -> dict[str, float]:
         """The usual ones: the model has the guesses in its prompt as well."""

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, select
 from workflows.runs.errors import StoreError
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import cache, encode
-from workflows.runs.store.writer import Writer
+from workflows.runs.store.writer import PendingWrite, Writer
 
 
 class Cache:
@@ -28,7 +28,7 @@ class Cache:
                     query = select(cache).where(cache.c.user == owner, cache.c.key == digest)
                     entry = connection.execute(query).first()
             else:
-                entry = entry.entry
+                entry = entry.item
         except StoreError as error:
             self._writer.warn(str(error))
         if entry is None or entry.expires_at <= time.time() or entry.stored_at <= self._cleared.get(owner, 0):
@@ -39,7 +39,7 @@ class Cache:
         """Returns at once. `value` is plain data."""
         now = time.time()
         entry = _Entry(user or "", _digest(key), now, now + expires_in, _copy(value))
-        self._writer.submit(("cache", entry.user, entry.key), _Put(entry, self._cleared))
+        self._writer.submit(("cache", entry.user, entry.key), PendingWrite(self._write, entry))
 
     def clear(self, *, user: str | None) -> None:
         """Forget the user's values. This process forgets them even if the store fails."""
@@ -50,6 +50,14 @@ class Cache:
         except StoreError as error:
             self._writer.warn(str(error))
 
+    def _write(self, connection: Connection, entries: list["_Entry"]) -> None:
+        connection.execute(delete(cache).where(cache.c.expires_at <= time.time()))
+        for entry in entries:
+            if entry.stored_at > self._cleared.get(entry.user, 0):
+                row = asdict(entry)
+                query = insert(connection, cache).values(row)
+                connection.execute(query.on_conflict_do_update(index_elements=["user", "key"], set_=row))
+
 
 @dataclass
 class _Entry:
@@ -58,19 +66,6 @@ class _Entry:
     stored_at: float
     expires_at: float
     value: Any
-
-
-@dataclass
-class _Put:
-    entry: _Entry
-    cleared: dict[str, float]
-
-    def __call__(self, connection: Connection) -> None:
-        connection.execute(delete(cache).where(cache.c.expires_at <= time.time()))
-        if self.entry.stored_at > self.cleared.get(self.entry.user, 0):
-            row = asdict(self.entry)
-            query = insert(connection, cache).values(row)
-            connection.execute(query.on_conflict_do_update(index_elements=["user", "key"], set_=row))
 
 
 def _digest(key: str) -> str:

@@ -6,7 +6,7 @@ share all their pages, and prompts share the pages of their common beginning.
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import CTE, ColumnElement, Connection, bindparam, delete, select
@@ -33,9 +33,9 @@ def cut(value: Any) -> Pages:
     return rows
 
 
-def save(connection: Connection, owner: str, values: Iterable[Pages]) -> None:
-    """Keep these values for as long as `owner` has not let them go."""
-    by_name = {rows[-1]["digest"]: rows for rows in values}
+def save(connection: Connection, owned: Mapping[str, Sequence[Pages]]) -> None:
+    """Keep each owner's values for as long as it has not let them go."""
+    by_name = {rows[-1]["digest"]: rows for values in owned.values() for rows in values}
     names = list(by_name)
     new: dict[str, dict[str, Any]] = {}
     for start in range(0, len(names), _PER_QUERY):
@@ -45,7 +45,7 @@ def save(connection: Connection, owner: str, values: Iterable[Pages]) -> None:
     if new:
         connection.execute(insert(connection, pages).on_conflict_do_nothing(), list(new.values()))
     if names:
-        uses = [{"owner": owner, "digest": name} for name in names]
+        uses = [{"owner": owner, "digest": rows[-1]["digest"]} for owner, values in owned.items() for rows in values]
         connection.execute(insert(connection, page_uses).on_conflict_do_nothing(), uses)
 
 

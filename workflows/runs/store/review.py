@@ -2,8 +2,9 @@
 
 import time
 import uuid
-from collections.abc import Collection, Iterator
-from typing import Any, Literal
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
@@ -38,6 +39,19 @@ class ReviewItem(BaseModel):
     """The value that the person settled on."""
 
 
+class NewItem(NamedTuple):
+    id: str
+    kind: str
+    payload: dict[str, Any]
+    reason: str
+    user: str | None
+    run_id: str | None
+    options: dict[str, Any]
+    roles: Collection[str] = ("reviewer",)
+    renews: str | None = None
+    """An id that it takes instead, in the place of any open item that has it."""
+
+
 class ReviewQueue:
     """Where a method takes `roles`, it sees only the items that wait for one of them; None sees all."""
 
@@ -57,14 +71,31 @@ class ReviewQueue:
         id: str | None = None,
     ) -> str:
         """Commit an item and return its id. If `id` exists, nothing changes."""
-        id, saved = id or uuid.uuid4().hex[:12], pages.cut(options or {})
-        row = {"id": id, "kind": kind, "status": "open", "reason": reason, "payload": payload, "user": user}
-        row |= {"options": saved[-1]["digest"], "run_id": run_id}
-        with self._database.writing() as connection:
-            pages.save(connection, f"review:{id}", [saved])
-            query = insert(connection, review_items).on_conflict_do_nothing()
-            connection.execute(query, {"roles": list(roles), "created_at": time.time(), **row})
+        id = id or uuid.uuid4().hex[:12]
+        self.add_all([NewItem(id, kind, payload, reason, user, run_id, options or {}, roles)])
         return id
+
+    def add_all(self, items: Sequence[NewItem]) -> None:
+        """Commit the items in one transaction."""
+        saved = [pages.cut(one.options) for one in items[:1]]
+        for before, one in pairwise(items):  # The rows of a batch have equal options.
+            saved.append(saved[-1] if one.options == before.options else pages.cut(one.options))
+        with self._database.writing() as connection:
+            statuses = _statuses(connection, [one.renews for one in items if one.renews])
+            new, owned = [], {}
+            for one, options in zip(items, saved, strict=True):
+                # Once a person has settled the earlier item, their decision stays.
+                id = one.renews if one.renews and statuses.get(one.renews, "open") == "open" else one.id
+                row = {"kind": one.kind, "payload": one.payload, "reason": one.reason, "run_id": one.run_id}
+                row["options"], owned[f"review:{id}"] = options[-1]["digest"], [options]
+                if id in statuses:
+                    connection.execute(update(review_items).where(review_items.c.id == id).values(row))
+                else:
+                    opening = {"id": id, "status": "open", "created_at": time.time()}
+                    new.append(row | opening | {"user": one.user, "roles": list(one.roles)})
+            pages.save(connection, owned)
+            if new:
+                connection.execute(insert(connection, review_items).on_conflict_do_nothing(), new)
 
     def renew(
         self, id: str, kind: str, payload: dict[str, Any], *, reason: str, run_id: str | None, options: dict[str, Any]
@@ -74,7 +105,7 @@ class ReviewQueue:
         change = {"kind": kind, "payload": payload, "reason": reason, "run_id": run_id, "options": saved[-1]["digest"]}
         with self._database.writing() as connection:
             require_open(_one(connection, id, None, lock=True))
-            pages.save(connection, f"review:{id}", [saved])
+            pages.save(connection, {f"review:{id}": [saved]})
             connection.execute(update(review_items).where(review_items.c.id == id).values(change))
 
     def get(self, id: str, *, roles: Collection[str] | None = None) -> ReviewItem:
@@ -144,6 +175,11 @@ class ReviewQueue:
 def require_open(item: ReviewItem) -> None:
     if item.status != "open":
         raise InputError(f"Item {item.id} has already been {item.status}.")
+
+
+def _statuses(connection: Connection, ids: list[str]) -> dict[str, str]:
+    query = select(review_items.c.id, review_items.c.status).where(review_items.c.id.in_(ids)).with_for_update()
+    return {row.id: row.status for row in connection.execute(query)} if ids else {}
 
 
 def _selection(roles: Collection[str] | None, job: str | None) -> Select[Any]:

@@ -1,8 +1,8 @@
 """Runs and their steps. Writing is best effort and in the background; reading sees what still waits."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,6 @@ from sqlalchemy import (
     Connection,
     Executable,
     Text,
-    bindparam,
     delete,
     or_,
     select,
@@ -29,7 +28,7 @@ from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.snapshots import PAUSED
 from workflows.runs.store.tables import encode, runs, snapshots, steps
-from workflows.runs.store.writer import Writer
+from workflows.runs.store.writer import PendingWrite, Writer
 
 _RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
 _STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
@@ -37,7 +36,7 @@ _SHARED = ("options", "graph")
 _TEXT_FIELDS = ("text", "context", "message", "question")
 # The process that was left may say its last word after another has gone on.
 _IS_CURRENT = runs.c.status != "resumed"
-_STORED_STEPS = select(steps.c.number, steps.c.started_at, steps.c.status).where(steps.c.run_id == bindparam("id"))
+_STORED_STEPS = select(steps.c.run_id, steps.c.number, steps.c.started_at, steps.c.status)
 
 
 class RunSummary(BaseModel):
@@ -62,7 +61,7 @@ class Traces:
 
     def save_later(self, run: RunRecord) -> None:
         """Write `run` soon, as it is by then."""
-        self._writer.submit(("run", run.id), partial(self._write, run))
+        self._writer.submit(("run", run.id), PendingWrite(self._write, run))
 
     def load(self, id: str, *, user: str | None = None) -> RunRecord:
         if (run := self._find(runs.c.id == id, *_owned(user))) is None:
@@ -123,22 +122,18 @@ class Traces:
         run = {**row["body"], **{name: row[name] for name in _RUN_COLUMNS}, "steps": all_steps}
         return RunRecord.model_validate(run | {name: saved.value(run[name]) for name in _SHARED})
 
-    def _write(self, run: RunRecord, connection: Connection) -> None:
-        row = {name: getattr(run, name) for name in _RUN_COLUMNS}
-        if row["status"] == "cancelled" and run.outcome is None and _is_saved(connection, run.id):
-            row |= {"status": "paused", "ended_at": None}  # It was only put away.
-        body = run.model_dump(exclude={*_RUN_COLUMNS, *_SHARED, "steps"}, exclude_defaults=True)
-        saved = [self._cut(name, getattr(run, name)) for name in _SHARED]
-        body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, saved, strict=True)}
-        usage = run.usage
-        row |= {"body": body, "preview": _preview(run), "tokens": usage.prompt_tokens + usage.completion_tokens}
-        if connection.execute(self._upsert(connection), row).first() is None:
-            return
-        if run.resumed_from is not None:
-            _mark_resumed(connection, run.resumed_from, run.id)
-        if new := [_step_row(run.id, *step, saved) for step in _unwritten(connection, run)]:
+    def _write(self, connection: Connection, changed: list[RunRecord]) -> None:
+        """A few statements for all the runs, since a statement costs more than its rows."""
+        saved = {run.id: [self._cut(name, getattr(run, name)) for name in _SHARED] for run in changed}
+        rows = [_run_row(connection, run, saved[run.id]) for run in changed]
+        ids = set(connection.scalars(self._upsert(connection), rows))
+        written = [run for run in changed if run.id in ids]
+        for run in written:
+            if run.resumed_from is not None:
+                _mark_resumed(connection, run.resumed_from, run.id)
+        if new := [_step_row(id, number, step, saved[id]) for id, number, step in _unwritten(connection, written)]:
             connection.execute(insert(connection, steps).on_conflict_do_nothing(), new)
-        pages.save(connection, f"run:{run.id}", saved)
+        pages.save(connection, {f"run:{run.id}": saved[run.id] for run in written})
 
     def _upsert(self, connection: Connection) -> Executable:
         """Made once: building it takes longer than running it."""
@@ -190,15 +185,28 @@ def _is_saved(connection: Connection, id: str) -> bool:
     return bool(connection.scalar(select(snapshots.c.id).where(snapshots.c.kind == PAUSED, snapshots.c.id == id)))
 
 
-def _unwritten(connection: Connection, run: RunRecord) -> list[tuple[int, StepRecord]]:
+def _unwritten(connection: Connection, changed: list[RunRecord]) -> Iterator[tuple[str, int, StepRecord]]:
     """The steps that the store lacks, after deleting those that it holds in an earlier state."""
-    stored = {tuple(row) for row in connection.execute(_STORED_STEPS, {"id": run.id})}
-    present = dict(enumerate(list(run.steps)))
-    final = {(number, step.started_at, step.status) for number, step in present.items() if step.status != "running"}
-    if stale := [number for number, *_ in stored - final]:
-        connection.execute(delete(steps).where(steps.c.run_id == run.id, steps.c.number.in_(stale)))
-    kept = {number for number, *_ in stored & final}
-    return [(number, step) for number, step in present.items() if number not in kept]
+    stored: defaultdict[str, set[tuple[int, float, str]]] = defaultdict(set)
+    for row in connection.execute(_STORED_STEPS.where(steps.c.run_id.in_([run.id for run in changed]))):
+        stored[row.run_id].add((row.number, row.started_at, row.status))
+    for run in changed:
+        present = dict(enumerate(list(run.steps)))
+        final = {(number, step.started_at, step.status) for number, step in present.items() if step.status != "running"}
+        if stale := [number for number, *_ in stored[run.id] - final]:
+            connection.execute(delete(steps).where(steps.c.run_id == run.id, steps.c.number.in_(stale)))
+        kept = {number for number, *_ in stored[run.id] & final}
+        yield from ((run.id, number, step) for number, step in present.items() if number not in kept)
+
+
+def _run_row(connection: Connection, run: RunRecord, shared: list[pages.Pages]) -> dict[str, Any]:
+    row = {name: getattr(run, name) for name in _RUN_COLUMNS}
+    if row["status"] == "cancelled" and run.outcome is None and _is_saved(connection, run.id):
+        row |= {"status": "paused", "ended_at": None}  # It was only put away.
+    body = run.model_dump(exclude={*_RUN_COLUMNS, *_SHARED, "steps"}, exclude_defaults=True)
+    body |= {name: value[-1]["digest"] for name, value in zip(_SHARED, shared, strict=True)}
+    usage = run.usage
+    return row | {"body": body, "preview": _preview(run), "tokens": usage.prompt_tokens + usage.completion_tokens}
 
 
 def _step_row(run_id: str, number: int, step: StepRecord, saved: list[pages.Pages]) -> dict[str, Any]:

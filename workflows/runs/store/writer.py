@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from itertools import islice
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,14 +14,18 @@ from workflows.core.errors import TenonError, one_line
 from workflows.runs.errors import StoreBusyError
 from workflows.runs.store.database import Database
 
-Job = Callable[[Connection], None]
-
 MAX_WAITING = 5_000
 _GATHER_SECONDS = 0.25
 _PER_TRANSACTION = 100  # A write that must not fail waits for at most this many.
 _TRIES = 3
 
 logger = logging.getLogger("workflows.runs")
+
+
+class PendingWrite(NamedTuple):
+    write: Callable[[Connection, list[Any]], None]
+    """It is called once a transaction, with the items of all the jobs that name it."""
+    item: Any
 
 
 class Writer:
@@ -31,11 +36,11 @@ class Writer:
 
     def _start(self) -> None:
         self._process = os.getpid()
-        self._jobs: dict[Hashable, Job] = {}
+        self._jobs: dict[Hashable, PendingWrite] = {}
         self._has_thread = False
         self._queue_lock, self._flushing = threading.Lock(), threading.Lock()
 
-    def submit(self, key: Hashable, job: Job) -> None:
+    def submit(self, key: Hashable, job: PendingWrite) -> None:
         """Queue `job` in place of any that waits under the same key."""
         if self._process != os.getpid():
             self._start()
@@ -53,7 +58,7 @@ class Writer:
         except RuntimeError:  # The interpreter is shutting down.
             self._work()
 
-    def waiting(self, key: Hashable) -> Job | None:
+    def waiting(self, key: Hashable) -> PendingWrite | None:
         return self._jobs.get(key)
 
     def flush(self) -> bool:
@@ -79,11 +84,11 @@ class Writer:
             self._warned[problem] = time.monotonic() + 60
             logger.warning("%s Traces and cached values may be lost; results are not affected.", problem)
 
-    def _write(self, jobs: list[Job]) -> None:
+    def _write(self, jobs: list[PendingWrite]) -> None:
         try:
             with self._database.writing() as connection:
-                for job in jobs:
-                    job(connection)
+                for write in dict.fromkeys(job.write for job in jobs):
+                    write(connection, [job.item for job in jobs if job.write == write])
         except StoreBusyError:
             raise
         except Exception as error:

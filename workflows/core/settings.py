@@ -1,6 +1,7 @@
 """The environment's settings, and where the files that ship with Tenon are."""
 
 import os
+import sys
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -23,3 +24,8 @@ def default_model() -> str:
 def models_file() -> Path:
     """The user's own models.yaml, which need not exist."""
     return Path(os.environ.get("TENON_MODELS") or home() / "models.yaml").expanduser()
+
+
+def is_interactive() -> bool:
+    """Whether a person sees stderr as it is written, in a terminal or a notebook."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules

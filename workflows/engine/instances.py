@@ -27,6 +27,7 @@ from workflows.engine.model.architectures import (
     sharing_weights,
     unsupported_feature,
 )
+from workflows.engine.model.safetensors_model import SafetensorsModel
 from workflows.engine.paged_runner import PagedRunner, Runner
 from workflows.engine.tokenizer import ChatTokenizer
 
@@ -59,12 +60,12 @@ _by_model: "weakref.WeakKeyDictionary[Any, LoadedModel]" = weakref.WeakKeyDictio
 
 
 def load(config: ModelConfig) -> tuple[Any, LoadedModel]:
-    """The transformers model, which now runs only through the engine, and that engine."""
+    """The model, which now runs only through the engine, and that engine."""
     key, adapter = _key(config), adapter_in(config.source)
     with _lock:
         if key not in _loaded or _loaded[key][1].adapter != adapter:
             _loaded.pop(key, None)
-            model, hf_tokenizer = loading.read_weights(config)
+            model, hf_tokenizer = loading.read_weights(config, for_engine=True)
             _loaded[key] = model, start(model, hf_tokenizer, config)
             _by_model[model] = _loaded[key][1]
         return _loaded[key]
@@ -81,7 +82,7 @@ async def temporary_backend(config: ModelConfig) -> AsyncIterator[LocalBackend]:
     """A backend whose weights leave memory after the block, unless the process had loaded them already."""
     is_own = _key(config) not in _loaded
     loaded = await asyncio.to_thread(
-        lambda: start(*loading.read_weights(config), config) if is_own else load(config)[1]
+        lambda: start(*loading.read_weights(config, for_engine=True), config) if is_own else load(config)[1]
     )
     try:
         yield loaded.backend(config)
@@ -120,7 +121,7 @@ def tokenizer_of(model: Any, hf_tokenizer: Any) -> ChatTokenizer:
 
 def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     unsupported = unsupported_feature(model.config)
-    fused, int8 = not unsupported and own is not None and can_fuse(model), own is not None and own.dtype == "int8"
+    fused, int8 = not unsupported and own is not None and _fuses(model), own is not None and own.dtype == "int8"
     if int8 and not fused:
         raise ModelLoadError(f"dtype int8 does not support {unsupported or 'these weights'}. Remove it in models.yaml.")
     model = model if own else sharing_weights(model)
@@ -134,6 +135,10 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     if lacking := cuda_graphs.missing_requirement(network) if fused else "unquantised weights on one device":
         raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
     return cuda_graphs.CudaGraphRunner(network, pages, cuda_graphs.CudaGraphs(network.device))
+
+
+def _fuses(model: Any) -> bool:
+    return isinstance(model, SafetensorsModel) or can_fuse(model)
 
 
 for_a_while = temporary_backend

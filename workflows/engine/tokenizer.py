@@ -35,7 +35,7 @@ class ChatTokenizer:
             raise ModelLoadError(f"The tokenizer {hf_tokenizer.name_or_path} does not belong to this model.")
         if not hf_tokenizer.is_fast:
             raise ModelLoadError(f"The tokenizer {hf_tokenizer.name_or_path} cannot be used: it has no tokenizer.json.")
-        definition, self._unicode_forms = _without_unicode_forms(hf_tokenizer.backend_tokenizer.to_str())
+        definition, self._unicode_forms = _without_unicode_forms(hf_tokenizer.backend_tokenizer)
         # Qwen pads its logits past the vocabulary.
         self.guide = LLTokenizer(definition, n_vocab=logits, eos_token=self.stop_tokens)
         self.real_tokens = np.packbits(
@@ -132,9 +132,11 @@ class ChatTokenizer:
         )
 
 
-def _without_unicode_forms(tokenizer_json: str) -> tuple[str, list[Any]]:
+def _without_unicode_forms(tokenizer: Any) -> tuple[str, list[Any]]:
     """A tokenizer whose tokens spell exactly what a grammar forces, and the normal forms taken out to make it so."""
-    definition = json.loads(tokenizer_json)
+    if tokenizer.normalizer is None and not (tokenizer.padding or tokenizer.truncation):
+        return tokenizer.to_str(), []
+    definition = json.loads(tokenizer.to_str())
     steps = normalizer.get("normalizers", [normalizer]) if (normalizer := definition["normalizer"]) else []
     forms = [step["type"] for step in steps if step["type"] in _UNICODE_FORMS]
     kept = [step for step in steps if step["type"] not in forms]

@@ -21,7 +21,8 @@ from workflows.runs.calls import DirectCalls
 from workflows.runs.runtime import RecordingRuntime, without_recording
 from workflows.runtime.types.results import StepWorkerOutput, StepWorkerResult
 
-Step = Callable[[Any, Any], Awaitable[Event]]
+Step = Callable[..., Awaitable[Event]]
+"""It is called with a context and an event."""
 
 _ALPHABET = string.ascii_letters + string.digits
 _DISPATCHERS = [
@@ -65,8 +66,8 @@ class InlineRun:
         self._workflow, self._steps, self._context = workflow, steps, InlineContext()
         with instrument_tags(active_instrument_tags.get() | {"llamaindex.run_id": self.run_id}):
             runtime = workflow.runtime
-            is_recorded = isinstance(runtime, RecordingRuntime)
-            self.result = asyncio.create_task(self._recorded(runtime, start) if is_recorded else self._plain(start))
+            work = self._recorded(runtime, start) if isinstance(runtime, RecordingRuntime) else self._plain(start)
+            self.result = asyncio.create_task(work)
 
     async def _plain(self, event: Event) -> Any:
         while not isinstance(event, StopEvent):

@@ -11,6 +11,7 @@ if __name__ == "__main__":
 import argparse
 import atexit
 import functools
+import gc
 import io
 import json
 import logging
@@ -28,6 +29,7 @@ from workflows.errors import WorkflowTimeoutError
 
 FAILED, MISUSE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _SECONDS_TO_STOP = 2.0
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # At Python's own 700, collecting takes a quarter of torch's import.
 
 
 class Main(Protocol):
@@ -88,6 +90,7 @@ def run(main: Main) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     code = 0
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     # Registered first, so it runs last. Python's own shutdown can abort a thread that is still inside torch.
     @atexit.register
@@ -104,6 +107,7 @@ def run(main: Main) -> NoReturn:
         deadline = threading.Timer(_SECONDS_TO_STOP, leave)
         deadline.daemon = True
         deadline.start()
+    gc.freeze()  # Python would look through every object for cycles, more than once, on its way out.
     sys.exit(code)
 
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface
 
+from workflows.engine.model import progress
 from workflows.engine.model.attention import Attention
 from workflows.engine.model.layers import DecoderLayer, RMSNorm
 from workflows.engine.model.linear import Int8, fuse, method_for
@@ -89,6 +89,9 @@ class HFNetwork:
     """transformers' own modules, which it takes over: for a caller's weights, quantised ones, and several devices."""
 
     def __init__(self, model: Any) -> None:
+        from transformers import AttentionInterface  # It takes seconds, which FusedNetwork does without.
+
+        AttentionInterface.register(_PAGED, _attend)
         self.model = model.eval()
         self.model.config._attn_implementation = _PAGED
         self.config, self.dtype = self.model.config, model.dtype
@@ -120,9 +123,6 @@ def _attend(
     return tenon(module.layer_idx, query, key, value, scaling, sliding_window)[None], None
 
 
-AttentionInterface.register(_PAGED, _attend)
-
-
 def can_fuse(model: Any) -> bool:
     """Quantised layers, and those that PEFT wraps, keep their own forward."""
     names = ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj", *_mlp_of(model))
@@ -143,7 +143,8 @@ class FusedNetwork:
         self.config, self.device = model.config, model.device
         self.dtype = torch.float32 if int8 else model.dtype
         method, mlp = Int8 if int8 else method_for(self.device, self.dtype), _mlp_of(model)
-        self._layers = [DecoderLayer(body.layers.pop(0), mlp, method, self.dtype) for _ in range(len(body.layers))]
+        layers = progress.over_layers(model)
+        self._layers = [DecoderLayer(body.layers.pop(0), mlp, method, self.dtype) for _ in layers]
         self._embedding, self._rotary, self._norm = body.embed_tokens, body.rotary_emb, RMSNorm(body.norm, self.dtype)
         self._embedding_multiplier = getattr(body, "embedding_multiplier", 1)
         self._lm_head = fuse(method, model.get_output_embeddings())

@@ -3,20 +3,18 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
-from transformers import AutoModelForCausalLM, AutoTokenizer
-from transformers.utils import logging as transformers_logging
+from transformers import AutoTokenizer
 
 from workflows.core.errors import MissingExtraError, ModelLoadError, TenonError, one_line
 from workflows.engine.adapter import MANIFEST, adapter_in
 from workflows.engine.config import ModelConfig, Quantization, load_catalog
-from workflows.engine.model import lora
+from workflows.engine.model import lora, progress, safetensors_model
 from workflows.engine.model.placement import QUANTIZED_BYTES, Placement, device_type, dtype_for, is_out_of_memory, place
 from workflows.engine.model.placement import free_bytes as free_bytes
 from workflows.engine.model.placement import free_memory as free_memory
@@ -37,7 +35,10 @@ def base_of(config: ModelConfig) -> str:
 
 def fetch(source: str) -> Path:
     """The folder of a model's files. One that is already on this machine causes no request to the hub."""
-    return _local_folder(source) or Path(_download(source))
+    if folder := _local_folder(source):
+        return folder
+    progress.note_download(source, download_size(source))
+    return Path(_download(source))
 
 
 def download_size(source: str) -> int:
@@ -54,9 +55,10 @@ def _local_folder(source: str) -> Path | None:
     return folder
 
 
-def _download(source: str, **options: Any) -> Any:
+def _download(source: str, dry_run: bool = False) -> Any:
     try:
-        return snapshot_download(source, allow_patterns=_FILES, ignore_patterns=["*/*"], **options)
+        with progress.library_bars(shown=not dry_run):
+            return snapshot_download(source, allow_patterns=_FILES, ignore_patterns=["*/*"], dry_run=dry_run)
     except (HFValidationError, RepositoryNotFoundError) as error:
         raise ModelLoadError(f'There is no model "{source}": it is neither a folder nor open on the hub.') from error
     except Exception as error:  # The hub's client passes on whatever its transport raises.
@@ -76,17 +78,18 @@ def _cached(source: str) -> Path | None:
     return folder if whole and all((folder / name).is_file() for name in needed) else None
 
 
-def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
-    """A transformers model and its tokenizer."""
+def read_weights(config: ModelConfig, *, for_engine: bool = False, **model_kwargs: Any) -> tuple[Any, Any]:
+    """A transformers model and its tokenizer. `for_engine` allows a SafetensorsModel, which loads sooner."""
     if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
         raise ModelLoadError(f"{config.source} is not a language model. Give it as llm=, or use load_llm().")
     folder = fetch(base_of(config))
     if adapter is not None:
         lora.check(adapter, base_of(config), folder)
     try:
-        with bars_only_in_a_terminal():
-            tokenizer = AutoTokenizer.from_pretrained(folder)
-            model = _from_pretrained(_as_stored(config, folder), folder, model_kwargs)
+        stored = _as_stored(config, folder)
+        with progress.reading(config.source, stored.billions or 0):
+            tokenizer = AutoTokenizer.from_pretrained(folder, config=safetensors_model.llama_config(folder))
+            model = _read_model(stored, folder, model_kwargs, may_be_lazy=for_engine and adapter is None)
     except TenonError:
         raise
     except Exception as error:  # A damaged or foreign folder fails in many ways, in several libraries.
@@ -95,19 +98,7 @@ def read_weights(config: ModelConfig, **model_kwargs: Any) -> tuple[Any, Any]:
     return model if adapter is None else lora.merged(model, adapter), tokenizer
 
 
-@contextmanager
-def bars_only_in_a_terminal() -> Iterator[None]:
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    if not sys.stderr.isatty():
-        transformers_logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if had_bars:
-            transformers_logging.enable_progress_bar()
-
-
-def _from_pretrained(config: ModelConfig, folder: Path, given: dict[str, Any]) -> Any:
+def _read_model(config: ModelConfig, folder: Path, given: dict[str, Any], may_be_lazy: bool) -> Any:
     """The arguments that the caller has given win."""
     if extra := missing_extra(config):
         raise MissingExtraError(f"A model quantised with {config.quantization}", extra)
@@ -117,6 +108,11 @@ def _from_pretrained(config: ModelConfig, folder: Path, given: dict[str, Any]) -
         log.warning("%s %s. It will be slow, or run out of memory.", config.source, where.shortfall)
     elif where.gpu_shortfall:
         log.warning("%s runs on the CPU: it %s.", config.source, where.gpu_shortfall)
+    is_plain = may_be_lazy and where.device_map == "cpu" and config.quantization is None
+    if is_plain and (model := safetensors_model.open_model(folder, where.dtype)) is not None:
+        return model
+    from transformers import AutoModelForCausalLM
+
     options = quantizer_options(config, folder, where.dtype, device_type(config) == "cuda" and not where.gpu_shortfall)
     options |= {"device_map": where.device_map, "max_memory": where.max_memory}
     options |= {} if "torch_dtype" in given else {"dtype": where.dtype}

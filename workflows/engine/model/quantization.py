@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, BitsAndBytesConfig
 
 from workflows.core.errors import ModelLoadError
 from workflows.engine.config import ModelConfig
@@ -25,6 +24,8 @@ def quantizer_options(config: ModelConfig, folder: Path, dtype: torch.dtype, on_
     """Arguments for from_pretrained."""
     if config.quantization is None:
         return {}
+    from transformers import AutoConfig, BitsAndBytesConfig
+
     stored = AutoConfig.from_pretrained(folder)
     if not getattr(stored, "quantization_config", None):
         if config.quantization != "bitsandbytes":

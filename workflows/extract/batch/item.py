@@ -103,10 +103,11 @@ async def run_item(
 
 def _start(workflow: StructuredOutputWorkflow, text: str) -> tuple[str, Awaitable[Any]]:
     """A run's id and its result."""
+    given: dict[str, Any] = {"text": text}
     if (steps := workflow._own_steps()) and can_run_inline(workflow):
-        run = InlineRun(workflow, steps, StartEvent(text=text))
+        run = InlineRun(workflow, steps, StartEvent(**given))
         return run.run_id, run.result
-    handler = workflow.run(text=text)
+    handler = workflow.run(**given)
     return handler.run_id, outcome_of(handler)
 
 

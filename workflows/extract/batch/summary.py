@@ -1,9 +1,9 @@
 """A batch's closing summary, and whether to show it."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from workflows.core.settings import is_interactive
 from workflows.extract.batch.item import Record
 
 
@@ -39,7 +39,7 @@ class BatchSummary:
 
 def shows_progress(asked: bool | None) -> bool:
     """Unless the caller says, only in a terminal or a notebook."""
-    return (sys.stderr.isatty() or "ipykernel" in sys.modules) if asked is None else asked
+    return is_interactive() if asked is None else asked
 
 
 def _named(id: object, error: str) -> str:

@@ -14,7 +14,7 @@ from transformers.utils import logging as transformers_logging
 
 from workflows.core.errors import ModelLoadError, one_line
 from workflows.engine.config import ModelConfig
-from workflows.engine.model import linear, loading, placement
+from workflows.engine.model import linear, loading, placement, progress
 from workflows.engine.model.lora import digest_of
 from workflows.llm.taggers.chain import Array
 from workflows.llm.taggers.words import Words
@@ -49,7 +49,7 @@ class Encoder:
         verbosity = transformers_logging.get_verbosity()
         transformers_logging.set_verbosity_error()  # It would list the pretraining layers that are not used.
         try:
-            with loading.bars_only_in_a_terminal():
+            with progress.library_bars():
                 self._tokenizer: Any = AutoTokenizer.from_pretrained(folder)
                 model = AutoModel.from_pretrained(folder, dtype=dtype)
         except Exception as error:  # A damaged or foreign folder fails in many ways, in several libraries.

@@ -9,14 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, exc, inspect, make_url
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 
 from workflows.core.errors import MissingExtraError, UsageError, one_line
 from workflows.runs.errors import NewerStoreError, StoreBusyError, StoreError
 from workflows.runs.store.tables import FORMAT_VERSION, metadata
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 MEMORY = ":memory:"
 PATIENCE = 10.0
@@ -44,9 +47,13 @@ def url_of(location: str | os.PathLike[str]) -> URL:
     return URL.create("sqlite", database=MEMORY if in_memory else str(Path(url.database or "").expanduser().resolve()))
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
     """An INSERT that can say what to do on a conflict."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
 
 
 class Database:

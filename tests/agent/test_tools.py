@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from tests.agent.script import ANA, agent_of, call, told, verdicts
 from workflows import Context
 from workflows.agent import GuardedAgent, MCPTools, ToolError, User, tool
+from workflows.agent.tools.errors import BadResultError
 from workflows.core.errors import MissingExtraError, UsageError
 
 
@@ -172,3 +173,17 @@ def test_an_mcp_server_that_does_not_start(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(MissingExtraError, match=r"\[mcp\]"):
         MCPTools(["anything"])
+
+
+async def test_an_mcp_result_is_checked_in_bounded_time():
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("slow", log_level="CRITICAL")
+
+    @server.tool()
+    def letters() -> Annotated[str, Field(json_schema_extra={"pattern": "^(a|aa)+$"})]:
+        """Some letters."""
+        return "a" * 80 + "!"
+
+    with MCPTools(server) as tools, pytest.raises(BadResultError, match="took more than"):
+        await tools["letters"].function()

@@ -4,7 +4,6 @@
 at a time. A message `!tool value` makes it call that tool, and `say:FIRST|SECOND#anything` gives its replies.
 """
 
-# ruff: noqa: E402
 import asyncio
 import json
 import logging
@@ -13,8 +12,6 @@ import re
 import sys
 import time
 from pathlib import Path
-
-sys.modules["rfc3987_syntax"] = None  # jsonschema would spend over a second on it, for a format that no test uses.
 
 from workflows.agent import ToolError, tool
 from workflows.core.errors import ModelError

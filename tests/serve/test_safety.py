@@ -35,7 +35,8 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 8} for n in ran
         ({"schema": {"description": "x" * 70_000}}, "the limit is 65,536"),
         ({"schema": {"$ref": "#/$defs/d0", "$defs": DOUBLING}}, "references followed"),
         ({"schema": with_city(pattern="((a{999}){999}){999}")}, "repeats"),
-        ({"schema": {"patternProperties": {"(a+)+$": {}}}}, "cannot be timed"),
+        ({"schema": {"patternProperties": {"((a{999}){999}){999}": {}}}}, "repeats"),
+        ({"schema": {"anyOf": [{"pattern": f"a{{60000}}{n}"} for n in range(2)]}}, "repeats"),
         ({"examples": "examples.jsonl"}, "examples: Input should be a valid list"),
         ({"examples": [{"text": "a", "expected": {"city": "b"}}]}, "Example 1 does not fit"),
         ({"llm": "some/model"}, "llm: Extra inputs"),
@@ -166,3 +167,22 @@ def test_schemathesis_finds_nothing(server, tmp_path):
     command += ["--exclude-checks", "positive_data_acceptance", "--phases", "examples,coverage,fuzzing"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+SLOW_KEYS = {"type": "object", "additionalProperties": False, "patternProperties": {"^(a|aa)+$": {}}}
+
+
+@pytest.mark.parametrize(
+    ("options", "form"),
+    [
+        ({"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SLOW_KEYS}}}, "%s"),
+        (
+            {"tools": [{"type": "function", "function": {"name": "a", "parameters": SLOW_KEYS}}]},
+            '<tool_call>{"name": "a", "arguments": %s}</tool_call>',
+        ),
+    ],
+)
+def test_a_slow_pattern_for_keys_is_cut_short_in_a_completion(ana, options, form):
+    messages = [{"role": "user", "content": "say:" + form % f'{{"{"a" * 60}!": 1}}'}]
+    answer = ana.post("/v1/chat/completions", json={"model": "tenon", "messages": messages, **options})
+    assert answer.status_code == 422 and "took more than 1 s" in answer.text

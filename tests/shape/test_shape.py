@@ -10,8 +10,8 @@ from workflows.core.errors import FieldError, ReplyError, SchemaError
 from workflows.core.prompts import Prompts
 from workflows.schemas import TicketInfo, Verbatim
 from workflows.shape.description import describe
-from workflows.shape.json_schema import pattern_budget
 from workflows.shape.kinds import shape_of
+from workflows.shape.patterns import pattern_budget
 
 
 def errors(schema, data, source=None):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from workflows.core import pointer
@@ -19,6 +20,7 @@ from workflows.extract.validation import parse_part
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
 from workflows.parse.preview import PartialParser
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
 
 MAX_CHARACTERS = 5_000_000
@@ -91,11 +93,12 @@ class _Generator:
         reply = await self._complete(request, index)
         if self.prompt.model.constrained and (changed := retry.forcing_a_change(part, request, reply)):
             request, reply = changed, await self._complete(changed, index)
-        self._take(part, request, reply)
+        await self._take(part, request, reply)
         # A whole text's reply is parsed by the next step. A part's must be valid before it is merged.
         if not (self.progress.whole or part.cut):
+            shape, source = self.job.part_shape, self.source.excerpt(request.source or "")
             try:
-                parse_part(part, reply.text, self.job.part_shape, self.source.excerpt(request.source or ""))
+                await run_cancellable(lambda: parse_part(part, reply.text, shape, source), len(reply.text))
             except ReplyError as error:
                 part.errors = error.errors
 
@@ -127,13 +130,14 @@ class _Generator:
         self.progress.usage += reply.usage
         return reply
 
-    def _take(self, part: Part, request: Request, reply: Reply) -> None:
+    async def _take(self, part: Part, request: Request, reply: Reply) -> None:
         model, is_first = self.prompt.model, part.reply is None
         part.earlier += [] if part.reply is None else [part.reply]
         part.reply, part.cut, part.data = reply.text, reply.finish != "stop", None
         part.errors = [FieldError("", reply.why_cut)] if part.cut else []
         part.overflowed = reply.finish == "length"
-        part.scores = {} if part.cut else score_reply(reply, request, self.prompt, part.evidence)
+        score = partial(score_reply, reply, request, self.prompt, part.evidence)
+        part.scores = {} if part.cut else await run_cancellable(score, len(reply.text) if reply.logprobs else 0)
         # What a correction asks for is not taken away, and what was adjusted in a kept field stays adjusted.
         part.rules = list(model.adjustments) if is_first and model.constrained else []
         standing = [one for one in part.adjustments if pointer.within_any(one.pointer, request.keep)]

@@ -13,6 +13,7 @@ from workflows.extract.job import ExtractionJob
 from workflows.extract.options import Validator
 from workflows.extract.state import Part, Progress
 from workflows.parse.reply import read_reply
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape, Validated
 
@@ -37,7 +38,8 @@ async def validate_reply(job: ExtractionJob, reply: str, source: ValueSource, pr
     ]
     if failed and not whole:
         raise ReplyError(failed)
-    checked = parse_part(whole or Part(start=0, end=len(source.text)), reply, job.shape, source)
+    part = whole or Part(start=0, end=len(source.text))
+    checked = await run_cancellable(lambda: parse_part(part, reply, job.shape, source), len(reply))
     found = [
         one for validator in job.validators for one in await _objections(validator, checked.valid.value, source.text)
     ]

@@ -25,6 +25,7 @@ from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
 from workflows.runs.inline import InlineContext, Step
 from workflows.schemas import ExtractedLocations
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.shape import Shape
 
 T = TypeVar("T", default=Any)
@@ -111,7 +112,8 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
                 await ctx.store.set("progress", progress.model_dump(mode="json"))
                 kept = cascade.fallback(job, progress)
                 return ValidationFailedEvent.after(ev, error) if kept is None else StopEvent(result=kept)
-        result = build_result(job, checked, source, progress, _run_id())
+        size = len(ev.generated_text)
+        result = await run_cancellable(lambda: build_result(job, checked, source, progress, _run_id()), size)
         if reasons := cascade.reasons_to_escalate(job, result):
             progress.doubtful = result.model_dump(mode="json")
             await ctx.store.set("progress", progress.model_dump(mode="json"))

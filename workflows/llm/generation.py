@@ -1,6 +1,7 @@
 """Generating JSON: one constrained call, for users' own steps, and the loop that retries until a reply is valid."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from workflows.core.errors import InputError, ReplyError, UsageError, one_line
 from workflows.core.prompts import Prompts, language_of
 from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, complete
 from workflows.llm.registry import LLMLike, backend_for
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.description import describe
 from workflows.shape.kinds import shape_of
 
@@ -73,7 +75,7 @@ async def generate_with_retries(
     while True:
         reply = await complete(backend, request_for(rejected))
         try:
-            value = parse(finished(reply))
+            value = await run_cancellable(partial(parse, finished(reply)), len(reply.text))
         except ReplyError as error:
             on_reply(reply, error)
             rejected.append(RejectedReply(reply.text, error))

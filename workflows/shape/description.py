@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workflows.core.pointer import to_json
-from workflows.shape.outline import VERBATIM, Node, Outline, items_of, required_of, types_of, values_of
+from workflows.shape.outline import VERBATIM, Node, Outline, Steps, items_of, required_of, types_of, values_of
 from workflows.shape.quoted import QuoteType
 from workflows.shape.shape import Shape
 
+_CHARACTERS_A_STEP = 20
 _CONSTRAINTS = {
     "minimum": ">= ",
     "exclusiveMinimum": "> ",
@@ -49,15 +50,12 @@ def describe(shape: Shape[Any]) -> Description:
     return Description(root.about, "" if root.type == "object" and lines else root.type, lines, shape.has_verbatim)
 
 
-def _marked(node: Any) -> Any:
-    return {**node, VERBATIM: True} if isinstance(node, dict) and "$ref" not in node else node
-
-
 class _Describer:
     def __init__(self, outline: Outline, lines: list[Line]) -> None:
         self.outline, self.lines = outline, lines
         self._listed: dict[int, str] = {}  # Objects whose fields stand in the list already, which ends recursion.
         self._open: set[int] = set()
+        self._steps, self._depth = Steps(), 0
 
     def add(self, name: str, node: Any, depth: int, optional: bool = False) -> None:
         line = Line(depth, name, "", "")
@@ -66,14 +64,21 @@ class _Describer:
         line.type = self._type(node, line, about) + (", optional" if optional else "")
         line.about = " ".join(dict.fromkeys(" ".join(text.split()) for text in about))
 
-    def _type(self, node: Any, line: Line, about: list[str]) -> str:
+    def _type(self, node: Any, line: Line, about: list[str], marked: bool = False) -> str:
         if id(node) in self._open:
             return "any"
         self._open.add(id(node))
+        self._depth += 1
+        self._steps.take(self._depth)
         branches = self.outline.branches(node)
-        about += [str(one["description"]) for one in self._described(node) if one.get("description")]
+        if marked and isinstance(node, dict) and "$ref" not in node:
+            branches = [{**branch, VERBATIM: True} for branch in branches]
+        described = [str(one["description"]) for one in self._described(node) if one.get("description")]
+        about += described
         kinds = [kind for branch in branches for kind in self._kinds(branch, line, about)]
         self._open.discard(id(node))
+        self._depth -= 1
+        self._steps.take(self._depth, sum(map(len, [*kinds, *described])) // _CHARACTERS_A_STEP)
         return " | ".join(dict.fromkeys(kinds))
 
     def _described(self, node: Any) -> list[Node]:
@@ -99,10 +104,8 @@ class _Describer:
                 kind = self._object(branch, line, about)
             elif kind == "array":
                 leading, rest = items_of(branch)
-                items = ", ".join(
-                    self._type(_marked(item) if branch.get(VERBATIM) else item, line, about)
-                    for item in leading or [rest]
-                )
+                marked = bool(branch.get(VERBATIM))
+                items = ", ".join(self._type(item, line, about, marked) for item in leading or [rest])
                 kind = f"[{items}]" if leading else f"[{items}, ...]"
             elif quoted is not None:
                 kind = "quote"

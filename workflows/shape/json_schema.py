@@ -1,58 +1,53 @@
-"""Checking a JSON Schema, and values against it."""
+"""Checking a JSON Schema itself, and choosing its draft and its formats."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+import math
+import re
+import sys
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
+from urllib.parse import quote
 
 import regex
-from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
-from jsonschema.exceptions import best_match
-from jsonschema.protocols import Validator
-from referencing import Registry
 
-from workflows.core import pointer
-from workflows.core.errors import FieldError, SchemaError, one_line
+from workflows.core.errors import FieldError, SchemaError
 from workflows.shape.outline import UNITS, VERBATIM, Node, Outline, subschemas
+from workflows.shape.patterns import compiled
+from workflows.shape.validator import Validation, Validator
 
-PATTERN_SECONDS = 1.0
-
-_seconds_left: ContextVar[list[float] | None] = ContextVar("pattern_seconds_left", default=None)
-
-
-@contextmanager
-def pattern_budget() -> Iterator[None]:
-    """Give all the matches in this block and its tasks PATTERN_SECONDS between them, in place of that much each."""
-    token = _seconds_left.set([PATTERN_SECONDS])
-    try:
-        yield
-    finally:
-        _seconds_left.reset(token)
+MAX_REGEX_CHARACTERS = 2000
+_EMAIL = re.compile(r"[^@\s]++@[^@\s.]++(\.[^@\s.]++)*+")
+# RFC 3987's letters beyond ASCII. Those for private use may stand only in the query.
+_PLANES = "".join(f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14))
+_UCS = f"[\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef{_PLANES}\U000e1000-\U000efffd]+"
+_PRIVATE = "[\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd]+"
 
 
 def validator_for(outline: Outline) -> Validator:
     """Raises SchemaError if the schema is broken or refers to anything outside itself."""
-    schema = outline.root
+    schema, library = outline.root, _jsonschema()
     if not isinstance(schema.get("$schema", ""), str):
         raise SchemaError("The schema is broken at /$schema: it must be a string.")
-    draft = validators.validator_for(schema, default=Draft202012Validator)
-    problem = best_match(draft(draft.META_SCHEMA).iter_errors(schema))
-    if problem is not None and "$schema" not in schema:
+    draft = library.validators.validator_for(schema, default=library.Draft202012Validator)
+    if problems := _problems(schema, draft):
         # Older drafts spell tuples and exclusive bounds differently, and many files do not name their draft.
-        older = (validators.Draft7Validator, validators.Draft4Validator)
-        if fitting := next((one for one in older if one(one.META_SCHEMA).is_valid(schema)), None):
-            draft, problem = fitting, None
-    if problem is not None:
-        place, cause = pointer.join(problem.absolute_path) or "/", (problem.context or [problem])[0]
-        raise SchemaError(f"The schema is broken at {place}: {one_line(ValueError(cause.message))}.")
+        older = () if "$schema" in schema else (library.Draft7Validator, library.Draft4Validator)
+        if (draft := next((one for one in older if not _problems(schema, one)), None)) is None:
+            raise SchemaError(f"The schema is broken at {problems[0].pointer or '/'}: {problems[0].message}.")
     for node in subschemas(schema):
         _check_node(outline, node)
-    # A validator that meets "$schema" again, through {"$ref": "#"}, would fall back to the stock class.
-    plain = {key: value for key, value in schema.items() if key != "$schema"}
-    validator: Validator = _with_timed_patterns(draft)(plain, registry=Registry(), format_checker=_FORMATS)
-    return validator
+    return Validator(schema, draft, _formats())
+
+
+def _problems(schema: Node, draft: Any) -> list[FieldError]:
+    return Validation(_meta_validator(draft), seconds=math.inf).errors(schema)
+
+
+@cache
+def _meta_validator(draft: Any) -> Validator:
+    return Validator(draft.META_SCHEMA, draft)
 
 
 def _check_node(outline: Outline, node: Node) -> None:
@@ -69,64 +64,47 @@ def _check_node(outline: Outline, node: Node) -> None:
             ) from None
     for pattern in (node.get("pattern", ""), *node.get("patternProperties", {})):
         try:
-            regex.compile(pattern)
+            compiled(pattern)
         except regex.error as error:
             raise SchemaError(f"The schema's pattern {pattern!r} is broken: {error}") from None
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Node) -> Iterator[ValidationError]:
-    """`regex` knows the `\\p{…}` classes of JSON Schema's dialect, and can be stopped."""
-    if not isinstance(value, str):
-        return
-    left, started = _seconds_left.get() or [PATTERN_SECONDS], time.thread_time()
+@cache
+def _jsonschema() -> Any:
+    """The library. It imports rfc3987_syntax if that is installed, which takes over a second, so that is put off."""
+    name = "rfc3987_syntax"
+    stand_in = ModuleType(name)
+    vars(stand_in)["is_valid_syntax"] = lambda *arguments: import_module(name).is_valid_syntax(*arguments)
+    if name not in sys.modules and find_spec(name):
+        sys.modules[name] = stand_in
     try:
-        found = regex.search(pattern, value, timeout=max(left[0], 1e-6))
-        problem = None if found else f"{value!r} does not match {pattern!r}"
-    except TimeoutError:
-        problem = f"matching {pattern!r} took more than {PATTERN_SECONDS:g} s"
-    left[0] -= time.thread_time() - started
-    if problem is not None:
-        yield ValidationError(problem)
+        return import_module("jsonschema")
+    finally:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
 
 
 @cache
-def _with_timed_patterns(draft: Any) -> Any:
-    return validators.extend(draft, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+def _formats() -> Any:
+    formats = _jsonschema().FormatChecker(formats=())
+    formats.checkers.update(_jsonschema().Draft202012Validator.FORMAT_CHECKER.checkers)
+    own = {
+        "email": _EMAIL.fullmatch,  # The library only looks for an "@".
+        "iri": lambda text: formats.conforms(_as_uri(text), "uri"),
+        "iri-reference": lambda text: formats.conforms(_as_uri(text), "uri-reference"),
+        "regex": lambda text: len(text) <= MAX_REGEX_CHARACTERS and re.compile(text),  # Compiling cannot be stopped.
+    }
+    for name, check in own.items():
+        checks = formats.checks(name, raises=(re.error, OverflowError, RecursionError))
+        checks(lambda value, check=check: not isinstance(value, str) or check(value))
+    return formats
 
 
-_FORMATS = FormatChecker(formats=())
-_FORMATS.checkers.update(Draft202012Validator.FORMAT_CHECKER.checkers)
+def _as_uri(iri: str) -> str:
+    """With its letters beyond ASCII percent-encoded. A URI's checker passes a final line break, so none is left."""
 
+    def encoded(letters: str, text: str) -> str:
+        return re.sub(letters, lambda run: quote(run[0]), text)
 
-@_FORMATS.checks("email")
-def _is_email(value: object) -> bool:
-    """The library only looks for an "@"."""
-    return not isinstance(value, str) or bool(regex.fullmatch(r"[^@\s]+@[^@\s.]+(\.[^@\s.]+)*", value))
-
-
-def errors_of(validator: Validator, data: Any) -> list[FieldError]:
-    found = [error for top in validator.iter_errors(data) for error in _explain(top)]
-    return list(dict.fromkeys(found))
-
-
-def _explain(error: ValidationError) -> Iterator[FieldError]:
-    place = pointer.join(error.absolute_path)
-    if error.context:
-        # Of a union's branches, those that are not even of the value's type have nothing useful to say.
-        other_type = {e.relative_schema_path[0] for e in error.context if e.validator == "type" and not e.relative_path}
-        by_branch: dict[Any, list[ValidationError]] = {}
-        for inner in error.context:
-            if inner.relative_schema_path[0] not in other_type:
-                by_branch.setdefault(inner.relative_schema_path[0], []).append(inner)
-        if by_branch:
-            for inner in min(by_branch.values(), key=len):
-                yield from _explain(inner)
-            return
-    if error.validator == "required" and isinstance(error.validator_value, list) and isinstance(error.instance, dict):
-        for name in error.validator_value:
-            if name not in error.instance:
-                yield FieldError(pointer.child(place, name), "is missing")
-        return
-    shown = repr(error.instance)
-    message = error.message if len(shown) <= 80 else error.message.replace(shown, "the value", 1)
-    yield FieldError(place, one_line(ValueError(message)))
+    uri = encoded(_UCS, iri.replace("\n", " "))
+    return re.sub(r"^([^#?]*+)(\?[^#]*+)", lambda found: found[1] + encoded(_PRIVATE, found[2]), uri)

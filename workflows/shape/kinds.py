@@ -88,7 +88,7 @@ def _json_shape(text: str) -> Shape[Any]:
         raise SchemaError(f"The schema is not JSON: {one_line(error)}") from None
     _check_depth(schema)
     shape: Shape[Any] = Shape(schema)
-    keywords = {*shape.validator.VALIDATORS, "$schema", VERBATIM}
+    keywords = {*shape.validator.keywords, "$schema", VERBATIM}
     if not keywords & set(schema) and set(schema) - _ANNOTATIONS:
         # {"name": "string"} is a valid schema that allows anything, which is never what its author meant.
         raise SchemaError(

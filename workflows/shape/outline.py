@@ -1,15 +1,22 @@
 """Reading a JSON Schema's structure: references, unions, and the subschemas that lie at a place in a value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
 from workflows.core import pointer
+from workflows.core.errors import SchemaError
+from workflows.shape.deadline import check_deadline
 
 Node = dict[str, Any]
 
 VERBATIM, UNITS = "x-verbatim", "x-units"
-_ONE = ("items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
+_ONE = (
+    *("items", "additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties"),
+    *("contains", "propertyNames", "not", "if", "then", "else"),
+)
+_COMBINING = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
 _LIST = ("items", "prefixItems", "allOf", "anyOf", "oneOf")
 _MAP = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
 _IMPLIED = {"properties": "object", "items": "array", "prefixItems": "array"}
@@ -22,7 +29,11 @@ _JSON_TYPES = {
     list: "array",
     dict: "object",
 }
+_ANYTHING: Node = {}
 MAX_BRANCHES = 256
+MAX_STEPS = 200_000
+_MAX_CHAIN = 120
+_TOO_COMPLEX = "The schema's references and unions combine in too many ways. Simplify it."
 
 
 def subschemas(node: Any) -> Iterator[Node]:
@@ -76,41 +87,87 @@ class Outline:
     def __init__(self, root: Node) -> None:
         self.root = root
         self._branches: dict[int, tuple[Any, list[Node]]] = {}
+        self._conjunctions: dict[frozenset[int], Node] = {}
+        self._parts: dict[int, list[Any]] = {}
+        self._steps = Steps()
 
     def resolve(self, reference: str) -> Any:
         """The target of a reference inside this schema; raises LookupError for any other."""
         base, _, fragment = reference.partition("#")
-        for node in subschemas(self.root) if base or fragment[:1] not in ("", "/") else ():
-            if reference in (node.get("$id"), node.get("id"), f"#{node.get('$anchor')}"):
-                return node
+        if (base or fragment[:1] not in ("", "/")) and reference in self._named:
+            return self._named[reference]
         if base and not str(self.root.get("$id", self.root.get("id", ""))).rstrip("#").endswith(base):
             raise LookupError(reference)
         if fragment[:1] not in ("", "/"):
             raise LookupError(reference)
         return pointer.get(self.root, unquote(fragment))
 
-    def branches(self, node: Any) -> list[Node]:
-        if not isinstance(node, dict):
-            return [{}] if node else []
+    @cached_property
+    def _named(self) -> dict[str, Node]:
+        return {
+            name: node
+            for node in reversed(list(subschemas(self.root)))
+            for name in (node.get("$id"), node.get("id"), f"#{node.get('$anchor')}")
+            if isinstance(name, str)
+        }
+
+    def branches(self, node: Any, above: tuple[int, ...] = ()) -> list[Node]:
+        """Raises SchemaError if there are too many."""
+        if not isinstance(node, dict) or id(node) in above:
+            return [_ANYTHING] if node else []
+        if _COMBINING.isdisjoint(node):
+            return [node]
         if id(node) not in self._branches:
-            self._branches[id(node)] = (node, [{}])  # What a reference to itself sees. Keeping `node` keeps its id.
-            self._branches[id(node)] = (node, self._expand(node))
+            # Keeping `node` keeps its id. If another thread came first, its branches stand.
+            self._branches.setdefault(id(node), (node, self._expand(node, (*above, id(node)))))
         return self._branches[id(node)][1]
 
-    def _expand(self, node: Node) -> list[Node]:
-        factors = [self.branches(part) for part in node.get("allOf", [])]
+    def _expand(self, node: Node, above: tuple[int, ...]) -> list[Node]:
+        self._steps.take(len(above), 0)
+        factors = [self.branches(part, above) for part in node.get("allOf", [])]
         if isinstance(node.get("$ref"), str):
-            factors.append(self.branches(self.resolve(node["$ref"])))
+            factors.append(self.branches(self.resolve(node["$ref"]), above))
         for key in ("anyOf", "oneOf"):
             if key in node:
-                factors.append([branch for option in node[key] for branch in self.branches(option)])
-        if not factors:
-            return [node]
-        found = [{key: value for key, value in node.items() if key not in ("$ref", "allOf", "anyOf", "oneOf")}]
+                factors.append([branch for option in node[key] for branch in self.branches(option, above)])
+        found = [{key: value for key, value in node.items() if key not in _COMBINING}]
         for factor in factors:
             if len(found) == 1 or len(found) * len(factor) <= MAX_BRANCHES:
-                found = [both for one in found for other in factor if (both := _merge(one, other)) is not None]
+                found = _distinct(self._merge(one, other) for one in found for other in factor)
         return found
+
+    def _merge(self, one: Node, other: Node) -> Node | None:
+        """A branch for values that fit both, or None where no value can. The first wins on other keywords."""
+        if not one or one is other:
+            return other
+        shared = ("enum", "required", "properties")
+        self._steps.take(0, 1 + sum(len(one[key]) + len(other[key]) for key in shared if _hold(one, other, key)))
+        both = {**other, **one}
+        if "type" in one and "type" in other and one["type"] != other["type"]:
+            ours, theirs = types_of(one), types_of(other)
+            both["type"] = [name for name in ours if name in theirs]
+            if "integer" in (*ours, *theirs) and all({"integer", "number"} & set(side) for side in (ours, theirs)):
+                both["type"] = list(dict.fromkeys([*both["type"], "integer"]))
+            if not both["type"]:
+                return None
+        if "enum" in one and "enum" in other:
+            both["enum"] = [value for value in one["enum"] if value in other["enum"]]
+        if required_of(one) and required_of(other):
+            both["required"] = list(dict.fromkeys([*one["required"], *other["required"]]))
+        if "properties" in one and "properties" in other:
+            both["properties"] = members = dict(one["properties"])
+            for name, node in other["properties"].items():
+                members[name] = self._conjunction(members[name], node) if name in members else node
+        if isinstance(one.get("items"), dict) and isinstance(other.get("items"), dict):
+            both["items"] = self._conjunction(one["items"], other["items"])
+        return both
+
+    def _conjunction(self, *nodes: Any) -> Node:
+        """The same parts give the same node, or a recursive `allOf` would make new ones without end."""
+        parts = {id(part): part for node in nodes for part in self._parts.get(id(node), [node])}
+        both = self._conjunctions.setdefault(frozenset(parts), {"allOf": list(parts.values())})
+        self._parts[id(both)] = both["allOf"]
+        return both
 
     def below(self, branch: Node, part: str | int) -> Any:
         """The schema of one member of an object or array."""
@@ -125,6 +182,7 @@ class Outline:
 
     def at(self, place: str) -> list[Node]:
         """The branches that can lie at a JSON Pointer."""
+        check_deadline()
         found = self.branches(self.root)
         for part in pointer.split(place):
             inner = [
@@ -163,24 +221,23 @@ class Outline:
         return {name: self.as_written(item, pointer.child(place, name)) for name, item in (ordered | data).items()}
 
 
-def _merge(one: Node, other: Node) -> Node | None:
-    """A branch for values that fit both, or None where no value can. The first wins on other keywords."""
-    both = {**other, **one}
-    if "type" in one and "type" in other:
-        ours, theirs = types_of(one), types_of(other)
-        both["type"] = [name for name in ours if name in theirs]
-        if "integer" in (*ours, *theirs) and all({"integer", "number"} & set(side) for side in (ours, theirs)):
-            both["type"] = list(dict.fromkeys([*both["type"], "integer"]))
-        if not both["type"]:
-            return None
-    if "enum" in one and "enum" in other:
-        both["enum"] = [value for value in one["enum"] if value in other["enum"]]
-    if required_of(one) and required_of(other):
-        both["required"] = list(dict.fromkeys([*one["required"], *other["required"]]))
-    if "properties" in one and "properties" in other:
-        both["properties"] = dict(one["properties"])
-        for name, node in other["properties"].items():
-            both["properties"][name] = {"allOf": [one["properties"][name], node]} if name in one["properties"] else node
-    if isinstance(one.get("items"), dict) and isinstance(other.get("items"), dict):
-        both["items"] = {"allOf": [one["items"], other["items"]]}
-    return both
+class Steps:
+    """Counts the steps of a walk that follows references, a few lines of which can stand for billions of nodes."""
+
+    def __init__(self) -> None:
+        self._left = MAX_STEPS
+
+    def take(self, depth: int, count: int = 1) -> None:
+        check_deadline()
+        self._left -= count
+        if self._left < 0 or depth > _MAX_CHAIN:
+            raise SchemaError(_TOO_COMPLEX)
+
+
+def _distinct(branches: Iterable[Node | None]) -> list[Node]:
+    """Routes that meet again give branches that are made of the very same values."""
+    return list({(*one, *map(id, one.values())): one for one in list(branches) if one is not None}.values())
+
+
+def _hold(one: Node, other: Node, key: str) -> bool:
+    return all(isinstance(node.get(key), list | dict) for node in (one, other))

@@ -4,7 +4,7 @@ import copy
 import logging
 from typing import Any
 
-from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, types_of
+from workflows.shape.outline import VERBATIM, Node, Outline, Steps, subschemas, types_of
 from workflows.shape.quoted import QuoteType
 
 log = logging.getLogger(__name__)
@@ -14,20 +14,21 @@ _KEPT = ("title", "description", "$schema", "$id", "$defs", "definitions")
 
 def reply_schema(outline: Outline, node: Node) -> Node:
     """A copy of `node` with a verbatim string in the place of each quoted number and date."""
-    copied = copy.deepcopy(node)
+    copied, steps = copy.deepcopy(node), Steps()
     for marked in [one for one in subschemas(copied) if one.get(VERBATIM)]:
-        _as_words(outline, marked, set())
+        _as_words(outline, marked, (), steps)
     return copied
 
 
-def _as_words(outline: Outline, node: Any, above: set[str]) -> None:
+def _as_words(outline: Outline, node: Any, above: tuple[str, ...], steps: Steps) -> None:
     if not isinstance(node, dict) or node.get("$ref") in above:
         return
     # Branches are remembered by identity, and `node` is about to change.
     branches = Outline(outline.root).branches(node)
     if not any(_converts(branch) or "array" in types_of(branch) for branch in branches):
         return
-    options = [one for branch in branches for one in _branch_as_words(outline, branch, above | {node.get("$ref", "")})]
+    inside = (*above, node.get("$ref", ""))
+    options = [one for branch in branches for one in _branch_as_words(outline, branch, inside, steps)]
     kept = {key: node[key] for key in _KEPT if key in node} | (
         {"default": None} if node.get("default", 0) is None else {}
     )
@@ -35,13 +36,14 @@ def _as_words(outline: Outline, node: Any, above: set[str]) -> None:
     node.update((options[0] if len(options) == 1 else {"anyOf": options}) | kept)
 
 
-def _branch_as_words(outline: Outline, branch: Node, above: set[str]) -> list[Node]:
+def _branch_as_words(outline: Outline, branch: Node, above: tuple[str, ...], steps: Steps) -> list[Node]:
     if _converts(branch):
         others = [{"type": one} for one in types_of(branch) if QuoteType.of(branch, one) is None]
         return [{"type": "string", VERBATIM: True}, *others]
+    steps.take(len(above), 10)  # A copy costs that much more than a visit.
     branch = copy.deepcopy(branch)
     for item in (branch.get("items"), *branch.get("prefixItems", ())):
-        _as_words(outline, item, above)
+        _as_words(outline, item, above, steps)
     return [branch]
 
 

@@ -8,24 +8,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from jsonschema.protocols import Validator
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails, SchemaValidator
+from pydantic_core import SchemaValidator
 
 from workflows.core import pointer
-from workflows.core.errors import FieldError, FieldWarning, ReplyError, SchemaError
+from workflows.core.errors import FieldError, FieldWarning, ReplyError
 from workflows.core.quotes import spellings
-from workflows.shape.json_schema import errors_of, validator_for
+from workflows.shape.deadline import check_deadline
 from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, type_of, types_of
+from workflows.shape.pydantic_validator import cause_of, field_error, passing, rebuilt_validator, union_width
 from workflows.shape.quoted import QuoteError, QuoteMatch, QuoteType, ValueSource
 from workflows.shape.reply_schema import reply_schema
 from workflows.shape.unicode_forms import respell
-from workflows.shape.warnings import lenient_validator, passing
 from workflows.values import Mention, NumberMention
 
+if TYPE_CHECKING:
+    from workflows.shape.validator import Validation, Validator
+
 T = TypeVar("T")
+
+_MAX_UNION_ROUTES = 10_000
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,17 @@ class Shape(Generic[T]):
         self.adapter = adapter
         self.outline = Outline(json_schema)
         self.has_verbatim = any(node.get(VERBATIM) for node in subschemas(json_schema))
+        self._reply_branches: dict[int, Node] = {}
+        self._rebuilt: dict[bool, SchemaValidator] = {}
 
     @property
     def name(self) -> str:
         return str(self.json_schema.get("title", "result"))
 
     @cached_property
-    def validator(self) -> Validator:
+    def validator(self) -> "Validator":
+        from workflows.shape.json_schema import validator_for  # A Pydantic class seldom needs it.
+
         return validator_for(self.outline)
 
     @cached_property
@@ -93,7 +101,7 @@ class Shape(Generic[T]):
         value, warnings = converted, list[FieldError]()
         try:
             if self.adapter is None:
-                errors += [error for error in self._schema_errors(converted) if error.pointer not in unread]
+                errors += [error for error in self._validation().errors(converted) if error.pointer not in unread]
             else:
                 value, warnings = self._typed(converted, context=context)
         except ReplyError as error:
@@ -113,21 +121,29 @@ class Shape(Generic[T]):
         # As JSON, so that strict models still take their dates and tuples from strings and arrays.
         text, warnings = json.dumps(data), list[FieldError]()
         passed: frozenset[FieldError] = frozenset()
+        is_deep = self._union_width > 1 and self._union_width ** _depth(data) > _MAX_UNION_ROUTES
         while True:
+            validator = self._rebuilt_validator(is_deep) if passed or is_deep else self.adapter
             try:
                 with passing(passed):
-                    return (self._lenient if passed else self.adapter).validate_json(text, **options), warnings
+                    return validator.validate_json(text, **options), warnings
             except ValidationError as error:
-                found = [(_cause(one), _field_error(one, data)) for one in error.errors(include_url=False)]
+                found = [(cause_of(one), field_error(one, data)) for one in error.errors(include_url=False)]
             if not (new := {cause for cause, _ in found if isinstance(cause, FieldWarning)} - passed):
                 raise ReplyError([placed for _, placed in found], data)
             passed |= new
             warnings += [placed for cause, placed in found if isinstance(cause, FieldWarning)]
 
-    @cached_property
-    def _lenient(self) -> SchemaValidator:
+    def _rebuilt_validator(self, memoize: bool) -> SchemaValidator:
         assert self.adapter is not None
-        return lenient_validator(self.adapter)
+        if memoize not in self._rebuilt:
+            self._rebuilt[memoize] = rebuilt_validator(self.adapter, memoize)
+        return self._rebuilt[memoize]
+
+    @cached_property
+    def _union_width(self) -> int:
+        assert self.adapter is not None
+        return union_width(self.adapter.core_schema)
 
     def respelled(self, data: Any) -> Any:
         """`data` with enum values and keys in the schema's own Unicode spelling."""
@@ -162,7 +178,7 @@ class Shape(Generic[T]):
             marked = bool(place) and any(
                 one.get(VERBATIM) for one in self.outline.at(pointer.parent(place)) if "array" in types_of(one)
             )
-            yield from self._quotes_below([(node, marked) for node in self.outline.at(place)], data, place)
+            yield from self._quotes_below([(node, marked) for node in self.outline.at(place)], data, place, [])
 
     def with_words(self, data: Any, source: ValueSource) -> Any:
         """A valid value as a model would write it, with words in the place of each quoted number and date."""
@@ -172,14 +188,20 @@ class Shape(Generic[T]):
                 written = pointer.put(written, leaf.pointer, "".join(spellings(_with_units_first(mentions).text)[-1]))
         return written
 
-    def _quotes_below(self, nodes: list[tuple[Any, bool]], data: Any, place: str) -> Iterator[QuotedLeaf]:
+    def _quotes_below(
+        self, nodes: list[tuple[Any, bool]], data: Any, place: str, validations: "list[Validation]"
+    ) -> Iterator[QuotedLeaf]:
         """Each node comes with whether a list above it is marked, which marks its items."""
-        branches = [
-            (one, marked or bool(one.get(VERBATIM))) for node, marked in nodes for one in self.outline.branches(node)
-        ]
-        options = [(branch, marked) for branch, marked in branches if _holds(branch, marked, data)]
+        check_deadline()
+        branches = {
+            (id(one), is_marked): (one, is_marked)
+            for node, marked in nodes
+            for one in self.outline.branches(node)
+            for is_marked in [marked or bool(one.get(VERBATIM))]
+        }
+        options = [(branch, marked) for branch, marked in branches.values() if _holds(branch, marked, data)]
         if len(options) > 1:
-            options = [one for one in options if self._fits(one[0], data)] or options
+            options = [one for one in options if self._fits(one[0], data, validations)] or options
         types = [QuoteType.all_of(branch) if marked else [] for branch, marked in options]
         if type_of(data) in ("string", "integer", "number") and types and all(types):
             # Pydantic's own schema for a Decimal is a number or a string, and means a number.
@@ -188,16 +210,25 @@ class Shape(Generic[T]):
             inner = [
                 (self.outline.below(branch, part), marked and isinstance(data, list)) for branch, marked in options
             ]
-            yield from self._quotes_below(inner, item, pointer.child(place, part))
+            yield from self._quotes_below(inner, item, pointer.child(place, part), validations)
 
-    def _fits(self, branch: Node, data: Any) -> bool:
-        if self.validator.evolve(schema=branch).is_valid(data):
+    def _fits(self, branch: Node, data: Any, validations: "list[Validation]") -> bool:
+        """As a value or as a reply. One walk shares its `validations`, which are made when it first needs them."""
+        validations += [] if validations else [self._validation(), self._reply_shape._validation()]
+        if validations[0].fits(branch, data):
             return True
-        return self._reply_validator.evolve(schema=reply_schema(self.outline, branch)).is_valid(data)
+        if id(branch) not in self._reply_branches:  # The outline keeps the branch, and so its id.
+            self._reply_branches[id(branch)] = reply_schema(self.outline, branch)
+        return validations[1].fits(self._reply_branches[id(branch)], data)
 
     @cached_property
-    def _reply_validator(self) -> Validator:
-        return validator_for(Outline(self.reply_schema))
+    def _reply_shape(self) -> "Shape[Any]":
+        return Shape(self.reply_schema)
+
+    def _validation(self) -> "Validation":
+        from workflows.shape.validator import Validation
+
+        return Validation(self.validator)
 
     def _converted(self, data: Any, source: ValueSource) -> tuple[Any, dict[str, QuoteMatch], list[FieldError]]:
         """`data` with strings in the source's own characters and words as their values; the matches; the errors."""
@@ -216,12 +247,6 @@ class Shape(Generic[T]):
     def _has_pattern(self, place: str) -> bool:
         return any("pattern" in branch or "format" in branch for branch in self.outline.at(place))
 
-    def _schema_errors(self, data: Any) -> list[FieldError]:
-        try:
-            return errors_of(self.validator, data)
-        except RecursionError:
-            raise SchemaError("The schema refers to itself without ever describing a value.") from None
-
 
 def _with_units_first(mentions: list[Mention[Any]]) -> Mention[Any]:
     """A bare 2 is more often a clause's number than the 2 of "2 years"."""
@@ -237,25 +262,11 @@ def _holds(branch: Node, marked: bool, data: Any) -> bool:
     return converts and kind in ("string", "integer", "number")
 
 
-def _cause(details: ErrorDetails) -> Any:
-    return details.get("ctx", {}).get("error")
+def _depth(data: Any) -> int:
+    return (
+        1 + max((_depth(item) for _, item in pointer.children(data)), default=0) if isinstance(data, dict | list) else 0
+    )
 
 
 def _not_finite(leaf: Any) -> bool:
     return isinstance(leaf, float) and not math.isfinite(leaf)
-
-
-def _field_error(details: ErrorDetails, data: Any) -> FieldError:
-    """Pydantic's locations also name union members, which are not places in the data."""
-    parts: list[str | int] = []
-    for index, part in enumerate(details["loc"]):
-        if any(part == key for key, _ in pointer.children(data)):
-            parts.append(part)
-            data = data[part]
-        elif details["type"] == "missing" and index == len(details["loc"]) - 1:
-            parts.append(part)
-    if isinstance(cause := _cause(details), FieldError):
-        # A field's validator may name its own field, or a place inside it.
-        is_own = cause.pointer in (pointer.join(parts), pointer.join(parts[-1:])) and not isinstance(data, dict)
-        return FieldError(pointer.join(parts) + ("" if is_own else cause.pointer), cause.message)
-    return FieldError(pointer.join(parts), details["msg"].removeprefix("Value error, "))

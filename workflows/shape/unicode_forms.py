@@ -7,6 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from workflows.core import pointer
+from workflows.shape.deadline import check_deadline
 from workflows.shape.outline import Outline, values_of
 
 
@@ -17,6 +18,7 @@ def forms_of(value: Any) -> list[Any]:
 
 def respell(data: Any, outline: Outline, place: str = "") -> Any:
     """`data` with each enum value and key spelt as the schema spells it."""
+    check_deadline()
     if isinstance(data, list):
         return [respell(item, outline, pointer.child(place, index)) for index, item in enumerate(data)]
     if isinstance(data, dict):

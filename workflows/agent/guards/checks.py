@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from workflows.agent.guards.arguments import BlockedError, checked_arguments
@@ -14,6 +15,7 @@ from workflows.agent.tools.execution import call_detached
 from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, Call, digest
 from workflows.core.errors import one_line
+from workflows.shape.deadline import run_cancellable
 
 Guard = Callable[[Call], Any]
 """Sync or async. It passes a call by returning None or True, and blocks it with a reason, returned or raised."""
@@ -45,7 +47,7 @@ class Guards:
             call = call.with_(risk=tool.risk)
             if not tool.permits(state.user):
                 raise BlockedError("forbidden")
-            given, arguments = checked_arguments(tool, call, state.source())
+            given, arguments = await run_cancellable(partial(checked_arguments, tool, call, state.source()))
             prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, tool.canonical(arguments))]))
             call = call.with_(arguments=arguments, fingerprints=prints)
             _check_repeats(state, call)

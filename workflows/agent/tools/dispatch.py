@@ -18,6 +18,7 @@ from workflows.core.pointer import split
 from workflows.parse.tool_reply import read_arguments
 from workflows.runs.actions import perform
 from workflows.runs.errors import NotFoundError, StoreError
+from workflows.shape.deadline import run_cancellable
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -64,7 +65,7 @@ class ToolDispatcher:
         tool = self._guards.toolbox.named.get(call.name)
         if tool is None or tool.risk != "read":
             return call.blocked("changed")
-        given, _ = checked_arguments(tool, call, state.source())
+        given, _ = await run_cancellable(lambda: checked_arguments(tool, call, state.source()))
         return await _recorded(call, lambda: self._read(state, CheckedCall(call, tool, given)))
 
     async def act(self, state: TurnState, call: Action) -> Action:

@@ -8,11 +8,13 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
-from workflows.agent.tools.errors import ToolError
+from workflows.agent.tools.errors import BadResultError, ToolError
 from workflows.agent.tools.signature import Signature
 from workflows.agent.tools.tool import Tool
-from workflows.core.errors import MissingExtraError, UsageError, one_line
+from workflows.core.errors import MissingExtraError, ReplyError, UsageError, one_line
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
 
 
 class MCPTools:
@@ -38,7 +40,8 @@ class MCPTools:
 
         async def serve(task_status: Any) -> None:
             with anyio.fail_after(timeout) as starting:
-                async with Client(server) as client:
+                # The client's own check of a result has no time limit.
+                async with Client(server, validate_tool_results=False) as client:
                     listed = await _list(client)
                     starting.deadline = float("inf")
                     task_status.started((client, listed))
@@ -77,13 +80,19 @@ class MCPTools:
             self._stack.close()
 
     def _tool(self, listed: Any) -> Tool:
+        returns = Shape[Any](listed.output_schema) if listed.output_schema else None
+
         async def call(**arguments: Any) -> Any:
-            # The client checks a result against the tool's output schema.
             started = self._portal.start_task_soon(partial(self._client.call_tool, listed.name, arguments))
             result = await asyncio.wrap_future(started)
             text = "\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content)
             if result.is_error:
                 raise ToolError(text)
+            if returns is not None:
+                try:
+                    await run_cancellable(partial(returns.validate, result.structured_content))
+                except ReplyError as error:
+                    raise BadResultError(one_line(error)) from None
             return text if result.structured_content is None else result.structured_content
 
         return Tool(call, Signature(shape_of(listed.input_schema)), listed.name, listed.description or "")

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from workflows.core import pointer
+from workflows.core.errors import SchemaError
 from workflows.core.quotes import spellings
 from workflows.engine.grammar import terminals
 from workflows.engine.grammar.terminals import constant, literal
@@ -84,7 +85,10 @@ class ValueRules:
     def root(self) -> str:
         if not any(types_of(branch) for branch in self.outline.branches(self.outline.root)):
             return self.lark.rule(terminals.any_json(["object", "array"]))
-        return self.value(self.outline.root, "")
+        try:
+            return self.value(self.outline.root, "")
+        except RecursionError:
+            raise SchemaError("The schema cannot be made into a grammar: its references nest too deeply.") from None
 
     def value(self, node: Any, place: str | None = None, marked: bool = False) -> str:
         """The rule for `node`. Where nothing is kept or rejected, the place is forgotten and rules are shared."""

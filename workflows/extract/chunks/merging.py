@@ -8,7 +8,7 @@ from workflows.core.quotes import Source
 from workflows.core.records import Conflict
 from workflows.extract.state import Origin, Part
 from workflows.shape.kinds import shape_of
-from workflows.shape.outline import Node, Outline, items_of, required_of, types_of
+from workflows.shape.outline import Node, Outline, Steps, items_of, required_of, types_of
 from workflows.shape.shape import Shape
 
 
@@ -16,10 +16,11 @@ def part_shape(shape: Shape[Any]) -> Shape[Any]:
     """The schema for one part, which may lack anything. The whole is validated against the real one."""
     root, outline = shape.json_schema, shape.outline
     definitions = {key: root[key] for key in ("$schema", "$id", "id", "$defs", "definitions") if key in root}
-    return shape_of({**_relaxed(outline, root, ()), **definitions})
+    return shape_of({**_relaxed(outline, root, (), Steps()), **definitions})
 
 
-def _relaxed(outline: Outline, node: Any, above: tuple[int, ...]) -> Node:
+def _relaxed(outline: Outline, node: Any, above: tuple[int, ...], steps: Steps) -> Node:
+    steps.take(len(above))
     branch = _mergeable(outline.branches(node))
     if branch is None or id(branch.get("properties")) in above:
         about = {"description": node["description"]} if isinstance(node, dict) and "description" in node else {}
@@ -30,7 +31,8 @@ def _relaxed(outline: Outline, node: Any, above: tuple[int, ...]) -> Node:
     kind = "array" if "array" in types_of(branch) else "object"
     if "properties" in branch:
         inside = (*above, id(branch["properties"]))
-        relaxed["properties"] = {name: _relaxed(outline, one, inside) for name, one in branch["properties"].items()}
+        members = branch["properties"].items()
+        relaxed["properties"] = {name: _relaxed(outline, one, inside, steps) for name, one in members}
     return {**relaxed, "type": [kind, "null"], "default": None} if above else {**relaxed, "type": kind}
 
 

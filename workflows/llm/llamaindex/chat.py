@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -20,6 +21,7 @@ from workflows.parse.preview import PartialParser, ReplyBuffer
 from workflows.parse.reply import parse_reply
 from workflows.parse.tool_formats import TOOL_FORMATS, ToolFormat
 from workflows.parse.tool_reply import read_arguments, read_calls
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.kinds import shape_of
 
 SAMPLING_TEMPERATURE = 0.7
@@ -74,7 +76,8 @@ async def stream_objects(
     async with aclosing(backend.stream(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
-                yield parse_reply(finished(item).text, shape, source=source).value
+                parse = partial(parse_reply, finished(item).text, shape, source=source)
+                yield (await run_cancellable(parse, len(item.text))).value
                 return
             if flexible is not None and (data := parser.feed(item.text)):
                 yield flexible.model_validate(data)

@@ -1,6 +1,5 @@
 """A request's schema is untrusted: it has to be small, self-contained and cheap to check."""
 
-import math
 import re
 from typing import Any
 
@@ -8,16 +7,17 @@ from workflows.core import pointer
 from workflows.core.errors import SchemaError
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Outline
+from workflows.shape.patterns import repeats
 from workflows.shape.shape import Shape
 
 MAX_CHARACTERS = 65_536
 MAX_DEPTH = 32
 MAX_EXPANDED = 20_000
+MAX_EXPANDED_CHARACTERS = 2_000_000
 MAX_PATTERN_CHARACTERS = 500
 MAX_REPEATS = 100_000
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
-_COUNT = re.compile(r"(\)\s*)?\{\s*(\d+)")
 
 
 def checked_shape(schema: str | dict[str, Any]) -> Shape[Any]:
@@ -25,7 +25,8 @@ def checked_shape(schema: str | dict[str, Any]) -> Shape[Any]:
     if (size := len(schema if isinstance(schema, str) else pointer.to_json(schema))) > MAX_CHARACTERS:
         raise SchemaError(f"The schema has {size:,} characters; the limit is {MAX_CHARACTERS:,}.")
     if isinstance(schema, dict):
-        _check(schema, 1)
+        _check(schema, 1, patterns := set[str]())
+        _check_patterns(patterns)
     elif schema.lstrip().startswith("{"):
         raise SchemaError("Send a JSON Schema as an object, not as a string.")
     shape = shape_of(schema)
@@ -33,7 +34,7 @@ def checked_shape(schema: str | dict[str, Any]) -> Shape[Any]:
     return shape
 
 
-def _check(node: Any, depth: int) -> None:
+def _check(node: Any, depth: int, patterns: set[str]) -> None:
     """Every object is looked at, whatever keyword it stands under, since a reference can lead to any of them."""
     if depth > MAX_DEPTH and isinstance(node, dict | list):
         raise SchemaError(f"The schema is nested more than {MAX_DEPTH} levels deep.")
@@ -42,30 +43,30 @@ def _check(node: Any, depth: int) -> None:
             raise SchemaError(f'The schema refers to "{item[:200]}". Only a "$ref" that starts with "#" is followed.')
         if key in ("$id", "$schema") and isinstance(item, str) and depth > 1:
             raise SchemaError(f'The schema can have "{key}" only at its top.')
-        if key == "patternProperties":
-            raise SchemaError('"patternProperties" cannot be timed, so a request cannot use it. Use "propertyNames".')
+        if key == "patternProperties" and isinstance(item, dict):
+            patterns.update(item)
         if key == "pattern" and isinstance(item, str):
-            _check_pattern(item)
-        _check(item, depth + 1)
+            patterns.add(item)
+        _check(item, depth + 1, patterns)
 
 
-def _check_pattern(pattern: str) -> None:
-    if len(pattern) > MAX_PATTERN_CHARACTERS:
-        raise SchemaError(f"A pattern has {len(pattern):,} characters; the limit is {MAX_PATTERN_CHARACTERS}.")
-    # Compiling unrolls a counted repeat, and nested ones multiply. No timeout covers that.
-    counts = [(bool(group), max(int(count), 1)) for group, count in _COUNT.findall(pattern)]
-    of_groups = math.prod(count for is_group, count in counts if is_group)
-    if of_groups * max((count for is_group, count in counts if not is_group), default=1) > MAX_REPEATS:
-        raise SchemaError(f"The pattern {pattern!r} asks for more than {MAX_REPEATS:,} repeats.")
-    if re.search(r"\(\?[a-zA-Z0-9-]*x", pattern):
-        raise SchemaError(f"The pattern {pattern!r} is verbose, which a JSON Schema's cannot be.")
+def _check_patterns(patterns: set[str]) -> None:
+    """No timeout covers compiling."""
+    for pattern in patterns:
+        if len(pattern) > MAX_PATTERN_CHARACTERS:
+            raise SchemaError(f"A pattern has {len(pattern):,} characters; the limit is {MAX_PATTERN_CHARACTERS}.")
+        if re.search(r"\(\?[a-zA-Z0-9-]*x", pattern):
+            raise SchemaError(f"The pattern {pattern!r} is verbose, which a JSON Schema's cannot be.")
+    if sum(map(repeats, patterns)) > MAX_REPEATS:
+        worst = max(patterns, key=repeats)
+        raise SchemaError(f"The schema's patterns, such as {worst!r}, ask for more than {MAX_REPEATS:,} repeats.")
 
 
 class _Expansion:
     """A few lines of references can stand for billions of subschemas."""
 
     def __init__(self, outline: Outline) -> None:
-        self._outline, self._left = outline, MAX_EXPANDED
+        self._outline, self._left, self._characters = outline, MAX_EXPANDED, 0
 
     def visit(self, node: Any, above: tuple[str, ...]) -> None:
         self._left -= 1
@@ -74,7 +75,12 @@ class _Expansion:
                 f"With its references followed, the schema has more than {MAX_EXPANDED:,} parts, "
                 f"or a chain of more than {MAX_DEPTH // 2} references."
             )
+        if self._characters > MAX_EXPANDED_CHARACTERS:
+            raise SchemaError(
+                f"With its references followed, the schema has more than {MAX_EXPANDED_CHARACTERS:,} characters."
+            )
         for key, item in pointer.children(node):
+            self._characters += len(str(key)) + (len(item) if isinstance(item, str) else 1)
             if key == "$ref" and isinstance(item, str) and item not in above:
                 try:
                     target = self._outline.resolve(item)

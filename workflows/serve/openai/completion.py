@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from workflows.core.errors import ModelError, ReplyError
@@ -21,6 +22,7 @@ from workflows.parse.tool_reply import check_call, read_calls
 from workflows.serve.http.errors import ApiError
 from workflows.serve.openai.bodies import CompletionBody, refusal
 from workflows.serve.openai.logprobs import token_logprobs
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.description import describe
 
 MAX_ATTEMPTS = 3
@@ -58,10 +60,10 @@ class Completion:
     async def _valid_reply(self) -> tuple[Reply, str, list[dict[str, Any]]]:
         correction: list[Message] = []
         for attempt in range(1, MAX_ATTEMPTS + 1):
-            reply = await self._generate(self._request(correction))
+            reply = await self._generate(await run_cancellable(partial(self._request, correction)))
             self.usage += reply.usage
             try:
-                return reply, *self._read(reply)
+                return reply, *await run_cancellable(partial(self._read, reply), len(reply.text))
             except ReplyError as error:
                 if self._sent or attempt == MAX_ATTEMPTS:
                     raise ApiError(422, f"The model gave no valid reply: {error}.") from None

@@ -13,7 +13,7 @@ from workflows.serve.openai.completion import Completion
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import HUNG_UP, TaskOutcome
-from workflows.shape.json_schema import pattern_budget
+from workflows.shape.patterns import pattern_budget
 
 
 class CompletionWorker:

@@ -21,7 +21,7 @@ from workflows.serve.http.bodies import ID, Body, SpanResponse, Text
 from workflows.serve.http.errors import ApiError
 from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
 from workflows.serve.service import Service
-from workflows.shape.json_schema import pattern_budget
+from workflows.shape.patterns import pattern_budget
 
 router = router_for("review")
 

@@ -33,7 +33,7 @@ from workflows.serve.tasks.corrections import SettledTexts, settled_record
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.running import follow
 from workflows.serve.tasks.task import Task, TaskOutcome
-from workflows.shape.json_schema import pattern_budget
+from workflows.shape.patterns import pattern_budget
 
 _KEPT_WORKFLOWS = 64
 _FOR_ONE_SCHEMA = ("instructions", "examples", "validators")

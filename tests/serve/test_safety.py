@@ -186,3 +186,11 @@ def test_a_slow_pattern_for_keys_is_cut_short_in_a_completion(ana, options, form
     messages = [{"role": "user", "content": "say:" + form % f'{{"{"a" * 60}!": 1}}'}]
     answer = ana.post("/v1/chat/completions", json={"model": "tenon", "messages": messages, **options})
     assert answer.status_code == 422 and "took more than 1 s" in answer.text
+
+
+def test_the_schemas_of_a_completions_tools_have_a_limit_in_all(ana):
+    large = {"type": "object", "description": "x" * 60_000}
+    tools = [{"type": "function", "function": {"name": f"t{n}", "parameters": large}} for n in range(5)]
+    body = {"model": "tenon", "messages": [{"role": "user", "content": "Hi"}], "tools": tools}
+    answer = ana.post("/v1/chat/completions", json=body)
+    assert answer.status_code == 400 and "the limit is 262,144" in answer.text

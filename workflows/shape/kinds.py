@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -19,6 +20,8 @@ from workflows.shape.shape import Shape
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
 MAX_SCHEMA_DEPTH = 100
+_KEPT_SHAPES = 256
+_KEPT_CHARACTERS = 2 * MAX_SCHEMA_CHARACTERS
 _ANNOTATIONS = {"title", "description", "definitions", "$defs", "id", "$id", "$comment", "default", "examples"}
 _KINDS = "Give a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON."
 
@@ -78,8 +81,25 @@ def _text_shape(text: str) -> Shape[Any]:
     return shape_of(field_list_schema(text))
 
 
-@lru_cache(maxsize=256)
+_recent: dict[str, Shape[Any]] = {}
+_lock = threading.Lock()
+
+
 def _json_shape(text: str) -> Shape[Any]:
+    """The recent ones are kept, up to a number of characters: a Shape takes about 20 bytes for each."""
+    with _lock:
+        if (shape := _recent.pop(text, None)) is not None:
+            _recent[text] = shape
+            return shape
+    shape = _new_json_shape(text)
+    with _lock:
+        _recent[text] = shape
+        while len(_recent) > _KEPT_SHAPES or sum(map(len, _recent)) > _KEPT_CHARACTERS:
+            del _recent[next(iter(_recent))]
+    return shape
+
+
+def _new_json_shape(text: str) -> Shape[Any]:
     if len(text) > MAX_SCHEMA_CHARACTERS:
         raise SchemaError(f"The schema has {len(text):,} characters; the limit is {MAX_SCHEMA_CHARACTERS:,}.")
     try:
@@ -120,4 +140,4 @@ def _type_shape(kind: Any) -> Shape[Any]:
 
 
 # Only classes are cached: other types compare equal when they should not, as Literal["a", "b"] and Literal["b", "a"].
-_class_shape = lru_cache(maxsize=256)(_type_shape)
+_class_shape = lru_cache(maxsize=_KEPT_SHAPES)(_type_shape)

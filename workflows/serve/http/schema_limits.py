@@ -11,6 +11,7 @@ from workflows.shape.patterns import repeats
 from workflows.shape.shape import Shape
 
 MAX_CHARACTERS = 65_536
+MAX_TOOL_CHARACTERS = 4 * MAX_CHARACTERS
 MAX_DEPTH = 32
 MAX_EXPANDED = 20_000
 MAX_EXPANDED_CHARACTERS = 2_000_000

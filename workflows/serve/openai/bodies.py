@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt
 
 from workflows.core.errors import ReplyError, SchemaError, UsageError
+from workflows.core.pointer import to_json
 from workflows.llm.backend import Message, ToolCall, ToolSpec
 from workflows.llm.tool_choice import chosen_tools
 from workflows.parse.tool_reply import read_arguments
 from workflows.serve.http.errors import ApiError
-from workflows.serve.http.schema_limits import checked_shape
+from workflows.serve.http.schema_limits import MAX_TOOL_CHARACTERS, checked_shape
 from workflows.shape.shape import Shape
 
 MAX_MESSAGES = 2000
@@ -143,6 +144,8 @@ class CompletionBody(BaseModel, extra="allow"):
     def allowed_tools(self) -> list[ToolSpec]:
         """Those that `tool_choice` allows."""
         tools: dict[str, ToolSpec] = {}
+        if (size := sum(len(to_json(tool.function.parameters)) for tool in self.tools or [])) > MAX_TOOL_CHARACTERS:
+            raise refusal("tools", f"Their schemas have {size:,} characters; the limit is {MAX_TOOL_CHARACTERS:,}.")
         for index, function in enumerate(tool.function for tool in self.tools or []):
             if function.name in tools:
                 raise refusal(f"tools[{index}]", f'Two tools have the name "{function.name}".')

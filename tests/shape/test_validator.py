@@ -202,9 +202,9 @@ async def test_slow_work_leaves_the_loop_and_ends_with_its_task():
         ("date-time", "2024-02-29T10:00:00Z", ["2024-02-29"]),
         ("hostname", "a.example", ["a..b"]),
         ("idn-hostname", "例子.测试", ["a..b"]),
-        ("duration", "P1D", ["1D"]),
+        ("duration", "P1D", ["1D", "P1e999999999D"]),
         ("json-pointer", "/a", ["a"]),
-        ("uri-template", "/a/{b}", ["/a/{b"]),
+        ("uri-template", "/a/{b}", ["/a/{b", "/{a}" * 1000]),
     ],
 )
 def test_formats(name, valid, invalid):

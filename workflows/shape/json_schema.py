@@ -17,7 +17,8 @@ from workflows.shape.outline import UNITS, VERBATIM, Node, Outline, subschemas
 from workflows.shape.patterns import compiled
 from workflows.shape.validator import Validation, Validator
 
-MAX_REGEX_CHARACTERS = 2000
+MAX_PARSED_CHARACTERS = 2000
+"""For the formats whose parsers take more than linear time, and cannot be stopped."""
 _EMAIL = re.compile(r"[^@\s]++@[^@\s.]++(\.[^@\s.]++)*+")
 # RFC 3987's letters beyond ASCII. Those for private use may stand only in the query.
 _PLANES = "".join(f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14))
@@ -86,16 +87,18 @@ def _jsonschema() -> Any:
 
 @cache
 def _formats() -> Any:
-    formats = _jsonschema().FormatChecker(formats=())
-    formats.checkers.update(_jsonschema().Draft202012Validator.FORMAT_CHECKER.checkers)
+    formats, stock = _jsonschema().FormatChecker(formats=()), _jsonschema().Draft202012Validator.FORMAT_CHECKER
+    formats.checkers.update(stock.checkers)
     own = {
         "email": _EMAIL.fullmatch,  # The library only looks for an "@".
-        "iri": lambda text: formats.conforms(_as_uri(text), "uri"),
-        "iri-reference": lambda text: formats.conforms(_as_uri(text), "uri-reference"),
-        "regex": lambda text: len(text) <= MAX_REGEX_CHARACTERS and re.compile(text),  # Compiling cannot be stopped.
+        "iri": lambda text: stock.conforms(_as_uri(text), "uri"),
+        "iri-reference": lambda text: stock.conforms(_as_uri(text), "uri-reference"),
+        "duration": lambda text: stock.conforms(text, "duration"),  # The library lets an overflow through.
+        "regex": lambda text: len(text) <= MAX_PARSED_CHARACTERS and stock.conforms(text, "regex"),
+        "uri-template": lambda text: len(text) <= MAX_PARSED_CHARACTERS and stock.conforms(text, "uri-template"),
     }
     for name, check in own.items():
-        checks = formats.checks(name, raises=(re.error, OverflowError, RecursionError))
+        checks = formats.checks(name, raises=(ArithmeticError, RecursionError))
         checks(lambda value, check=check: not isinstance(value, str) or check(value))
     return formats
 

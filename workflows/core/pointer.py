@@ -5,13 +5,15 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
 
 def join(parts: Iterable[str | int]) -> str:
-    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+    return "".join(child("", part) for part in parts)
 
 
 def child(pointer: str, part: str | int) -> str:
-    return pointer + join([part])
+    return pointer + "/" + str(part).replace("~", "~0").replace("/", "~1")
 
 
 def parent(pointer: str) -> str:
@@ -72,7 +74,7 @@ def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
 
 def to_json(data: Any) -> str:
     """JSON as models write it: one line, a space after each separator, Chinese as it stands."""
-    return json.dumps(data, ensure_ascii=False)
+    return _ENCODER.encode(data)
 
 
 def field_of(place: str) -> str:

@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import sqlite3
+import time
 
 import pandas as pd
 import psutil
@@ -73,6 +74,13 @@ def test_misuse_stops_the_batch():
     with pytest.raises(UsageError, match="wrong key"):
         extract_many(orders(500), Order, llm=clerk.llm, concurrency=4)
     assert len(clerk.asked) < 20
+
+
+def test_misuse_stops_a_slow_input_before_the_window_fills():
+    clerk = Clerk({"X0": UsageError("wrong key")})
+    with pytest.raises(UsageError, match="wrong key"):
+        extract_many((time.sleep(0.02) or text for text in orders(200)), Order, llm=clerk.llm, concurrency=500)
+    assert len(clerk.asked) < 200
 
 
 @pytest.mark.parametrize("texts", ["one text", {"a": "b"}, 7, pd.DataFrame({"body": ["a"]})])

@@ -22,12 +22,21 @@ class TaskPool:
     def __init__(self, size: int) -> None:
         self._size, self._tasks = size, set[asyncio.Future[None]]()
 
+    def add(self, work: Callable[[], Awaitable[None]]) -> None:
+        """For a caller who knows that there is room."""
+        self._tasks.add(asyncio.ensure_future(work()))
+
     async def start(self, work: Callable[[], Awaitable[None]]) -> None:
         """Returns when there is room for another."""
-        self._tasks.add(asyncio.ensure_future(work()))
+        self.add(work)
+        await self.room()
+
+    async def room(self) -> int:
+        """Wait until tasks may be added, and return how many."""
         await asyncio.sleep(0)
         if len(self._tasks) >= self._size or any(task.done() for task in self._tasks):
             await self.wait()
+        return self._size - len(self._tasks)
 
     async def wait(self) -> bool:
         """Wait for a task to end. False if there was none."""
@@ -79,16 +88,18 @@ class BatchRunner:
         on_done: Callable[[], object],
     ) -> None:
         self._work, self._checkpoint, self._on_done = work, checkpoint, on_done
-        self._pool, self._count = TaskPool(size), 0
+        self._pool, self._count, self._has_failed = TaskPool(size), 0, False
 
     def run(self, items: Iterable[Item]) -> Generator[None, None, None]:
         """From blocking code; yields whenever rows may have ended. `items` is read in the caller's own thread."""
-        if run_sync(_loop()) is not run_sync(_loop()):
+        if (loop := run_sync(_loop())) is not run_sync(_loop()):
             raise UsageError("extract_many cannot block a step that is itself being waited for. Await aextract_many.")
         try:
+            room = run_sync(self._pool.room())
             for item in items:
                 if work := self._work_for(item):
-                    run_sync(self._pool.start(work))
+                    loop.call_soon_threadsafe(self._pool.add, work)  # Waiting for the loop would slow a quick row.
+                    room = run_sync(self._pool.room()) if room == 1 or self._has_failed else room - 1
                 yield
             while run_sync(self._pool.wait()):
                 yield
@@ -111,8 +122,12 @@ class BatchRunner:
             raise self._checkpoint.changed(f"input (row {row + 1} differs)")
 
         async def work() -> None:
-            record, final = await self._work(item)
-            self._checkpoint.add(row, digest, record, final=final)
+            try:
+                record, final = await self._work(item)
+                self._checkpoint.add(row, digest, record, final=final)
+            except Exception:
+                self._has_failed = True
+                raise
             self._on_done()
 
         return None if self._checkpoint.is_done(row) else work

@@ -82,6 +82,8 @@ def build_result(
 
 def _origins(leaves: dict[str, Any], given: dict[str, Any]) -> dict[str, str]:
     """The reply's leaf that each leaf of the result came from. Validators and aliases may move or tidy one."""
+    if leaves == given:
+        return {place: place for place in leaves}
     by_value = {(pointer.field_of(place), pointer.to_json(given[place])): place for place in reversed(given)}
     renamed = {pointer.to_json(given[place]): place for place in reversed(given) if place not in leaves}
     tidied = {(pointer.field_of(at), _letters(given[at])): at for at in reversed(given) if isinstance(given[at], str)}

@@ -15,6 +15,7 @@ from workflows.cli.shared import flags
 from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.recording import add_recording_flags, recorded
 from workflows.core.errors import UsageError
+from workflows.runs.settings import wants_telemetry
 
 _EXAMPLES = """examples:
   python -m workflows.extract "我目前在四川省成都市读大学，我的家乡在湖南省岳阳市。"
@@ -67,10 +68,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if schema is None and not inputs.are_texts:
             raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
         schema = ExtractedLocations if schema is None else schema
-        workflow = recorded(StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args)), args)
+        workflow = StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args))
         if inputs.is_single and not (args.jsonl or args.out):
-            return run_one(workflow, inputs, args)
-        return run_many(workflow, schema, inputs, args)
+            return run_one(recorded(workflow, args), inputs, args)
+        is_unread = args.no_record and not wants_telemetry()  # A batch's report is not drawn from its runs.
+        return run_many(workflow if is_unread else recorded(workflow, args), schema, inputs, args)
 
 
 def _is_piped_in() -> bool:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
-from workflows.engine.adapter import MANIFEST, adapter_in
+from workflows.engine.adapter import adapter_in
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
-from workflows.llm.resolution import config_for_weights, folder_of, modified_at, resolve, settings_stamp
+from workflows.llm.resolution import config_for_weights, resolve, stamp_of
 
 if TYPE_CHECKING:
     from llama_index.core.llms import LLM
@@ -106,7 +106,7 @@ class DeferredBackend:
 
 def named_backend(name: str) -> DeferredBackend:
     """The same backend for the same name, until the user's models.yaml changes or an adapter is trained again."""
-    return _named_backend(name, (settings_stamp(), modified_at(folder_of(name) / MANIFEST)))
+    return _named_backend(name, stamp_of(name))
 
 
 @lru_cache(maxsize=64)

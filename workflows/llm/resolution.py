@@ -8,6 +8,7 @@ from pathlib import Path
 
 from workflows.core import settings
 from workflows.core.errors import ModelLoadError
+from workflows.engine.adapter import MANIFEST
 from workflows.engine.config import Catalog, ModelConfig, load_catalog
 
 log = logging.getLogger(__name__)
@@ -18,15 +19,21 @@ _chosen: dict[str, str] = {}
 
 def folder_of(name: str) -> Path:
     """Where the model's files are, if it is in a folder. Nothing is fetched, so `auto` counts as its first choice."""
-    return _folder_of(name, settings_stamp())
+    return _folder_of(name, _settings_stamp())
 
 
-def settings_stamp() -> object:
+def stamp_of(name: str) -> object:
+    """It changes when the user's models.yaml does, or an adapter is trained again."""
+    stamp = _settings_stamp()
+    return stamp, _modified_at(_folder_of(name, stamp) / MANIFEST)
+
+
+def _settings_stamp() -> object:
     own = settings.models_file()
-    return own, modified_at(own), os.getcwd()  # noqa: PTH109
+    return own, _modified_at(own), os.getcwd()  # noqa: PTH109
 
 
-def modified_at(file: str | Path) -> int | None:
+def _modified_at(file: str | Path) -> int | None:
     return os.stat(file).st_mtime_ns if os.path.isfile(file) else None  # noqa: PTH113, PTH116 (Path's raise on odd names)
 
 

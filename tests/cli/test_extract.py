@@ -23,7 +23,8 @@ from workflows.documents import ocr
 from workflows.documents.tables import read_rows
 from workflows.extract.batch import inputs, output
 from workflows.review import Reviewer
-from workflows.runs import open_store
+from workflows.runs import load_run, open_store
+from workflows.runs.errors import NotFoundError
 
 ROOT = Path(__file__).resolve().parents[2]
 JOB = ["--fields", "code:verbatim", "--model", "clerk"]
@@ -196,6 +197,13 @@ def test_flow_draws_the_run_whatever_its_end(tenon, tenon_home, text, flags):
     assert "validate_json" in Path("run.html").read_text()
     open_store().flush()
     assert (tenon_home / "tenon.db").exists() == (not flags)
+
+
+def test_a_batch_that_is_not_recorded_keeps_no_runs(tenon):
+    code, records, _ = tenon(table(), *JOB, "--no-record")
+    assert (code, len(records)) == (0, 3)
+    with pytest.raises(NotFoundError):
+        load_run(records[0]["run_id"])
 
 
 def test_tables_out_keep_the_inputs_columns_and_no_formula(tenon):

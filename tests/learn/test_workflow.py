@@ -132,10 +132,10 @@ def test_the_real_model_learns_labels_that_it_could_not_guess(small_model, out):
 def test_one_copy_of_the_model_is_held_at_a_time(base, out, tmp_path, monkeypatch):
     copies, held, read = [], [], loading.read_weights
 
-    def watched(config):
+    def watched(config, **options):
         held.append(sum(one() is not None for one in copies))
-        model, tokenizer = read(config)
-        copies.append(weakref.ref(model.get_input_embeddings()))
+        model, tokenizer = read(config, **options)
+        copies.append(weakref.ref(model.base_model.embed_tokens))
         return model, tokenizer
 
     monkeypatch.setattr(loading, "read_weights", watched)

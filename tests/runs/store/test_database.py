@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sqlite3
@@ -187,3 +188,11 @@ def test_the_turns_in_a_store_of_format_1_get_their_statuses_and_links(tmp_path)
     with open_store(tmp_path / "tenon.db").database.reading() as connection:
         bodies = dict(connection.execute(select(tables.runs.c.id, tables.runs.c.body)).all())
     assert (bodies["a"]["resumed_as"], bodies["a2"]["resumed_from"]) == ("a2", "a")
+
+
+def test_a_store_that_is_opened_again_sees_what_still_waits(tmp_path):
+    store = open_store(tmp_path / "t.db")
+    store.runs.save_later(RunRecord(id="waits", workflow="Flow"))
+    del store
+    gc.collect()
+    assert open_store(tmp_path / "t.db").runs.load("waits").workflow == "Flow"

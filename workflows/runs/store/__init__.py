@@ -32,7 +32,7 @@ class Store:
 
     def __init__(self, url: URL) -> None:
         self.database = Database(url)
-        self._writer = Writer(self.database)
+        self._writer = Writer(self.database, self)
         self.runs = Traces(self.database, self._writer)
         self.cache = Cache(self.database, self._writer)
         self.review = ReviewQueue(self.database)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Hashable
 from itertools import islice
 from typing import Any, NamedTuple
@@ -29,8 +30,8 @@ class PendingWrite(NamedTuple):
 
 
 class Writer:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, store: object) -> None:
+        self._database, self._store = database, weakref.ref(store)
         self._warned: dict[str, float] = {}
         self._start()
 
@@ -54,9 +55,9 @@ class Writer:
             self._has_thread = True
         try:
             # Not a daemon, so that the process waits for it; it ends when it has nothing to write.
-            threading.Thread(target=self._work, name="tenon-store", daemon=False).start()
+            threading.Thread(target=self._work, args=[self._store()], name="tenon-store", daemon=False).start()
         except RuntimeError:  # The interpreter is shutting down.
-            self._work()
+            self._work(None)
 
     def waiting(self, key: Hashable) -> PendingWrite | None:
         return self._jobs.get(key)
@@ -98,7 +99,8 @@ class Writer:
                 for job in jobs:  # One that cannot be written must not take the others with it.
                     self._write([job])
 
-    def _work(self) -> None:
+    def _work(self, _store: object) -> None:
+        """It holds the store, so that whoever opens it again gets the same one, and sees what still waits."""
         failures = 0
         while True:
             time.sleep(_GATHER_SECONDS)

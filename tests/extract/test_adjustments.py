@@ -7,8 +7,6 @@ from workflows.core.scores import confidence_samples
 from workflows.extract import Adjustment, FieldError, GenerationCompleteEvent, StructuredOutputWorkflow, extract
 from workflows.schemas import Verbatim
 
-ALL = ("drop_echoes", "drop_repeated_records")
-
 
 class Trip(BaseModel):
     city: Verbatim | None
@@ -52,7 +50,9 @@ def test_an_adjustment_is_still_recorded_after_a_retry_of_another_field():
             raise FieldError("/start", "is wrong")
 
     second = scored({"city": "Lyon", "country": None, "start": "Nice", "stops": ["Nice"]})
-    result = extract("From Lyon to Nice", Trip, llm=constrained([ECHOING, second], *ALL), validators=[from_nice])
+    result = extract(
+        "From Lyon to Nice", Trip, llm=constrained([ECHOING, second], "drop_echoes"), validators=[from_nice]
+    )
     assert [one.pointer for one in result.adjustments] == ["/country", "/stops"]
     assert result.confidence["/country"] == 0.1875
 
@@ -82,18 +82,8 @@ MINUTES = {"date": None, "attendees": ["Ann", "Bob"], "decisions": []}
     ],
 )
 def test_right_answers_survive_every_adjustment(text, schema, value, doubts):
-    result = extract(text, schema, llm=constrained([scored(value, **doubts)], *ALL))
+    result = extract(text, schema, llm=constrained([scored(value, **doubts)], "drop_echoes"))
     assert (result.value, result.adjustments) == (value, [])
-
-
-def test_a_record_that_is_empty_or_only_reuses_words_is_dropped():
-    first, second = {"province": "四川", "city": "成都"}, {"province": "四川", "city": "绵阳"}
-    spent = [{"province": "四川", "city": None}, {"province": None, "city": None}]
-    result = extract("四川的成都和绵阳", llm=constrained([scored({"regions": [first, second, *spent]})], *ALL))
-    assert result.value.model_dump() == {"regions": [first, second]}
-    assert [(one.pointer, one.old) for one in result.adjustments] == [("/regions", one) for one in spent]
-    twice = scored({"regions": [first, first]})
-    assert str(extract("四川成都，又是四川成都", llm=constrained([twice], "drop_repeated_records"))) == twice.text
 
 
 def test_auroc_counts_wrong_nulls_and_missing_items():

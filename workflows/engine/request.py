@@ -42,7 +42,7 @@ class ToolSpec(BaseModel):
         return {"type": "function", "function": self.model_dump()}
 
 
-AdjustmentName = Literal["drop_echoes", "drop_repeated_records", "correct_prior", "close_lists", "follow_tagger"]
+AdjustmentName = Literal["drop_echoes", "correct_prior", "close_lists", "follow_tagger"]
 """The rules that can make a result differ from what the model chose. See docs/extract.md."""
 
 

@@ -1,10 +1,10 @@
-"""The adjustments that take something out of a whole reply. Each is on only for a model that it was measured to help.
+"""The adjustment `drop_echoes`, which takes quotes out of a whole reply. It is on only where it was measured to help.
 
 A small model fills the fields that the text says nothing about with another field's words.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,40 +32,14 @@ def adjust(
     shape: Shape[Any], data: Any, scores: dict[str, Evidence], source: Source, rules: Collection[str]
 ) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
     """The data without what `rules` drop, the evidence for its leaves, and a record of each change."""
+    if "drop_echoes" not in rules:
+        return data, scores, []
     quotes = [(one.pointer, str(one.written)) for one in shape.quotes(data) if one.pointer in scores]
     likely = {place: sure for place, _ in quotes if (sure := scores[place].confidence) is not None}
     ranked = sorted(((likely[at], at, words) for at, words in quotes if at in likely), key=lambda one: -one[0])
-    dropped: dict[str, str] = {}
-    for name, rule in _RULES.items():
-        if name in rules:
-            left = [one for one in ranked if not pointer.within_any(one[1], dropped)]
-            dropped |= dict.fromkeys(rule(_Reply(shape, data, source, left)), name)
-    scores = _discounted(quotes, scores, source, dropped) if "drop_echoes" in rules else scores
+    dropped = set(_echoes(_Reply(shape, data, source, ranked)))
+    scores = _discounted(quotes, scores, source, dropped)
     return _without(data, scores, dropped) if dropped else (data, scores, [])
-
-
-def _repeated_records(reply: _Reply) -> Iterator[str]:
-    """A list's object that quotes nothing, or whose every quote an earlier object has used up."""
-    records: dict[str, list[tuple[str, str]]] = {}
-    for place, leaf in pointer.leaves(reply.data):
-        record = pointer.parent(place)
-        if record and isinstance(pointer.get(reply.data, pointer.parent(record)), list):
-            is_quote = leaf is None or any(reply.shape.quotes(leaf, place))
-            words = [(pointer.field_of(place), str(leaf))] if leaf is not None else []
-            records[record] = records.get(record, []) + (words if is_quote else [(place, "")])
-    used: dict[tuple[str, str, str], int] = defaultdict(int)
-    for record, quotes in records.items():
-        keys = [(pointer.parent(record), name, words) for name, words in quotes]
-        is_spent = all(key[2] and used[key] for key in keys)
-        if (
-            is_spent
-            and _is_optional(reply, record)
-            and not all(used[key] < len(reply.source.find(key[2])) for key in keys or [("", "", "")])
-        ):
-            yield record
-        else:
-            for key in keys:
-                used[key] += 1
 
 
 def _echoes(reply: _Reply) -> Iterator[str]:
@@ -90,12 +64,6 @@ def _takes(other: Range, own: Range, text: str) -> bool:
     ):
         return False
     return 2 * (min(own[1], other[1]) - max(own[0], other[0])) >= own[1] - own[0]
-
-
-_RULES: dict[str, Callable[[_Reply], Iterator[str]]] = {
-    "drop_echoes": _echoes,
-    "drop_repeated_records": _repeated_records,
-}
 
 
 def _discounted(
@@ -124,7 +92,7 @@ def _is_optional(reply: _Reply, place: str) -> bool:
 
 
 def _without(
-    data: Any, scores: Mapping[str, Evidence], dropped: Mapping[str, str]
+    data: Any, scores: Mapping[str, Evidence], dropped: Collection[str]
 ) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
     """Dropped fields become null and dropped items go. A gap is doubtful, whether its quote was likely or not."""
     evidence, adjustments = {}, []
@@ -132,7 +100,7 @@ def _without(
     def note(old: str, value: Any, place: str) -> float | None:
         known = (scores[at].confidence for at, _ in pointer.leaves(value, old) if at in scores)
         confidence = min((one for one in known if one is not None), default=None)
-        adjustments.append(Adjustment(pointer=place, rule=dropped[old], old=value, old_confidence=confidence))
+        adjustments.append(Adjustment(pointer=place, rule="drop_echoes", old=value, old_confidence=confidence))
         return confidence and round(confidence * (1 - confidence), 6)
 
     def rebuilt(value: Any, old: str, new: str) -> Any:

@@ -89,10 +89,6 @@ const WORDS = {
     "Tenon removed a value, because another field has the same words.",
     "Tenon 删除了一个值，因为另一个字段已使用相同的文字。",
   ],
-  adjustment_drop_repeated_records: [
-    "Tenon removed an item that was empty or repeated an earlier one.",
-    "Tenon 删除了一个空的或与前面重复的条目。",
-  ],
   adjustment_correct_prior: [
     "Tenon chose another option, because the model favours its own whatever the text says.",
     "Tenon 改选了另一个选项，因为无论原文如何，模型都偏向它所选的那个。",

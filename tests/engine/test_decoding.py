@@ -14,12 +14,8 @@ from workflows.engine.decoding.enum_scoring import _leaders, _Option
 from workflows.engine.decoding.prior_correction import _bonuses
 from workflows.engine.decoding.repetition import ListCloser
 from workflows.engine.decoding.sequence import Sequence
-from workflows.engine.engine import Engine
 from workflows.engine.grammar.values import value_grammar
-from workflows.engine.instances import LoadedModel, from_transformers
-from workflows.engine.model import linear
-from workflows.engine.model.architectures import FusedNetwork
-from workflows.engine.paged_runner import PagedRunner
+from workflows.engine.instances import from_transformers
 from workflows.llm.backend import Delta, Message, Request, complete
 from workflows.shape.kinds import shape_of
 
@@ -161,30 +157,6 @@ def test_the_cost_model_finds_how_many_tokens_are_free():
     for tokens in [2, 3, 2, 200, 220, 210]:
         cost_model.record(tokens, 0.05 + tokens * 0.001)
     assert cost_model.free_tokens == pytest.approx(50, abs=1)
-
-
-x86 = pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="int8 needs an x86 CPU")
-
-
-@x86
-def test_int8_survives_outlying_inputs():
-    torch.manual_seed(0)
-    weight, bias, states = torch.randn(40, 192), torch.randn(40), torch.randn(5, 192)
-    states[:, 7] *= 300
-    weight[:, 7] /= 300
-    exact = linear.unpacked(weight, bias)(states)
-    assert (linear.Int8(weight, bias)(states) - exact).norm() < 0.35 * exact.norm()
-    usual = torch.randn(5, 192)
-    exact = linear.unpacked(weight, bias)(usual)
-    assert (linear.Int8(weight, bias)(usual) - exact).norm() < 0.03 * exact.norm()
-
-
-@x86
-async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
-    runner = PagedRunner(FusedNetwork(copy.deepcopy(qwen), int8=True), 4096)
-    backend = LoadedModel(Engine(runner), from_transformers(qwen, tokenizer).tokenizer, 2048).backend(TINY)
-    for text in TEXTS:
-        SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
 
 
 async def test_a_kept_value_may_spell_a_special_token(start):

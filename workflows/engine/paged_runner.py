@@ -10,8 +10,9 @@ from torch import Tensor
 
 from workflows.engine.cost_model import CostModel
 from workflows.engine.model.architectures import Network
-from workflows.engine.model.attention import GroupedAttention, Index, KVCache, Segment, new_pages
+from workflows.engine.model.attention import GroupedAttention, KVCache
 from workflows.engine.model.logprobs import logprobs_of, upload
+from workflows.engine.model.page_tables import AttentionCosts, Index, Segment, new_pages
 from workflows.engine.prefix_cache import ROOT, PrefixCache
 from workflows.engine.query import Logprobs, Probe, Prompt, Query
 
@@ -19,6 +20,8 @@ Answers = list[list[Logprobs]]
 
 _LOGITS_AT_ONCE = {"cpu": 2**23}
 _LOGITS_ON_A_GPU = 2**27
+_ATTENTION_ON_A_CPU = AttentionCosts(group=50, call=400)
+_ATTENTION_ON_A_GPU = AttentionCosts(group=2_000_000, call=0)
 
 
 class Runner(Protocol):
@@ -142,8 +145,8 @@ class PagedRunner:
     def _compute(self, tokens: list[int], positions: Index, segments: list[Segment]) -> Tensor:
         device = self.network.device
         share = self._on_cpu and not getattr(self.network.config, "sliding_window", None)
-        call_cost = 1_000 if self._on_cpu else 2_000_000
-        attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, call_cost, share)
+        costs = _ATTENTION_ON_A_CPU if self._on_cpu else _ATTENTION_ON_A_GPU
+        attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, costs, share)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
     def _rows(self, probes: list[tuple[int, Probe]]) -> list[Logprobs]:

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,9 @@ import psutil
 from speed.contender import MAX_TOKENS, Contender, first_json
 from speed.work import Task, plain
 from workflows.engine.config import load_catalog
+
+_FAMILIES = {"llama": ("llama", "smollm"), "qwen2": ("qwen2", "qwen2"), "granitemoehybrid": ("granite", "dbrx")}
+"""By `model_type`: llama.cpp's names for the architecture, and for how the tokenizer splits text."""
 
 
 class LlamaCpp(Contender):
@@ -83,7 +87,7 @@ class LlamaCpp(Contender):
 
 
 def write_gguf(source: str, file: Path, precision: str) -> None:
-    """For the Llama and Qwen2 architectures, with SmolLM's or Qwen's tokenizer."""
+    """For SmolLM2, Qwen2.5 and the dense models of Granite 4."""
     import gguf
     from safetensors.torch import load_file
     from transformers import AutoConfig, AutoTokenizer
@@ -92,8 +96,8 @@ def write_gguf(source: str, file: Path, precision: str) -> None:
 
     folder = fetch(source)
     config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    is_llama = config.model_type == "llama"
-    writer = gguf.GGUFWriter(file, config.model_type)
+    family, splitting = _FAMILIES[config.model_type]
+    writer = gguf.GGUFWriter(file, family)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_block_count(config.num_hidden_layers)
@@ -102,12 +106,17 @@ def write_gguf(source: str, file: Path, precision: str) -> None:
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    if family == "granite":
+        writer.add_attention_scale(config.attention_multiplier)
+        writer.add_embedding_scale(config.embedding_multiplier)
+        writer.add_residual_scale(config.residual_multiplier)
+        writer.add_logit_scale(config.logits_scaling)
 
     tokens = [one or f"[PAD{at}]" for at, one in enumerate(tokenizer.convert_ids_to_tokens(range(config.vocab_size)))]
     added = tokenizer.get_added_vocab()
     merges = json.loads((folder / "tokenizer.json").read_bytes())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm" if is_llama else "qwen2")
+    writer.add_tokenizer_pre(splitting)
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if one in added else gguf.TokenType.NORMAL for one in tokens])
     writer.add_token_merges([one if isinstance(one, str) else " ".join(one) for one in merges])
@@ -115,11 +124,13 @@ def write_gguf(source: str, file: Path, precision: str) -> None:
     writer.add_add_bos_token(False)
     writer.add_chat_template(tokenizer.chat_template)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.model_type.upper()], config.num_hidden_layers)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config.num_hidden_layers)
     size = config.hidden_size // config.num_attention_heads
     for shard in sorted(folder.glob("*.safetensors")):
-        for name, tensor in load_file(shard).items():
-            if is_llama and name.endswith(("q_proj.weight", "k_proj.weight")):  # Its rotary pairs are neighbours.
+        for name, tensor in _as_in_llama(load_file(shard)):
+            if family != "qwen2" and name.endswith(
+                ("q_proj.weight", "k_proj.weight")
+            ):  # Its rotary pairs are neighbours.
                 tensor = tensor.unflatten(0, (-1, 2, size // 2)).transpose(1, 2).flatten(0, 2)
             kind = gguf.GGMLQuantizationType[precision if tensor.ndim == 2 else "F32"]
             data = gguf.quantize(tensor.float().numpy(), kind)
@@ -128,3 +139,12 @@ def write_gguf(source: str, file: Path, precision: str) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def _as_in_llama(weights: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, tensor in weights.items():
+        if "shared_mlp.input_linear" in name:
+            names = (name.replace("shared_mlp.input_linear", f"mlp.{part}_proj") for part in ("gate", "up"))
+            yield from zip(names, tensor.chunk(2), strict=True)
+        else:
+            yield name.replace("shared_mlp.output_linear", "mlp.down_proj"), tensor

@@ -1,20 +1,29 @@
 """Attention over pages, for a flat sequence that holds the new tokens of many requests."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.attention import SDPBackend
 from torch.nn.functional import scaled_dot_product_attention
 
-Index = NDArray[np.int64]
+from workflows.engine.model.linear import OPERATOR_ERRORS
+from workflows.engine.model.page_tables import (
+    AttentionCosts,
+    Group,
+    Index,
+    Segment,
+    batches,
+    common_start,
+    distances,
+    new_pages,
+)
 
 # On H100-class cards torch prefers cuDNN, which plans again for every new shape. Ours change with every pass.
 SDPA_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH, SDPBackend.OVERRIDEABLE]
-_MIN_SHARED_PAGES = 128
 
 
 class Attention(Protocol):
@@ -25,18 +34,6 @@ class Attention(Protocol):
     ) -> Tensor:
         """Store the new keys and values, and attend. Every tensor is (token, head, size)."""
         ...
-
-
-@dataclass
-class Segment:
-    """A page table whose last `new` pages are computed in this pass."""
-
-    pages: Index
-    new: int
-
-
-def new_pages(segments: list[Segment]) -> Index:
-    return np.concatenate([one.pages[-one.new :] for one in segments])
 
 
 class KVCache:
@@ -55,32 +52,47 @@ class KVCache:
         return keys.index_copy_(1, pages, key.transpose(0, 1)), values.index_copy_(1, pages, value.transpose(0, 1))
 
 
-class _Group:
-    """Neighbouring segments that attend in one call, so that the pages they share are read once."""
+class _Call:
+    """Groups that attend side by side, each padded to the most tokens and pages among them."""
 
-    def __init__(self, start: int, members: list[Segment], pages: Index, depth: Index) -> None:
-        self.pages = torch.from_numpy(pages)
-        self.distance = torch.from_numpy(np.concatenate([distances(one, pages, depth) for one in members]))
-        self.start, self.end = start, start + len(self.distance)
+    def __init__(self, groups: list[Group], depth: Index) -> None:
+        self.size = len(groups), max(one.tokens for one in groups), max(len(one.pages) for one in groups)
+        # Padding repeats a real token or page: a page that was never written may hold anything, even NaN.
+        rows = np.minimum(np.arange(self.size[1]), [[one.tokens - 1] for one in groups])
+        pages, distance = np.empty(self.size[::2], np.int64), np.full(self.size, -1, np.int32)
+        for index, one in enumerate(groups):
+            pages[index], pages[index, : len(one.pages)] = one.pages[0], one.pages
+            own = np.concatenate([distances(member, one.pages, depth) for member in one.members])
+            distance[index, :, : len(one.pages)] = own[rows[index]]
+        self.tokens = (rows + np.array([[one.start] for one in groups])).ravel()
+        self.pages, self._distance = torch.from_numpy(pages.ravel()), torch.from_numpy(distance).flatten(0, 1)
         self._masks: dict[tuple[torch.device, int | None], Tensor] = {}
 
-    def mask(self, like: Tensor, repeats: int, window: int | None) -> Tensor:
-        if (like.device, window) not in self._masks:
-            self._masks[like.device, window] = mask_of(self.distance.to(like.device), like.dtype, repeats, window)
-        return self._masks[like.device, window]
+    def arguments(self, query: Tensor, keys: Tensor, values: Tensor, window: int | None) -> tuple[Tensor, ...]:
+        """The query, keys, values and mask, as (group, head, row, size). `query` is (head, token, repeat, size)."""
+        if (kind := (query.device, window)) not in self._masks:
+            mask = mask_of(self._distance.to(query.device), query.dtype, query.shape[2], window)
+            self._masks[kind] = mask.reshape(self.size[0], 1, -1, self.size[2])
+            self.pages = self.pages.to(query.device)
+        heads = (query, keys.index_select(1, self.pages), values.index_select(1, self.pages))
+        sizes = len(query), self.size[0], -1, query.shape[-1]
+        return *(one.view(sizes).transpose(0, 1) for one in heads), self._masks[kind]
 
 
 class GroupedAttention:
-    """A masked call for each group of requests. On the CPU, a start that all share is attended to once, apart."""
+    """A few masked calls for all the requests. With `share`, a start that all share is attended to once, apart."""
 
-    def __init__(self, segments: list[Segment], depth: Index, kv_cache: KVCache, call_cost: int, share: bool) -> None:
+    def __init__(
+        self, segments: list[Segment], depth: Index, kv_cache: KVCache, costs: AttentionCosts, share: bool
+    ) -> None:
         self.kv_cache = kv_cache
-        self.written = torch.from_numpy(new_pages(segments))
-        shared = _common_start(segments) if share else 0
+        shared = common_start(segments) if share and _has_totals() else 0
         self.shared: slice | Tensor | None = _as_slice(segments[0].pages[:shared]) if shared else None
-        self.groups: list[_Group] = []
-        for members, pages in _cluster([Segment(one.pages[shared:], one.new) for one in segments], call_cost):
-            self.groups.append(_Group(self.groups[-1].end if self.groups else 0, members, pages, depth))
+        own = [Segment(one.pages[shared:], one.new) for one in segments]
+        self.calls = [_Call(groups, depth) for groups in batches(own, costs)]
+        padded = np.concatenate([call.tokens for call in self.calls])
+        self.written = torch.from_numpy(new_pages(segments))
+        self.padding, self.unpadding = map(torch.from_numpy, (padded, np.unique(padded, return_index=True)[1]))
 
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
@@ -88,51 +100,51 @@ class GroupedAttention:
         self._move_to(key.device)
         keys, values = self.kv_cache.write(layer, self.written, key, value)
         repeats = query.shape[1] // key.shape[1]
-        query = stacked(query, repeats)
-        calls = (
-            (
-                query[:, :, group.start * repeats : group.end * repeats],
-                keys.index_select(1, group.pages)[None],
-                values.index_select(1, group.pages)[None],
-                group.mask(query, repeats, window),
-            )
-            for group in self.groups
-        )
+        query = torch.unflatten(query, 1, (-1, repeats)).transpose(0, 1).contiguous()
+        parts = query.index_select(1, self.padding).split_with_sizes([len(call.tokens) for call in self.calls], 1)
+        calls = (call.arguments(part, keys, values, window) for call, part in zip(self.calls, parts, strict=True))
         if self.shared is None:
-            parts = [scaled_dot_product_attention(*call, scale=scale) for call in calls]
-            return unstacked(torch.cat(parts, 2), repeats)
-        # This form of the kernel also gives each softmax's total, by which the two parts are weighed.
-        attend = torch._scaled_dot_product_flash_attention_for_cpu
-        own, totals = zip(*(attend(*call[:3], attn_mask=call[3], scale=scale) for call in calls), strict=True)
-        start, total = attend(query, _gather(keys, self.shared), _gather(values, self.shared), scale=scale)
-        weight = (torch.cat(totals, 2) - total).sigmoid_().to(start.dtype)
-        return unstacked(start.lerp_(torch.cat(own, 2), weight[..., None]), repeats)
+            attended = self._unpadded([scaled_dot_product_attention(*call, scale=scale) for call in calls], repeats)
+            return attended.transpose(0, 1).flatten(1, 2)
+        own, totals = zip(*(_with_totals(*call, scale=scale) for call in calls), strict=True)
+        start, total = _with_totals(
+            query.flatten(1, 2)[None], _gather(keys, self.shared), _gather(values, self.shared), scale=scale
+        )
+        weight = (self._unpadded(totals, repeats) - total.view(*query.shape[:3], 1)).sigmoid_().to(start.dtype)
+        return start.view(query.shape).lerp_(self._unpadded(own, repeats), weight).transpose(0, 1).flatten(1, 2)
+
+    def _unpadded(self, outputs: Sequence[Tensor], repeats: int) -> Tensor:
+        """The calls' outputs as (head, token, repeat, size), in the order of the pass."""
+        parts = [one.transpose(0, 1).reshape(one.shape[1], -1, repeats, one.shape[3]) for one in outputs]
+        return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).index_select(1, self.unpadding)
 
     def _move_to(self, device: torch.device) -> None:
         if self.written.device != device:
-            self.written = self.written.to(device)
-            for group in self.groups:
-                group.pages = group.pages.to(device)
+            self.written, self.padding, self.unpadding = (
+                one.to(device) for one in (self.written, self.padding, self.unpadding)
+            )
+
+
+def _with_totals(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, *, scale: float
+) -> tuple[Tensor, Tensor]:
+    """Attention on a CPU, and the logarithm of each softmax's total, by which two parts of it are weighed."""
+    attended, totals = torch._scaled_dot_product_flash_attention_for_cpu(
+        query, keys, values, attn_mask=mask, scale=scale
+    )
+    return attended, totals[..., None]
+
+
+@cache
+def _has_totals() -> bool:
+    try:
+        return _with_totals(*torch.zeros(3, 1, 1, 2, 8), scale=1.0)[1].shape == (1, 1, 2, 1)
+    except OPERATOR_ERRORS:
+        return False
 
 
 def _gather(stored: Tensor, pages: slice | Tensor) -> Tensor:
     return (stored[:, pages] if isinstance(pages, slice) else stored.index_select(1, pages))[None]
-
-
-def stacked(query: Tensor, repeats: int) -> Tensor:
-    """Heads that share keys become more queries of one head, so that the keys are not repeated."""
-    return torch.unflatten(query, 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)[None]
-
-
-def unstacked(attended: Tensor, repeats: int) -> Tensor:
-    return torch.unflatten(attended[0], 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)
-
-
-def distances(segment: Segment, pages: Index, depth: Index) -> NDArray[np.int32]:
-    """From each new token back to each of the sorted `pages`; negative where the token may not see it."""
-    positions = np.full(len(pages), np.iinfo(np.int32).max, np.int32)  # Others' pages count as lying in the future.
-    positions[np.searchsorted(pages, segment.pages)] = depth[segment.pages]
-    return depth[segment.pages[-segment.new :]].astype(np.int32)[:, None] - positions
 
 
 def mask_of(distance: Tensor, dtype: torch.dtype, repeats: int, window: int | None) -> Tensor:
@@ -141,33 +153,6 @@ def mask_of(distance: Tensor, dtype: torch.dtype, repeats: int, window: int | No
     return mask[:, None].expand(-1, repeats, -1).flatten(0, 1)
 
 
-def _common_start(segments: list[Segment]) -> int:
-    length = min(len(one.pages) - one.new for one in segments)
-    starts = np.stack([one.pages[:length] for one in segments])
-    length = int((starts == starts[0]).all(0).sum())  # Paths in a tree never meet again.
-    if len(segments) == 1:  # Alone, a request gains only where its pages lie in a row and need no copying.
-        length = int(np.argmin(np.append(starts[0] - np.arange(length) == starts[0, :1], False)))
-    return length if length >= _MIN_SHARED_PAGES else 0
-
-
 def _as_slice(pages: Index) -> slice | Tensor:
     low, high = int(pages.min()), int(pages.max()) + 1
     return slice(low, high) if high - low == len(pages) else torch.from_numpy(pages)
-
-
-def _cluster(segments: list[Segment], call_cost: int) -> list[tuple[list[Segment], Index]]:
-    """Join neighbours while one call over all their pages is cheaper than a call each."""
-
-    def cost(tokens: int, pages: Index) -> int:
-        return call_cost + len(pages) * (tokens + 10)  # Fetching a page costs as much as ten tokens attending to it.
-
-    clusters: list[tuple[list[Segment], Index]] = []
-    for segment in segments:
-        if clusters:
-            members, pages = clusters[-1]
-            tokens, both = sum(one.new for one in members), np.union1d(pages, segment.pages)
-            if cost(tokens + segment.new, both) <= cost(tokens, pages) + cost(segment.new, segment.pages):
-                clusters[-1] = [*members, segment], both
-                continue
-        clusters.append(([segment], np.sort(segment.pages)))
-    return clusters

@@ -11,17 +11,9 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from workflows.engine.model.architectures import Network
-from workflows.engine.model.attention import (
-    Index,
-    KVCache,
-    Segment,
-    distances,
-    mask_of,
-    new_pages,
-    stacked,
-    unstacked,
-)
+from workflows.engine.model.attention import KVCache, mask_of
 from workflows.engine.model.logprobs import upload
+from workflows.engine.model.page_tables import Index, Segment, distances, new_pages
 from workflows.engine.paged_runner import PagedRunner
 
 _GRAPH_TOKENS = (8, 32, 128)
@@ -94,8 +86,10 @@ class StaticPass:
         repeats = query.shape[1] // key.shape[1]
         if window not in self._masks:
             self._masks[window] = mask_of(self.distance, query.dtype, repeats, window)
-        attended = scaled_dot_product_attention(stacked(query, repeats), keys, values, self._masks[window], scale=scale)
-        return unstacked(attended, repeats)
+        attended = scaled_dot_product_attention(
+            _stacked(query, repeats), keys, values, self._masks[window], scale=scale
+        )
+        return _unstacked(attended, repeats)
 
 
 class CudaGraphs:
@@ -153,3 +147,12 @@ def missing_requirement(network: Network) -> str | None:
 
 def _bucket(needed: int, sizes: tuple[int, ...]) -> int:
     return next(size for size in sizes if size >= needed)
+
+
+def _stacked(query: Tensor, repeats: int) -> Tensor:
+    """Heads that share keys become more queries of one head, so that the keys are not repeated."""
+    return torch.unflatten(query, 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)[None]
+
+
+def _unstacked(attended: Tensor, repeats: int) -> Tensor:
+    return torch.unflatten(attended[0], 1, (-1, repeats)).transpose(0, 1).flatten(1, 2)

@@ -11,6 +11,7 @@ import torch
 
 from workflows.core.errors import ModelLoadError
 from workflows.engine.config import ModelConfig
+from workflows.engine.model.linear import cpu_has
 
 GB = 2**30
 DEFAULT_CPU_CACHE_GB = 2.0
@@ -102,8 +103,7 @@ def dtype_for(config: ModelConfig) -> torch.dtype:
     if device == "cuda" and config.quantization in ("awq", "gptq"):
         return torch.float16  # What their kernels compute in.
     if device == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        return torch.bfloat16 if native else torch.float32
+        return torch.bfloat16 if cpu_has("avx512_bf16") or cpu_has("amx_tile") else torch.float32
     emulated = device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.float16 if emulated else torch.bfloat16
 

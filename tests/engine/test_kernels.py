@@ -1,0 +1,88 @@
+"""The tuned arithmetic for CPUs, and what happens where torch lacks its private operators."""
+
+import asyncio
+import copy
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from tests.engine.test_decoding import SHAPE, extracting
+from tests.engine.test_equivalence import TEXTS, assert_same
+from tests.engine.tiny import TINY, asking, stock_reply
+from workflows.engine.engine import Engine
+from workflows.engine.instances import LoadedModel, from_transformers
+from workflows.engine.model import attention, int8, linear
+from workflows.engine.model.architectures import FusedNetwork
+from workflows.engine.model.page_tables import AttentionCosts, Segment, batches
+from workflows.engine.paged_runner import PagedRunner
+from workflows.llm.backend import complete
+
+x86 = pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="int8 needs an x86 CPU")
+
+
+@pytest.fixture
+def without(monkeypatch):
+    def without(*names):
+        for name in names:
+            if name.startswith("ops."):
+                monkeypatch.setattr(f"torch.{name}", None)
+            else:
+                monkeypatch.delattr(f"torch.{name}")
+
+    caches = (int8.int8_method, attention._has_totals)
+    for one in caches:
+        one.cache_clear()
+    yield without
+    for one in caches:
+        one.cache_clear()
+
+
+def in_int8(model, tokenizer):
+    runner = PagedRunner(FusedNetwork(copy.deepcopy(model), int8=True), 4096)
+    return LoadedModel(Engine(runner), from_transformers(model, tokenizer).tokenizer, 2048).backend(TINY)
+
+
+@x86
+@pytest.mark.parametrize(("missing", "kernel"), [("ops.onednn", int8.fbgemm), ("ops.quantized", int8.onednn)])
+def test_either_int8_kernel_survives_outlying_inputs(without, missing, kernel):
+    without(missing)
+    method = int8.int8_method()
+    assert method.kernel is kernel
+    torch.manual_seed(0)
+    weight, bias, states = torch.randn(40, 192), torch.randn(40), torch.randn(5, 192)
+    states[:, 7] *= 300
+    weight[:, 7] /= 300
+    for given, error in ((states, 0.35), (torch.randn(5, 192), 0.03)):
+        exact = linear.unpacked(weight, bias)(given)
+        assert (method(weight, bias)(given) - exact).norm() < error * exact.norm()
+
+
+@x86
+async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
+    backend = in_int8(qwen, tokenizer)
+    for text in ('the old "city" of 成都市', "Ada writes 12 tags", "a"):
+        SHAPE.validate(json.loads((await complete(backend, extracting(text))).text), text)
+
+
+async def test_without_any_private_operator_the_replies_are_exact(without, qwen, tokenizer):
+    without("ops.onednn", "ops.quantized", "ops.mkldnn", "_scaled_dot_product_flash_attention_for_cpu")
+    without("cpu._is_amx_tile_supported")
+    backend = in_int8(qwen, tokenizer)
+    for text, reply in zip(
+        TEXTS[2:], await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS[2:])), strict=True
+    ):
+        assert_same(reply, stock_reply(qwen, tokenizer, text))
+
+
+def test_a_batch_attends_in_a_few_calls():
+    segments = [Segment(np.arange(100 * at, 100 * at + 50 + at), 1 + at % 2 * 5) for at in range(32)]
+    calls = batches(segments, AttentionCosts(group=50, call=400))
+    assert len(calls) == 2
+    assert sum(group.tokens for call in calls for group in call) == sum(one.new for one in segments)
+
+
+def test_the_early_tokens_of_a_long_prompt_leave_the_later_pages_out():
+    calls = batches([Segment(np.arange(512), 512)], AttentionCosts(group=50, call=400))
+    assert sum(group.tokens * len(group.pages) for call in calls for group in call) < 0.7 * 512**2

@@ -9,6 +9,7 @@ from typing import Any
 from workflows.core.errors import TooLongError, UsageError
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.enum_scoring import EnumScorer, Scores
+from workflows.engine.decoding.field_groups import field_groups, in_groups
 from workflows.engine.decoding.hints import Hints
 from workflows.engine.decoding.json_prefix import PrefixStripper, json_prefix_for
 from workflows.engine.decoding.prior_correction import PriorCorrection, has_named_values
@@ -54,7 +55,21 @@ class LocalBackend:
         return self.model
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        decoder = await asyncio.to_thread(self._decoder, request)
+        # An adapter keeps the form of reply that it was trained on.
+        groups = [] if self.model.adapter else field_groups(request)
+        async with aclosing(
+            in_groups(groups, partial(self._write, request)) if groups else self._stream(request)
+        ) as items:
+            async for item in items:
+                yield item
+
+    async def _write(self, request: Request, keys: list[str]) -> Reply:
+        *_, reply = [item async for item in self._stream(request, keys)]
+        assert isinstance(reply, Reply)
+        return reply
+
+    async def _stream(self, request: Request, keys: list[str] | None = None) -> AsyncGenerator[Delta | Reply, None]:
+        decoder = await asyncio.to_thread(self._decoder, request, keys)
         corrects = "correct_prior" in self.model.adjustments and request.baseline
         if corrects and decoder.enum_scorer and has_named_values(decoder.enum_scorer.outline):
             prompt = tuple(message.content for message in request.baseline or ())
@@ -75,11 +90,11 @@ class LocalBackend:
                 pass
         return scores
 
-    def _decoder(self, request: Request) -> Decoder:
+    def _decoder(self, request: Request, keys: list[str] | None = None) -> Decoder:
         """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
         tokens = self._prompt(request) + self.tokenizer.encode(json_prefix_for(request))
         source = None if request.source is None else self.tokenizer.as_read(request.source)
-        grammar = self._grammar(request, source)
+        grammar = self._grammar(request, source, keys)
         shape = None if request.tools else request.shape
         follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
         is_agents = request.tools or (follows_result and shape is None)
@@ -120,12 +135,12 @@ class LocalBackend:
             "Shorten it, or raise context_window or cache_gb in models.yaml."
         )
 
-    def _grammar(self, request: Request, source: str | None) -> Any:
+    def _grammar(self, request: Request, source: str | None, keys: list[str] | None) -> Any:
         if request.tools:
             return tool_grammar(
                 request.tools, source, self.tokenizer.special, self.tokenizer.tool_format, request.context
             )
         framed = bool(json_prefix_for(request))
         return request.shape and value_grammar(
-            request.shape, source, request.keep, request.reject, framed, request.context
+            request.shape, source, request.keep, request.reject, framed, request.context, keys
         )

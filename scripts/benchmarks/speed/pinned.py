@@ -25,7 +25,11 @@ from workflows.engine.model.placement import device_type, dtype_for
 from workflows.llm.backend import Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
-SHAPES = {"qwen2.5-7b": ((3584, 18944, 28, 28, 4), 152_064), "tiny": ((64, 96, 2, 4, 2), 2048)}
+SHAPES = {
+    "qwen2.5-7b": ((3584, 18944, 28, 28, 4), 152_064),
+    "qwen2.5-0.5b": ((896, 4864, 24, 14, 2), 151_936),
+    "tiny": ((64, 96, 2, 4, 2), 2048),
+}
 _TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
@@ -118,8 +122,8 @@ class _PinnedSequence(Sequence):
 class _PinnedBackend(LocalBackend):
     answers: dict[str | None, str]
 
-    def _decoder(self, request: Request) -> Decoder:
-        decoder = super()._decoder(request)
+    def _decoder(self, request: Request, keys: list[str] | None = None) -> Decoder:
+        decoder = super()._decoder(request, keys)
         decoder.sequence = _PinnedSequence(self.tokenizer, decoder.sequence.matcher, True)
         decoder.sequence.answer = self.answers[request.source]
         return decoder

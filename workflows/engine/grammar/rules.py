@@ -82,11 +82,17 @@ class ValueRules:
             for depth, part in enumerate(parts):
                 self._pinned.setdefault(pointer.join(parts[:depth]), set()).add(part)
 
-    def root(self) -> str:
+    def root(self, keys: list[str] | None = None) -> str:
+        """With `keys`, the root is one object, and only those of its keys are written."""
         if not any(types_of(branch) for branch in self.outline.branches(self.outline.root)):
             return self.lark.rule(terminals.any_json(["object", "array"]))
         try:
-            return self.value(self.outline.root, "")
+            if keys is None:
+                return self.value(self.outline.root, "")
+            [whole] = self.outline.at("")
+            part = {**whole, "properties": {name: whole["properties"][name] for name in keys}}
+            part["required"] = [name for name in required_of(whole) if name in keys]
+            return self.lark.rule(self._object(part, "" if "" in self._pinned else None))
         except RecursionError:
             raise SchemaError("The schema cannot be made into a grammar: its references nest too deeply.") from None
 

@@ -14,8 +14,9 @@ def value_grammar(
     reject: Mapping[str, list[Any]] | None = None,
     framed: bool = False,
     context: Mapping[str, Any] | None = None,
+    keys: list[str] | None = None,
 ) -> str:
-    """A `framed` value is the last of an object, so it stands between a space and a brace."""
+    """A `framed` value is the last of an object, so it stands between a space and a brace. `keys` narrows an object."""
     lark = Lark(source, context)
-    root = ValueRules(lark, shape.outline, keep, reject).root()
+    root = ValueRules(lark, shape.outline, keep, reject).root(keys)
     return lark.finish(f'" " {root} "}}"' if framed else root)

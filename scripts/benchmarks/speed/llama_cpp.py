@@ -27,7 +27,7 @@ _FAMILIES = {"llama": ("llama", "smollm"), "qwen2": ("qwen2", "qwen2"), "granite
 class LlamaCpp(Contender):
     def __init__(self, args: Namespace, precision: str) -> None:
         if (server := shutil.which("llama-server")) is None:
-            raise SystemExit("llama-server is not on the PATH. conda-forge has it, in the package llama.cpp.")
+            raise SystemExit("There is no llama-server. Build one for this CPU with scripts/build-llama-cpp.")
         self.folder, self.slots = tempfile.TemporaryDirectory(), args.slots
         file = Path(self.folder.name, "model.gguf")
         write_gguf(load_catalog().find(args.model).source, file, precision)

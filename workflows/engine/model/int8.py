@@ -45,13 +45,12 @@ class Int8Method:
     """Of a weight. Without VNNI, pairs of products are added in 16 bits, which weights of 127 overflow."""
 
     def __call__(self, weight: Tensor, bias: Tensor | None) -> Linear:
-        rotation = _hadamard(min(_ROTATION_BLOCK, weight.shape[1] & -weight.shape[1]))
-        weight, scales = _normalised(weight.float(), rotation)
+        weight, scales = _normalised(weight.float())
         product = self.kernel(weight.mul_(self.largest).round_().to(torch.int8), scales[:, 0] / self.largest)
         bias = None if bias is None else bias.float()
 
         def linear(states: Tensor) -> Tensor:
-            states, scale = _normalised(states, rotation)
+            states, scale = _normalised(states)
             return product(states).mul_(scale) if bias is None else bias.addcmul(product(states), scale)
 
         return linear
@@ -70,14 +69,25 @@ def int8_method() -> Int8Method | None:
     return None
 
 
-def _normalised(rows: Tensor, rotation: Tensor) -> tuple[Tensor, Tensor]:
+def _normalised(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Rotated rows whose largest value is 1, and what each was divided by."""
-    rows = (rows.reshape(-1, len(rotation)) @ rotation).view(rows.shape)
+    across, within = _rotations(rows.shape[1])
+    blocks = (rows.reshape(-1, len(within)) @ within).view(-1, len(across), len(within))
+    rows = torch.bmm(across.expand(len(blocks), -1, -1), blocks).view(rows.shape)
     scale = rows.abs().amax(1, keepdim=True).clamp_min_(1e-12)
     return rows.div_(scale), scale
 
 
 @cache
+def _rotations(width: int) -> tuple[Tensor, Tensor]:
+    """One across blocks of inputs and one within each. Together they cost far less than one of the whole width."""
+    block = min(_ROTATION_BLOCK, width & -width)
+    count = max(one for one in range(1, _ROTATION_BLOCK + 1) if width // block % one == 0)
+    # Hartley's matrix, unlike Hadamard's, exists in every size.
+    angles = torch.outer(*[torch.arange(count, dtype=torch.float64)] * 2) * (2 * torch.pi / count)
+    return ((angles.cos() + angles.sin()) / count**0.5).float(), _hadamard(block)
+
+
 def _hadamard(size: int) -> Tensor:
     if size == 1:
         return torch.ones(1, 1)

@@ -75,6 +75,7 @@ models:
     source: ibm-granite/granite-4.0-350m
     context_window: 32768
     billions: 0.35
+    prefers_int8: true
     adjustments: [drop_echoes, close_lists, follow_tagger]
   smollm2-1.7b:
     source: HuggingFaceTB/SmolLM2-1.7B-Instruct
@@ -85,6 +86,7 @@ models:
     source: HuggingFaceTB/SmolLM2-360M-Instruct
     context_window: 8192
     billions: 0.36
+    prefers_int8: true
     adjustments: [drop_echoes, close_lists, correct_prior, follow_tagger]
     warning: This model is weak in Chinese; for Chinese text, use a Qwen2.5 model or give examples.
   smollm2-135m:

@@ -11,9 +11,10 @@ import torch
 from tests.engine.test_decoding import SHAPE, extracting
 from tests.engine.test_equivalence import TEXTS, assert_same
 from tests.engine.tiny import TINY, asking, stock_reply
+from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
-from workflows.engine.instances import LoadedModel, from_transformers
-from workflows.engine.model import attention, int8, linear
+from workflows.engine.instances import LoadedModel, from_transformers, load
+from workflows.engine.model import attention, int8, linear, placement
 from workflows.engine.model.architectures import FusedNetwork
 from workflows.engine.model.page_tables import AttentionCosts, Segment, batches
 from workflows.engine.paged_runner import PagedRunner
@@ -86,3 +87,13 @@ def test_a_batch_attends_in_a_few_calls():
 def test_the_early_tokens_of_a_long_prompt_leave_the_later_pages_out():
     calls = batches([Segment(np.arange(512), 512)], AttentionCosts(group=50, call=400))
     assert sum(group.tokens * len(group.pages) for call in calls for group in call) < 0.7 * 512**2
+
+
+@x86
+def test_a_model_that_prefers_int8_is_loaded_in_it(monkeypatch, model_folder):
+    monkeypatch.setattr(placement, "cpu_has", lambda instructions: False)
+    config, logits = ModelConfig(source=str(model_folder), device="cpu", cache_gb=0.01), []
+    for prefers in (False, True):
+        network = load(config.model_copy(update={"prefers_int8": prefers}))[1].engine.runner.network
+        logits.append(network.logits(torch.arange(network.config.hidden_size).cos()[None]))
+    assert 1e-4 < (logits[1] - logits[0]).norm() / logits[0].norm() < 0.05

@@ -148,3 +148,23 @@ async def test_a_busy_card_means_the_cpu_and_a_notice(model_folder, monkeypatch,
 @pytest.mark.parametrize("device_map", ["balanced", "cpu"])
 def test_local_llm_takes_transformers_device_maps(model_folder, device_map):
     assert LocalLLM(model_name=str(model_folder), device_map=device_map).complete("one", max_tokens=3).text
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "machine", "has_bf16", "expected"),
+    [
+        ("granite-4.0-350m", {}, "x86_64", False, "int8"),
+        ("granite-4.0-350m", {}, "x86_64", True, "bfloat16"),
+        ("granite-4.0-350m", {}, "aarch64", False, "float32"),
+        ("granite-4.0-350m", {"dtype": "float32"}, "x86_64", False, "float32"),
+        ("granite-4.0-350m", {"quantization": "bitsandbytes"}, "x86_64", False, "float32"),
+        ("qwen2.5-1.5b", {}, "x86_64", False, "float32"),
+    ],
+)
+def test_int8_replaces_only_32_bits_and_only_where_it_was_measured(
+    cards, monkeypatch, name, settings, machine, has_bf16, expected
+):
+    cards()
+    monkeypatch.setattr(placement.platform, "machine", lambda: machine)
+    monkeypatch.setattr(placement, "cpu_has", lambda instructions: has_bf16)
+    assert placement.precision_of(load_catalog().find(name).model_copy(update=settings)) == expected

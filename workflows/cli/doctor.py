@@ -80,7 +80,7 @@ def _remedy(cards: list[NvidiaCard]) -> str:
 def _report_models() -> bool:
     from workflows.engine.config import load_catalog
     from workflows.engine.model.loading import base_of, download_size
-    from workflows.engine.model.placement import GB, place
+    from workflows.engine.model.placement import GB, place, precision_of
     from workflows.llm.resolution import first_usable
 
     catalog = load_catalog()
@@ -98,7 +98,9 @@ def _report_models() -> bool:
         print(f"`auto` takes {name}, which is on a server.")
         return True
     where, size = place(config), download_size(base_of(config))
-    precision = config.quantization or ("int8" if config.dtype == "int8" else str(where.dtype).removeprefix("torch."))
+    precision = config.quantization or precision_of(
+        config.model_copy(update={"device": "cpu"}) if where.gpu_shortfall else config
+    )
     notes = [
         f"`auto` takes {name}, on {where} in {precision}.",
         where.gpu_shortfall and f"It is not on a GPU because it {where.gpu_shortfall}.",

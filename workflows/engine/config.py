@@ -33,6 +33,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     """For an adapter: where its base model is, if not where it was in training."""
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    prefers_int8: bool = False
+    """Whether dtype `auto` means int8 on a CPU that would otherwise compute in 32 bits."""
     quantization: Quantization | None = None
     """How the checkpoint is quantised. With bitsandbytes, full weights are also cut to 4 bits as they are read."""
     cache_gb: float | None = Field(default=None, gt=0)

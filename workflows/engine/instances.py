@@ -121,8 +121,9 @@ def tokenizer_of(model: Any, hf_tokenizer: Any) -> ChatTokenizer:
 
 def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     unsupported = unsupported_feature(model.config)
-    fused, int8 = not unsupported and own is not None and _fuses(model), own is not None and own.dtype == "int8"
-    if int8 and not fused:
+    fused = not unsupported and own is not None and _fuses(model)
+    int8 = fused and own is not None and placement.precision_of(own) == "int8"
+    if own is not None and own.dtype == "int8" and not fused:
         raise ModelLoadError(f"dtype int8 does not support {unsupported or 'these weights'}. Remove it in models.yaml.")
     model = model if own else sharing_weights(model)
     if unsupported:

@@ -24,7 +24,8 @@ from workflows.core.scores import Counts, by_field, judge
 CONTENDERS: dict[str, Callable[[Namespace], Contender]] = {
     "tenon": Tenon,
     "tenon-peer-prompt": lambda args: Tenon(args, own_prompt=False),
-    "tenon-int8": lambda args: Tenon(args, int8=True),
+    "tenon-int8": lambda args: Tenon(args, "int8"),
+    "tenon-float32": lambda args: Tenon(args, "float32"),
     "llama.cpp-f16": lambda args: LlamaCpp(args, "F16"),
     "llama.cpp-q8_0": lambda args: LlamaCpp(args, "Q8_0"),
     "outlines": Outlines,

@@ -68,7 +68,9 @@ class _Call:
         self.pages, self._distance = torch.from_numpy(pages.ravel()), torch.from_numpy(distance).flatten(0, 1)
         self._masks: dict[tuple[torch.device, int | None], Tensor] = {}
 
-    def arguments(self, query: Tensor, keys: Tensor, values: Tensor, window: int | None) -> tuple[Tensor, ...]:
+    def arguments(
+        self, query: Tensor, keys: Tensor, values: Tensor, window: int | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The query, keys, values and mask, as (group, head, row, size). `query` is (head, token, repeat, size)."""
         if (kind := (query.device, window)) not in self._masks:
             mask = mask_of(self._distance.to(query.device), query.dtype, query.shape[2], window)
@@ -76,7 +78,8 @@ class _Call:
             self.pages = self.pages.to(query.device)
         heads = (query, keys.index_select(1, self.pages), values.index_select(1, self.pages))
         sizes = len(query), self.size[0], -1, query.shape[-1]
-        return *(one.view(sizes).transpose(0, 1) for one in heads), self._masks[kind]
+        query, keys, values = (one.view(sizes).transpose(0, 1) for one in heads)
+        return query, keys, values, self._masks[kind]
 
 
 class GroupedAttention:

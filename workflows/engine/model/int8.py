@@ -29,7 +29,7 @@ def fbgemm(weight: Tensor, scales: Tensor) -> Linear:
 
 def onednn(weight: Tensor, scales: Tensor) -> Linear:
     packed, zeros = torch.ops.onednn.qlinear_prepack(weight, None), torch.zeros(len(weight), dtype=torch.int64)
-    settings = (_STEP, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
+    settings: tuple[object, ...] = (_STEP, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
     return lambda states: torch.ops.onednn.qlinear_pointwise(states.div_(_STEP).add_(128.5).byte(), *settings)
 
 

@@ -94,7 +94,7 @@ def device_type(config: ModelConfig) -> str:
 def dtype_for(config: ModelConfig) -> torch.dtype:
     """16 bits where the hardware multiplies them itself. Emulated, they are slower than 32."""
     if config.dtype == "int8":
-        if device_type(config) != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+        if not _is_on_x86(config):
             raise ModelLoadError("dtype int8 runs on x86 CPUs only. Remove it, or add device: cpu, in models.yaml.")
         return torch.bfloat16  # As weights are read, to be made smaller layer by layer.
     if config.dtype != "auto":
@@ -109,7 +109,17 @@ def dtype_for(config: ModelConfig) -> torch.dtype:
 
 
 def precision_of(config: ModelConfig) -> str:
-    return "int8" if config.dtype == "int8" else str(dtype_for(config)).removeprefix("torch.")
+    """What the engine multiplies in."""
+    if config.dtype == "int8":
+        return "int8"
+    dtype, is_free = dtype_for(config), config.dtype == "auto" and config.quantization is None
+    if config.prefers_int8 and is_free and dtype == torch.float32 and _is_on_x86(config):
+        return "int8"
+    return str(dtype).removeprefix("torch.")
+
+
+def _is_on_x86(config: ModelConfig) -> bool:
+    return device_type(config) == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
 
 
 def free_bytes(device: str) -> int:

@@ -70,4 +70,4 @@ def trainable(asked: str) -> ModelConfig:
         raise ModelLoadError(f"{name} is already a learnt model. {start} on the old and new examples.")
     own = Path(config.source).expanduser()
     source, dtype = str(own.resolve()) if own.is_dir() else config.source, config.dtype.replace("int8", "auto")
-    return config.model_copy(update={"source": source, "dtype": dtype})
+    return config.model_copy(update={"source": source, "dtype": dtype, "prefers_int8": False})

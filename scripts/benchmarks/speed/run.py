@@ -123,7 +123,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--outlines-batch", type=int, default=32)
     parser.add_argument("--slots", type=int, default=32, help="llama.cpp's parallel slots")
-    parser.add_argument("--llama-flags", default="", help="more flags for llama-server, such as -fa off")
+    parser.add_argument("--llama-flags", default="-fa off", help="more flags for llama-server (default: -fa off)")
     parser.add_argument("--out", type=Path, help="a JSONL file that gets each result as it comes")
     args = parser.parse_args()
     if bool(args.data) == bool(args.shape):

@@ -33,6 +33,7 @@ async def test_groups_give_one_valid_reply_in_fewer_passes_than_an_adapter_takes
     request.shape.validate(value, "a fox")
     assert list(value) == list(FIELDS)
     assert value["f/40"] == "fox"
+    assert reply.usage.cached_tokens == 0
     assert "".join(one.text for one in deltas) == reply.text == json.dumps(value)
     assert all(probability is not None for _, _, probability in leaf_probabilities(reply))
 
@@ -69,7 +70,7 @@ async def joined(*replies):
     return reply
 
 
-async def test_an_overlap_leaves_no_value_score_or_adjustment_behind():
+async def test_a_prefix_leaves_no_value_score_or_adjustment_behind():
     changes = [Adjustment(pointer=place, rule="correct_prior") for place in ("/b", "/c")]
     last = Reply(text='{"b": 1, "c": 25}', logprobs=[(6, 8, -1.0), (14, 17, -2.0)], adjustments=changes)
     reply = await joined(Reply(text="{}"), Reply(text='{"a": 7}'), last)
@@ -80,3 +81,9 @@ async def test_a_group_that_is_cut_off_cuts_the_reply_off():
     cut = Reply(text='{"a": 1, "b": "un', finish="length")
     reply = await joined(Reply(text='{"a": 1}'), cut, Reply(text='{"b": 2, "c": 3}'))
     assert (reply.text, reply.finish) == ('{"a": 1, "b": "un', "length")
+
+
+def test_every_group_starts_as_the_whole_object_does():
+    groups, names = field_groups(asking()), list(FIELDS)
+    assert [name for group in groups for name in group.own] == names
+    assert [(group.prefix + group.own)[:8] for group in groups] == [names[:8]] * 3

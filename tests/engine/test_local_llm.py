@@ -127,3 +127,8 @@ def test_special_tokens_in_anyones_text_stay_text(start, tokenizer):
     vocabulary = start().tokenizer
     assert vocabulary.has_tool_template
     assert specials(hostile) == specials("harmless")
+
+
+def test_a_model_named_by_position_is_refused_before_anything_loads():
+    with pytest.raises(UsageError, match='model_name="granite'):
+        LocalLLM("granite-4.0-350m")

@@ -9,6 +9,7 @@ from llama_index.llms.huggingface import HuggingFaceLLM
 from pydantic import PrivateAttr
 from transformers import AutoTokenizer
 
+from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
 from workflows.engine import instances
 from workflows.engine.adapter import adapter_in
@@ -32,6 +33,8 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         given = dict(inspect.signature(HuggingFaceLLM.__init__).bind(self, *args, **kwargs).arguments)
         del given["self"]
+        if args and isinstance(args[0], str):
+            raise UsageError(f'The first argument is context_window. Write LocalLLM(model_name="{args[0]}").')
         config, model, loaded = _weights(given)
         overrides = {
             "context_window": given.get("context_window", config.context_window),

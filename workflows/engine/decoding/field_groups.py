@@ -17,12 +17,14 @@ from workflows.shape.outline import types_of, values_of
 MAX_FIELDS = 64
 """An object with more is written in groups."""
 _GROUP_FIELDS = 32
-_OVERLAP = 3  # A model puts whatever it found into its first keys, so a group begins with some that are thrown away.
+# A model that starts in the middle of an object invents values. So every group starts with the object's first fields,
+# which are computed once and kept only in the first group.
+_PREFIX_FIELDS = 8
 
 
 @dataclass(frozen=True)
 class FieldGroup:
-    overlap: list[str]
+    prefix: list[str]
     own: list[str]
 
 
@@ -37,14 +39,14 @@ def field_groups(request: Request) -> list[FieldGroup]:
     if len(names) <= MAX_FIELDS or others or is_open or not is_plain:
         return []
     size = math.ceil(len(names) / math.ceil(len(names) / _GROUP_FIELDS))
-    return [FieldGroup(names[max(at - _OVERLAP, 0) : at], names[at : at + size]) for at in range(0, len(names), size)]
+    return [FieldGroup(names[: min(at, _PREFIX_FIELDS)], names[at : at + size]) for at in range(0, len(names), size)]
 
 
 async def in_groups(
     groups: list[FieldGroup], write: Callable[[list[str]], Awaitable[Reply]]
 ) -> AsyncGenerator[Delta | Reply, None]:
     """`write` gives an object with only the keys named. A group is streamed once it is whole."""
-    tasks = [asyncio.ensure_future(write(group.overlap + group.own)) for group in groups]
+    tasks = [asyncio.ensure_future(write(group.prefix + group.own)) for group in groups]
     whole = Reply(text="", logprobs=[])
     try:
         for group, task in zip(groups, tasks, strict=True):
@@ -65,8 +67,8 @@ async def in_groups(
 
 def _joined(whole: Reply, part: Reply, group: FieldGroup) -> Reply:
     """`whole` has no closing brace yet."""
-    overlap = {pointer.child("", name) for name in group.overlap}
-    start = max((end for place, _, end in Cursor().feed(part.text) if place in overlap), default=1)
+    prefix = {pointer.child("", name) for name in group.prefix}
+    start = max((end for place, _, end in Cursor().feed(part.text) if place in prefix), default=1)
     members = part.text[start : -1 if part.finish == "stop" else None].removeprefix(", ")
     start = len(part.text) - len(members) - (part.finish == "stop")
     before = (whole.text or "{") + (", " if members and len(whole.text) > 1 else "")
@@ -81,7 +83,16 @@ def _joined(whole: Reply, part: Reply, group: FieldGroup) -> Reply:
         finish=part.finish,
         logprobs=[*(whole.logprobs or ()), *scores],
         adjustments=whole.adjustments
-        + [one for one in part.adjustments if not pointer.within_any(one.pointer, overlap)],
-        usage=whole.usage + Usage(completion_tokens=part.usage.completion_tokens) if whole.text else part.usage,
+        + [one for one in part.adjustments if not pointer.within_any(one.pointer, prefix)],
+        usage=_usage(whole.usage, part.usage) if whole.text else part.usage,
         model=part.model,
+    )
+
+
+def _usage(whole: Usage, part: Usage) -> Usage:
+    """The groups have one prompt. Whichever of them came first computed it, and the others found it cached."""
+    return Usage(
+        prompt_tokens=whole.prompt_tokens,
+        completion_tokens=whole.completion_tokens + part.completion_tokens,
+        cached_tokens=min(whole.cached_tokens, part.cached_tokens),
     )

@@ -12,7 +12,7 @@ from workflows.core import pointer
 from workflows.core.cursor import Cursor
 from workflows.core.records import Usage
 from workflows.engine.request import Delta, Reply, Request
-from workflows.shape.outline import types_of, values_of
+from workflows.shape.outline import required_of, types_of, values_of
 
 MAX_FIELDS = 64
 """An object with more is written in groups."""
@@ -29,13 +29,13 @@ class FieldGroup:
 
 
 def field_groups(request: Request) -> list[FieldGroup]:
-    """None where the reply is one piece: it is small, it has keys that are not declared, or its length is limited."""
+    """Empty where the reply is one piece: it is small, it has keys that are not declared, or its length is limited."""
     if request.shape is None or request.tools or "" in request.keep or request.sampling.max_tokens is not None:
         return []
     root, *others = request.shape.outline.at("") or [{}]
     names = [name for name, node in root.get("properties", {}).items() if node is not False]
     is_open = root.get("patternProperties") or isinstance(root.get("additionalProperties"), dict)
-    is_plain = types_of(root) == ["object"] and values_of(root) is None and set(root.get("required", ())) <= set(names)
+    is_plain = types_of(root) == ["object"] and values_of(root) is None and set(required_of(root)) <= set(names)
     if len(names) <= MAX_FIELDS or others or is_open or not is_plain:
         return []
     size = math.ceil(len(names) / math.ceil(len(names) / _GROUP_FIELDS))

@@ -46,3 +46,7 @@ class DecoderLayer:
         states.add_(self.o_proj(attended.flatten(1)), alpha=self.residual_multiplier)
         gate, up = self.gate_up_proj(self.post_attention_layernorm(states)).chunk(2, 1)
         states.add_(self.down_proj(silu(gate).mul_(up)), alpha=self.residual_multiplier)
+
+
+def head_dim_of(config: Any) -> int:
+    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)

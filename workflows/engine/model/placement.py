@@ -11,6 +11,7 @@ import torch
 
 from workflows.core.errors import ModelLoadError
 from workflows.engine.config import ModelConfig
+from workflows.engine.model.layers import head_dim_of
 from workflows.engine.model.linear import cpu_has
 
 GB = 2**30
@@ -136,7 +137,7 @@ def free_memory() -> None:
 def cache_pages(model: Any, dtype: torch.dtype, cache_gb: float | None) -> int:
     """On GPUs, most of what the weights leave free. In main memory, pages cost nothing until they are used."""
     config = model.config
-    head_dim = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    head_dim = head_dim_of(config)
 
     def page_bytes(layers: int) -> int:
         return int((2 * layers * config.num_key_value_heads * head_dim + config.hidden_size) * dtype.itemsize)

@@ -16,6 +16,7 @@ from transformers import AutoConfig, GenerationConfig, PreTrainedConfig
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 from workflows.engine.model.architectures import ARCHITECTURES, unsupported_feature
+from workflows.engine.model.layers import head_dim_of
 
 _ROPE_TYPES = ("default", "llama3")  # Some others change with the length of the text.
 _EMBEDDING, _HEAD = "model.embed_tokens", "lm_head"
@@ -48,7 +49,7 @@ class StoredLayer(nn.Module):
 class RotaryEmbedding(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
-        rope, size = config.rope_parameters, _head_dim(config)
+        rope, size = config.rope_parameters, head_dim_of(config)
         if rope["rope_type"] == "default":
             self.inv_freq = 1.0 / rope["rope_theta"] ** (torch.arange(0, size, 2, dtype=torch.float32) / size)
         else:
@@ -139,7 +140,7 @@ def _shards(folder: Path) -> list[Any]:
 
 def _shapes(config: Any) -> dict[str, tuple[int, ...]]:
     """Of each module's weight."""
-    hidden, head = config.hidden_size, _head_dim(config)
+    hidden, head = config.hidden_size, head_dim_of(config)
     queries, keys = config.num_attention_heads * head, config.num_key_value_heads * head
     inner = getattr(config, "shared_intermediate_size", config.intermediate_size)
     *gate_up, down = ARCHITECTURES[config.model_type].mlp
@@ -165,7 +166,7 @@ def _has_bias(config: Any, name: str) -> bool:
 
 def _layer(config: Any, index: int) -> nn.Module:
     """Without its weights."""
-    types, head = getattr(config, "layer_types", None), _head_dim(config)
+    types, head = getattr(config, "layer_types", None), head_dim_of(config)
     slides = not types or types[index] == "sliding_attention"
     attention = _module(
         config=config,
@@ -182,7 +183,3 @@ def _module(**attributes: Any) -> nn.Module:
     for name, value in attributes.items():
         setattr(module, name, value)
     return module
-
-
-def _head_dim(config: Any) -> int:
-    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)

@@ -5,6 +5,7 @@ from typing import Any
 
 from workflows.core import pointer
 from workflows.core.errors import SchemaError
+from workflows.shape.keywords import REFERENCES
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Outline
 from workflows.shape.patterns import repeats
@@ -17,8 +18,6 @@ MAX_EXPANDED = 20_000
 MAX_EXPANDED_CHARACTERS = 2_000_000
 MAX_PATTERN_CHARACTERS = 500
 MAX_REPEATS = 100_000
-
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
 def checked_shape(schema: str | dict[str, Any]) -> Shape[Any]:
@@ -40,7 +39,7 @@ def _check(node: Any, depth: int, patterns: set[str]) -> None:
     if depth > MAX_DEPTH and isinstance(node, dict | list):
         raise SchemaError(f"The schema is nested more than {MAX_DEPTH} levels deep.")
     for key, item in pointer.children(node):
-        if key in _REFERENCES and isinstance(item, str) and (key != "$ref" or not item.startswith("#")):
+        if key in REFERENCES and isinstance(item, str) and (key != "$ref" or not item.startswith("#")):
             raise SchemaError(f'The schema refers to "{item[:200]}". Only a "$ref" that starts with "#" is followed.')
         if key in ("$id", "$schema") and isinstance(item, str) and depth > 1:
             raise SchemaError(f'The schema can have "{key}" only at its top.')

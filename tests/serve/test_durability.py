@@ -4,9 +4,10 @@ import signal
 import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from tests.serve.servers import unique, until
+from workflows.agent.turn import digest
 
 LEASE = 3
 
@@ -85,12 +86,38 @@ def test_a_turn_that_is_taken_away_and_handed_back_acts_once(server, ana):
     assert server.ledger().count(f"pack {gate}") == 1
 
 
+def test_two_replicas_share_an_idempotency_key(start, postgres_url):
+    # Only the first gives up quickly on a client that has left, so nothing here has to be done in time.
+    one, two = (server.ready() for server in [start(store=postgres_url, linger=0.5), start(store=postgres_url)])
+    here, there, _ = people_on(one, two)
+    body = {"text": "hold:shared Reykjavik"}
+    with ExitStack() as first_try:
+        first_events = first_try.enter_context(here.streaming("/v1/extract/stream", body, "k"))
+        run_id = next(first_events)["run_id"]
+        with there.streaming("/v1/extract/stream", body, "k") as events:
+            until(lambda: one.store.cache.get(f"wanted {digest(here.name, 'k')}.0", user=here.name))
+            first_try.close()
+            # This one was left later, so by its stop the first would have been stopped too.
+            with here.streaming("/v1/extract/stream", {"text": "hold:left Reykjavik"}, "other"):
+                one.wait_for("held left")
+            one.wait_for("stopped left")
+            one.release("shared")
+            assert list(events)[-1]["result"]["run_id"] == run_id
+    assert lines(one, ("held shared", "stopped shared")) == ["held shared"]
+
+    with ThreadPoolExecutor(2) as pool:
+        for key in "abc":
+            turns = [pool.submit(client.chat, f"!pack {key}-PID", key=key) for client in (here, there)]
+            assert turns[0].result()[-1] == turns[1].result()[-1] and len(lines(one, f"pack {key}-")) == 1
+    there.post(f"/v1/approvals/{here.chat('it is late')[-2]['id']}", json={"approved": True})
+    assert len(here.read("/v1/tickets")) == 1
+
+
 def test_two_replicas_lose_none_of_200_jobs_and_do_nothing_twice(start, postgres_url):
     """One replica is frozen and woken, and in a second round killed."""
-    settings = {"store": postgres_url, "lease": LEASE, "max_runs": 80, "linger": 2}
+    settings = {"store": postgres_url, "lease": LEASE, "max_runs": 80}
     one, two = (server.ready() for server in [start(**settings) for _ in range(2)])
     with ThreadPoolExecutor(16) as pool:
-        share_a_key(one, two, pool)
         lose(one, two, pool, "frozen")
         lose(one, two, pool, "killed")
 
@@ -100,25 +127,6 @@ def people_on(one, two):
     there, boss = two.client(here.key), two.client(boss.key)
     until(lambda: boss.get("/v1/me").is_success)
     return here, there, boss
-
-
-def share_a_key(one, two, pool):
-    here, there, _ = people_on(one, two)
-    with here.streaming("/v1/extract/stream", {"text": "hold:shared Reykjavik"}, "k") as events:
-        run_id = next(events)["run_id"]
-    with there.streaming("/v1/extract/stream", {"text": "hold:shared Reykjavik"}, "k") as events:
-        # This one was left later, so by its stop the first would have been stopped too.
-        with here.streaming("/v1/extract/stream", {"text": "hold:left Reykjavik"}, "other"):
-            one.wait_for("held left")
-        one.wait_for("stopped left")
-        one.release("shared")
-        assert list(events)[-1]["result"]["run_id"] == run_id
-
-    for key in "abc":
-        results = list(pool.map(lambda client, key=key: client.chat(f"!pack {key}-PID", key=key)[-1], [here, there]))
-        assert results[0] == results[1] and len(lines(one, f"pack {key}-")) == 1
-    there.post(f"/v1/approvals/{here.chat('it is late')[-2]['id']}", json={"approved": True})
-    assert len(here.read("/v1/tickets")) == 1
 
 
 def lose(one, two, pool, fate):

@@ -63,7 +63,9 @@ def test_hanging_up_stops_the_generation(server, ana, path):
     until(lambda: [run["status"] for run in ana.read("/v1/runs")] == ["cancelled"])
 
 
-def test_the_same_post_joins_the_run_of_its_idempotency_key(server, ana, bo):
+def test_the_same_post_joins_the_run_of_its_idempotency_key(start):
+    server = start().ready()  # The shared one would wait only a moment for the client to come back.
+    ana, bo = server.people(None, None)
     body = {"text": f"hold:{(gate := unique())} Reykjavik"}
     with ana.streaming("/v1/extract/stream", body, "k") as events:
         first = next(events)

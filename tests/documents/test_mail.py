@@ -76,6 +76,12 @@ def test_what_chinese_mail_programs_write(read):
     )
 
 
+@pytest.mark.parametrize(("header", "body"), [("base64 ", "Y2Fmw6k="), ("\n Quoted-Printable\t", "caf=C3=A9")])
+def test_spaces_around_a_transfer_encoding_do_not_hide_it(read, header, body):
+    source = f"Subject: Bill\nContent-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: {header}\n\n{body}"
+    assert read(source.encode()).text == "Subject: Bill\n\ncafé"
+
+
 def test_an_attached_mail_in_base64(read):
     inner = base64.encodebytes(mail("Inner", "Hello").as_bytes())
     top = b"Subject: Fwd\nContent-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"

@@ -71,7 +71,7 @@ class _DecodedHeaders(Compat32):
     """The default policy garbles what Chinese mail programs write: bare GBK, and GBK that is labelled GB2312."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        value = re.sub(r"[\r\n]", "", value[:_MAX_HEADER_CHARACTERS])
+        value = re.sub(r"[\r\n]", "", value[:_MAX_HEADER_CHARACTERS]).strip(" \t")  # "base64 " is base64.
         raw = value.encode(errors="surrogateescape")
         with suppress(InputError, MessageError):
             if not value.isascii():

@@ -17,8 +17,8 @@ from workflows.shape.kinds import shape_of
 
 
 class Tenon(Contender):
-    def __init__(self, args: Namespace, dtype: str = "auto", own_prompt: bool = True) -> None:
-        config = load_catalog().find(args.model).model_copy(update={"dtype": dtype})
+    def __init__(self, args: Namespace, dtype: str | None = None, own_prompt: bool = True) -> None:
+        config = load_catalog().find(args.model).model_copy(update={"dtype": dtype} if dtype else {})
         if device_type(config) == "cpu":
             fuse = layers.fuse
             architectures.fuse = layers.fuse = lambda *given: self.timed(fuse(*given))

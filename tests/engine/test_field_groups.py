@@ -1,6 +1,7 @@
 """An object with very many fields, on a tiny model with random weights."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 
@@ -43,6 +44,13 @@ async def test_groups_give_one_valid_reply_in_fewer_passes_than_an_adapter_takes
         for place, leaf, probability in list(leaf_probabilities(reply))[:20]
     ]
     assert grouped.engine.runner.passes < 0.6 * adapter.engine.runner.passes
+
+
+async def test_groups_share_one_prompt_and_one_survey_of_the_prior(start):
+    backend, baseline = roomy(start(), adjustments=("correct_prior",)), [Message(role="user", content="")]
+    with patch.object(backend.tokenizer, "encode_chat", wraps=backend.tokenizer.encode_chat) as encode_chat:
+        await complete(backend, request := asking(baseline=baseline))
+    assert [call.args[0] for call in encode_chat.call_args_list] == [request.messages, baseline]
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,10 @@ from workflows.engine.engine import Engine
 from workflows.engine.grammar.tools import tool_grammar
 from workflows.engine.grammar.values import value_grammar
 from workflows.engine.query import Prompt
-from workflows.engine.request import Delta, ModelInfo, Reply, Request, Sampling
+from workflows.engine.request import Delta, ModelInfo, Reply, Request, Sampling, reply_of
 from workflows.engine.tokenizer import ChatTokenizer
 from workflows.engine.tool_prompt import shown_tools
+from workflows.shape.outline import Outline
 
 _HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
 _MAX_CHARACTERS_A_TOKEN = 50
@@ -55,47 +56,48 @@ class LocalBackend:
         return self.model
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        # Tokenizing and compiling happen off the event loop and off the engine's thread.
+        prompt = await asyncio.to_thread(self._prompt, request)
+        generate = partial(self._generate, request, prompt, await self._prior_bonuses(request))
         # An adapter keeps the form of reply that it was trained on.
         groups = [] if self.model.adapter else field_groups(request)
-        async with aclosing(
-            in_groups(groups, partial(self._write, request)) if groups else self._stream(request)
-        ) as items:
+        stream = in_groups(groups, lambda keys: reply_of(generate(keys))) if groups else generate()
+        async with aclosing(stream) as items:
             async for item in items:
                 yield item
 
-    async def _write(self, request: Request, keys: list[str]) -> Reply:
-        *_, reply = [item async for item in self._stream(request, keys)]
-        assert isinstance(reply, Reply)
-        return reply
-
-    async def _stream(self, request: Request, keys: list[str] | None = None) -> AsyncGenerator[Delta | Reply, None]:
-        decoder = await asyncio.to_thread(self._decoder, request, keys)
-        corrects = "correct_prior" in self.model.adjustments and request.baseline
-        if corrects and decoder.enum_scorer and has_named_values(decoder.enum_scorer.outline):
-            prompt = tuple(message.content for message in request.baseline or ())
-            decoder.enum_scorer.bonuses = await self._prior.bonuses(prompt, lambda: self._survey(request))
+    async def _generate(
+        self, request: Request, prompt: list[int], bonuses: Scores, keys: list[str] | None = None
+    ) -> AsyncGenerator[Delta | Reply, None]:
+        decoder = await asyncio.to_thread(self._decoder, request, prompt, keys)
+        if decoder.enum_scorer:
+            decoder.enum_scorer.bonuses = bonuses
         async with aclosing(self.engine.run(decoder.run)) as items:
             unframed = PrefixStripper() if json_prefix_for(request) else None
             async for item in items:
                 yield unframed(item) if unframed else item
 
+    async def _prior_bonuses(self, request: Request) -> Scores:
+        outline = _scored_outline(request) if "correct_prior" in self.model.adjustments else None
+        if not (request.baseline and outline and has_named_values(outline)):
+            return {}
+        prompt = tuple(message.content for message in request.baseline)
+        return await self._prior.bonuses(prompt, lambda: self._survey(request))
+
     async def _survey(self, request: Request) -> Scores:
         """How likely each field's values are with no input."""
         empty = Request(request.baseline or [], request.shape, sampling=Sampling(max_tokens=_SURVEY_TOKENS))
-        decoder = await asyncio.to_thread(self._decoder, empty)
+        decoder = await asyncio.to_thread(lambda: self._decoder(empty, self._prompt(empty)))
         assert decoder.enum_scorer is not None
         scores = decoder.enum_scorer.survey = {}
-        async with aclosing(self.engine.run(decoder.run)) as items:
-            async for _ in items:
-                pass
+        await reply_of(self.engine.run(decoder.run))
         return scores
 
-    def _decoder(self, request: Request, keys: list[str] | None = None) -> Decoder:
-        """Tokenizing and compiling happen here, off the event loop and off the engine's thread."""
-        tokens = self._prompt(request) + self.tokenizer.encode(json_prefix_for(request))
+    def _decoder(self, request: Request, prompt: list[int], keys: list[str] | None = None) -> Decoder:
+        tokens = prompt + self.tokenizer.encode(json_prefix_for(request))
         source = None if request.source is None else self.tokenizer.as_read(request.source)
         grammar = self._grammar(request, source, keys)
-        shape = None if request.tools else request.shape
+        shape, outline = None if request.tools else request.shape, _scored_outline(request)
         follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
         is_agents = request.tools or (follows_result and shape is None)
         sequence, adjustments = (
@@ -108,8 +110,8 @@ class LocalBackend:
             sampler=Sampler(request.sampling),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
-            enum_scorer=EnumScorer(shape.outline) if shape and request.sampling.temperature == 0 else None,
-            hints=Hints(request.hints if shape and request.sampling.temperature == 0 else {}, request.hint_weights),
+            enum_scorer=EnumScorer(outline) if outline else None,
+            hints=Hints(request.hints if outline else {}, request.hint_weights),
             follows_hints="follow_tagger" in adjustments,
             list_closer=ListCloser(sequence, shape, source)
             if shape and source and "close_lists" in adjustments
@@ -144,3 +146,8 @@ class LocalBackend:
         return request.shape and value_grammar(
             request.shape, source, request.keep, request.reject, framed, request.context, keys
         )
+
+
+def _scored_outline(request: Request) -> Outline | None:
+    """Whole values are compared only where the reply is a value, and is not sampled."""
+    return request.shape.outline if request.shape and not request.tools and request.sampling.temperature == 0 else None

@@ -140,6 +140,3 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
 
 def _fuses(model: Any) -> bool:
     return isinstance(model, SafetensorsModel) or can_fuse(model)
-
-
-for_a_while = temporary_backend

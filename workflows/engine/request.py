@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from workflows.core.cursor import Cursor
+from workflows.core.errors import ModelError
 from workflows.core.records import Adjustment, Usage
 from workflows.shape.shape import Shape
 
@@ -141,3 +144,17 @@ class ModelInfo(BaseModel, frozen=True):
     def count(self, text: str) -> int:
         """A slightly high estimate of the tokens in `text`."""
         return math.ceil(len(_WIDE.findall(text)) * self.wide_cost) + len(_PIECE.findall(text))
+
+
+async def reply_of(stream: AsyncGenerator[Delta | Reply, None], on_delta: Callable[[str], None] | None = None) -> Reply:
+    """Read a stream to its end, and close it."""
+    reply = None
+    async with aclosing(stream):
+        async for item in stream:
+            if isinstance(item, Reply):
+                reply = item
+            elif on_delta is not None:
+                on_delta(item.text)
+    if reply is None:
+        raise ModelError("The model's stream ended without a reply.")
+    return reply

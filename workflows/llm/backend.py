@@ -1,11 +1,20 @@
 """Backend: the one interface between workflows and models, and the types that pass through it."""
 
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from typing import Protocol, runtime_checkable
 
-from workflows.core.errors import ModelError
-from workflows.engine.request import Delta, Finish, Message, ModelInfo, Reply, Request, Sampling, ToolCall, ToolSpec
+from workflows.engine.request import (
+    Delta,
+    Finish,
+    Message,
+    ModelInfo,
+    Reply,
+    Request,
+    Sampling,
+    ToolCall,
+    ToolSpec,
+    reply_of,
+)
 
 __all__ = [
     "Backend",
@@ -35,13 +44,4 @@ class Backend(Protocol):
 
 async def complete(backend: Backend, request: Request, on_delta: Callable[[str], None] | None = None) -> Reply:
     """Read a backend's stream to its Reply."""
-    reply = None
-    async with aclosing(backend.stream(request)) as stream:
-        async for item in stream:
-            if isinstance(item, Reply):
-                reply = item
-            elif on_delta is not None:
-                on_delta(item.text)
-    if reply is None:
-        raise ModelError("The model's stream ended without a reply.")
-    return reply
+    return await reply_of(backend.stream(request), on_delta)

@@ -122,8 +122,8 @@ class _PinnedSequence(Sequence):
 class _PinnedBackend(LocalBackend):
     answers: dict[str | None, str]
 
-    def _decoder(self, request: Request, keys: list[str] | None = None) -> Decoder:
-        decoder = super()._decoder(request, keys)
+    def _decoder(self, request: Request, prompt: list[int], keys: list[str] | None = None) -> Decoder:
+        decoder = super()._decoder(request, prompt, keys)
         decoder.sequence = _PinnedSequence(self.tokenizer, decoder.sequence.matcher, True)
         decoder.sequence.answer = self.answers[request.source]
         return decoder

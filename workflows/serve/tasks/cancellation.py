@@ -27,7 +27,7 @@ class CancelScope:
             await asyncio.Future()  # Until the run is cancelled. An error would let it write an ending of its own.
 
 
-cancel_scope: ContextVar[CancelScope] = ContextVar("leash")
+cancel_scope: ContextVar[CancelScope] = ContextVar("cancel_scope")
 
 
 async def require_ownership(call: Call) -> None:

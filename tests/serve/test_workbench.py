@@ -113,6 +113,20 @@ def test_from_a_dropped_file_to_a_corrected_download_and_a_learnt_model(server, 
     assert clerk.extract("in Oslo", extractor=f"{name}-1").status_code == 404
 
 
+def test_a_dropped_folder_gives_a_row_for_each_of_its_documents(visit, ana, tmp_path):
+    # A browser lists a folder a hundred entries at a time.
+    names = [f"信件/{number}.txt" for number in range(1, 106)] + ["信件/old/1.txt"]
+    for number, name in enumerate([*names, "信件/.DS_Store", "信件/~$1.docx", "信件/.git/HEAD.txt"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"We flew to town{number}")
+    page = visit(ana, "#files")
+    drop(page, tmp_path / "信件")
+    click(page, "Start")
+    expect(page.locator("#view-files")).to_contain_text("106 of 106", timeout=120_000)
+    rows = ana.read(f"/v1/jobs/{page.url.rpartition('/')[2]}/results?limit=200")
+    assert [(row["id"], row["value"]["city"]) for row in rows] == [(name, f"town{at}") for at, name in enumerate(names)]
+
+
 def test_learning_needs_its_role_and_enough_examples(reviewer, trainer):
     assert reviewer.post("/v1/extractors", json={"schema": "Invoice"}).status_code == 403
     assert "needs at least 10" in trainer.post("/v1/extractors", json={"schema": "Invoice"}).json()["error"]

@@ -1,4 +1,4 @@
-"""The types that users get. mypy checks this file, and nothing runs it."""
+"""The types that users get. mypy and pyright check this file, and nothing runs it."""
 
 from datetime import date
 from decimal import Decimal
@@ -7,6 +7,7 @@ from typing import assert_type
 
 from pydantic import BaseModel
 
+from workflows.agent import GuardedAgent, Turn
 from workflows.extract import Batch, BatchRow, Extraction, StructuredOutputWorkflow, Usage, extract, extract_many
 from workflows.llm import Reply, generate
 from workflows.schemas import ExtractedLocations, Quoted, Verbatim
@@ -28,3 +29,4 @@ async def results() -> None:
     assert_type(batch := extract_many([""], Order), Batch[Order])
     assert_type(batch[0], BatchRow[Order | None])
     assert_type(await generate("", Order), Reply)
+    assert_type(await GuardedAgent().run(message=""), Turn)

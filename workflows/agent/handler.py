@@ -6,9 +6,10 @@ from typing import Any
 from workflows.agent.turn import Turn
 from workflows.events import Event
 from workflows.handler import WorkflowHandler
+from workflows.runs.awaitable import AwaitableOf
 
 
-class TurnHandler(WorkflowHandler):
+class TurnHandler(AwaitableOf[Turn], WorkflowHandler):
     is_watched = False
     """Whether the caller has looked at the events, or has other ways to know what waits."""
     _is_awaited = False
@@ -20,7 +21,7 @@ class TurnHandler(WorkflowHandler):
 
     def __await__(self) -> Generator[Any, Any, Turn]:
         self._is_awaited = True
-        return super().__await__()
+        return WorkflowHandler.__await__(self)
 
     def stream_events(self, expose_internal: bool = False) -> AsyncGenerator[Event, None]:
         self.is_watched = True

@@ -23,6 +23,7 @@ from workflows.extract.result import Extraction
 from workflows.extract.state import Progress
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
+from workflows.runs.awaitable import AwaitableOf
 from workflows.runs.inline import InlineContext, Step
 from workflows.schemas import ExtractedLocations
 from workflows.shape.deadline import run_cancellable
@@ -33,7 +34,7 @@ _OPTIONS = ("schema", *ExtractionOptions.__annotations__)
 
 if TYPE_CHECKING:
 
-    class ExtractionHandler(WorkflowHandler, Generic[T]):
+    class ExtractionHandler(AwaitableOf[Extraction[T]], WorkflowHandler):
         def __await__(self) -> Generator[Any, Any, Extraction[T]]: ...
 
 

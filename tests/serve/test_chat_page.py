@@ -16,7 +16,8 @@ def say(page, words):
 
 
 def decide(person, user, **decision):
-    [id] = [one["id"] for one in person.read("/v1/approvals") if one["user"] == user.name]
+    """On the user's oldest request."""
+    id = next(one["id"] for one in person.read("/v1/approvals") if one["user"] == user.name)
     person.post(f"/v1/approvals/{id}", json=decision).raise_for_status()
 
 
@@ -25,10 +26,12 @@ def test_outcomes_are_told_in_plain_words_and_found_again(server, visit, ana, bo
     say(page, "!waive A1")
     expect(page.locator(".conversations a")).to_contain_text("Waiting")
     say(page, "unreachable")
-    decide(boss, ana, approved=True, edits={"amount": 12})
-    for order, decision in (("closed", {"approved": True}), ("B2", {"approved": False, "reason": MARKUP})):
+    # The page asks for news only while a call waits, so all are made before any is decided.
+    for order in ("closed", "B2"):
         ana.chat(f"!waive {order}", ana.read("/v1/conversations")[0])
-        decide(boss, ana, **decision)
+    decide(boss, ana, approved=True, edits={"amount": 12})
+    decide(boss, ana, approved=True)
+    decide(boss, ana, approved=False, reason=MARKUP)
     poll(page)
     expect(page.locator(".outcome")).to_have_text(
         [

@@ -168,6 +168,27 @@ def test_an_amount_from_another_records_row_goes_to_review():
     ]
 
 
+def test_a_record_that_repeats_numbers_which_the_text_has_once_goes_to_review():
+    lines = [{"quantity": "3", "name": name, "amount": "$7.00"} for name in ("Pad", "Acme")]
+    result = run("Acme sold 3 of the Pad for $7.00.", list[Line], lines)
+    assert [line.name for line in result.value] == ["Pad", "Acme"]
+    assert [str(one) for one in result.review_reasons] == [
+        "/1: it repeats the numbers of /0 more often than the text does"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "amounts"),
+    [
+        ("Pad\n3 x $7.00\nInk\n3 x $7.00", ["$7.00", "$7.00"]),
+        ("3 each of Pad, for $7.00, and Ink, for $5.00", ["$7.00", "$5.00"]),
+    ],
+)
+def test_records_may_have_equal_numbers_and_may_share_one(text, amounts):
+    lines = [{"quantity": "3", "name": name, "amount": one} for name, one in zip(("Pad", "Ink"), amounts, strict=True)]
+    assert run(text, list[Line], lines).review_reasons == []
+
+
 def test_a_quote_that_a_validator_tidies_keeps_its_source():
     class Tidy(BaseModel):
         code: Annotated[Verbatim, AfterValidator(lambda one: one.replace("-", "").upper())]

@@ -32,13 +32,13 @@ def build_result(
         if confidence[at] is not None
     }
 
-    places, figures = {}, set()
+    places, figures = {}, {}
     for place, leaf in leaves.items():
         match, figure = (
             valid.matches.get(origins.get(place, "?")),
             figure_type(job.shape.outline, origins.get(place, place), leaf),
         )
-        figures |= {place} if figure else set()
+        figures |= {place: figure.kind} if figure else {}
         if found := match.places if match and leaf is not None else places_of(leaf, figure, source):
             places[place] = found
     shown = {
@@ -53,7 +53,9 @@ def build_result(
         FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")
         for one in progress.conflicts
     ]
-    reasons += valid.warnings + locator.strays({place for place in figures if origins.get(place) in valid.matches})
+    quoted = [place for place in places if place in figures and origins.get(place) in valid.matches]
+    reasons += valid.warnings + locator.strays(set(quoted))
+    reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place] != "date"})
     reasons += _doubts(evidence, job.min_confidence)
     attempts = len(progress.failures) + 1
     return Extraction.of(

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -71,6 +72,20 @@ class Locator:
             if (row := self._row(self._chosen[place][0])) != self._rows[record]
             if (other := owners.get((pointer.parent(record), row)))
         ]
+
+    def repeats(self, numbers: Mapping[str, Any]) -> list[FieldError]:
+        """Records that mostly hold numbers which earlier records of their list have used up."""
+        found, users = [], defaultdict[tuple[str, str, Any], list[str]](list)
+        for record, group in groupby(numbers, _record_of):
+            own, taken = list(group), []
+            for place in own if record else ():
+                earlier = users[pointer.parent(record), place.removeprefix(record), numbers[place]]
+                taken += earlier[:1] if len(earlier) >= len(self.places[place]) else []
+                earlier.append(record)
+            # One number may well be shared, as in "Ann and Bob get 5 each".
+            if len(taken) > 1 and 2 * len(taken) >= len(own):
+                found.append(FieldError(record, f"it repeats the numbers of {taken[0]} more often than the text does"))
+        return found
 
     def _locate(self, record: str, leaves: list[str], after: int) -> int:
         """Place the rarest leaf where most of the others share its row, and those beside it. Returns where they end."""

@@ -161,6 +161,23 @@ def test_the_fields_of_a_record_come_from_its_own_row():
     assert not result.needs_review
 
 
+@pytest.mark.parametrize(
+    ("layout", "footer"),
+    [
+        ("{}\n3 x $7.00\n", ""),
+        ("3 x $7.00\n{}\n", ""),
+        ("$7.00\n3\n{}\n", ""),
+        ("Item: {}\nQuantity: 3\nSum: $7.00\n", "3 items, and $7.00 for postage"),
+    ],
+)
+def test_the_fields_of_a_record_of_several_lines_come_from_its_own_lines(layout, footer):
+    names = ("Pad", "Ink", "Pen")
+    lines = [{"quantity": "3", "name": name, "amount": "$7.00"} for name in names]
+    result = run("".join(map(layout.format, names)) + footer, list[Line], lines)
+    blocks = {place: span.start // len(layout.format("Pad")) for place, span in result.sources.items()}
+    assert blocks == {f"/{index}/{name}": index for index in range(3) for name in Line.model_fields}
+
+
 def test_an_amount_from_another_records_row_goes_to_review():
     lines = [{"quantity": "2", "name": "Ink", "amount": "$7.00"}, {"quantity": "3", "name": "Pad", "amount": "$7.00"}]
     assert [str(one) for one in run(TABLE, list[Line], lines).review_reasons] == [

@@ -18,6 +18,7 @@ from workflows.shape.quoted import QuoteType, ValueSource, bare_range
 
 _ROW_END = re.compile(r"\n|[。；！？]|[.;!?](?= +[^a-z\d\s])")
 _ANCHORS = 40  # Places that are tried for a record, from the previous record on.
+_RECORD_ROWS = 12  # How far apart the lines of one record can be.
 
 
 def figure_type(outline: Outline, place: str, value: Any) -> QuoteType | None:
@@ -133,9 +134,27 @@ class Locator:
         return [one for one in places[first : first + _ANCHORS] if one[0] < bounds[1]]
 
     def _nearest(self, place: str, bounds: Range) -> list[Range]:
-        places = self.places[place]
+        """In a record of several lines, the very nearest place can be a neighbouring record's."""
+        if place in self._paired:
+            return [self._paired[place]]
+        places, row, name = self.places[place], self._row(bounds[0]), pointer.field_of(place)
         at = bisect_left(places, (bounds[0], 0))
-        return [min(places[max(at - 1, 0) : at + 1], key=lambda one: max(bounds[0] - one[1], one[0] - bounds[1]))]
+        around = places[max(at - 1, 0) : at + 1]
+        free = [one for one in around if (name, one) not in self._used and abs(self._row(one[0]) - row) <= _RECORD_ROWS]
+        return [min(free or around, key=lambda one: max(bounds[0] - one[1], one[0] - bounds[1]))]
+
+    @cached_property
+    def _paired(self) -> dict[str, Range]:
+        """Where a value stands in the text just as often as in one field of the records, they pair off in order."""
+        users = defaultdict(list)
+        for place, places in self.places.items():
+            users[pointer.field_of(place), places[0]].append(place)
+        return {
+            place: self.places[place][index]
+            for alike in users.values()
+            for index, place in enumerate(alike)
+            if len(self.places[place]) == len(alike)
+        }
 
     @cached_property
     def _starts(self) -> list[int]:

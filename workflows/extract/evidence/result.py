@@ -32,7 +32,7 @@ def build_result(
         if confidence[at] is not None
     }
 
-    places, figures = {}, {}
+    places, figures = {}, dict[str, str]()
     for place, leaf in leaves.items():
         match, figure = (
             valid.matches.get(origins.get(place, "?")),

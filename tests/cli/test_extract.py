@@ -328,6 +328,23 @@ def test_a_full_disk_gets_one_line_and_loses_no_row(tenon, server):
     assert len(server.asked) <= 32
 
 
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_checkpoint_is_named_also_when_it_is_read_after_the_disk_filled(tmp_path):
+    script = """
+import contextlib, resource
+from workflows.extract.batch.checkpoint import Checkpoint
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+with Checkpoint("rows") as checkpoint:
+    checkpoint.add(0, 0, {})
+    with contextlib.suppress(OSError):
+        checkpoint.add(1, 1, {"text": "x" * 1000})
+    checkpoint.read(0)
+"""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.stderr.endswith(b"File too large: 'rows'\n")
+
+
 @pytest.mark.parametrize(
     ("out", "stop", "flags"),
     [("out.jsonl", signal.SIGKILL, []), ("out.xlsx", signal.SIGKILL, ["--overwrite"]), ("out.csv", signal.SIGINT, [])],

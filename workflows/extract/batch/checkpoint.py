@@ -13,7 +13,7 @@ import threading
 import time
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -138,7 +138,7 @@ class Checkpoint:
             self._append({"output": digest}, {})
 
     def read(self, row: int) -> Record:
-        with self._lock:
+        with self._lock, errors_naming(self.path):  # On a full disk, seeking tries the write that failed again.
             self._file.seek(self._offsets[row])
             record: Record = json.loads(self._file.readline())
         del record["tenon"]
@@ -155,7 +155,7 @@ class Checkpoint:
         """The offset of the new line."""
         entry = {"version": FORMAT_VERSION, "job": self._job, **entry}
         line = json.dumps({"tenon": entry, **record}, ensure_ascii=False, default=str) + "\n"
-        try:
+        with errors_naming(self.path):
             if self._torn_at is not None:
                 self._file.truncate(self._torn_at)
                 self._torn_at = None
@@ -165,9 +165,6 @@ class Checkpoint:
             if self.path is not None and time.monotonic() - self._synced_at > _SECONDS_BETWEEN_SYNCS:
                 os.fsync(self._file.fileno())
                 self._synced_at = time.monotonic()
-        except OSError as error:
-            error.filename = str(self.path or tempfile.gettempdir())
-            raise
         return offset
 
     def _load_entry(self, entry: Record, offset: int, job: Fingerprint) -> None:
@@ -192,6 +189,16 @@ class Checkpoint:
         self._digests.extend([0] * missing)
         self._offsets.extend([-1] * missing)
         self._digests[row], self._offsets[row] = digest, offset
+
+
+@contextmanager
+def errors_naming(path: Path | None) -> Iterator[None]:
+    """An open file's errors do not say which file it is. None stands for a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path or tempfile.gettempdir())
+        raise
 
 
 def _open_locked(path: Path) -> BinaryIO:

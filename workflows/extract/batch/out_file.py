@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from workflows.core.errors import UsageError
-from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
+from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError, errors_naming
 from workflows.extract.batch.columns import MODEL, Columns
 from workflows.extract.batch.corrections import Corrections
 from workflows.extract.batch.fingerprint import Fingerprint
@@ -93,8 +93,9 @@ class OutputFile:
         file = self.path.open("wb")
 
         def write(item: Item, record: Record) -> None:
-            file.write((b"" if file.tell() else text.header()) + text.line(*self._row(item, record)))
-            file.flush()
+            with errors_naming(self.path):
+                file.write((b"" if file.tell() else text.header()) + text.line(*self._row(item, record)))
+                file.flush()
 
         try:
             yield write

@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
             if fixtures & fixtures_of(test):
                 test.add_marker(marker)
     if config.getoption("quick"):
-        slow = {test for test in items if any(map(test.get_closest_marker, FIXTURES_BY_MARKER))}
+        slow = {test for test in items if any(map(test.get_closest_marker, [*FIXTURES_BY_MARKER, "slow"]))}
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [test for test in items if test not in slow]
 

@@ -2,6 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.model
+
 
 def test_the_mode_with_no_download_pins_both_sides_to_the_same_answers():
     flags = "--shape tiny --texts 3 --work batch --only tenon generate-64"

@@ -4,6 +4,8 @@ import asyncio
 import random
 from collections import Counter
 
+import pytest
+
 from tests.agent.script import BOSS, attend, call
 from workflows.agent import ApprovalResponseEvent, GuardedAgent, ToolError, User, tool
 from workflows.events import HumanResponseEvent
@@ -96,6 +98,7 @@ class Game:
         return turn
 
 
+@pytest.mark.slow
 async def test_no_forbidden_or_unapproved_effect_and_each_approved_call_exactly_once(caplog):
     caplog.set_level("CRITICAL", "workflows")
     store, seen = memory_store(), Counter()

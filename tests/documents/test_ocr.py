@@ -6,6 +6,8 @@ from workflows.core.errors import InputError, MissingExtraError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
 
+pytestmark = pytest.mark.model
+
 needs_ocr = pytest.mark.skipif(not ocr.ocr_available(), reason="the ocr extra is not installed")
 
 

@@ -14,6 +14,8 @@ from workflows.engine.instances import from_transformers, load
 from workflows.engine.model.architectures import ARCHITECTURES, unsupported_feature
 from workflows.llm.backend import complete
 
+pytestmark = pytest.mark.model
+
 SHARED = "the quick brown fox lives in the old city " * 17
 TEXTS = ["a", "成都市 and the fox", SHARED + "one", SHARED + "two, and more", SHARED + "one"]
 

@@ -17,6 +17,8 @@ from workflows.llm import ModelLoadError, load_llm
 from workflows.runs import open_store, recording
 from workflows.schemas import Verbatim
 
+pytestmark = pytest.mark.model
+
 TEXT, VALUE = EXAMPLES[0].values()
 
 

@@ -30,6 +30,8 @@ from workflows.runs import open_store, recording
 from workflows.schemas import Quoted, Verbatim
 from workflows.shape.quoted import ValueSource
 
+pytestmark = pytest.mark.model
+
 NAMES = ["Ada", "Bo", "Cyril", "Dina", "Emil", "Fay", "Gus", "Hana"]
 
 

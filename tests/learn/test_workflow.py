@@ -16,6 +16,8 @@ from workflows.llm import ScriptedLLM
 from workflows.review import Reviewer
 from workflows.runs import recording
 
+pytestmark = pytest.mark.model
+
 FEW = EXAMPLES[::3]
 
 

@@ -15,10 +15,11 @@ def say(page, words):
     expect(page.locator("article", has_text=words).get_by_role("link")).to_be_visible()
 
 
-def decide(person, user, **decision):
-    """On the user's oldest request."""
-    id = next(one["id"] for one in person.read("/v1/approvals") if one["user"] == user.name)
-    person.post(f"/v1/approvals/{id}", json=decision).raise_for_status()
+def decide(person, user, waiting=1, **decision):
+    """On the oldest of the user's requests."""
+    ids = [one["id"] for one in person.read("/v1/approvals") if one["user"] == user.name]
+    assert len(ids) == waiting
+    person.post(f"/v1/approvals/{ids[0]}", json=decision).raise_for_status()
 
 
 def test_outcomes_are_told_in_plain_words_and_found_again(server, visit, ana, boss):
@@ -29,8 +30,8 @@ def test_outcomes_are_told_in_plain_words_and_found_again(server, visit, ana, bo
     # The page asks for news only while a call waits, so all are made before any is decided.
     for order in ("closed", "B2"):
         ana.chat(f"!waive {order}", ana.read("/v1/conversations")[0])
-    decide(boss, ana, approved=True, edits={"amount": 12})
-    decide(boss, ana, approved=True)
+    decide(boss, ana, waiting=3, approved=True, edits={"amount": 12})
+    decide(boss, ana, waiting=2, approved=True)
     decide(boss, ana, approved=False, reason=MARKUP)
     poll(page)
     expect(page.locator(".outcome")).to_have_text(

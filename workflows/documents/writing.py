@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -66,15 +67,23 @@ def is_cut(cell: Any) -> bool:
 
 
 @contextmanager
+def errors_naming(path: Path | None) -> Iterator[None]:
+    """An open file's errors do not say which file it is. None stands for a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path or tempfile.gettempdir())
+        raise
+
+
+@contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path` only if the block ends well."""
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        error.filename = str(path)
-        raise
+        with errors_naming(path):
+            yield draft
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -13,13 +13,14 @@ import threading
 import time
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
 from workflows.core.errors import UsageError
+from workflows.documents.writing import errors_naming
 from workflows.extract.batch.fingerprint import Fingerprint
 from workflows.extract.batch.item import Record
 
@@ -189,16 +190,6 @@ class Checkpoint:
         self._digests.extend([0] * missing)
         self._offsets.extend([-1] * missing)
         self._digests[row], self._offsets[row] = digest, offset
-
-
-@contextmanager
-def errors_naming(path: Path | None) -> Iterator[None]:
-    """An open file's errors do not say which file it is. None stands for a temporary file."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = str(path or tempfile.gettempdir())
-        raise
 
 
 def _open_locked(path: Path) -> BinaryIO:

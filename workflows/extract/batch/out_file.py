@@ -8,7 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from workflows.core.errors import UsageError
-from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError, errors_naming
+from workflows.documents.writing import errors_naming
+from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
 from workflows.extract.batch.columns import MODEL, Columns
 from workflows.extract.batch.corrections import Corrections
 from workflows.extract.batch.fingerprint import Fingerprint

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from sqlalchemy import Column, Dialect, Double, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import Column, Dialect, Double, Index, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def encode(data: Any) -> str:
@@ -75,7 +75,7 @@ review_items = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("kind", Text, nullable=False),
-    Column("status", Text, nullable=False, index=True),
+    Column("status", Text, nullable=False),
     Column("reason", Json),
     Column("payload", Json, nullable=False),
     Column("options", Text),
@@ -86,6 +86,7 @@ review_items = Table(
     Column("settled_at", Double),
     Column("settled_by", Text),
     Column("resolution", Json),
+    Index("ix_review_items_queue", "status", "created_at", "id"),
 )
 
 approvals = Table(
@@ -104,6 +105,7 @@ approvals = Table(
     Column("decided_by", Text),
     Column("edited", Json),
     Column("reason", Json),
+    Column("key_id", Text),
 )
 
 effects = Table(
@@ -138,6 +140,14 @@ cache = Table(
     Column("stored_at", Double, nullable=False),
     Column("expires_at", Double, nullable=False, index=True),
     Column("value", Json),
+    Column("run_id", Text, index=True),
+)
+
+deletions = Table(
+    "deletions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("deleted_at", Double, nullable=False),
 )
 
 tickets = Table(

@@ -1,0 +1,44 @@
+"""Format version 3. Each function below makes one change, and `upgrade` calls them in order."""
+
+import json
+
+from alembic import op
+from sqlalchemy import Column, Double, Text, text
+
+revision = "3"
+down_revision = "2"
+
+
+def upgrade() -> None:
+    _index_the_review_queue()
+    _link_cached_values_to_runs()
+    _remember_deletions()
+    _link_approvals_to_keys()
+
+
+def _index_the_review_queue() -> None:
+    op.drop_index("ix_review_items_status", "review_items")
+    op.create_index("ix_review_items_queue", "review_items", ["status", "created_at", "id"])
+
+
+def _link_cached_values_to_runs() -> None:
+    op.add_column("cache", Column("run_id", Text))
+    op.create_index("ix_cache_run_id", "cache", ["run_id"])
+    connection = op.get_bind()
+    link = text('UPDATE cache SET run_id = :run_id WHERE "user" = :user AND key = :key')
+    for user, key, stored in connection.execute(text('SELECT "user", key, value FROM cache')).all():
+        value = json.loads(stored or "null")
+        if isinstance(value, dict) and isinstance(value.get("run_id"), str):
+            connection.execute(link, {"run_id": value["run_id"], "user": user, "key": key})
+
+
+def _remember_deletions() -> None:
+    op.create_table(
+        "deletions",
+        Column("id", Text, primary_key=True),
+        Column("deleted_at", Double, nullable=False),
+    )
+
+
+def _link_approvals_to_keys() -> None:
+    op.add_column("approvals", Column("key_id", Text))

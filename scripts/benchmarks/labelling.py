@@ -15,10 +15,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from workflows.batch.item import Item
 from workflows.core.sync import run_sync
 from workflows.evaluate import evaluate
 from workflows.extract import StructuredOutputWorkflow
-from workflows.extract.batch.item import Item
 from workflows.label.picking import CANDIDATES_PER_TEXT, Picker
 from workflows.learn import learn
 from workflows.learn.selection import TextPool

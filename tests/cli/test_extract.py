@@ -18,10 +18,11 @@ import pytest
 from openpyxl import load_workbook
 
 from tests.documents.samples import SCAN, text_page, write_pdf
+from workflows.batch import inputs
+from workflows.batch.tables import output
 from workflows.cli.extract import main
 from workflows.documents import ocr
 from workflows.documents.tables import read_rows
-from workflows.extract.batch import inputs, output
 from workflows.review import Reviewer
 from workflows.runs import load_run, open_store
 from workflows.runs.errors import NotFoundError
@@ -332,7 +333,7 @@ def test_a_full_disk_gets_one_line_and_loses_no_row(tenon, server):
 def test_a_checkpoint_is_named_also_when_it_is_read_after_the_disk_filled(tmp_path):
     script = """
 import contextlib, resource
-from workflows.extract.batch.checkpoint import Checkpoint
+from workflows.batch.checkpoint import Checkpoint
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 with Checkpoint("rows") as checkpoint:
     checkpoint.add(0, 0, {})

@@ -26,7 +26,7 @@ def roomy(backend, **details):
 
 
 async def test_groups_give_one_valid_reply_in_fewer_passes_than_an_adapter_takes(start):
-    grouped, adapter = roomy(start()), roomy(start(), adapter="folder")
+    grouped, adapter = roomy(start()), roomy(start(), learnt_folder="folder")
     grouped.engine.pass_cost = adapter.engine.pass_cost = lambda: 0
     request = asking(keep={"/f~140": "fox"})
     *deltas, reply = [item async for item in grouped.stream(request)]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from workflows.engine.adapter import Calibration
+from workflows.engine.learnt import Calibration
 from workflows.learn.calibration import fit_calibration, score
 from workflows.learn.dataset import TrainingExample
 from workflows.learn.report import LearningReport

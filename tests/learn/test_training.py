@@ -8,12 +8,12 @@ from safetensors.torch import load_file
 from tests.engine.tiny import make_model
 from tests.learn.toy import EXAMPLES, SCHEMA
 from workflows.core.errors import FieldError
-from workflows.engine.adapter import LearntPrompt
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.teacher_forcing import teacher_force
 from workflows.engine.instances import tokenizer_of
+from workflows.engine.learnt import LearntPrompt
 from workflows.extract import aextract
-from workflows.extract.adapter import learnt_messages
+from workflows.extract.learnt import learnt_messages
 from workflows.learn.methods import lora
 from workflows.llm.backend import Request
 from workflows.shape.kinds import shape_of

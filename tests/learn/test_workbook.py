@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
+from tests.batch.invoices import CHAIRS, LAMPS, LIGHT, TEXTS, VALUES, Bill, bills
 from tests.documents.samples import text_page, write_pdf
-from tests.extract.batch.invoices import CHAIRS, LAMPS, LIGHT, TEXTS, VALUES, Bill, bills
 from workflows.documents import writing
 from workflows.learn.dataset import DatasetReader
 from workflows.shape.kinds import shape_of

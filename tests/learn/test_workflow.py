@@ -52,7 +52,7 @@ def test_the_command_is_seeded_and_never_overwrites_unasked(command, out):
     assert file.read_bytes() == weights
     assert command(FEW, "--overwrite", "--seed", "1")[0] == 0 and file.read_bytes() != weights
     (out / "notes.txt").touch()
-    assert "notes.txt, which is not the adapter's" in command(FEW, "--overwrite")[2]
+    assert "notes.txt, which is not the model's" in command(FEW, "--overwrite")[2]
     assert list(out.parent.iterdir()) == [out]
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.inputs import ReadOptions
 from workflows.cli.shared import flags
 from workflows.cli.shared.command import FAILED, MISUSE, Parser, command, print_json, say
 from workflows.cli.shared.flags import extraction_options, fraction, positive_int
@@ -23,7 +24,6 @@ from workflows.evaluate.kinds import EXTRACTION, THRESHOLDS
 from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, evaluations_of, missed_thresholds
 from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
-from workflows.extract.batch.inputs import ReadOptions
 from workflows.learn.dataset import BadExamplesError
 
 BUILT_IN = "built-in"

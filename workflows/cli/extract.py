@@ -53,9 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.from_review and not (args.out and Path(f"{args.out}.checkpoint").exists()):
         parser.error("Add --from-review to the command that wrote an --out file, which must still have its checkpoint")
 
-    from workflows.cli.extracting import run_many, run_one
-    from workflows.extract.adapter import own_schema
-    from workflows.extract.batch.inputs import Inputs, ReadOptions
+    from workflows.batch.inputs import Inputs, ReadOptions
+    from workflows.cli.extract_batch import run_many
+    from workflows.cli.extract_one import run_one
+    from workflows.extract.learnt import own_schema
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.schemas import ExtractedLocations
 
@@ -87,7 +88,7 @@ def _path(text: str) -> Path:
 
 def _outputs(args: Namespace) -> set[Path]:
     """The files that the command will write. A mistake in one must not wait for the end of the work."""
-    from workflows.extract.batch.out_file import check_out, checkpoint_of
+    from workflows.batch.out_file import check_out, checkpoint_of
 
     files = [file for file in (args.out, args.flow) if file is not None]
     for file in files:

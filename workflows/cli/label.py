@@ -61,9 +61,9 @@ def _arguments(argv: Sequence[str] | None) -> Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
 
-    from workflows.extract.adapter import own_schema
-    from workflows.extract.batch.inputs import Inputs, ReadOptions
-    from workflows.extract.batch.table import write_table
+    from workflows.batch.inputs import Inputs, ReadOptions
+    from workflows.batch.tables.writing import write_table
+    from workflows.extract.learnt import own_schema
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.label.picking import CANDIDATES_PER_TEXT, Picker
     from workflows.label.queueing import add_to_queue, queued_texts

@@ -59,8 +59,8 @@ class LocalBackend:
         # Tokenizing and compiling happen off the event loop and off the engine's thread.
         prompt = await asyncio.to_thread(self._prompt, request)
         generate = partial(self._generate, request, prompt, await self._prior_bonuses(request))
-        # An adapter keeps the form of reply that it was trained on.
-        groups = [] if self.model.adapter else field_groups(request)
+        # A learnt model keeps the form of reply that it was trained on.
+        groups = [] if self.model.learnt_folder else field_groups(request)
         stream = in_groups(groups, lambda keys: reply_of(generate(keys))) if groups else generate()
         async with aclosing(stream) as items:
             async for item in items:

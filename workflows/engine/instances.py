@@ -13,11 +13,11 @@ from typing import Any
 import torch
 
 from workflows.core.errors import ModelLoadError
-from workflows.engine.adapter import Adapter, adapter_in
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
 from workflows.engine.hf_runner import HFRunner
+from workflows.engine.learnt import LearntModel, learnt_model_in
 from workflows.engine.model import cuda_graphs, loading, placement
 from workflows.engine.model.architectures import (
     FusedNetwork,
@@ -41,15 +41,15 @@ class LoadedModel:
     engine: Engine
     tokenizer: ChatTokenizer
     window: int
-    adapter: Adapter | None = None
+    learnt: LearntModel | None = None
 
     def backend(self, config: ModelConfig) -> LocalBackend:
         """Backends with different limits, sampling and adjustments share the engine."""
         window = min(config.context_window or self.window, self.window)
         backend = LocalBackend(self.engine, self.tokenizer, config.source, window, config.max_tokens, config.sampling)
-        details: dict[str, Any] = {"adjustments": (self.adapter.manifest if self.adapter else config).adjustments}
-        if self.adapter:
-            details |= {"adapter": str(self.adapter.folder), "adapter_digest": self.adapter.digest}
+        details: dict[str, Any] = {"adjustments": (self.learnt.manifest if self.learnt else config).adjustments}
+        if self.learnt:
+            details |= {"learnt_folder": str(self.learnt.folder), "learnt_digest": self.learnt.digest}
         backend.model = backend.model.model_copy(update=details)
         return backend
 
@@ -61,9 +61,9 @@ _by_model: "weakref.WeakKeyDictionary[Any, LoadedModel]" = weakref.WeakKeyDictio
 
 def load(config: ModelConfig) -> tuple[Any, LoadedModel]:
     """The model, which now runs only through the engine, and that engine."""
-    key, adapter = _key(config), adapter_in(config.source)
+    key, learnt = _key(config), learnt_model_in(config.source)
     with _lock:
-        if key not in _loaded or _loaded[key][1].adapter != adapter:
+        if key not in _loaded or _loaded[key][1].learnt != learnt:
             _loaded.pop(key, None)
             model, hf_tokenizer = loading.read_weights(config, for_engine=True)
             _loaded[key] = model, start(model, hf_tokenizer, config)
@@ -103,8 +103,8 @@ def from_transformers(model: Any, hf_tokenizer: Any) -> LoadedModel:
 
 def start(model: Any, hf_tokenizer: Any, own: ModelConfig | None) -> LoadedModel:
     """An engine on `model`. With `own`, its settings, the model is taken over."""
-    window, adapter = window_of(model), adapter_in(own.source) if own else None
-    return LoadedModel(Engine(_runner(model, own, window)), tokenizer_of(model, hf_tokenizer), window, adapter)
+    window, learnt = window_of(model), learnt_model_in(own.source) if own else None
+    return LoadedModel(Engine(_runner(model, own, window)), tokenizer_of(model, hf_tokenizer), window, learnt)
 
 
 def window_of(model: Any) -> int:

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError
@@ -134,9 +134,9 @@ class ModelInfo(BaseModel, frozen=True):
     """Whether replies follow a grammar, `keep` and `reject`."""
     wide_cost: float = 1.5
     """Tokens for a Chinese character."""
-    adapter: str | None = None
-    """The folder of a learnt adapter."""
-    adapter_digest: str | None = None
+    learnt_folder: str | None = Field(default=None, validation_alias=AliasChoices("learnt_folder", "adapter"))
+    """The folder of a learnt model. Older runs hold this field and the next under their second names."""
+    learnt_digest: str | None = Field(default=None, validation_alias=AliasChoices("learnt_digest", "adapter_digest"))
     adjustments: tuple[AdjustmentName, ...] = ()
     tool_format: str = "hermes"
     """The name of the form in which replies hold tool calls. See parse/tool_formats."""

@@ -9,14 +9,14 @@ from typing import Any, Unpack
 
 from tqdm.auto import tqdm
 
+from workflows.batch.inputs import ReadOptions
+from workflows.batch.summary import shows_progress
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.core.sync import run_sync
 from workflows.evaluate import extraction
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.runner import labelled_configs
 from workflows.evaluate.scorer import EvalConfig
-from workflows.extract.batch.inputs import ReadOptions
-from workflows.extract.batch.summary import shows_progress
 from workflows.extract.options import ExtractionOptions
 from workflows.learn.dataset import Sources
 from workflows.llm.registry import LLMLike

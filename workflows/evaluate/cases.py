@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.inputs import ReadOptions
 from workflows.core.errors import UsageError
 from workflows.evaluate.scorer import read_cases
-from workflows.extract.batch.inputs import ReadOptions
 from workflows.learn.dataset import BadExamplesError, DatasetReader, Sources
 from workflows.shape.outline import VERBATIM, subschemas
 from workflows.shape.shape import Shape
@@ -55,4 +55,4 @@ def _unquoted(shape: Shape[Any]) -> Shape[Any]:
     schema = copy.deepcopy(shape.json_schema)
     for node in subschemas(schema):
         node.pop(VERBATIM, None)
-    return Shape(schema, shape.adapter)
+    return Shape(schema, shape.type_adapter)

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.tables.columns import Columns
 from workflows.core.errors import InputError, ModelError, UsageError
 from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord
@@ -18,7 +19,6 @@ from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.mistakes import ScoredCase, score_case
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 from workflows.extract.api import outcome_of
-from workflows.extract.batch.columns import Columns
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import backend_for

@@ -7,11 +7,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
+from workflows.batch.tables.columns import Columns
 from workflows.core import pointer
 from workflows.core.records import ExtractionRecord
 from workflows.core.scores import Counts, confidence_samples, judge, loosely, matches, pairs
 from workflows.evaluate.cases import ExtractionCase
-from workflows.extract.batch.columns import Columns
 from workflows.values import read_date, read_number
 
 MistakeKind = Literal[

@@ -13,7 +13,7 @@ from workflows.core.settings import default_model
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.kinds import SetKind, sets_in
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
-from workflows.extract.adapter import own_schema
+from workflows.extract.learnt import own_schema
 
 
 @dataclass(frozen=True)

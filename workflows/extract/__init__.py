@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from workflows.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from workflows.batch.api import aextract_many, extract_many
+    from workflows.batch.llamaindex.extractor import StructuredExtractor
+    from workflows.batch.llamaindex.tool import extraction_tool
+    from workflows.batch.ray import extract_dataset
+    from workflows.batch.result import Batch, BatchRow
     from workflows.core.errors import FieldError, FieldWarning, InputError, SchemaError, TenonError, UsageError
     from workflows.core.records import Adjustment, Conflict, Usage
     from workflows.core.span import Rectangle, Span
     from workflows.extract.api import aextract, extract
-    from workflows.extract.batch.api import aextract_many, extract_many
-    from workflows.extract.batch.ray import extract_dataset
-    from workflows.extract.batch.result import Batch, BatchRow
     from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
-    from workflows.extract.llamaindex.extractor import StructuredExtractor
-    from workflows.extract.llamaindex.tool import extraction_tool
     from workflows.extract.options import ExtractionOptions
     from workflows.extract.parsing import parse_extraction
     from workflows.extract.result import Extraction, ExtractionError
@@ -24,8 +24,8 @@ else:
         __name__,
         {
             "Adjustment": "workflows.core.records",
-            "Batch": ".batch.result",
-            "BatchRow": ".batch.result",
+            "Batch": "workflows.batch.result",
+            "BatchRow": "workflows.batch.result",
             "Conflict": "workflows.core.records",
             "Extraction": ".result",
             "ExtractionError": ".result",
@@ -38,18 +38,18 @@ else:
             "Rectangle": "workflows.core.span",
             "SchemaError": "workflows.core.errors",
             "Span": "workflows.core.span",
-            "StructuredExtractor": ".llamaindex.extractor",
+            "StructuredExtractor": "workflows.batch.llamaindex.extractor",
             "StructuredOutputWorkflow": ".workflow",
             "TenonError": "workflows.core.errors",
             "Usage": "workflows.core.records",
             "UsageError": "workflows.core.errors",
             "ValidationFailedEvent": ".events",
             "aextract": ".api",
-            "aextract_many": ".batch.api",
+            "aextract_many": "workflows.batch.api",
             "extract": ".api",
-            "extract_dataset": ".batch.ray",
-            "extract_many": ".batch.api",
-            "extraction_tool": ".llamaindex.tool",
+            "extract_dataset": "workflows.batch.ray",
+            "extract_many": "workflows.batch.api",
+            "extraction_tool": "workflows.batch.llamaindex.tool",
             "parse_extraction": ".parsing",
         },
     )

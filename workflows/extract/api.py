@@ -38,7 +38,7 @@ def extract(
 
     `text` is a string, the Path of a file, a Document from `read_document`, or a LlamaIndex Document or node.
     `schema` is a Pydantic model or another type, a JSON Schema, a field list, or None for any JSON. Without
-    one, it is a learnt adapter's own, or else ExtractedLocations.
+    one, it is a learnt model's own, or else ExtractedLocations.
     """
     warn_if_file_name(text)
     return run_sync(_extract(text, schema, options))

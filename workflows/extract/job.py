@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 from workflows.core.errors import UsageError
 from workflows.core.prompts import Language, Prompts
-from workflows.extract.adapter import AdapterPrompt, adapter_of, check_job, own_schema
 from workflows.extract.chunks.merging import part_shape
 from workflows.extract.chunks.passages import PassageRanker
+from workflows.extract.learnt import LearntModelPrompt, check_job, learnt_model_of, own_schema
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.prompting.prompt import FewShotPrompt
@@ -28,7 +28,7 @@ from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 from workflows.values import Conventions
 
-PromptBuilder: TypeAlias = FewShotPrompt | AdapterPrompt
+PromptBuilder: TypeAlias = FewShotPrompt | LearntModelPrompt
 
 _making = threading.Lock()
 
@@ -57,8 +57,8 @@ class ExtractionJob:
         if (larger := options.get("escalate_to")) is not None:
             self.larger = self._for_larger(larger)
         # The default model is checked at its first use: a workflow may be made only to be drawn or replayed.
-        if self.llm is not None and (adapter := adapter_of(self.llm)) is not None:
-            check_job(adapter, self.shape, self._has_prompt)
+        if self.llm is not None and (learnt := learnt_model_of(self.llm)) is not None:
+            check_job(learnt, self.shape, self._has_prompt)
 
     def _for_larger(self, llm: LLMLike) -> "ExtractionJob":
         """The model is loaded only when a text needs it, but a mistyped name must not wait for that."""
@@ -70,8 +70,8 @@ class ExtractionJob:
             resolve(os.fspath(llm))
         job = copy.copy(self)
         job.llm, job._builders = llm, {}
-        if (adapter := adapter_of(llm)) is not None:
-            check_job(adapter, job.shape, job._has_prompt)
+        if (learnt := learnt_model_of(llm)) is not None:
+            check_job(learnt, job.shape, job._has_prompt)
         return job
 
     @property
@@ -108,8 +108,8 @@ class ExtractionJob:
         return self._builders.get(key) or await asyncio.to_thread(make)
 
     def _builder(self, language: Language, model: ModelInfo, in_parts: bool) -> PromptBuilder:
-        if model.adapter is not None:
-            return AdapterPrompt(self.shape, model, self._has_prompt)
+        if model.learnt_folder is not None:
+            return LearntModelPrompt(self.shape, model, self._has_prompt)
         shape = self.part_shape if in_parts else self.shape
         return FewShotPrompt(
             shape, self.prompts, language, model, self.instructions, self.examples, self.on, self.ranker
@@ -135,7 +135,7 @@ class ExtractionJob:
     async def fingerprint(self) -> dict[str, str]:
         options = self.options()
         # The window is left out: it depends on how much memory is free.
-        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling", "adapter_digest"})
+        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling", "learnt_digest"})
         parts = {
             "schema": options.pop("schema"),
             "prompt": [options, self.prompts.sources("extract"), self.prompts.sources("fields")],

@@ -43,7 +43,7 @@ class ExtractionOptions(TypedDict, total=False):
 
 class _Default:
     def __repr__(self) -> str:
-        return "<an adapter's own, else ExtractedLocations>"
+        return "<a learnt model's own, else ExtractedLocations>"
 
 
 DEFAULT_SCHEMA: Any = _Default()

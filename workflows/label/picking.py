@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from workflows.batch.item import Item, Record, run_item
+from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ModelError
-from workflows.extract.batch.item import Item, Record, run_item
-from workflows.extract.batch.runner import map_concurrently
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.selection import TextPool, doubt_of
 from workflows.llm.registry import backend_for

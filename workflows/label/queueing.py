@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from workflows.batch.item import Record
 from workflows.core.records import ExtractionRecord
-from workflows.extract.batch.item import Record
 from workflows.review.export import is_same_job
 from workflows.runs.plain import plain
 from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS

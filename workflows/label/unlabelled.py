@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from workflows.batch.inputs import Inputs, ReadOptions
+from workflows.batch.item import Item
+from workflows.batch.tables.row_label import text_in
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.tables import read_rows
-from workflows.extract.batch.inputs import Inputs, ReadOptions
-from workflows.extract.batch.item import Item
 from workflows.extract.input_document import read_input
-from workflows.learn.table import text_in
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 from tqdm.auto import tqdm
 
+from workflows.batch.summary import shows_progress
 from workflows.core.sync import run_sync
 from workflows.extract.api import outcome_of
-from workflows.extract.batch.summary import shows_progress
 from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent
 from workflows.learn.options import LearningOptions

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from workflows.batch.item import Record
 from workflows.core import pointer
 from workflows.core.scores import (
     Counts,
@@ -14,8 +15,7 @@ from workflows.core.scores import (
     row_confidence,
     suggest_threshold,
 )
-from workflows.engine.adapter import Calibration, log_odds
-from workflows.extract.batch.item import Record
+from workflows.engine.learnt import Calibration, log_odds
 from workflows.learn.dataset import Dataset
 from workflows.learn.report import Change, ScoredExample, Scores, Threshold
 

@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
+from workflows.batch.inputs import require_column
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.record_sheets import RecordSheets
+from workflows.batch.tables.row_label import RowLabel, text_in
+from workflows.batch.tables.workbook import ITEM, ROW
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.reading import DOCUMENT_SUFFIXES, files_in
 from workflows.documents.tables import JSON, TABLE_SUFFIXES, Row, find_column, is_table, read_rows
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.inputs import require_column
-from workflows.extract.batch.workbook import ITEM, ROW
 from workflows.extract.input_document import read_input
 from workflows.extract.prompting.examples import UnquotableError, checked_example
-from workflows.learn.record_sheets import RecordSheets
-from workflows.learn.table import RowLabel, text_in
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ class DatasetReader:
             raise UsageError(f"{where} is about a file that cannot be read: {error}") from None
 
     def _keep(self, example: TrainingExample) -> None:
-        """A text counts once, or the adapter could be scored on one that it has seen."""
+        """A text counts once, or the model could be scored on one that it has seen."""
         earlier = self.examples.get(example.text.strip())
         if earlier is not None and example.labelled_by and not earlier.labelled_by:
             return

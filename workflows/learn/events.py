@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from workflows.engine.adapter import Calibration
+from workflows.engine.learnt import Calibration
 from workflows.events import Event
 from workflows.learn.dataset import Dataset
 from workflows.learn.report import Scores

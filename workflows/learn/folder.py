@@ -1,4 +1,4 @@
-"""An adapter's folder is made beside its place, and moved there when it is whole."""
+"""A learnt model's folder is made beside its place, and moved there when it is whole."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workflows.core.errors import UsageError
-from workflows.engine.adapter import FIELDS, HEADS, MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
+from workflows.engine.learnt import FIELDS, HEADS, MANIFEST, PEFT_CONFIG, TAGGER, WEIGHTS, Manifest
 from workflows.learn.dataset import Dataset
 
 LABELS = "model-labelled.jsonl"
@@ -19,7 +19,7 @@ _OURS = {MANIFEST, LABELS, *_MODEL_FILES}
 
 
 def check_out(out: Path, overwrite: bool) -> None:
-    """Nothing but an earlier adapter is ever replaced."""
+    """Nothing but an earlier learnt model is ever replaced."""
     if not out.parent.is_dir():
         raise UsageError(f"Cannot write {out}: there is no folder {out.parent}.")
     if not os.access(out.parent, os.W_OK):
@@ -27,11 +27,11 @@ def check_out(out: Path, overwrite: bool) -> None:
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / MANIFEST).is_file():
-        raise UsageError(f"{out} already exists, and is not an adapter. Name another folder.")
+        raise UsageError(f"{out} already exists, and is not a learnt model. Name another folder.")
     if not overwrite:
         raise UsageError(f"{out} already exists. Name another folder, or replace it with --overwrite.")
     if others := sorted({file.name for file in out.iterdir()} - _OURS - {".DS_Store"}):
-        raise UsageError(f"{out} holds {others[0]}, which is not the adapter's. Move it, or name another folder.")
+        raise UsageError(f"{out} holds {others[0]}, which is not the model's. Move it, or name another folder.")
 
 
 def new_draft(out: Path) -> Path:
@@ -68,7 +68,7 @@ def publish(draft: Path, out: Path, overwrite: bool) -> None:
     try:
         check_out(out, overwrite)
     except UsageError as error:
-        raise UsageError(f"{error} The new adapter is in {draft}.") from None
+        raise UsageError(f"{error} The new model is in {draft}.") from None
     earlier = out.rename(draft.with_name(draft.name.replace(".partial-", ".replaced-"))) if out.exists() else None
     draft.rename(out)
     if earlier is not None:

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from workflows.engine.adapter import adapter_in
+from workflows.batch.item import Item, Record, run_item
+from workflows.batch.runner import map_concurrently
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import temporary_backend
-from workflows.extract.batch.item import Item, Record, run_item
-from workflows.extract.batch.runner import map_concurrently
+from workflows.engine.learnt import learnt_model_in
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import resolve
@@ -34,8 +34,8 @@ async def extract_all(
 @asynccontextmanager
 async def _loaded(model: "LLMLike | ModelConfig") -> AsyncIterator[LLMLike]:
     config = (await asyncio.to_thread(resolve, os.fspath(model)))[1] if isinstance(model, str | os.PathLike) else model
-    adapter = adapter_in(config.source) if isinstance(config, ModelConfig) else None
-    if isinstance(config, ModelConfig) and not config.is_remote and not (adapter and adapter.is_tagger):
+    learnt = learnt_model_in(config.source) if isinstance(config, ModelConfig) else None
+    if isinstance(config, ModelConfig) and not config.is_remote and not (learnt and learnt.is_tagger):
         async with temporary_backend(config) as backend:
             yield backend
     else:

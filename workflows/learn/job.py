@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from workflows.core.errors import ModelError, ModelLoadError, UsageError
-from workflows.engine.adapter import Base, Calibration, Manifest, adapter_in
+from workflows.engine.learnt import Base, Calibration, Manifest, learnt_model_in
 from workflows.engine.model import loading
 from workflows.engine.model.placement import free_memory, is_out_of_memory
-from workflows.extract.adapter import own_schema
+from workflows.extract.learnt import own_schema
 from workflows.learn import folder
 from workflows.learn.calibration import score
 from workflows.learn.dataset import Dataset, DatasetReader, Sources, check_count
@@ -143,10 +143,10 @@ class LearningJob:
 
     def save(self, draft: Path, scores: Scores, calibration: Calibration) -> LearningReport:
         with folder.discarded_on_error(draft):
-            adapter = adapter_in(draft)
-            assert adapter is not None
+            model = learnt_model_in(draft)
+            assert model is not None
             learnt = {"scores": scores.model_dump(exclude={"scored"}), "calibration": calibration}
-            folder.write_manifest(draft, adapter.manifest.model_copy(update=learnt))
+            folder.write_manifest(draft, model.manifest.model_copy(update=learnt))
         folder.publish(draft, self.out, self.options.overwrite)
         return LearningReport(folder=self.out, **dict(scores))
 

@@ -7,8 +7,8 @@ from typing import Literal, TypedDict, get_args
 
 from workflows.core import settings
 from workflows.core.errors import UsageError
-from workflows.engine.adapter import Method
-from workflows.extract.adapter import adapter_of
+from workflows.engine.learnt import Method
+from workflows.extract.learnt import learnt_model_of
 from workflows.llm.registry import LLMLike
 
 METHODS = ("auto", *get_args(Method))
@@ -91,7 +91,7 @@ class CheckedOptions:
         """The model that the user named. TENON_MODEL names a language model, so only LoRA takes it."""
         name = None if self.llm is None else os.fspath(self.llm)
         if name is None and self.method in ("auto", "lora") and (name := settings.default_model()) != "auto":
-            learnt = adapter_of(name)
+            learnt = learnt_model_of(name)
             name = None if learnt and learnt.is_tagger else name
         return None if name == "auto" else name
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from workflows.engine.adapter import Method
+from workflows.engine.learnt import Method
 from workflows.learn.dataset import Dataset
 
 _CAVEATS = [(20, " That is too few to judge by."), (50, " With so few, the figures are rough.")]

@@ -4,8 +4,8 @@ import logging
 import statistics
 from typing import Any
 
+from workflows.batch.item import Record
 from workflows.core.errors import ModelError
-from workflows.extract.batch.item import Record
 from workflows.learn.dataset import Dataset, TrainingExample
 from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape

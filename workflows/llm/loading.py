@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from workflows.core import settings
-from workflows.engine.adapter import adapter_in
+from workflows.engine.learnt import learnt_model_in
 from workflows.llm.resolution import resolve
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ def load_llm(name: str | os.PathLike[str] | None = None) -> "LLM":
         from workflows.llm.remote.llm import RemoteLLM
 
         return RemoteLLM(name, config)
-    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+    if (learnt := learnt_model_in(config.source)) is not None and learnt.is_tagger:
         from workflows.llm.taggers.backend import TaggerBackend
         from workflows.llm.taggers.llm import TaggerLLM
 
-        return TaggerLLM(TaggerBackend(adapter, config))
+        return TaggerLLM(TaggerBackend(learnt, config))
     from workflows.llm.local import LocalLLM
 
     return LocalLLM(model_name=name)

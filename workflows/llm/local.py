@@ -12,9 +12,9 @@ from transformers import AutoTokenizer
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
 from workflows.engine import instances
-from workflows.engine.adapter import adapter_in
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
+from workflows.engine.learnt import learnt_model_in
 from workflows.engine.model import loading
 from workflows.llm.backend import Sampling
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
@@ -88,7 +88,7 @@ def _weights(given: dict[str, Any]) -> tuple[ModelConfig, Any, instances.LoadedM
         return config, *instances.load(config)
     model, own_tokenizer = loading.read_weights(config, **options)
     loaded = instances.from_transformers(model, tokenizer or own_tokenizer)
-    loaded.adapter = adapter_in(config.source)
+    loaded.learnt = learnt_model_in(config.source)
     return config, model, loaded
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.core.settings import default_model
-from workflows.engine.adapter import adapter_in
+from workflows.engine.learnt import learnt_model_in
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.llm.resolution import config_for_weights, resolve, stamp_of
 
@@ -105,7 +105,7 @@ class DeferredBackend:
 
 
 def named_backend(name: str) -> DeferredBackend:
-    """The same backend for the same name, until the user's models.yaml changes or an adapter is trained again."""
+    """The same backend for the same name, until the user's models.yaml changes or a learnt model is trained again."""
     return _named_backend(name, stamp_of(name))
 
 
@@ -120,10 +120,10 @@ def _make_backend(asked: str) -> Backend:
         from workflows.llm.remote.backend import RemoteBackend
 
         return RemoteBackend(name, config)
-    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+    if (learnt := learnt_model_in(config.source)) is not None and learnt.is_tagger:
         from workflows.llm.taggers.backend import TaggerBackend
 
-        return TaggerBackend(adapter, config)
+        return TaggerBackend(learnt, config)
     from workflows.engine.instances import load
 
     return load(config)[1].backend(config)

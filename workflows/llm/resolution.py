@@ -8,8 +8,8 @@ from pathlib import Path
 
 from workflows.core import settings
 from workflows.core.errors import ModelLoadError
-from workflows.engine.adapter import MANIFEST
 from workflows.engine.config import Catalog, ModelConfig, load_catalog
+from workflows.engine.learnt import MANIFEST
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def folder_of(name: str) -> Path:
 
 
 def stamp_of(name: str) -> object:
-    """It changes when the user's models.yaml does, or an adapter is trained again."""
+    """It changes when the user's models.yaml does, or a learnt model is trained again."""
     stamp = _settings_stamp()
     return stamp, _modified_at(_folder_of(name, stamp) / MANIFEST)
 

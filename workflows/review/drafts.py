@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
+from workflows.batch.corrections import sources_of
+from workflows.batch.tables.columns import Columns
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError
 from workflows.core.quotes import Range
 from workflows.core.span import Span
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.corrections import sources_of
 from workflows.review.items import resolution_for, source_for, text_in
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import regex
 
 from workflows.core.errors import FieldError, SchemaError
+from workflows.shape.keywords import KEYWORDS
 from workflows.shape.outline import UNITS, VERBATIM, Node, Outline, subschemas
 from workflows.shape.patterns import compiled
 from workflows.shape.validator import Validation, Validator
@@ -39,7 +40,7 @@ def validator_for(outline: Outline) -> Validator:
             raise SchemaError(f"The schema is broken at {problems[0].pointer or '/'}: {problems[0].message}.")
     for node in subschemas(schema):
         _check_node(outline, node)
-    return Validator(schema, draft, _formats())
+    return Validator(schema, draft, KEYWORDS, _formats())
 
 
 def _problems(schema: Node, draft: Any) -> list[FieldError]:
@@ -48,7 +49,7 @@ def _problems(schema: Node, draft: Any) -> list[FieldError]:
 
 @cache
 def _meta_validator(draft: Any) -> Validator:
-    return Validator(draft.META_SCHEMA, draft)
+    return Validator(draft.META_SCHEMA, draft, KEYWORDS)
 
 
 def _check_node(outline: Outline, node: Node) -> None:

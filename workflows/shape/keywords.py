@@ -4,30 +4,32 @@ Each takes what that library's keywords take: the subschema, the keyword's argum
 """
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workflows.core import pointer
 from workflows.shape.outline import Node, items_of
-
-if TYPE_CHECKING:
-    from workflows.shape.validator import Fault, Subschema
-
-REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+from workflows.shape.validator import REFERENCES, Fault, Subschema
 
 
-def pattern(schema: "Subschema", pattern: str, value: Any, node: Node) -> Iterator[str]:
+def required(schema: Subschema, names: list[str], value: Any, node: Node) -> Iterator[Fault]:
+    for name in names if isinstance(value, dict) else ():
+        if name not in value:
+            yield Fault(((pointer.join([name]), "is missing"),))
+
+
+def pattern(schema: Subschema, pattern: str, value: Any, node: Node) -> Iterator[str]:
     if isinstance(value, str) and not schema.search(pattern, value):
         yield f"{value!r} does not match {pattern!r}"
 
 
-def pattern_properties(schema: "Subschema", patterns: Node, value: Any, node: Node) -> "Iterator[Fault]":
+def pattern_properties(schema: Subschema, patterns: Node, value: Any, node: Node) -> Iterator[Fault]:
     for pattern, inner in patterns.items() if isinstance(value, dict) else ():
         for key in value:
             if schema.search(pattern, key):
                 yield from schema.descend(value[key], inner, path=key)
 
 
-def additional_properties(schema: "Subschema", inner: Any, value: Any, node: Node) -> "Iterator[Fault | str]":
+def additional_properties(schema: Subschema, inner: Any, value: Any, node: Node) -> Iterator[Fault | str]:
     extras = [key for key in value if not _is_declared(schema, key)] if isinstance(value, dict) else []
     if isinstance(inner, dict):
         for key in extras:
@@ -39,7 +41,7 @@ def additional_properties(schema: "Subschema", inner: Any, value: Any, node: Nod
         yield f"Additional properties are not allowed ({_listed(sorted(extras, key=str))} unexpected)"
 
 
-def unevaluated_properties(schema: "Subschema", inner: Any, value: Any, node: Node) -> Iterator[str]:
+def unevaluated_properties(schema: Subschema, inner: Any, value: Any, node: Node) -> Iterator[str]:
     if not isinstance(value, dict) or not (keys := _unevaluated(schema, value, _evaluates_key)):
         return
     if inner is False:
@@ -48,12 +50,12 @@ def unevaluated_properties(schema: "Subschema", inner: Any, value: Any, node: No
         yield f"Unevaluated properties are not valid under the given schema ({_listed(keys)} unevaluated and invalid)"
 
 
-def unevaluated_items(schema: "Subschema", inner: Any, value: Any, node: Node) -> Iterator[str]:
+def unevaluated_items(schema: Subschema, inner: Any, value: Any, node: Node) -> Iterator[str]:
     if isinstance(value, list) and (indexes := _unevaluated(schema, value, _evaluates_item)):
         yield f"Unevaluated items are not allowed ({_listed([value[index] for index in indexes])} unexpected)"
 
 
-def unique_items(schema: "Subschema", is_unique: bool, value: Any, node: Node) -> Iterator[str]:
+def unique_items(schema: Subschema, is_unique: bool, value: Any, node: Node) -> Iterator[str]:
     if is_unique and isinstance(value, list) and len({repr(_canonical(item)) for item in value}) < len(value):
         yield f"{value!r} has non-unique elements"
 
@@ -67,28 +69,28 @@ def _canonical(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _is_declared(schema: "Subschema", key: str) -> bool:
+def _is_declared(schema: Subschema, key: str) -> bool:
     node = schema.node
     return key in node.get("properties", ()) or any(
         schema.search(one, key) for one in node.get("patternProperties", ())
     )
 
 
-def _evaluates_key(schema: "Subschema", key: str, item: Any) -> bool:
+def _evaluates_key(schema: Subschema, key: str, item: Any) -> bool:
     return _is_declared(schema, key) or _fits_any(schema, ("additionalProperties", "unevaluatedProperties"), item)
 
 
-def _evaluates_item(schema: "Subschema", index: int, item: Any) -> bool:
+def _evaluates_item(schema: Subschema, index: int, item: Any) -> bool:
     has_rest = ("additionalItems" if isinstance(schema.node.get("items"), list) else "items") in schema.node
     is_leading = index < len(items_of(schema.node)[0])
     return has_rest or is_leading or _fits_any(schema, ("contains", "unevaluatedItems"), item)
 
 
-def _fits_any(schema: "Subschema", keywords: tuple[str, ...], item: Any) -> bool:
+def _fits_any(schema: Subschema, keywords: tuple[str, ...], item: Any) -> bool:
     return any(key in schema.node and schema.evolve(schema.node[key]).is_valid(item) for key in keywords)
 
 
-def _unevaluated(root: "Subschema", value: Any, evaluates: Callable[["Subschema", Any, Any], bool]) -> list[Any]:
+def _unevaluated(root: Subschema, value: Any, evaluates: Callable[[Subschema, Any, Any], bool]) -> list[Any]:
     """The keys or indexes of `value` that no subschema which applies to it has evaluated."""
     left, due, seen = dict(pointer.children(value)), [root], set[int]()
     while due and left:
@@ -100,7 +102,7 @@ def _unevaluated(root: "Subschema", value: Any, evaluates: Callable[["Subschema"
     return list(left)
 
 
-def _applied(schema: "Subschema", value: Any) -> "Iterator[Subschema]":
+def _applied(schema: Subschema, value: Any) -> Iterator[Subschema]:
     """The subschemas that apply to the same value."""
     node = schema.node
     yield from (schema.follow(key) for key in REFERENCES if key in node and key in schema.keywords)
@@ -118,6 +120,7 @@ def _listed(extras: list[Any]) -> str:
 
 
 KEYWORDS: dict[str, Callable[..., Any]] = {
+    "required": required,
     "pattern": pattern,
     "patternProperties": pattern_properties,
     "additionalProperties": additional_properties,

@@ -130,8 +130,8 @@ def _check_depth(schema: Any) -> None:
 
 def _type_shape(kind: Any) -> Shape[Any]:
     try:
-        adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        shape = Shape(adapter.json_schema(schema_generator=SchemaForModels), adapter)
+        type_adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
+        shape = Shape(type_adapter.json_schema(schema_generator=SchemaForModels), type_adapter)
     except (PydanticUserError, PydanticUndefinedAnnotation, TypeError) as error:
         reason = one_line(error).partition(" For further information")[0]
         raise SchemaError(f"{kind!r} cannot be used as a schema: {reason} {_KINDS}") from error

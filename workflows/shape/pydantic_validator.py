@@ -33,10 +33,10 @@ def passing(warnings: frozenset[FieldError]) -> Iterator[None]:
         _union_results.reset(tokens[1])
 
 
-def rebuilt_validator(adapter: TypeAdapter[Any], memoize: bool) -> SchemaValidator:
+def rebuilt_validator(type_adapter: TypeAdapter[Any], memoize: bool) -> SchemaValidator:
     """With `memoize`, each union checks each object or list only once."""
     # A model's prebuilt validator would call the user's functions, not the wrapped ones.
-    return SchemaValidator(_wrapped(adapter.core_schema, memoize), _use_prebuilt=False)
+    return SchemaValidator(_wrapped(type_adapter.core_schema, memoize), _use_prebuilt=False)
 
 
 def union_width(schema: Any) -> int:

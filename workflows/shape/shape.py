@@ -52,11 +52,11 @@ class Validated(Generic[T]):
 
 
 class Shape(Generic[T]):
-    """A schema with its validation. With an `adapter`, values are of that type; without one, plain data."""
+    """A schema with its validation. With a `type_adapter`, values are of that type; without one, plain data."""
 
-    def __init__(self, json_schema: Node, adapter: TypeAdapter[T] | None = None) -> None:
+    def __init__(self, json_schema: Node, type_adapter: TypeAdapter[T] | None = None) -> None:
         self.json_schema = json_schema
-        self.adapter = adapter
+        self.type_adapter = type_adapter
         self.outline = Outline(json_schema)
         self.has_verbatim = any(node.get(VERBATIM) for node in subschemas(json_schema))
         self._reply_branches: dict[int, Node] = {}
@@ -100,7 +100,7 @@ class Shape(Generic[T]):
         unread = {error.pointer for error in errors}
         value, warnings = converted, list[FieldError]()
         try:
-            if self.adapter is None:
+            if self.type_adapter is None:
                 errors += [error for error in self._validation().errors(converted) if error.pointer not in unread]
             else:
                 value, warnings = self._typed(converted, context=context)
@@ -117,13 +117,13 @@ class Shape(Generic[T]):
 
     def _typed(self, data: Any, **options: Any) -> tuple[T, list[FieldError]]:
         """The value and its validators' warnings. A warning stops Pydantic, so it runs again, past that warning."""
-        assert self.adapter is not None
+        assert self.type_adapter is not None
         # As JSON, so that strict models still take their dates and tuples from strings and arrays.
         text, warnings = json.dumps(data), list[FieldError]()
         passed: frozenset[FieldError] = frozenset()
         is_deep = self._union_width > 1 and self._union_width ** _depth(data) > _MAX_UNION_ROUTES
         while True:
-            validator = self._rebuilt_validator(is_deep) if passed or is_deep else self.adapter
+            validator = self._rebuilt_validator(is_deep) if passed or is_deep else self.type_adapter
             try:
                 with passing(passed):
                     return validator.validate_json(text, **options), warnings
@@ -135,15 +135,15 @@ class Shape(Generic[T]):
             warnings += [placed for cause, placed in found if isinstance(cause, FieldWarning)]
 
     def _rebuilt_validator(self, memoize: bool) -> SchemaValidator:
-        assert self.adapter is not None
+        assert self.type_adapter is not None
         if memoize not in self._rebuilt:
-            self._rebuilt[memoize] = rebuilt_validator(self.adapter, memoize)
+            self._rebuilt[memoize] = rebuilt_validator(self.type_adapter, memoize)
         return self._rebuilt[memoize]
 
     @cached_property
     def _union_width(self) -> int:
-        assert self.adapter is not None
-        return union_width(self.adapter.core_schema)
+        assert self.type_adapter is not None
+        return union_width(self.type_adapter.core_schema)
 
     def respelled(self, data: Any) -> Any:
         """`data` with enum values and keys in the schema's own Unicode spelling."""
@@ -155,18 +155,18 @@ class Shape(Generic[T]):
 
     def dump(self, value: T) -> Any:
         """`value` as plain data, with the keys that the schema shows."""
-        return value if self.adapter is None else self.adapter.dump_python(value, mode="json", by_alias=True)
+        return value if self.type_adapter is None else self.type_adapter.dump_python(value, mode="json", by_alias=True)
 
     def restore(self, data: Any, context: dict[str, Any] | None = None) -> T:
         """The typed value of what `dump` gave."""
-        if self.adapter is None:
+        if self.type_adapter is None:
             return cast(T, data)
         return self._typed(data, context=context, by_alias=True, by_name=True)[0]
 
     @cached_property
     def plain(self) -> "Shape[Any]":
         """The JSON Schema alone, without the type and its validators."""
-        return self if self.adapter is None else Shape(self.json_schema)
+        return self if self.type_adapter is None else Shape(self.json_schema)
 
     def verbatim_values(self, data: Any) -> Iterator[tuple[str, str]]:
         """The pointer and text of each quoted string in `data`. Quoted numbers and dates are not among them."""

@@ -5,7 +5,7 @@ that leads to it, which takes exponential time in a recursive union, and it cann
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +16,10 @@ from referencing.jsonschema import lookup_recursive_ref, specification_with
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError, SchemaError, one_line
 from workflows.shape.deadline import check_deadline
-from workflows.shape.keywords import KEYWORDS, REFERENCES
 from workflows.shape.outline import Node, subschemas
 from workflows.shape.patterns import current_budget
 
+REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 VALIDATION_SECONDS = 30.0
 _FEW_FAULTS = 64
 
@@ -35,11 +35,12 @@ class Fault:
 
 
 class Validator:
-    """A schema that is ready for use. `draft` is the library's class for its dialect."""
+    """A schema that is ready for use. `draft` is the library's class for its dialect. `own` overrides keywords."""
 
-    def __init__(self, root: Node, draft: Any, formats: Any = None) -> None:
-        self.root, self.formats, self.is_type = root, formats, draft.TYPE_CHECKER.is_type
-        own = KEYWORDS | {"required": _required}
+    def __init__(self, root: Node, draft: Any, own: Mapping[str, Callable[..., Any]], formats: Any = None) -> None:
+        self.root = root
+        self.formats = formats
+        self.is_type = draft.TYPE_CHECKER.is_type
         self.keywords = {key: own.get(key, function) for key, function in draft.VALIDATORS.items()}
         self.ignores_siblings = "unevaluatedItems" not in self.keywords
         self.specification = specification_with(draft.ID_OF(draft.META_SCHEMA))
@@ -165,12 +166,6 @@ class Subschema:
 
 def _has_id(node: Any) -> bool:
     return isinstance(node, dict) and isinstance(node.get("$id", node.get("id")), str)
-
-
-def _required(schema: Subschema, names: list[str], value: Any, node: Node) -> Iterator[Fault]:
-    for name in names if isinstance(value, dict) else ():
-        if name not in value:
-            yield Fault(((pointer.join([name]), "is missing"),))
 
 
 def _fault(error: Any, value: Any, keyword: str = "") -> Fault:

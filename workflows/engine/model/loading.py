@@ -12,8 +12,8 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from transformers import AutoTokenizer
 
 from workflows.core.errors import MissingExtraError, ModelLoadError, TenonError, one_line
-from workflows.engine.adapter import MANIFEST, adapter_in
 from workflows.engine.config import ModelConfig, Quantization, load_catalog
+from workflows.engine.learnt import MANIFEST, learnt_model_in
 from workflows.engine.model import lora, progress, safetensors_model
 from workflows.engine.model.placement import QUANTIZED_BYTES, Placement, device_type, dtype_for, is_out_of_memory, place
 from workflows.engine.model.placement import free_bytes as free_bytes
@@ -27,10 +27,10 @@ _FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 
 def base_of(config: ModelConfig) -> str:
     """The source of the whole weights: for an adapter, its base model's."""
-    adapter = adapter_in(config.source)
-    if adapter is None or adapter.manifest.base is None:
+    learnt = learnt_model_in(config.source)
+    if learnt is None or learnt.manifest.base is None:
         return config.source
-    return load_catalog().find(config.base or adapter.manifest.base.source).source
+    return load_catalog().find(config.base or learnt.manifest.base.source).source
 
 
 def fetch(source: str) -> Path:
@@ -80,22 +80,22 @@ def _cached(source: str) -> Path | None:
 
 def read_weights(config: ModelConfig, *, for_engine: bool = False, **model_kwargs: Any) -> tuple[Any, Any]:
     """A transformers model and its tokenizer. `for_engine` allows a SafetensorsModel, which loads sooner."""
-    if (adapter := adapter_in(config.source)) is not None and adapter.is_tagger:
+    if (learnt := learnt_model_in(config.source)) is not None and learnt.is_tagger:
         raise ModelLoadError(f"{config.source} is not a language model. Give it as llm=, or use load_llm().")
     folder = fetch(base_of(config))
-    if adapter is not None:
-        lora.check(adapter, base_of(config), folder)
+    if learnt is not None:
+        lora.check(learnt, base_of(config), folder)
     try:
         stored = _as_stored(config, folder)
         with progress.reading(config.source, stored.billions or 0):
             tokenizer = AutoTokenizer.from_pretrained(folder, config=safetensors_model.llama_config(folder))
-            model = _read_model(stored, folder, model_kwargs, may_be_lazy=for_engine and adapter is None)
+            model = _read_model(stored, folder, model_kwargs, may_be_lazy=for_engine and learnt is None)
     except TenonError:
         raise
     except Exception as error:  # A damaged or foreign folder fails in many ways, in several libraries.
         problem = "does not fit in memory; use a smaller one" if is_out_of_memory(error) else "cannot be loaded"
         raise ModelLoadError(f'The model "{config.source}" {problem}: {one_line(error)}') from error
-    return model if adapter is None else lora.merged(model, adapter), tokenizer
+    return model if learnt is None else lora.merged(model, learnt), tokenizer
 
 
 def _read_model(config: ModelConfig, folder: Path, given: dict[str, Any], may_be_lazy: bool) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from safetensors import safe_open
 
 from workflows.core.errors import ModelLoadError, one_line
-from workflows.engine.adapter import PEFT_CONFIG, WEIGHTS, Adapter
+from workflows.engine.learnt import PEFT_CONFIG, WEIGHTS, LearntModel
 
 
 def digest_of(folder: Path) -> str:
@@ -22,7 +22,7 @@ def digest_of(folder: Path) -> str:
     return hashlib.sha256(b"".join(name.encode() + starts[name] for name in sorted(starts))).hexdigest()[:16]
 
 
-def check(adapter: Adapter, base: str, folder: Path) -> None:
+def check(adapter: LearntModel, base: str, folder: Path) -> None:
     """Before the base's weights are read, which takes a while."""
     for name in (PEFT_CONFIG, WEIGHTS):
         adapter.checked(name)
@@ -30,7 +30,7 @@ def check(adapter: Adapter, base: str, folder: Path) -> None:
         raise ModelLoadError(own.mismatch(adapter.folder, base))
 
 
-def merged(model: Any, adapter: Adapter) -> Any:
+def merged(model: Any, adapter: LearntModel) -> Any:
     from peft import PeftModel
 
     try:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workflows.engine.adapter import TAGGER, Base, LearntPrompt, Manifest, TaggerFields
+from workflows.batch.item import Record
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import tokenizer_of, window_of
+from workflows.engine.learnt import TAGGER, Base, LearntPrompt, Manifest, TaggerFields
 from workflows.engine.model import loading
 from workflows.engine.model.lora import digest_of
-from workflows.extract.batch.item import Record
 from workflows.learn import folder
 from workflows.learn.dataset import Dataset
 from workflows.learn.inference import extract_all

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from workflows.core.errors import FieldError, UsageError
-from workflows.engine.adapter import LearntPrompt
 from workflows.engine.decoding.teacher_forcing import TrainingSequence, teacher_force
+from workflows.engine.learnt import LearntPrompt
 from workflows.engine.tokenizer import ChatTokenizer
-from workflows.extract.adapter import learnt_messages
+from workflows.extract.learnt import learnt_messages
 from workflows.learn.dataset import Dataset, TrainingExample
 from workflows.learn.methods.augmentation import QuoteSwapper
 from workflows.llm.backend import Request

@@ -7,8 +7,8 @@ from typing import Literal
 
 from workflows.core.errors import ModelLoadError
 from workflows.core.prompts import language_of
-from workflows.engine.adapter import adapter_in
 from workflows.engine.config import ModelConfig, load_catalog
+from workflows.engine.learnt import learnt_model_in
 from workflows.engine.model.loading import fetch
 from workflows.llm.resolution import first_usable, resolve
 
@@ -60,11 +60,11 @@ def trainable(asked: str) -> ModelConfig:
         raise ModelLoadError(f'"{name}" is a server. Training needs weights on this machine.')
     if config.quantization:
         raise ModelLoadError(f'"{name}" is quantized. Training needs a model with full weights.')
-    if (adapter := adapter_in(config.source)) is not None:
-        base = adapter.manifest.base
+    if (learnt := learnt_model_in(config.source)) is not None:
+        base = learnt.manifest.base
         start = (
             f"Train its base, {base.source},"
-            if base and adapter.manifest.method == "lora"
+            if base and learnt.manifest.method == "lora"
             else "Leave it out, and train"
         )
         raise ModelLoadError(f"{name} is already a learnt model. {start} on the old and new examples.")

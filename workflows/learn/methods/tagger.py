@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from workflows.batch.item import Record
 from workflows.core.errors import ReplyError
 from workflows.core.scores import Counts, by_field, judge
-from workflows.extract.batch.item import Record
 from workflows.learn.dataset import Dataset
 from workflows.learn.methods.alignment import Alignment
 from workflows.learn.methods.heads import LabelledSample, fit

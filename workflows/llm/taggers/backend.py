@@ -10,8 +10,8 @@ from workflows.core import pointer
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError
 from workflows.core.records import Usage
-from workflows.engine.adapter import Adapter
 from workflows.engine.config import ModelConfig
+from workflows.engine.learnt import LearntModel
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.llm.taggers.decoding import decode, plain, probabilities
 from workflows.llm.taggers.heads import Prediction
@@ -25,15 +25,15 @@ _BATCH_CHARACTERS = 50_000
 
 
 class TaggerBackend:
-    def __init__(self, adapter: Adapter, config: ModelConfig) -> None:
-        self._tagger, self._outline = TaggerModel.load(adapter, config), shape_of(adapter.manifest.json_schema).outline
+    def __init__(self, learnt: LearntModel, config: ModelConfig) -> None:
+        self._tagger, self._outline = TaggerModel.load(learnt, config), shape_of(learnt.manifest.json_schema).outline
         self.model = ModelInfo(
             name=config.source,
             window=_WINDOW,
             max_tokens=config.max_tokens,
             constrained=True,
-            adapter=str(adapter.folder),
-            adapter_digest=adapter.digest,
+            learnt_folder=str(learnt.folder),
+            learnt_digest=learnt.digest,
         )
         self._waiting: SimpleQueue[tuple[Request, Future[Reply]]] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "tenon-tagger")

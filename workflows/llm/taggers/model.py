@@ -8,8 +8,8 @@ from typing import Self
 import safetensors.torch
 
 from workflows.core.errors import ModelLoadError
-from workflows.engine.adapter import FIELDS, HEADS, Adapter
 from workflows.engine.config import ModelConfig
+from workflows.engine.learnt import FIELDS, HEADS, LearntModel
 from workflows.engine.model.loading import base_of
 from workflows.llm.taggers.encoder import Encoder, load_encoder
 from workflows.llm.taggers.fields import Fields
@@ -52,16 +52,16 @@ class TaggerModel:
         (folder / FIELDS).write_text(self.fields.model_dump_json(indent=2), "utf-8")
 
     @classmethod
-    def load(cls, adapter: Adapter, config: ModelConfig) -> Self:
+    def load(cls, learnt: LearntModel, config: ModelConfig) -> Self:
         groups: dict[str, Heads] = {"heads": {}, "skimming": {}, "encoder": {"scaling": {}}}
-        for key, tensor in safetensors.torch.load(adapter.checked(HEADS)).items():
+        for key, tensor in safetensors.torch.load(learnt.checked(HEADS)).items():
             group, layer, name = key.split(".")
             groups[group].setdefault(layer, {})[name] = tensor
-        fields, encoder = Fields.model_validate_json(adapter.checked(FIELDS)), None
-        if (base := adapter.manifest.base) is not None:
+        fields, encoder = Fields.model_validate_json(learnt.checked(FIELDS)), None
+        if (base := learnt.manifest.base) is not None:
             encoder = load_encoder(config.model_copy(update={"source": base_of(config)}))
             if encoder.digest != base.digest:
-                raise ModelLoadError(base.mismatch(adapter.folder, encoder.source))
+                raise ModelLoadError(base.mismatch(learnt.folder, encoder.source))
         return cls(fields, groups["heads"], encoder, groups["encoder"]["scaling"], groups["skimming"])
 
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from pydantic import BaseModel, Field
 
+from workflows.batch.item import Item
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.document import Document
 from workflows.documents.formats.office.workbook import sheet_names
@@ -18,7 +19,6 @@ from workflows.documents.reading import read_document
 from workflows.documents.signatures import detect_suffix
 from workflows.documents.tables import WORKBOOKS, Row, find_column, is_table, read_rows
 from workflows.documents.writing import cell_text
-from workflows.extract.batch.item import Item
 from workflows.runs.store.uploads import Uploads
 from workflows.serve.files.cells import stored_cells
 from workflows.serve.settings import MAX_JOB_TEXTS, MAX_TABLE_CHARACTERS, MAX_TEXT_CHARACTERS

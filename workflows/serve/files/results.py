@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from workflows.batch.corrections import corrected
+from workflows.batch.item import Record
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.writing import write_table
 from workflows.core import pointer
 from workflows.core.errors import InputError
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.corrections import corrected
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.table import write_table
 from workflows.runs.store import Store
 from workflows.runs.store.jobs import JobRow
 from workflows.serve.files.cells import cells_of

@@ -5,11 +5,11 @@ from typing import Any
 
 from workflows.core import pointer
 from workflows.core.errors import SchemaError
-from workflows.shape.keywords import REFERENCES
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Outline
 from workflows.shape.patterns import repeats
 from workflows.shape.shape import Shape
+from workflows.shape.validator import REFERENCES
 
 MAX_CHARACTERS = 65_536
 MAX_TOOL_CHARACTERS = 4 * MAX_CHARACTERS

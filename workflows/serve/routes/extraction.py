@@ -7,10 +7,10 @@ from typing import Any
 from fastapi import Request, Response
 
 from workflows.agent.user import User
+from workflows.batch.tables.output import printed
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents.reading import unread_notice
-from workflows.extract.batch.output import printed
 from workflows.serve.files.reading import document_in, holds_table
 from workflows.serve.http.bodies import ExtractBody, RecordResponse
 from workflows.serve.routes.jobs import results_when_done

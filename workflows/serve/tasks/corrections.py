@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
+from workflows.batch.corrections import corrected
+from workflows.batch.item import Record
+from workflows.batch.tables.output import printed
 from workflows.core.records import ExtractionRecord
-from workflows.extract.batch.corrections import corrected
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.output import printed
 from workflows.runs.errors import NotFoundError
 from workflows.runs.review_entries import item_id
 from workflows.runs.store import Store

@@ -6,6 +6,8 @@ from typing import Any
 
 from workflows.agent.turn import digest
 from workflows.agent.user import User
+from workflows.batch.item import Record
+from workflows.batch.tables.output import printed
 from workflows.core.addresses import hide_addresses
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.pointer import to_json
@@ -13,8 +15,6 @@ from workflows.core.records import ExtractionRecord
 from workflows.core.settings import default_model
 from workflows.documents.document import Document
 from workflows.events import Event
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.output import printed
 from workflows.extract.events import PartialValueEvent
 from workflows.extract.generation import checked_text
 from workflows.extract.input_document import with_pages

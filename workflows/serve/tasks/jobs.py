@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
+from workflows.batch.item import Record
 from workflows.core.errors import InputError, ModelError, ModelLoadError
 from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
-from workflows.extract.batch.item import Record
 from workflows.runs.errors import StoreError
 from workflows.runs.review_entries import OUT_OF_ATTEMPTS, entry_of_result, item_id
 from workflows.runs.store import Store

@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
+from workflows.batch.item import Record
 from workflows.core import pointer
 from workflows.documents.tables import find_column
-from workflows.extract.batch.item import Record
 from workflows.shape.outline import Node, types_of, values_of
 from workflows.shape.shape import Shape
 

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Itera
 from functools import partial
 from typing import TypeVar
 
+from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.item import Item, Record
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
-from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.item import Item, Record
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.workbook import FORMAT_VERSION, HIDDEN, ITEM, ROW, cell_digest
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.tables import Row, find_column, read_rows
 from workflows.documents.writing import cell_text, is_cut
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.workbook import FORMAT_VERSION, HIDDEN, ITEM, ROW, cell_digest
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from llama_index_instrumentation import get_dispatcher
 from llama_index_instrumentation.span_handlers import SimpleSpanHandler
 
 from workflows import Workflow, step
+from workflows.batch import item
+from workflows.batch.item import Item, run_item
 from workflows.core.errors import ModelError
 from workflows.events import StopEvent
 from workflows.extract import GenerationCompleteEvent, StructuredOutputWorkflow, aextract_many, extract_many
-from workflows.extract.batch import item
-from workflows.extract.batch.item import Item, run_item
 from workflows.llm import ScriptedLLM
 from workflows.runs import StoreError, last_run, open_store, record, recording
 from workflows.runs.store.review import ReviewQueue

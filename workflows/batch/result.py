@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from pydantic import Field
 
+from workflows.batch.item import Record
+from workflows.batch.summary import BatchSummary
+from workflows.batch.tables.columns import MODEL, Columns
+from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import MissingExtraError, UsageError
 from workflows.core.records import Attempt
-from workflows.extract.batch.columns import MODEL, Columns
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.summary import BatchSummary
-from workflows.extract.batch.table import check_table, write_table
 from workflows.extract.result import Extraction
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape

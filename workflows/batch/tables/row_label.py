@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.record_sheets import RecordCells
 from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.documents.tables import Row, find_column
 from workflows.documents.writing import cell_text, unguarded
-from workflows.extract.batch.columns import Columns
-from workflows.learn.record_sheets import RecordCells
 from workflows.shape.outline import Node, required_of, types_of, values_of
 from workflows.shape.shape import Shape
 from workflows.values import read_date, read_number

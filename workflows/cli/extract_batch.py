@@ -1,53 +1,27 @@
-"""The extract command's work, once its arguments are understood: one input to its value, or many to their records."""
+"""The extract command on many inputs: their records, printed or written to a file that can resume."""
 
 import time
 from argparse import Namespace
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.corrections import Corrections
+from workflows.batch.fingerprint import Fingerprint
+from workflows.batch.inputs import Inputs
+from workflows.batch.item import run_item
+from workflows.batch.out_file import OutputFile, Write, checkpoint_of
+from workflows.batch.runner import BatchRunner
+from workflows.batch.summary import BatchSummary
+from workflows.batch.tables.output import printed
 from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import queue_unreadable
-from workflows.core.errors import FieldError, InputError
-from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
-from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.corrections import Corrections
-from workflows.extract.batch.fingerprint import Fingerprint
-from workflows.extract.batch.inputs import Inputs
-from workflows.extract.batch.item import OnUnreadable, run_item
-from workflows.extract.batch.out_file import OutputFile, Write, checkpoint_of
-from workflows.extract.batch.output import printed
-from workflows.extract.batch.runner import BatchRunner
-from workflows.extract.batch.summary import BatchSummary
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import backend_for
-from workflows.runs.errors import NotFoundError
-
-
-def run_one(workflow: StructuredOutputWorkflow, inputs: Inputs, args: Namespace) -> int:
-    (item,) = inputs
-    record, _ = run_sync(run_item(workflow, item, _to_review(workflow, args)))
-    if record["error"] is None:
-        print_json(record["value"])
-    if args.escalate_to is not None and record["error"] is None:
-        say(f"answered by: {record['model']}")
-    for conflict in record["conflicts"]:
-        others = ", ".join(map(to_json, conflict["others"]))
-        say(f"conflict: {conflict['pointer']} is {to_json(conflict['chosen'])}, but the text also gives {others}")
-    for one in record["adjustments"]:
-        was = "" if one["old"] is None else f"; the model gave {to_json(one['old'])}"
-        say(f"adjusted: {one['pointer']} by the rule {one['rule']}{was}")
-    for reason in record["review_reasons"]:
-        say(f"review: {FieldError(**reason)}")
-    if args.flow:
-        _draw_run(workflow, args.flow)
-    if record["error"] is not None:
-        raise InputError(record["error"])
-    return 0
 
 
 def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
@@ -95,7 +69,7 @@ def _run_and_write(
     row, behind = 0, iter(inputs)
     try:
         with progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar:
-            work = partial(run_item, workflow, on_unreadable=_to_review(workflow, args))
+            work = partial(run_item, workflow, on_unreadable=partial(queue_unreadable, args=args, workflow=workflow))
             with closing(BatchRunner(work, checkpoint, args.concurrency, bar.update).run(inputs)) as steps:
                 for _ in steps:
                     while checkpoint.is_done(row):
@@ -105,15 +79,3 @@ def _run_and_write(
         if checkpoint.path is not None:
             stop.add_note(f"{checkpoint.count_done():,} of {inputs.count:,} rows are saved; the same command goes on.")
         raise
-
-
-def _to_review(workflow: StructuredOutputWorkflow, args: Namespace) -> OnUnreadable:
-    return partial(queue_unreadable, args=args, workflow=workflow)
-
-
-def _draw_run(workflow: StructuredOutputWorkflow, path: Path) -> None:
-    from workflows.draw import draw
-    from workflows.runs import last_run
-
-    with suppress(NotFoundError):  # An input that could not be read never became a run.
-        say(f"The run is drawn in {draw(last_run(workflow), path)}.")

@@ -1,4 +1,4 @@
-"""Extracting with a learnt adapter, which brings its own schema, prompt and calibration."""
+"""Extracting with a learnt model, which brings its own schema, prompt and calibration."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -9,7 +9,7 @@ from typing import Any
 from workflows.core import pointer, settings
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.quotes import fold_radicals
-from workflows.engine.adapter import TAGGER, Adapter, LearntPrompt, adapter_in
+from workflows.engine.learnt import TAGGER, LearntModel, LearntPrompt, learnt_model_in
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.registry import LLMLike
@@ -23,19 +23,19 @@ HINT_WEIGHT = 12.0
 """In log-probability, for a guess that the tagger is certain of."""
 
 
-def adapter_of(llm: LLMLike) -> Adapter | None:
+def learnt_model_of(llm: LLMLike) -> LearntModel | None:
     """Found without loading the model."""
     if llm is None or isinstance(llm, str | PathLike):
-        return adapter_in(folder_of(settings.default_model() if llm is None else fspath(llm)))
-    folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "adapter", None)
-    return adapter_in(folder) if folder else None
+        return learnt_model_in(folder_of(settings.default_model() if llm is None else fspath(llm)))
+    folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "learnt_folder", None)
+    return learnt_model_in(folder) if folder else None
 
 
 def own_schema(llm: LLMLike) -> Any:
-    """The schema of an adapter; None for any other model."""
-    if (adapter := adapter_of(llm)) is None:
+    """The schema of a learnt model; None for any other."""
+    if (learnt := learnt_model_of(llm)) is None:
         return None
-    return ready_made_or(adapter.manifest.json_schema)
+    return ready_made_or(learnt.manifest.json_schema)
 
 
 def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
@@ -43,18 +43,20 @@ def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
     return [Message(role="system", content=prompt.system), Message(role="user", content=fold_radicals(text))]
 
 
-class AdapterPrompt:
+class LearntModelPrompt:
     """It stands in for a FewShotPrompt. A retry has the same prompt: the grammar keeps and bans its fields."""
 
     def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool) -> None:
-        assert model.adapter is not None
-        adapter = adapter_in(model.adapter)
-        if adapter is None or adapter.digest != model.adapter_digest:
-            raise ModelLoadError(f"The adapter {model.adapter} has been moved or trained again since it was loaded.")
-        check_job(adapter, shape, has_prompt)
-        self.model, self.prompt, self.calibrated = model, adapter.manifest.prompt, adapter.manifest.calibration
-        fields = adapter.manifest.tagger
-        self.tagger = Tagger.restored(fields.names, fields.joined, adapter.checked(TAGGER)) if fields else Tagger([])
+        assert model.learnt_folder is not None
+        learnt = learnt_model_in(model.learnt_folder)
+        if learnt is None or learnt.digest != model.learnt_digest:
+            raise ModelLoadError(
+                f"The learnt model {model.learnt_folder} has been moved or trained again since it was loaded."
+            )
+        check_job(learnt, shape, has_prompt)
+        self.model, self.prompt, self.calibrated = model, learnt.manifest.prompt, learnt.manifest.calibration
+        fields = learnt.manifest.tagger
+        self.tagger = Tagger.restored(fields.names, fields.joined, learnt.checked(TAGGER)) if fields else Tagger([])
         free = model.window - model.count(self.prompt.system) - min(model.max_tokens, model.window // 3)
         self.text_tokens = int(free * 0.8)
 
@@ -71,19 +73,19 @@ class AdapterPrompt:
         """What a trained model prefers is no bias."""
 
 
-def check_job(adapter: Adapter, shape: Shape[Any], has_prompt: bool) -> None:
+def check_job(learnt: LearntModel, shape: Shape[Any], has_prompt: bool) -> None:
     """Titles, descriptions and bounds may differ, so that a Pydantic model can stand for its JSON Schema."""
     if has_prompt:
         raise UsageError(
-            f"The adapter {adapter.folder.name} has learnt its prompt, so it takes no instructions, examples or "
+            f"The model {learnt.folder.name} has learnt its prompt, so it takes no instructions, examples or "
             "prompts. Give instructions and examples when you train it."
         )
-    outlines = (shape_of(adapter.manifest.json_schema).outline, shape.outline)
+    outlines = (shape_of(learnt.manifest.json_schema).outline, shape.outline)
     for own, given in zip_longest(*(_fields(one, one.root, "", {}) for one in outlines), fillvalue="no more fields"):
         if own != given:
             raise SchemaError(
-                f"The adapter {adapter.folder.name} was trained for another schema: it has {own} where this one has "
-                f"{given}. Give no schema to use its own, or train an adapter for this one."
+                f"The model {learnt.folder.name} was trained for another schema: it has {own} where this one has "
+                f"{given}. Give no schema to use its own, or train a model for this one."
             )
 
 

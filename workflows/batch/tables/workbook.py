@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.item import Record
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.output import TableRow
 from workflows.core import pointer
 from workflows.documents.writing import NotedCell, SheetWriter, cell_text, new_workbook
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.output import TableRow
 
 FORMAT_VERSION = 1
 RESULTS, HIDDEN, ROW, ITEM = "Results", "tenon", "tenon_row", "tenon_item"

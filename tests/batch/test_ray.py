@@ -16,9 +16,9 @@ from local_ray import local_ray
 from pydantic import AwareDatetime, BaseModel
 
 import workflows.extract
+from workflows.batch.ray import ExtractionActor
 from workflows.core.errors import MissingExtraError, UsageError
 from workflows.extract import extract_dataset, extract_many
-from workflows.extract.batch.ray import ExtractionActor
 from workflows.llm import ScriptedLLM
 
 GUIDE = Path(__file__).parents[3] / "docs/ray.md"

@@ -7,16 +7,16 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
+from workflows.batch.checkpoint import Checkpoint, JobChangedError
+from workflows.batch.corrections import Corrections
+from workflows.batch.fingerprint import Fingerprint
+from workflows.batch.inputs import Inputs
+from workflows.batch.item import Item, Record
+from workflows.batch.tables.columns import MODEL, Columns
+from workflows.batch.tables.output import TEXT_SUFFIXES, TableRow, TextFormat
+from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import UsageError
 from workflows.documents.writing import errors_naming
-from workflows.extract.batch.checkpoint import Checkpoint, JobChangedError
-from workflows.extract.batch.columns import MODEL, Columns
-from workflows.extract.batch.corrections import Corrections
-from workflows.extract.batch.fingerprint import Fingerprint
-from workflows.extract.batch.inputs import Inputs
-from workflows.extract.batch.item import Item, Record
-from workflows.extract.batch.output import TEXT_SUFFIXES, TableRow, TextFormat
-from workflows.extract.batch.table import check_table, write_table
 from workflows.shape.shape import Shape
 
 logger = logging.getLogger(__name__)

@@ -46,7 +46,7 @@ class Fingerprint:
         return {
             "schema": [_digest(self._own_schema()), _digest(self.workflow.shape.json_schema)],
             "prompt": [_digest(sorted(one.items())) for one in (self._own_options, with_defaults | self._own_options)],
-            "model": [_digest([self.model.name, sampling, self.model.adapter_digest]), *["auto"] * self._is_auto],
+            "model": [_digest([self.model.name, sampling, self.model.learnt_digest]), *["auto"] * self._is_auto],
             "input": list(self.inputs),
         }
 
@@ -78,7 +78,7 @@ class Fingerprint:
         if self._ready_made_name or isinstance(self.schema, str | list | tuple):
             return self._ready_made_name or self.schema
         with suppress(PydanticUserError):
-            return shape.json_schema if shape.adapter is None else shape.adapter.json_schema()
+            return shape.json_schema if shape.type_adapter is None else shape.type_adapter.json_schema()
         return shape.json_schema
 
     @cached_property
@@ -130,7 +130,7 @@ class Fingerprint:
         prompts = [self._own_prompts(prefix) + sources for prefix, sources in then["prompts"].items()]
         sampling = then["sampling"] | self.model.sampling.model_dump(exclude_defaults=True)
         models = [
-            {"name": name, "sampling": sampling, "adapter_digest": self.model.adapter_digest}
+            {"name": name, "sampling": sampling, "adapter_digest": self.model.learnt_digest}
             for name in [self.model.name, *then["auto"] * self._is_auto]
         ]
         return {

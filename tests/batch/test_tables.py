@@ -9,11 +9,11 @@ import pyarrow.parquet
 import pytest
 from openpyxl import load_workbook
 
+from tests.batch.invoices import TEXTS, VALUES, bills
 from tests.documents.samples import text_page, write_pdf
-from tests.extract.batch.invoices import TEXTS, VALUES, bills
+from workflows.batch.tables.writing import write_table
 from workflows.documents import writing
 from workflows.extract import UsageError, extract_many
-from workflows.extract.batch.table import write_table
 from workflows.llm import ScriptedLLM
 
 FIELDS = ["number", "issued", "status", "total", "lines"]
@@ -126,7 +126,7 @@ def test_save_replaces_a_file_only_when_told_to(batch, tmp_path):
 
 
 def test_a_late_row_still_settles_a_parquet_columns_type(tmp_path, monkeypatch):
-    monkeypatch.setattr("workflows.extract.batch.arrow._GROUP_ROWS", 1)
+    monkeypatch.setattr("workflows.batch.tables.arrow._GROUP_ROWS", 1)
     cells = [{"empty": None, "number": 1, "mixed": 1}, {"empty": 2, "number": 1.5, "mixed": "x"}]
     batch = batch_of({"big": {"type": "integer"}}, {"big": 1}, {"big": 2**70})
     write_table(tmp_path / "a.parquet", batch._shape, zip(cells, batch.records(), strict=True), cells[0])

@@ -18,11 +18,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from workflows.batch.item import Item
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.documents.signatures import detect_suffix
 from workflows.documents.tables import JSON, TABLE_SUFFIXES, Row, find_column, is_table, read_rows
-from workflows.extract.batch.item import Item
 from workflows.extract.input_document import read_input
 
 _FILE_SUFFIXES = (*DOCUMENT_SUFFIXES, *TABLE_SUFFIXES, *SAVE_AS, ".json", ".log")

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 from llama_index.core.tools import FunctionTool
 from pydantic import BaseModel, Field
 
+from workflows.batch.tables.columns import Columns
 from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
 from workflows.extract.api import aextract
-from workflows.extract.batch.columns import Columns
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.workflow import StructuredOutputWorkflow
 

@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.output import TableRow
 from workflows.core import pointer
 from workflows.documents.writing import cell_text
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.output import TableRow
 
 TEXT = pyarrow.string()
 """A column of this type holds any value, as its text or its JSON."""

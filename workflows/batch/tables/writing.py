@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.output import TEXT_SUFFIXES, TableRow, TextFormat
+from workflows.batch.tables.workbook import write_results
 from workflows.core.errors import MissingExtraError, UsageError
 from workflows.documents.writing import MAX_SHEET_ROWS, written_whole
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.output import TEXT_SUFFIXES, TableRow, TextFormat
-from workflows.extract.batch.workbook import write_results
 from workflows.shape.shape import Shape
 
 SUFFIXES = {*TEXT_SUFFIXES, ".xlsx", ".parquet"}
@@ -33,7 +33,7 @@ def write_table(path: Path, shape: Shape[Any], rows: Iterable[TableRow], input_c
         if suffix == ".xlsx":
             write_results(draft, columns, rows)
         elif suffix == ".parquet":
-            from workflows.extract.batch.arrow import write_parquet
+            from workflows.batch.tables.arrow import write_parquet
 
             write_parquet(draft, columns, rows)
         else:

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from workflows.batch.item import Record
+from workflows.batch.tables.columns import Columns
 from workflows.documents.tables import JSONL
 from workflows.documents.writing import delimited_line
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.item import Record
 
 TableRow: TypeAlias = tuple[Mapping[str, Any], Record]
 """The input's own cells, and the record that was made from it."""

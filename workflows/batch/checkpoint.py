@@ -19,10 +19,10 @@ from typing import BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
+from workflows.batch.fingerprint import Fingerprint
+from workflows.batch.item import Record
 from workflows.core.errors import UsageError
 from workflows.documents.writing import errors_naming
-from workflows.extract.batch.fingerprint import Fingerprint
-from workflows.extract.batch.item import Record
 
 logger = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ import psutil
 import pytest
 from pydantic import BaseModel
 
+from workflows.batch.checkpoint import Checkpoint
 from workflows.core import prompts
 from workflows.core.errors import ModelError
 from workflows.core.settings import RESOURCES
 from workflows.extract import StructuredOutputWorkflow, UsageError, aextract_many, extract_many
-from workflows.extract.batch.checkpoint import Checkpoint
 from workflows.llm import ScriptedLLM
 from workflows.schemas import Verbatim
 from workflows.shape import field_list

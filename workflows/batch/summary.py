@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from workflows.batch.item import Record
 from workflows.core.settings import is_interactive
-from workflows.extract.batch.item import Record
 
 
 @dataclass

@@ -76,7 +76,7 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
 
 @dataclass(frozen=True)
-class Adapter:
+class LearntModel:
     folder: Path
     manifest: Manifest
     digest: str
@@ -96,7 +96,7 @@ class Adapter:
         return data
 
 
-def adapter_in(source: str | Path) -> Adapter | None:
+def learnt_model_in(source: str | Path) -> LearntModel | None:
     """None for any other kind of model."""
     folder = Path(source).expanduser()
     if not os.path.isfile(file := folder / MANIFEST):  # noqa: PTH113 (Path's raises on a long name)
@@ -107,6 +107,6 @@ def adapter_in(source: str | Path) -> Adapter | None:
             raise ModelLoadError(
                 f"{file} has format version {version}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
             )
-        return Adapter(folder.resolve(), Manifest.model_validate(data), hashlib.sha256(raw).hexdigest()[:16])
+        return LearntModel(folder.resolve(), Manifest.model_validate(data), hashlib.sha256(raw).hexdigest()[:16])
     except (json.JSONDecodeError, UnicodeError, ValidationError, LookupError, TypeError) as error:
         raise ModelLoadError(f"{file} is damaged: {one_line(error, 160)}") from None

@@ -13,17 +13,17 @@ from llama_index.core.ingestion.pipeline import remove_unstable_values
 from llama_index.core.schema import BaseNode, MetadataMode
 from pydantic import PrivateAttr
 
+from workflows.batch.api import aextract_many
+from workflows.batch.item import Record
+from workflows.batch.runner import CONCURRENCY
+from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.output import printed
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.settings import default_model
 from workflows.engine.config import load_catalog
-from workflows.extract.adapter import adapter_of
-from workflows.extract.batch.api import aextract_many
-from workflows.extract.batch.columns import Columns
-from workflows.extract.batch.item import Record
-from workflows.extract.batch.output import printed
-from workflows.extract.batch.runner import CONCURRENCY
 from workflows.extract.job import ExtractionJob
+from workflows.extract.learnt import learnt_model_of
 from workflows.extract.options import DEFAULT_SCHEMA
 from workflows.extract.workflow import StructuredOutputWorkflow
 
@@ -120,12 +120,12 @@ def _source_of(code: Any) -> str:
 
 
 def _identity_of(llm: Any) -> list[Any]:
-    adapter = adapter_of(llm)
+    learnt = learnt_model_of(llm)
     if llm is None or isinstance(llm, str | PathLike):
         name = default_model() if llm is None else fspath(llm)
-        return [name, load_catalog().find(name).model_dump(mode="json"), adapter and adapter.digest]
+        return [name, load_catalog().find(name).model_dump(mode="json"), learnt and learnt.digest]
     model = getattr(getattr(llm, "backend", llm), "model", None)
     # The window is left out: it depends on how much memory is free.
     names = [getattr(model, "name", model), getattr(llm, "model_name", None)]
     sampling = getattr(model, "sampling", getattr(llm, "temperature", None))
-    return [type(llm).__name__, remove_unstable_values(repr([names, sampling])), adapter and adapter.digest]
+    return [type(llm).__name__, remove_unstable_values(repr([names, sampling])), learnt and learnt.digest]

@@ -4,14 +4,14 @@ import math
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
+from workflows.batch.item import Item, Record, run_item
+from workflows.batch.runner import CONCURRENCY, map_concurrently
+from workflows.batch.tables.columns import MODEL, Columns
 from workflows.core.errors import MissingExtraError, UsageError
 from workflows.core.settings import default_model
 from workflows.core.sync import run_sync
 from workflows.documents.formats.parquet import plain_cell
 from workflows.documents.tables import find_column
-from workflows.extract.batch.columns import MODEL, Columns
-from workflows.extract.batch.item import Item, Record, run_item
-from workflows.extract.batch.runner import CONCURRENCY, map_concurrently
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import backend_for
@@ -86,7 +86,7 @@ class ExtractionActor:
         run_sync(backend_for(options["llm"]).info())
 
     def __call__(self, table: Any) -> Any:
-        from workflows.extract.batch.arrow import TEXT, array_of, result_types
+        from workflows.batch.tables.arrow import TEXT, array_of, result_types
 
         cells = table[_text_column(table.column_names, self._column)].to_pylist()
         records = run_sync(map_concurrently(self._record, enumerate(cells), self._concurrency))

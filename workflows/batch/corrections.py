@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.item import Record
 from workflows.core import pointer
 from workflows.core.quotes import Range
 from workflows.core.span import Span
-from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.item import Record
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.shape.outline import Outline
 from workflows.shape.quoted import ValueSource

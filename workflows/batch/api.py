@@ -13,15 +13,15 @@ from typing import Any, TypeVar, Unpack, overload
 
 from tqdm.auto import tqdm
 
+from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.fingerprint import Fingerprint
+from workflows.batch.item import Item, run_item
+from workflows.batch.result import Batch
+from workflows.batch.runner import CONCURRENCY, BatchRunner
+from workflows.batch.summary import BatchSummary, shows_progress
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
-from workflows.extract.batch.checkpoint import Checkpoint
-from workflows.extract.batch.fingerprint import Fingerprint
-from workflows.extract.batch.item import Item, run_item
-from workflows.extract.batch.result import Batch
-from workflows.extract.batch.runner import CONCURRENCY, BatchRunner
-from workflows.extract.batch.summary import BatchSummary, shows_progress
 from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -142,8 +142,8 @@ class _BatchCall:
     def batch(self) -> Batch[Any]:
         """It keeps the user's type, or else plain data, since a Shape cannot be pickled."""
         shape = self.workflow.shape
-        is_own_type = shape.adapter is not None and self.schema is not DEFAULT_SCHEMA
-        plain = shape.json_schema if shape.adapter is None else ready_made_or(shape.json_schema)
+        is_own_type = shape.type_adapter is not None and self.schema is not DEFAULT_SCHEMA
+        plain = shape.json_schema if shape.type_adapter is None else ready_made_or(shape.json_schema)
         return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, self.index, self.is_cascade)
 
     def _item(self, row: int, text: object) -> Item:

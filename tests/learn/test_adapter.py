@@ -37,7 +37,7 @@ def test_the_folder_is_a_peft_adapter_and_a_manifest(report, base):
     names = {"adapter_config.json", "adapter_model.safetensors", "tagger.crf", "tenon.json"}
     assert {file.name for file in report.folder.parent.rglob("*")} == {"toy", *names}
     manifest = json.loads((report.folder / "tenon.json").read_text())
-    assert (manifest["version"], manifest["base"]["source"], manifest["schema"]) == (1, str(base), SCHEMA)
+    assert (manifest["version"], manifest["base"]["source"], manifest["schema"]) == (3, str(base), SCHEMA)
     assert manifest["scores"]["f1"]["after"] == report.f1.after
     model = AutoPeftModelForCausalLM.from_pretrained(report.folder)
     assert all(one.any() for name, one in model.named_parameters() if "lora_B" in name)
@@ -91,7 +91,7 @@ def test_a_damaged_file_is_named(copied, name):
 
 
 def test_a_newer_format_is_refused(copied):
-    (copied / "tenon.json").write_text('{"version": 3}')
+    (copied / "tenon.json").write_text('{"version": 4}')
     with pytest.raises(ModelLoadError, match="Upgrade Tenon"):
         extract(TEXT, llm=copied)
 

@@ -50,6 +50,7 @@ class LoadedModel:
         details: dict[str, Any] = {"adjustments": (self.learnt.manifest if self.learnt else config).adjustments}
         if self.learnt:
             details |= {"learnt_folder": str(self.learnt.folder), "learnt_digest": self.learnt.digest}
+            details["min_confidence"] = tuple(self.learnt.manifest.min_confidence.items())
         backend.model = backend.model.model_copy(update=details)
         return backend
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 from workflows.core.errors import ModelLoadError, one_line
 from workflows.engine.request import AdjustmentName
 
-FORMAT_VERSION = 2
-"""Version 2 added the methods `encoder` and `crf`. A LoRA adapter is still written as version 1."""
+FORMAT_VERSION = 3
+"""Version 2 added the methods `encoder` and `crf`. Version 3 added `min_confidence`, and taggers that see the page."""
 MANIFEST, WEIGHTS, PEFT_CONFIG, TAGGER = "tenon.json", "adapter_model.safetensors", "adapter_config.json", "tagger.crf"
 HEADS, FIELDS = "heads.safetensors", "fields.json"
 _EDGE = 1e-6
@@ -69,6 +69,8 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     tagger: TaggerFields | None = None
     adjustments: tuple[AdjustmentName, ...] = ("follow_tagger",)
     calibration: Calibration = Calibration()
+    min_confidence: dict[str, float] = {}
+    """The model's default thresholds by field name. Without "*", the other fields have the general default."""
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
     files: dict[str, str] = {}

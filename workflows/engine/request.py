@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError
 from workflows.core.records import Adjustment, Usage
+from workflows.documents.document import Document
 from workflows.shape.shape import Shape
 
 Finish = Literal["stop", "length", "repetition", "dead_end"]
@@ -69,6 +70,8 @@ class Request:
     """The text that verbatim fields, and tools' verbatim arguments, are spans of."""
     context: dict[str, Any] = field(default_factory=dict, kw_only=True)
     """The "locale" and the date "on" by which the source's numbers and dates are read."""
+    document: Document | None = field(default=None, kw_only=True)
+    """The document whose whole text `source` is. A learnt tagger looks at where its words stand."""
     tools: list[ToolSpec] = field(default_factory=list)
     keep: dict[str, Any] = field(default_factory=dict)
     """JSON Pointer → the value that must stand there."""
@@ -137,6 +140,8 @@ class ModelInfo(BaseModel, frozen=True):
     learnt_folder: str | None = Field(default=None, validation_alias=AliasChoices("learnt_folder", "adapter"))
     """The folder of a learnt model. Older runs hold this field and the next under their second names."""
     learnt_digest: str | None = Field(default=None, validation_alias=AliasChoices("learnt_digest", "adapter_digest"))
+    min_confidence: tuple[tuple[str, float], ...] = ()
+    """A learnt model's default thresholds, as the items of a mapping by field name."""
     adjustments: tuple[AdjustmentName, ...] = ()
     tool_format: str = "hermes"
     """The name of the form in which replies hold tool calls. See parse/tool_formats."""

@@ -2,7 +2,7 @@
 
 import codecs
 import logging
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from typing import Any
 
@@ -24,6 +24,28 @@ def fraction(text: str) -> float:
     except ValueError:
         pass
     raise ArgumentTypeError(f'"{text}" is not a number from 0 to 1')
+
+
+def _field_threshold(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    return name.strip() or "*", fraction(number)
+
+
+class _Thresholds(Action):
+    """Gathers the flags into a number or, if one names a field, a mapping."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        named = earlier if isinstance(earlier, dict) else {}
+        if isinstance(earlier, float):
+            named = {"*": earlier}
+        name, threshold = values
+        named[name] = threshold
+        setattr(namespace, self.dest, threshold if list(named) == ["*"] else named)
+
+
+def add_threshold_flag(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument("--min-confidence", metavar="[FIELD=]P", type=_field_threshold, action=_Thresholds, help=help)
 
 
 def iso_date(text: str) -> date:
@@ -67,7 +89,7 @@ def add_extraction_flags(parser: ArgumentParser) -> None:
     add("--examples", metavar="FILE.jsonl", help='labelled examples, one {"text", "expected"} a line')
     add("--prompts", metavar="FOLDER", help="your own prompt files, in place of the built-in ones")
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
-    add("--min-confidence", metavar="P", type=fraction, help="mark a result for review if a field is below this")
+    add_threshold_flag(parser, "review a result if a field is below this; repeat it for single fields; 0 is off")
     add("--escalate-to", metavar="NAME", help="a larger model, for the results that are below --min-confidence")
     add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
     add("--locale", metavar="NAME", help="how the text writes numbers and dates, such as de or en-GB")

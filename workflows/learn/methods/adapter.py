@@ -43,7 +43,6 @@ class AdapterTraining:
 
         lora.train(model, batches.steps(epochs, seed), steps, seed, draft, on_step)
         manifest = Manifest(
-            version=1,
             base=Base(source=self.base.source, digest=digest_of(loading.fetch(self.base.source))),
             json_schema=self.shape.json_schema,
             prompt=prompt,

@@ -34,6 +34,7 @@ class TaggerBackend:
             constrained=True,
             learnt_folder=str(learnt.folder),
             learnt_digest=learnt.digest,
+            min_confidence=tuple(learnt.manifest.min_confidence.items()),
         )
         self._waiting: SimpleQueue[tuple[Request, Future[Reply]]] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "tenon-tagger")

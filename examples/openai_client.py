@@ -1,6 +1,6 @@
 """Tenon's server through the `openai` package and through instructor. Start `python -m workflows.serve` first.
 
-python examples/openai_client.py [URL]
+TENON_API_KEY=$(python -m workflows.serve keys owner) python examples/openai_client.py [URL]
 """
 
 import os
@@ -11,7 +11,7 @@ from openai import OpenAI
 from pydantic import BaseModel, Field
 
 url = sys.argv[1] if len(sys.argv) > 1 else "http://localhost:8000"
-client = OpenAI(base_url=f"{url}/v1", api_key=os.environ.get("TENON_API_KEY", "unused"))
+client = OpenAI(base_url=f"{url}/v1", api_key=os.environ["TENON_API_KEY"])
 messages = [{"role": "user", "content": "Ada lives in London."}]
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import httpx
 
@@ -31,8 +32,9 @@ async def stream(client, kind, number):
     return [json.loads(line[6:])["type"] for line in lines]
 
 
-async def measure(url, kind, count):
+async def measure(url, key, kind, count):
     options = {"base_url": url, "timeout": 60, "trust_env": False, "limits": httpx.Limits(max_connections=None)}
+    options["headers"] = {"Authorization": f"Bearer {key}"}
     async with httpx.AsyncClient(**options) as client, httpx.AsyncClient(**options) as prober:
         await prober.get("/health")
         started, waits = time.perf_counter(), []
@@ -65,8 +67,9 @@ def main():
             said = ""
             while "Ready" not in said:
                 said += server.stderr.readline() or sys.exit(said)
+            key = Path(home, "owner.key").read_text().strip()
             for kind in args.kinds:
-                asyncio.run(measure(re.search(r"Listening on (\S+)", said)[1], kind, args.streams))
+                asyncio.run(measure(re.search(r"Listening on (\S+)", said)[1], key, kind, args.streams))
         finally:
             server.terminate()
             print(server.communicate()[1], end="", file=sys.stderr)

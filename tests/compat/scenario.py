@@ -114,9 +114,10 @@ def serving():
     with log.open("w") as stderr, running("serve", "--port", "0", "--model", "mock", stderr=stderr) as server:
         until(lambda: "Ready" in log.read_text() or server.poll() is not None)
         assert server.poll() is None, log.read_text()
-        with httpx.Client(
-            base_url=re.search(r"http://\S+", log.read_text())[0], timeout=120, trust_env=False
-        ) as client:
+        url = re.search(r"http://\S+", log.read_text())[0]
+        key = Path("owner.key")  # The first two releases made none.
+        headers = {"Authorization": f"Bearer {key.read_text().strip()}"} if key.exists() else {}
+        with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as client:
             yield client
     log.unlink()
 

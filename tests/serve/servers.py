@@ -97,6 +97,13 @@ class Server:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
 
+    def owner(self):
+        """A client with the owner's key, which the server makes before it says where it listens."""
+        client = self.client()
+        client.key = (self.folder / "home/owner.key").read_text().strip()
+        client.headers["Authorization"] = f"Bearer {client.key}"
+        return client
+
     def people(self, *roles):
         """A client for each string of roles or None, each with a new user's key."""
         names = [unique("user") for _ in roles]

@@ -66,7 +66,7 @@ def command(tmp_path):
 def test_the_command_serves_an_operators_schema_and_agent_on_a_real_model(command, tmp_path):
     (own := tmp_path / "own.py").write_text(OWN)
     options = ["--schema", f"{own}:Place", "--agent", f"{own}:agent", "--min-confidence", "1"]
-    client, text = command("--model", "smollm2-135m", *options).ready().client(), "Ada lives in London."
+    client, text = command("--model", "smollm2-135m", *options).ready().owner(), "Ada lives in London."
     with client.streaming("/v1/extract/stream", {"text": text}) as events:
         record = list(events)[-1]["result"]
     span = record["sources"]["/city"]
@@ -84,7 +84,7 @@ def test_health_follows_a_model_server_and_a_model_that_does_not_exist_ends_the_
         (tmp_path / "home").mkdir()
         (tmp_path / "home/models.yaml").write_text(f"models: {{far: {{source: '{model.url}'}}}}")
         wrong = command("--model", "none", "--store", str(tmp_path / "other.db"))
-        client = command("--model", "far", "--fields", "city").ready().client()
+        client = command("--model", "far", "--fields", "city").ready().owner()
         model.answers[0] = failing(401, "Who are you?")
         assert client.extract("in Oslo").status_code == 503
         assert client.get("/health").json() == {"status": "unavailable"}

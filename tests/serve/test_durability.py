@@ -59,7 +59,7 @@ def test_runs_approvals_and_jobs_survive_sigkill(start):
 
 def test_what_a_shutdown_cannot_finish_is_left_for_the_next_start_and_old_work_expires(start):
     first = start(drain=0.5, approval_timeout=1).ready()
-    guest = first.client()
+    guest = first.owner()
     guest.chat("!refund A1", "c")
     with guest.streaming("/v1/extract/stream", {"text": "hold:go Reykjavik"}, "k") as events:
         first.wait_for("held go")
@@ -68,7 +68,7 @@ def test_what_a_shutdown_cannot_finish_is_left_for_the_next_start_and_old_work_e
     assert first.process.wait(60) == 0
 
     first.release("go")
-    guest = start(keep_tasks=2, lease=LEASE).ready().client()
+    guest = start(keep_tasks=2, lease=LEASE).ready().owner()
     first.wait_for("held go", 2)
     until(lambda: guest.read("/v1/conversations/c")[0]["calls"][0]["status"] == "expired")
     until(lambda: guest.extract("in Oslo", "k").status_code == 200)

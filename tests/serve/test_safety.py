@@ -1,4 +1,3 @@
-import json
 import signal
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import pytest
 
 from tests.llm.chat_server import chat_server
 from tests.serve.servers import unique, until
-from workflows.cli.serve import main
 
 
 def nested(depth):
@@ -107,31 +105,10 @@ def test_every_route_but_health_needs_a_key(server, ana):
     assert [path for method, path in routes if nobody.request(method, path).status_code != 401] == ["/health"]
 
 
-def test_a_server_is_open_on_loopback_until_it_has_a_key_and_never_again(start, tmp_path, capsys):
-    server, store = start().ready(), ["--store", str(tmp_path / "tenon.db")]
-    guest = server.client()
-    assert guest.read("/v1/me")["roles"] == ["reviewer", "supervisor", "trainer"]
-    assert guest.post("/v1/ask", json={"question": "Why?"}).status_code == 404
-    assert guest.get("/v1/me", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 403
-    assert guest.get("/v1/me", headers={"Host": "192.0.2.1"}).status_code == 421
-
-    assert main(["keys", "add", "ana", "--role", "agent", *store]) == 0
-    key = capsys.readouterr().out.strip()
-    until(lambda: guest.get("/v1/me").status_code == 401)
-    assert server.client(key).read("/v1/me")["roles"] == ["agent"]
-    assert not any(key[-32:].encode() in file.read_bytes() for file in tmp_path.glob("tenon.db*"))
-    assert {file.stat().st_mode & 0o077 for file in tmp_path.glob("tenon.db*")} == {0}
-
-    main(["keys", "list", "--json", *store])
-    assert main(["keys", "revoke", json.loads(capsys.readouterr().out)["id"], *store]) == 0
-    until(lambda: server.client(key).get("/v1/me").status_code == 401)
-    assert (guest.get("/v1/me").status_code, main(["keys", "revoke", "none", *store])) == (401, 1)
-
-
 def test_loading_the_limits_and_draining(start, tmp_path):
     (tmp_path / "slow to load").touch()
     server = start(max_runs=1, max_wait=3, rate=60)
-    client = server.client()
+    client = server.owner()
     assert (client.get("/health").status_code, client.extract("in Oslo").json()["error"][:20]) == (
         503,
         "The model is loading",

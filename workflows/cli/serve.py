@@ -1,4 +1,4 @@
-"""python -m workflows.serve, with its `mcp` and `keys add|list|revoke`"""
+"""python -m workflows.serve, with its `mcp` and `keys owner|add|list|revoke`"""
 
 import os
 import re
@@ -16,12 +16,13 @@ from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import UsageError
 from workflows.core.objects import load_object
 from workflows.runs.text import local_time, table
+from workflows.serve.http.owner import owner_key, sign_in_link
 from workflows.serve.settings import Settings
 
 if TYPE_CHECKING:
     from workflows.ask.workflow import AskWorkflow
 
-_MORE = """To make and revoke API keys: python -m workflows.serve keys --help
+_MORE = """To print your own key, or to make and revoke keys for others: python -m workflows.serve keys --help
 To serve MCP on stdio: python -m workflows.serve mcp --help"""
 
 
@@ -74,8 +75,16 @@ def _with_shared_flags(parser: Parser) -> Parser:
 
 
 def keys_parser() -> Parser:
-    top = Parser("serve keys", "API keys. Once there is one, every request needs one. Changes hold within a second.")
+    top = Parser("serve keys", "API keys. Every request needs one. Changes hold within a second.")
     add = top.add_subparsers(metavar="COMMAND", required=True, dest="action").add_parser
+    owner = add("owner", help="print the owner's key, which works only on this machine")
+    owner.add_argument(
+        "--link",
+        metavar="URL",
+        nargs="?",
+        const=f"http://{Settings.host}:{Settings.port}",
+        help="print a link that signs in to the server at URL (default: %(const)s)",
+    )
     new = add("add", help="make a key, and print it this once")
     new.add_argument("user", metavar="USER", type=name)
     new.add_argument("--role", metavar="ROLE", type=name, action="append", default=[], help="repeat it for more")
@@ -89,6 +98,9 @@ def keys_parser() -> Parser:
 
 
 def _keys(args: Namespace) -> None:
+    if args.action == "owner":
+        print(sign_in_link(args.link.rstrip("/")) if args.link else owner_key())
+        return
     from workflows.runs.store import open_store
 
     keys = open_store(args.store).keys

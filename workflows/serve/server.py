@@ -14,6 +14,7 @@ from workflows.core.errors import UsageError
 from workflows.runs.store import open_store
 from workflows.serve.app import app_for
 from workflows.serve.http.middleware import is_loopback
+from workflows.serve.http.owner import sign_in_link
 from workflows.serve.service import Service
 from workflows.serve.settings import Settings
 
@@ -47,7 +48,12 @@ def _serve(service: Service, listener: socket.socket) -> None:
         timeout_graceful_shutdown=5,
     )
     host, port = listener.getsockname()[:2]
-    logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if is_loopback(host):
+        service.auth.admit_owner()
+    logger.info("Listening on %s", url)
+    if is_loopback(host):
+        _show_how_to_sign_in(url)
     with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         try:
             runner.run(_run(service, _Server(config), listener))
@@ -55,6 +61,15 @@ def _serve(service: Service, listener: socket.socket) -> None:
             service.close()
     if service.model.state == "loading":
         raise KeyboardInterrupt  # The command then leaves without waiting for the thread that loads.
+
+
+def _show_how_to_sign_in(url: str) -> None:
+    """Only a terminal is shown the key. Any other output may be a log, which other people read."""
+    terminal = next((stream for stream in (sys.stderr, sys.stdout) if stream and stream.isatty()), None)
+    if terminal is None:
+        logger.info("For a link that signs you in, run: python -m workflows.serve keys owner --link %s", url)
+    else:
+        print(f"Open this link to sign in: {sign_in_link(url)}", file=terminal, flush=True)
 
 
 def _listening(settings: Settings) -> socket.socket:

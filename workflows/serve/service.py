@@ -12,7 +12,6 @@ from workflows.runs.errors import StoreError
 from workflows.runs.store import open_store
 from workflows.serve.http.auth import Authenticator
 from workflows.serve.http.errors import ApiError
-from workflows.serve.http.middleware import is_loopback
 from workflows.serve.learning.worker import LearningWorker
 from workflows.serve.metrics import Metrics
 from workflows.serve.model import ServedModel
@@ -58,8 +57,7 @@ class Service:
 
             self.ask = AskWorker(ask, store, cache, self.metrics)
             self.admission.workers["ask"] = self.ask.run
-        may_be_open = is_loopback(settings.host) and not settings.allowed_hosts
-        self.auth = Authenticator(store, may_be_open, {REVIEWER, TRAINER, *self.chat.roles}, settings.rate)
+        self.auth = Authenticator(store, {REVIEWER, TRAINER, *self.chat.roles}, settings.rate)
         self._heartbeat = Heartbeat(store, self.admission.durable, self.metrics)
 
     @property

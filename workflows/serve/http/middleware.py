@@ -22,6 +22,7 @@ _SECONDS_FOR_A_BODY = 60.0
 _TAKE_FILES = ("/v1/extract", "/v1/jobs", "/v1/columns")
 _SECONDS_APART, _SECONDS_FOR_A_TURN = 0.005, 0.025
 """Less than the CPU time that such a run takes anyway."""
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"no-referrer"),
@@ -58,7 +59,8 @@ class SecurityMiddleware:
                 await self._auth.refresh()
             self._check_host_and_origin(headers, is_private)
             if is_private:
-                scope["user"] = self._auth.identify(headers.get("authorization", ""))
+                identity = self._auth.identify(headers.get("authorization", ""), is_local=_is_local(scope, headers))
+                scope["user"] = identity.user
                 is_upload = scope["path"] in _TAKE_FILES and is_multipart(headers)
                 receive = (
                     _with_upload_limit(headers, receive) if is_upload else await _with_checked_body(headers, receive)
@@ -81,17 +83,19 @@ class SecurityMiddleware:
         """Another site's page can reach this port through a visitor's browser, also under its own name."""
         host = headers.get("host", "").lower()
         name = _name_in(host)
-        if not (is_loopback(name) or name in self._hosts or (_is_address(name) and not self._auth.is_open)):
+        if not (is_loopback(name) or name in self._hosts or (_is_address(name) and self._auth.has_keys)):
             raise ApiError(421, "This server does not answer to that name. Its operator can add it with --allow-host.")
         origin = headers.get("origin", f"http://{host}").lower()
         is_foreign = is_private and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if is_foreign or origin not in (f"http://{host}", f"https://{host}"):
             raise ApiError(403, "Requests from another site's page are not taken.")
-        if is_private and self._auth.is_open and any(one in headers for one in _PROXY_HEADERS):
-            raise ApiError(403, "A server behind a proxy needs API keys: python -m workflows.serve keys add USER")
 
 
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+def _is_local(scope: Scope, headers: Headers) -> bool:
+    """Whether the request comes from this machine, and not through a proxy on it."""
+    if scope["client"] is None or any(name in headers for name in _PROXY_HEADERS):
+        return False
+    return is_loopback(scope["client"][0]) and is_loopback(_name_in(headers.get("host", "").lower()))
 
 
 def _name_in(host: str) -> str:

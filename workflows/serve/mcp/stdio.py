@@ -20,6 +20,8 @@ def serve_stdio(settings: Settings) -> None:
     if find_spec("mcp") is None:
         raise MissingExtraError("Serving MCP", "mcp")
     service = Service(settings)
+    if KEY_VARIABLE in os.environ:
+        service.auth.admit_owner()
     try:
         asyncio.run(_serve(service))
     finally:
@@ -47,11 +49,13 @@ class _StdioCaller:
 
     async def identify(self) -> User:
         """For every call, since the key may have been revoked."""
-        auth, key = self._service.auth, os.environ.get(KEY_VARIABLE)
+        auth = self._service.auth
         await auth.refresh()
-        if not (key or auth.is_open):
+        if not auth.has_keys:
+            return auth.owner.user  # This process can read the store anyway.
+        if not (key := os.environ.get(KEY_VARIABLE)):
             raise ApiError(401, f"This store has API keys. Put yours in the environment variable {KEY_VARIABLE}.")
-        return auth.identify(f"Bearer {key}")
+        return auth.identify(f"Bearer {key}", is_local=True).user
 
     async def user(self) -> User:
         """The model loads at the first call, because clients start all their servers whether they use them or not."""

@@ -28,6 +28,19 @@ const VIEWS = {
 const $ = (selector) => document.querySelector(selector);
 let [views, user] = [null, null];
 
+// The link that the server prints has the owner's key after "#key=". It must not stay in the address bar.
+function takeKeyFromLink() {
+  const found = /^#key=([!-~]+)$/.exec(location.hash);
+  if (!found) return false;
+  key.set(found[1]);
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
+
+function start() {
+  call("me").then(enter, (error) => error.status === 401 || fill($("main"), problem(error)));
+}
+
 function route() {
   if (!views) return;
   const [asked, id] = location.hash.slice(1).split("/");
@@ -84,7 +97,7 @@ function enter(me) {
     Object.keys(views).map((name) => h("a", { href: `#${name}` }, t(`tab_${name}`), h("span.count"))),
   );
   const name = h("span.meta", { title: me.roles.join(", ") }, me.user);
-  fill($("#who"), me.signed_in && [name, h("button.quiet", { onclick: signOut }, t("sign_out"))]);
+  fill($("#who"), name, h("button.quiet", { onclick: signOut }, t("sign_out")));
   route();
 }
 
@@ -102,9 +115,10 @@ $("#theme").addEventListener("click", () => {
 });
 fill($("#language"), t("other_language")).addEventListener("click", switchLanguage);
 translate();
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => (takeKeyFromLink() ? start() : route()));
 addEventListener("settled", poll);
 addEventListener("signedout", signIn);
 setInterval(() => document.hidden || poll(), 3000);
-call("me").then(enter, (error) => error.status === 401 || fill($("main"), problem(error)));
+takeKeyFromLink();
+start();
 poll();

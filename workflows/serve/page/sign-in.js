@@ -28,6 +28,7 @@ export function signInForm(onSignedIn) {
     h("label", t("key"), secret),
     notice,
     h("button.primary", t("sign_in")),
+    h("p.meta", t("owner_key_hint"), h("br"), h("code", "python -m workflows.serve keys owner")),
     h("p.meta", t("key_hint"), h("br"), h("code", "python -m workflows.serve keys add USER")),
   );
   return form;

@@ -36,7 +36,11 @@ const WORDS = {
   sign_in: ["Sign in", "登录"],
   sign_out: ["Sign out", "退出"],
   key: ["API key", "API 密钥"],
-  key_hint: ["The server's operator makes one with", "管理员可以用这条命令生成密钥："],
+  owner_key_hint: [
+    "If you started this server, open the link that it printed, or get your key with",
+    "如果服务器是你启动的，请打开它输出的链接，或用这条命令查看你的密钥：",
+  ],
+  key_hint: ["For anybody else, the server's operator makes a key with", "其他人的密钥由管理员用这条命令生成："],
   key_revoked: [
     "Your key has been revoked. Sign in with a new one. What you typed is kept.",
     "你的密钥已被吊销，请使用新密钥登录。已输入的内容会保留。",

@@ -22,9 +22,7 @@ async def _service(request: Request) -> Any:
     return request.app.state.service
 
 
-UserDep = Annotated[
-    User, Depends(_BearerUser(scheme_name="key", description="Needed once the server has any API key."))
-]
+UserDep = Annotated[User, Depends(_BearerUser(scheme_name="key", description="An API key, or the owner's key."))]
 ServiceDep = Annotated[Service, Depends(_service)]
 Id = Annotated[str, Path(pattern=ID)]
 Name = Annotated[str, Path(pattern=NAME)]

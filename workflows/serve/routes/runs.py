@@ -29,7 +29,7 @@ async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
     return CallerResponse(
         user=me.id,
         roles=me.roles,
-        signed_in=not service.auth.is_open,
+        signed_in=True,
         model=service.model.name and hide_addresses(service.model.name),
         schemas=list(ready_made()),
         default_schema=service.extraction.default.shape.name,

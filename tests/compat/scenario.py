@@ -26,6 +26,16 @@ BATCHES = {
     "out.jsonl": ["texts.jsonl", "--schema", "TicketInfo", "--examples", "examples.jsonl"],
     "merged.csv": ["merged.xlsx", "--fields", "city:verbatim"],
 }
+ORDER = {
+    "type": "object",
+    "properties": {
+        "city": {"type": "string"},
+        "lines": {
+            "type": "array",
+            "items": {"type": "object", "properties": {"item": {"type": "string"}, "count": {"type": "integer"}}},
+        },
+    },
+}
 CLERK, BOSS = User(id="ana", roles=["agent"]), User(id="bo", roles=["supervisor"])
 
 

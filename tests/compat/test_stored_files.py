@@ -1,4 +1,4 @@
-"""What users stored with the last release still opens. The archive was written by that release's own code."""
+"""What users stored with a release still opens. Each archive was written by that release's own code."""
 
 import csv
 import json
@@ -15,15 +15,23 @@ from tests.compat import scenario
 from workflows.ask import Index, build_index
 from workflows.draw import draw
 from workflows.extract import extract, extract_many
+from workflows.learn.dataset import DatasetReader
 from workflows.review import Reviewer, replay
 from workflows.runs import load_run, record
+from workflows.shape.kinds import shape_of
 
-ARCHIVE = Path(__file__).with_name("stored-0693283.tar.xz")
+RELEASES = ["0693283", "49ce040"]
+since_the_second_release = pytest.mark.parametrize("release", RELEASES[1:])
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)
-def ids(tenon_home, monkeypatch):
-    with tarfile.open(ARCHIVE) as archive:
+def ids(release, tenon_home, monkeypatch):
+    with tarfile.open(Path(__file__).with_name(f"stored-{release}.tar.xz")) as archive:
         archive.extractall(tenon_home, filter="data")
     monkeypatch.chdir(tenon_home)
     return json.loads(Path("ids.json").read_text())
@@ -83,12 +91,27 @@ async def test_a_conversation_is_remembered():
 
 
 @pytest.mark.server
-def test_a_server_finishes_a_job(ids, asked):
+def test_a_server_finishes_its_jobs_and_has_all_that_it_had(ids, asked):
+    jobs = [ids[name] for name in ("job", "uploaded") if name in ids]
     with scenario.serving() as client:
-        scenario.until(lambda: client.get(f"/v1/jobs/{ids['job']}").json()["succeeded"] == 4)
-        results = client.get(f"/v1/jobs/{ids['job']}/results").json()
-    assert [result["value"]["city"] for result in results] == scenario.CITIES
-    assert asked == ["Lima"]
+        for job in jobs:
+            scenario.until(lambda: client.get(f"/v1/jobs/{job}").json()["succeeded"] == 4)  # noqa: B023
+            results = client.get(f"/v1/jobs/{job}/results").json()
+            assert [result["value"]["city"] for result in results] == scenario.CITIES
+        assert asked == ["Lima"] * len(jobs)
+        if "uploaded" in ids:
+            check_the_workbench(client, ids)
+
+
+def check_the_workbench(client, ids):
+    assert client.get(f"/v1/jobs/{ids['uploaded']}/rows/1").json()["text"] == scenario.TEXTS[1]
+    assert list(client.get("/v1/schemas/cities").json()["schema"]["properties"]) == ["city"]
+    assert client.get("/v1/schemas/cities/examples").json()["examples"] == 16
+    *_, corrected = client.get(f"/v1/jobs/{ids['reviewed']}/results").json()
+    assert (corrected["value"], corrected["review_status"]) == ({"city": "Ada"}, "corrected")
+    learnt = client.post("/v1/extract", json={"text": "Ada likes Oslo", "extractor": "cities-1"}).json()
+    assert learnt["value"] == {"city": "Oslo"}
+    assert client.get("/v1/me", headers={"Authorization": f"Bearer {ids['key']}"}).json()["user"] == "cy"
 
 
 @pytest.mark.parametrize("out", ["out.csv", "merged.csv"])
@@ -144,3 +167,22 @@ def test_an_index_can_be_searched_and_updated():
 def test_an_adapter_extracts_with_its_own_schema_and_tagger():
     Path("models.yaml").write_text("models: {learnt: {source: adapter, base: base}}")
     assert extract("Ada visits Lima", llm="learnt").value == {"city": "Lima"}
+
+
+@pytest.mark.model
+@since_the_second_release
+@pytest.mark.parametrize("entry", ["{source: encoder, base: bert}", "{source: crf}"])
+def test_an_encoder_and_a_crf_extract(entry):
+    Path("models.yaml").write_text(f"models: {{learnt: {entry}}}")
+    assert extract("Ada visits Lima", llm="learnt").value == {"city": "Lima"}
+
+
+@since_the_second_release
+def test_a_corrected_workbook_gives_its_corrections():
+    reader = DatasetReader(shape_of(scenario.ORDER))
+    reader.read(Path("corrected.xlsx"))
+    assert [example.expected for example in reader.examples.values()] == [
+        {"city": "Oslo", "lines": [{"item": "lamps", "count": 3}]},
+        {"city": "York", "lines": [{"item": "lamps", "count": 2}]},
+        {"city": "Oslo", "lines": [{"item": "desks", "count": 2}]},
+    ]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NO_BROWSER = "Chromium is not installed. Get it with: .venv/bin/playwright install --with-deps chromium"
 TESTS = Path(__file__).resolve().parent
 
 # A test gets a marker when it uses one of these fixtures, directly or through another.
@@ -17,6 +18,13 @@ FIXTURES_BY_MARKER = {
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run only the tests that need no model, browser or server")
+    parser.addoption("--require-browser", action="store_true", help="fail the browser's tests if there is no Chromium")
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = [report for report in terminalreporter.stats.get("skipped", []) if NO_BROWSER in str(report.longrepr)]
+    if skipped:
+        terminalreporter.write_line(f"{len(skipped)} tests were skipped. {NO_BROWSER}", yellow=True)
 
 
 def pytest_configure():

@@ -1,14 +1,21 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.conftest import NO_BROWSER
+
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(pytestconfig):
     """Module-scoped, because Playwright's blocking API keeps an event loop running, which async tests cannot share."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
+        program = shutil.which("chromium") or shutil.which("google-chrome") or playwright.chromium.executable_path
+        if not Path(program).exists():
+            give_up = pytest.fail if pytestconfig.getoption("require_browser") else pytest.skip
+            give_up(NO_BROWSER)
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -44,6 +44,9 @@ services:
     image: vllm/vllm-openai:v0.11.0
     command: [--model, "${VLLM_MODEL:-Qwen/Qwen2.5-7B-Instruct}", --served-model-name, served, --enable-auto-tool-choice,
               --tool-call-parser, hermes]
+    environment:
+      VLLM_NO_USAGE_STATS: "1"
+      HF_HUB_DISABLE_TELEMETRY: "1"
     volumes: ["vllm:/root/.cache/huggingface"]
     shm_size: 4g
     deploy: *gpu
@@ -82,6 +85,16 @@ services:
     profiles: [monitoring]
     image: grafana/grafana:12.1.0
     ports: ["127.0.0.1:3000:3000"]
+    environment: # By default, Grafana contacts its makers or Gravatar for each of these.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+      GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
     volumes:
       - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/tenon.yaml:ro
       - ./grafana/provider.yaml:/etc/grafana/provisioning/dashboards/tenon.yaml:ro

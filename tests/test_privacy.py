@@ -1,4 +1,4 @@
-"""Nothing calls home."""
+"""Nothing calls home, and no other account can read what Tenon writes."""
 
 import ipaddress
 import os
@@ -13,6 +13,10 @@ import pytest
 import yaml
 from PIL import Image, ImageDraw, ImageFont
 
+from tests.ask.library import FILES, WordEmbedding, write
+from tests.llm.chat_server import chat_server, saying
+from workflows.ask import build_index
+from workflows.cli.extract import main
 from workflows.engine.model.loading import fetch
 
 ROOT = Path(__file__).parents[1]
@@ -87,6 +91,27 @@ def test_rays_dashboard_process_would_not_ask_which_cloud_it_is_in(tmp_path, mon
     with mock.patch.object(services, "ConsolePopen") as popen:
         services.start_ray_process(["dashboard.py"], "dashboard", fate_share=False)
     assert (asks_with({}), asks_with(popen.call_args.kwargs["env"])) == (True, False)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "xlsx", "parquet"])
+def test_only_its_owner_can_read_a_result_a_report_or_an_index(suffix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text("text\nIn Oslo.\n")
+    write(Path("policies"), FILES)
+    Path("out").mkdir()
+    mask = os.umask(0)
+    try:
+        Path(f"out/a.{suffix}").touch()
+        Path("out/a.html").touch()
+        with chat_server() as model:
+            model.answers.append(saying('{"city": "Oslo"}'))
+            options = f"--fields city --model {model.url} --out out/a.{suffix} --flow out/a.html --overwrite"
+            assert main(["in.csv", *options.split()]) == 0
+        build_index("policies", out="./out", embedding=WordEmbedding())
+    finally:
+        os.umask(mask)
+    modes = {file.name: file.stat().st_mode & 0o777 for file in Path("out").iterdir()}
+    assert len(modes) == 4 and modes == dict.fromkeys(modes, 0o600)
 
 
 def test_the_deployed_services_report_nothing():

@@ -16,6 +16,7 @@ from workflows.batch.tables.columns import MODEL, Columns
 from workflows.batch.tables.output import TEXT_SUFFIXES, TableRow, TextFormat
 from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import UsageError
+from workflows.core.privacy import private_opener
 from workflows.documents.writing import errors_naming
 from workflows.shape.shape import Shape
 
@@ -91,7 +92,7 @@ class OutputFile:
                 write_table(self.path, self.shape, self._rows(range(self.inputs.count)), self._columns)
                 self.checkpoint.add_output(self._digest())
             return
-        file = self.path.open("wb")
+        file = open(self.path, "wb", opener=private_opener)  # noqa: SIM115
 
         def write(item: Item, record: Record) -> None:
             with errors_naming(self.path):

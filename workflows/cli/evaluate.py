@@ -18,6 +18,7 @@ from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
+from workflows.core.privacy import private_opener
 from workflows.core.sync import run_sync
 from workflows.evaluate.evaluation import write_evaluations
 from workflows.evaluate.kinds import EXTRACTION, THRESHOLDS
@@ -136,7 +137,7 @@ def _saving(file: Path | None) -> Iterator[Callable[[Record], object]]:
         yield lambda record: None
         return
     try:
-        out = file.open("x", encoding="utf-8", errors="backslashreplace", buffering=1)
+        out = open(file, "x", encoding="utf-8", errors="backslashreplace", buffering=1, opener=private_opener)  # noqa: SIM115
     except OSError as error:
         raise UsageError(
             f"Cannot make {file}: {error.strerror}. Give --out a new file in an existing folder."

@@ -16,6 +16,7 @@ from workflows.cli.shared.flags import extraction_options, schema_from
 from workflows.core import pointer
 from workflows.core.errors import InputError, ReplyError, TenonError, UsageError, one_line
 from workflows.core.objects import load_object
+from workflows.core.privacy import private_opener
 from workflows.documents.encoding import decode
 from workflows.engine.config import load_catalog
 from workflows.review.export import examples_of
@@ -201,7 +202,7 @@ def _scalar(text: str, value: Any, place: str) -> Any:
 def _write(file: Path, text: str, overwrite: bool) -> None:
     flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if overwrite else os.O_EXCL)
     try:
-        descriptor = os.open(file, flags, 0o600)
+        descriptor = private_opener(file, flags)
     except FileExistsError:
         raise UsageError(f"{file} exists. Give another name, or replace it with --overwrite.") from None
     with os.fdopen(descriptor, "w", encoding="utf-8", errors="backslashreplace") as out:

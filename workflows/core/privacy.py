@@ -1,14 +1,26 @@
-"""Turning off what Tenon's dependencies would send or fetch by themselves. A setting that the user has made stays."""
+"""Keeping users' texts private: files that only their owner can read, and dependencies that report nothing."""
 
 import logging
 import os
+import stat
 import sys
+from contextlib import suppress
 
 _HUB_KERNELS = ("kernels-community/quantization-bitsandbytes", "kernels-community/bitsandbytes-mps")
 
 
+def private_opener(path: str | os.PathLike[str], flags: int) -> int:
+    """An `opener` for `open`. Only its owner can read the file, even if others could read what it held before."""
+    descriptor = os.open(path, flags, 0o600)
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISREG(mode) and mode & 0o077 and os.name == "posix":
+        with suppress(OSError):  # Some file systems have no permissions, such as those of memory sticks.
+            os.fchmod(descriptor, mode & 0o700)
+    return descriptor
+
+
 def disable_reporting() -> None:
-    """The libraries read these variables as they load, and child processes inherit them."""
+    """Set the variables that the libraries read as they load. One that the user has set stays as it is."""
     _disable_onnx_runtime_telemetry()
     _disable_hub_telemetry()
     _disable_kernel_downloads()

@@ -78,10 +78,11 @@ def errors_naming(path: Path | None) -> Iterator[None]:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only if the block ends well."""
+    """A draft to write, which takes the place of `path` only if the block ends well. Only its owner can read it."""
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         with errors_naming(path):
+            draft.touch(mode=0o600)
             yield draft
             draft.replace(path)
     finally:

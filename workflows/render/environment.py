@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
+from workflows.core.privacy import private_opener
 from workflows.render import formatting, marks, verdicts, words
 from workflows.render.banner import banner_of
 from workflows.render.folding import pieces_of
@@ -44,7 +45,7 @@ def write_page(pieces: Iterable[str], path: str | os.PathLike[str]) -> Path:
     if file.suffix.lower() not in (".html", ".htm") and file.is_file() and file.stat().st_size:
         raise UsageError(f"{file} exists and is not an HTML page. Give a name that ends in .html.")
     file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("w", encoding="utf-8", errors="backslashreplace", newline="") as page:
+    with open(file, "w", encoding="utf-8", errors="backslashreplace", newline="", opener=private_opener) as page:
         page.writelines(pieces)
     return file
 

@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -115,9 +115,19 @@ class Storage:
         run("INSERT INTO about VALUES (?)", [about.model_dump_json()])
 
 
+def _make_private(file: Path) -> None:
+    """Without opening it if it exists: closing it would drop the locks that SQLite holds in other threads."""
+    with suppress(FileExistsError):
+        file.touch(mode=0o600, exist_ok=False)
+    with suppress(PermissionError):
+        file.chmod(file.stat().st_mode & 0o700)
+
+
 @contextmanager
 def opened(file: Path, *, write: bool = False) -> Iterator[Storage]:
     """One transaction: a reader sees one whole index, and a writer that is killed has changed nothing."""
+    if write:
+        _make_private(file)
     try:
         with closing(sqlite3.connect(file, timeout=120, isolation_level=None)) as database:
             database.execute("PRAGMA secure_delete = ON")  # A dropped document leaves no text behind.

@@ -172,3 +172,8 @@ def test_logprobs_spell_the_whole_text():
     reply = Reply(text='{"a": "成x"}', logprobs=[(7, 8, -1.0), (7, 8, -0.5), (8, 9, -2.0)])
     pieces = [(one["token"], one["logprob"]) for one in token_logprobs(reply)]
     assert pieces == [('{"a": "', 0.0), ("成", -1.5), ("x", -2.0), ('"}', 0.0)]
+
+
+def test_the_least_top_p_and_the_default_verbosity_are_taken(ana):
+    body = {"model": "tenon", "messages": [{"role": "user", "content": "say:Hi"}], "top_p": 0, "verbosity": "medium"}
+    assert ana.post("/v1/chat/completions", json=body).json()["choices"][0]["message"]["content"] == "Hi"

@@ -25,6 +25,7 @@ _DEFAULT_ONLY: dict[str, tuple[Any, ...]] = {
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
     "store": (False,),
+    "verbosity": ("medium",),
 }
 """Clients send these even when their user has not set them."""
 _LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
@@ -108,7 +109,7 @@ class CompletionBody(BaseModel, extra="allow"):
     tool_choice: Literal["auto", "none", "required"] | FunctionToolBody | None = None
     parallel_tool_calls: StrictBool | None = None
     temperature: StrictFloat | None = Field(default=None, ge=0, le=2)
-    top_p: StrictFloat | None = Field(default=None, gt=0, le=1)
+    top_p: StrictFloat | None = Field(default=None, ge=0, le=1)
     top_k: StrictInt | None = Field(default=None, ge=0)
     seed: StrictInt | None = None
     max_tokens: StrictInt | None = Field(default=None, gt=0)

@@ -75,6 +75,8 @@ class Completion:
     def _request(self, correction: list[Message]) -> Request:
         body, turns = self._body, self._turns + correction
         given = body.model_dump(include={"temperature", "top_p", "top_k", "seed"}, exclude_none=True)
+        if body.top_p == 0:  # Only the likeliest token is left.
+            given |= {"temperature": 0, "top_p": 1}
         limit = min(body.max_completion_tokens or body.max_tokens or self._model.max_tokens, self._model.max_tokens)
         sampling = Sampling(**self._model.sampling.model_dump() | given | {"max_tokens": limit})
         if self._shape is not None and not body.demands_a_call:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.serve.browsing import queue
@@ -63,3 +65,16 @@ def test_the_queues_orders_and_the_settled_list(server):
 def test_a_recursive_schema_has_a_form_that_ends(server, clerk):
     schema = {"type": "object", "properties": {name: {"$ref": "#"} for name in "abcdefghij"}}
     assert len(clerk.get(f"/v1/review/{queue(server, ROLE, {}, 'a', schema)}").content) < 3_000_000
+
+
+def test_of_reviewers_who_settle_an_item_at_once_one_wins(server, clerk):
+    cities = ["Oslo", "Rome", "Lima", "York"]
+    path = f"/v1/review/{queue(server, ROLE, {}, ' '.join(cities), field_list_schema('city:verbatim'))}"
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            bodies = [{"action": "correct", "value": {"city": city}} for city in cities]
+            statuses = [one.status_code for one in pool.map(lambda body: clerk.post(path, json=body), bodies)]
+            assert sorted(statuses) == [200, 409, 409, 409]
+            assert clerk.read(path)["value"] == {"city": cities[statuses.index(200)]}
+            reopened = pool.map(lambda _: clerk.post(path, json={"action": "reopen"}).status_code, range(2))
+            assert sorted(reopened) == [200, 409]

@@ -12,7 +12,7 @@ from workflows.review.export import examples_of
 from workflows.review.items import can_reopen, failed_checks, is_extraction, resolution_for, text_of, value_in
 from workflows.review.rebuilding import extraction_workflow
 from workflows.runs.api import policy_for
-from workflows.runs.errors import NotFoundError
+from workflows.runs.errors import ConflictError, NotFoundError
 from workflows.runs.review_entries import NEEDS_REVIEW, UNREADABLE, entry_for, entry_of_result
 from workflows.runs.runtime import RecordingPolicy, attach
 from workflows.runs.store import Store, open_store
@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 class Reviewer:
     """Lists and settles the items of the review queue on behalf of one person.
 
-    With `roles`, it sees only the items that wait for one of those roles.
+    With `roles`, it sees only the items that wait for one of those roles. With `replace=False`, it never replaces
+    a decision, so of two people who settle an item at once, the second gets an error.
     """
 
     def __init__(
@@ -34,8 +35,12 @@ class Reviewer:
         *,
         roles: Collection[str] | None = None,
         store: str | os.PathLike[str] | Store | None = None,
+        replace: bool = True,
     ) -> None:
-        self._name, self._roles, self._store = name, roles, open_store(store)
+        self._name = name
+        self._roles = roles
+        self._store = open_store(store)
+        self._replace = replace
 
     def items(self, *, settled: bool = False, kind: str | None = None, user: str | None = None) -> Iterator[ReviewItem]:
         """Return the open items, oldest first. With `settled`, return the settled ones too."""
@@ -114,7 +119,7 @@ class Reviewer:
     def reopen(self, id: str) -> ReviewItem:
         """Undo the decision on an item. It waits in the queue again, with the model's own value."""
         if not can_reopen(item := self.get(id)):
-            raise InputError(f"Item {item.id} {'is open' if item.status == 'open' else 'cannot be opened again'}.")
+            raise ConflictError(f"Item {item.id} {'is open' if item.status == 'open' else 'cannot be opened again'}.")
         return self._store.review.reopen(item.id, roles=self._roles)
 
     def retry(self, id: str, **changes: Any) -> ReviewItem:
@@ -162,6 +167,7 @@ class Reviewer:
         return self.get(item.id)
 
     def _settle(self, item: ReviewItem, status: Settled, resolution: Any = None, again: bool = False) -> ReviewItem:
+        again = again and self._replace
         settled = self._store.review.settle(item.id, status, resolution, by=self._name, roles=self._roles, again=again)
         if item.kind == "effect" and isinstance(key := item.payload.get("key"), str):
             self._store.effects.finish(key, {"review": status})

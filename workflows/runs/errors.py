@@ -1,6 +1,6 @@
 """What can go wrong with the store."""
 
-from workflows.core.errors import TenonError, UsageError
+from workflows.core.errors import InputError, TenonError, UsageError
 
 
 class StoreError(TenonError):
@@ -17,6 +17,10 @@ class NewerStoreError(StoreError, UsageError):
 
 class NotFoundError(TenonError, LookupError):
     """There is no such run, item or approval, or it is someone else's."""
+
+
+class ConflictError(InputError):
+    """It cannot be done as things stand now, for example because someone else has settled the item first."""
 
 
 class ApprovalError(TenonError):

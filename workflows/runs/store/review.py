@@ -9,8 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
 
-from workflows.core.errors import InputError
-from workflows.runs.errors import NotFoundError
+from workflows.runs.errors import ConflictError, NotFoundError
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import encode, job_rows, review_items
@@ -149,6 +148,8 @@ class ReviewQueue:
         change = {"status": "open", "resolution": None, "settled_by": None, "settled_at": None}
         with self._database.writing() as connection:
             item = _one(connection, id, roles, lock=True)
+            if item.status == "open":
+                raise ConflictError(f"Item {item.id} is open.")
             connection.execute(update(review_items).where(review_items.c.id == id).values(change))
         return item.model_copy(update=change)
 
@@ -174,7 +175,7 @@ class ReviewQueue:
 
 def require_open(item: ReviewItem) -> None:
     if item.status != "open":
-        raise InputError(f"Item {item.id} has already been {item.status}.")
+        raise ConflictError(f"Item {item.id} has already been {item.status}.")
 
 
 def _statuses(connection: Connection, ids: list[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Why a request is not answered, as an HTTP status and one sentence."""
 
+import errno
 import logging
 from typing import Any
 
@@ -8,13 +9,14 @@ from starlette.responses import JSONResponse
 from workflows.core.addresses import hide_addresses
 from workflows.core.errors import InputError, ModelError, ModelLoadError, ReplyError, SchemaError, TooLongError
 from workflows.errors import WorkflowTimeoutError
-from workflows.runs.errors import ApprovalError, NotFoundError, StoreError
+from workflows.runs.errors import ApprovalError, ConflictError, NotFoundError, StoreError
 
 logger = logging.getLogger(__name__)
 
 _STATUSES: list[tuple[type[Exception], int]] = [
     (NotFoundError, 404),
     (ApprovalError, 409),
+    (ConflictError, 409),
     (InputError, 422),
     (ReplyError, 422),
     (SchemaError, 422),
@@ -23,13 +25,18 @@ _STATUSES: list[tuple[type[Exception], int]] = [
     (WorkflowTimeoutError, 504),
 ]
 INTERNAL_ERROR = "The server failed. Its log has the cause."
-KNOWN_ERRORS = (*(kind for kind, _ in _STATUSES), StoreError)
+KNOWN_ERRORS = (*(kind for kind, _ in _STATUSES), StoreError, OSError)
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 def speaks_openai(path: str) -> bool:
     return path.startswith(("/v1/chat/completions", "/v1/models"))
+
+
+def _is_disk_full(error: OSError) -> bool:
+    """`tempfile` tries a write in each folder that it knows, and says this if none takes it."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No usable temporary directory" in str(error)
 
 
 class ApiError(Exception):
@@ -61,6 +68,9 @@ class ApiError(Exception):
         if isinstance(error, StoreError):
             logger.warning("%s", error)
             return cls(503, "The server cannot use its store. Try again later.")
+        if isinstance(error, OSError) and _is_disk_full(error):
+            logger.warning("%s", error)
+            return cls(507, "The server's disk is full. Tell its operator, or try again later.")
         message = str(error)
         if isinstance(error, ModelError | ModelLoadError | TooLongError):
             logger.warning("%s", error)

@@ -159,7 +159,7 @@ def settle(id: Id, body: SettlementBody, service: ServiceDep, me: UserDep) -> Re
 
 
 def _reviewer(service: Service, user: User) -> Reviewer:
-    return Reviewer(user.id, roles=user.roles, store=service.store)
+    return Reviewer(user.id, roles=user.roles, store=service.store, replace=False)
 
 
 def _item(service: Service, user: User, id: str) -> ReviewItem:

@@ -97,3 +97,35 @@ def test_the_dates_of_a_text():
 
 def test_no_part_of_an_impossible_date_is_a_date():
     assert find_dates("February 29, 2023 and 2023年2月29日", Conventions(on=TUESDAY)) == []
+
+
+def test_eras_and_filled_forms():
+    phrases = ["中華民國113年5月25日", "民国一百一十三年五月二十五日", "113年5月25日", "113/05/25", "令和06年05月25日"]
+    phrases += ["R6.5.25", "【2024】年【5】月【25】日", "2024年___5___月___25___日", "（2024）年（5）月（25）日"]
+    assert {words: read(words) for words in phrases} == dict.fromkeys(phrases, "2024-05-25")
+    assert [read("令和元年5月1日"), read("平成31年4月30日")] == ["2019-05-01", "2019-04-30"]
+    assert [one.text for one in find_dates("日期：【2024】年【5】月【25】日")] == ["【2024】年【5】月【25】日"]
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("May 1 - June 30, 2024", "2024-05-01", "2024-06-30"),
+        ("from 1 May to 30 June 2024", "2024-05-01", "2024-06-30"),
+        ("Dec 15 – Jan 14, 2025", "2024-12-15", "2025-01-14"),
+        ("December 15, 2024 through January 14.", "2024-12-15", "2025-01-14"),
+        ("May 1-31, 2024", "2024-05-01", "2024-05-31"),
+        ("1-31 May 2024", "2024-05-01", "2024-05-31"),
+        ("01.05. - 30.06.2024", "2024-05-01", "2024-06-30"),
+        ("01.05.-30.06.2024", "2024-05-01", "2024-06-30"),
+        ("5/1 - 6/30/2024", "2024-05-01", "2024-06-30"),
+        ("05/15/20-05/18/20", "2020-05-15", "2020-05-18"),
+        ("05/15/2020-05/18/2020", "2020-05-15", "2020-05-18"),
+        ("自2024年12月15日起至1月14日止", "2024-12-15", "2025-01-14"),
+        ("2024年5月1日至31日", "2024-05-01", "2024-05-31"),
+    ],
+)
+@pytest.mark.parametrize("on", [None, date(2030, 5, 20)])
+def test_both_ends_of_a_period_are_dates(text, first, last, on):
+    assert [" ".join(map(str, one.readings)) for one in find_dates(text, Conventions(on=on))] == [first, last]
+    assert read(text) == ""

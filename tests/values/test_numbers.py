@@ -194,3 +194,33 @@ def test_a_mention_has_offsets_without_its_units_where_it_reads_the_same(text, b
 def test_the_units_that_a_mention_carries(text, carried, others):
     [mention] = find_numbers(text)
     assert [unit for unit in carried + others if mention.carries([unit])] == carried
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "readings"),
+    [
+        ("价款为人民币【120】万元，", "人民币【120】万元", "1200000"),
+        ("价款为【壹佰贰拾】万元", "【壹佰贰拾】万元", "1200000"),
+        ("价款为______120______万元", "120______万元", "1200000"),
+        ("a fee of $[1.5] million", "$[1.5] million", "1500000"),
+        ("大写：叁佰贰拾元零角伍分", "叁佰贰拾元零角伍分", "320.05"),
+        ("大写：叁佰元伍角零分", "叁佰元伍角零分", "300.50"),
+        ("大写：⊗万⊗仟叁佰贰拾零元零角伍分", "叁佰贰拾零元零角伍分", "320.05"),
+        ("大写：壹万零仟零佰零拾伍元整", "壹万零仟零佰零拾伍元整", "10005"),
+        ("大写：壹仟零拾元整", "壹仟零拾元整", "1010"),
+        ("Rupees Two Thousand and Fifty Paise Only", "Rupees Two Thousand and Fifty Paise", "2000.50"),
+        ("US DOLLARS ONE HUNDRED AND CENTS FIFTY ONLY", "US DOLLARS ONE HUNDRED AND CENTS FIFTY", "100.50"),
+        ("Amount due $84.20 CR", "$84.20 CR", "-84.20 84.20"),
+        ("Closing balance ₹ 12,450.00 Cr", "₹ 12,450.00 Cr", "12450.00 -12450.00"),
+        ("Revenue of ₹ 12.50 Cr", "₹ 12.50 Cr", "125000000"),
+        ("Closing 450.00 DR", "450.00 DR", "450.00 -450.00"),
+        ("Fee $50 Dr. Smith", "$50", "50"),
+        ("Bulb | - $15.00", "- $15.00", "-15.00"),
+        ("Bulb    - 15.00", "- 15.00", "-15.00 15.00"),
+        ("24 K-Cup pods", "24", "24"),
+        ("24 K Cups", "24 K", "24 24000"),
+        ("每日按5‰支付", "5‰", "0.005 5"),
+    ],
+)
+def test_amounts_as_forms_cheques_and_statements_write_them(text, words, readings):
+    assert found(text) == [(words, readings)]

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from workflows.values.conventions import DecimalMark
+from workflows.values.conventions import Conventions, DecimalMark
 from workflows.values.numerals import NUMERAL_START, SCALE, SCALES, numeral_at, without_exponent
 from workflows.values.patterns import GAP, HAN, compiled
 from workflows.values.units import CENTS, CURRENCY_AFTER, CURRENCY_BEFORE, UNIT
@@ -21,7 +21,13 @@ _BEFORE = compiled(
 )
 _HYPHEN = compiled(r"(?<=[\w%)-])-")
 _TRAILING_MINUS = compiled(r"(?<=[.,]\d\d)-(?!\S)")
-_SHORT_SCALE = compiled(rf"(?<=\d)(?: ?(k|mm|m|cr|b|t)(?![a-z\d²³&]|/s\b|-\d)|{GAP}([km])(?=usd|eur|gbp|sek|chf))")
+_SHORT_SCALE = compiled(
+    rf"(?<=\d)(?! [a-z]-[a-z])(?: ?(k|mm|m|cr|b|t)(?![a-z\d²³&]|/s\b|-\d)|{GAP}([km])(?=usd|eur|gbp|sek|chf))"
+)
+_BEFORE_NAME = compiled(r"(?-i: [KM] [A-Z][a-z])")
+_SIDE = compiled(r" ?(?:\((cr|dr)\)|(cr\b|dr\b(?!\.? (?-i:[A-Z][a-z]))))")
+_WITH_CENTS = compiled(r"(?<=[.,]\d\d)")
+_PARTS = {"‰": 1000, "‱": 10_000}
 _RUPEES = compiled("inr|rs|₹")
 # A symbol between two numbers belongs to the second: "2 $5.00".
 _CURRENCY = compiled(
@@ -32,12 +38,13 @@ _EVEN = compiled(rf"[整正](?!{HAN})|(?<=[元圆])整")
 _UNIT = compiled(rf"(?:-?| |{GAP}(?=[a-z]{{3}}|{HAN}))({UNIT})")
 _HALF = compiled(rf"半(?P<unit>{UNIT})?|{GAP}and a half\b")
 _CENTS = compiled(rf"{GAP}({CENTS}|(?P<tenths>[角毛]))")
+_CENTS_FIRST = compiled(rf"{CENTS} (?=[a-z])")
 _CENTS_FOLLOW = compiled(rf",?{GAP}(?:and\b|又|零)?{GAP}")
 _DIGIT = r"[\d一二两三四五六七八九]"
 # 四角五分, 零五分 and, with the last unit left out, 三块五 and 三块五毛五.
 _JIAO_FEN = compiled(
-    rf"(?<=[元圆块])零?(?:(?P<jiao>{_DIGIT}|零)(?:[角毛]|(?<=块.)(?![\d.]|{HAN})))?"
-    rf"零?(?:(?P<fen>{_DIGIT})(?:分(?![钟之])|(?<=[角毛].)(?![\d.]|{HAN})))?"
+    rf"(?<=[元圆块]) ?(?:零(?! ?[角毛分]))?(?:(?P<jiao>{_DIGIT}|零)(?: ?[角毛]|(?<=块.)(?![\d.]|{HAN})))?"
+    rf"(?: ?(?:零(?! ?分))?(?P<fen>{_DIGIT}|零)(?: ?分(?![钟之])|(?<=[角毛].)(?![\d.]|{HAN})))?"
 )
 _OPEN = compiled(rf"{GAP}\( ?")
 CLOSE = compiled(r" ?\)")
@@ -65,15 +72,31 @@ class Amount:
         self.readings = [-reading for reading in self.readings]
 
 
-def amount_at(text: str, start: int, floor: int, mark: DecimalMark | None) -> Amount | None:
+def amount_at(text: str, start: int, floor: int, conventions: Conventions) -> Amount | None:
     """The amount whose numeral is at `start`. What stands before `floor` belongs to another."""
-    amount = _in_either_mark(text, start, floor, mark)
+    amount = _in_either_mark(text, start, floor, conventions)
     if amount and (opened := _OPEN.match(text, amount.end)):
         found = NUMERAL_START.search(text, opened.end(), opened.end() + 24)
-        again = found and _in_either_mark(text, found.start(), opened.end(), mark)
+        again = found and _in_either_mark(text, found.start(), opened.end(), conventions)
         if again and again.start == opened.end() and (close := CLOSE.match(text, again.end)):
             _add_repetition(text, amount, again, close.end())
+    if amount:
+        _add_side(text, amount, conventions.is_statement)
     return amount
+
+
+def _add_side(text: str, amount: Amount, is_statement: bool) -> None:
+    """CR or DR. A credit is negative on a bill and positive on a bank's statement, so both signs are readings."""
+    side = _SIDE.match(text, amount.end)
+    if not side or amount.scaled or not (amount.money or _WITH_CENTS.match(text, amount.end)):
+        return
+    opposites = [-reading for reading in amount.readings if reading]
+    if "c" in side[0].lower() and not is_statement:
+        amount.readings = opposites + amount.readings
+    else:
+        amount.readings += opposites
+    amount.end = side.end()
+    amount.reads_bare = False
 
 
 def _add_repetition(text: str, amount: Amount, again: Amount, end: int) -> None:
@@ -90,10 +113,11 @@ def _add_repetition(text: str, amount: Amount, again: Amount, end: int) -> None:
         amount.end, amount.units = unit.end(1), [unit.span(1)]
 
 
-def _in_either_mark(text: str, start: int, floor: int, mark: DecimalMark | None) -> Amount | None:
-    amount = _in_mark(text, start, floor, mark or ".")
+def _in_either_mark(text: str, start: int, floor: int, conventions: Conventions) -> Amount | None:
+    mark = conventions.decimal_mark
+    amount = _in_mark(text, start, floor, mark or ".", conventions.is_statement)
     if amount and not mark and _TWO_WAYS.search(text, start, amount.end):
-        other = _in_mark(text, start, floor, ",")
+        other = _in_mark(text, start, floor, ",", conventions.is_statement)
         if other and other.end == amount.end and other.readings != amount.readings:
             if _WRITTEN_WITH_POINT.search(text, amount.start, amount.end):
                 amount.reads_bare = False
@@ -102,7 +126,7 @@ def _in_either_mark(text: str, start: int, floor: int, mark: DecimalMark | None)
     return amount
 
 
-def _in_mark(text: str, start: int, floor: int, mark: DecimalMark) -> Amount | None:
+def _in_mark(text: str, start: int, floor: int, mark: DecimalMark, is_statement: bool) -> Amount | None:
     numeral = numeral_at(text, start, mark)
     if numeral is None:
         return None
@@ -112,12 +136,12 @@ def _in_mark(text: str, start: int, floor: int, mark: DecimalMark) -> Amount | N
     if minus := _TRAILING_MINUS.match(text, amount.end):
         amount.end, negative = minus.end(), True
     if not amount.scaled:
-        _add_short_scale(text, amount)
+        _add_short_scale(text, amount, is_statement)
     amount.bare_end = amount.end
     _add_currency(text, amount)
-    if amount.money:
+    if amount.money or (numeral.scaled and not amount.units):
         _add_cents(text, amount, mark)
-    elif not amount.units:
+    if not amount.units:
         _add_unit(text, amount)
     if negative:
         amount.negate()
@@ -143,16 +167,20 @@ def _add_prefix(text: str, amount: Amount, floor: int) -> bool:
     return bool((outer + inner).strip("+"))
 
 
-def _add_short_scale(text: str, amount: Amount) -> None:
+def _add_short_scale(text: str, amount: Amount, is_statement: bool) -> None:
     """The letter of 5k or $2.5m. Without a currency most are units (5mm) or labels (Rule 12b)."""
     if not (short := _SHORT_SCALE.match(text, amount.end)):
         return
     letters, value = short[1] or short[2], amount.readings[0]
     large = without_exponent(value * _SHORT_SCALES[letters.lower()])
     plainly = bool(short[1]) and (letters in ("k", "K", "M") or (letters in ("b", "B") and value != int(value)))
-    if letters.lower() == "cr" and not _RUPEES.match(text, amount.start):  # A credit, not crores.
+    if letters.lower() == "cr" and (is_statement or not _RUPEES.match(text, amount.start)):  # A credit, not crores.
         return
-    if plainly or amount.money or _CURRENCY.match(text, short.end()):
+    if not amount.money and _BEFORE_NAME.match(text, amount.end):  # "24 K Cups", or "24 K Users".
+        amount.readings = [value, large]
+        amount.end = short.end()
+        amount.reads_bare = False
+    elif plainly or amount.money or _CURRENCY.match(text, short.end()):
         amount.readings, amount.end, amount.scaled = [large], short.end(), True
         amount.reads_bare &= plainly
     elif letters == "m":  # Metres, or millions.
@@ -177,13 +205,23 @@ def _add_cents(text: str, amount: Amount, mark: DecimalMark) -> None:
         jiao, fen = (numeral_at(digit, 0) for digit in parts.groups("0"))
         cents, end = (jiao.value * 10 + fen.value if jiao and fen else cents), parts.end()
     elif joint := _CENTS_FOLLOW.match(text, end):
-        count = numeral_at(text, joint.end(), mark)
-        if count and count.value < 100 and (name := _CENTS.match(text, count.end)) and not name["tenths"]:
-            cents, end = count.value, name.end()
+        cents, end = _named_cents(text, joint.end(), mark) or (cents, end)
     if end > amount.end and amount.readings[0] == int(amount.readings[0]):
         amount.readings, amount.end, amount.reads_bare = [amount.readings[0] + cents.scaleb(-2)], end, False
-    if even := _EVEN.match(text, amount.end):
+    if amount.money and (even := _EVEN.match(text, amount.end)):
         amount.end = even.end()
+
+
+def _named_cents(text: str, start: int, mark: DecimalMark) -> tuple[Decimal, int] | None:
+    """The count and the end of "fifty cents" or, as on a cheque, of "cents fifty"."""
+    first = _CENTS_FIRST.match(text, start)
+    count = numeral_at(text, first.end() if first else start, mark)
+    if count is None or count.value >= 100:
+        return None
+    if first:
+        return count.value, count.end
+    name = _CENTS.match(text, count.end)
+    return (count.value, name.end()) if name and not name["tenths"] else None
 
 
 def _add_unit(text: str, amount: Amount) -> None:
@@ -193,6 +231,10 @@ def _add_unit(text: str, amount: Amount) -> None:
         amount.readings, amount.reads_bare = [value / (10 if unit["tenths"] else 100), value], False
     elif not (unit := _UNIT.match(text, amount.end)):
         return
+    elif unit[1] in _PARTS:
+        # 5‰ is 0.005, as 千分之五 is, and 5 in a field of such rates.
+        amount.readings = [value / _PARTS[unit[1]], value]
+        amount.reads_bare = False
     amount.end, amount.units = unit.end(), [unit.span(1)]
     if len(amount.readings) == 1 and (half := _HALF.match(text, amount.end)):
         amount.readings, amount.end, amount.reads_bare = [value + Decimal("0.5")], half.end(), False

@@ -37,9 +37,23 @@ _THEN_YEAR = (
     rf"(?:{_SEP}(?:(?:of|in){GAP})?(?P<y>{_YEAR}(?![.,]\d)|{_SPOKEN_YEAR})|,? (?:of )?(?P<away>this|next|last) year"
     rf"|(?:,? ?'| of |(?<![\d,])\.?[-/]|,? ?(?=\d\d(?:\Z|[\n\t|)]|[.,;](?!\d))))(?P<yy>\d\d)(?![\d:%]))?"
 )
+# The year before each era's first. Japanese forms shorten an era to its initial.
+_ERAS = {
+    "民国": 1911,
+    "明治": 1867,
+    "大正": 1911,
+    "昭和": 1925,
+    "平成": 1988,
+    "令和": 2018,
+    "s": 1925,
+    "h": 1988,
+    "r": 2018,
+}
+_ERA = rf"(?:中华(?=民国))?(?P<era>{any_of(name for name in _ERAS if not name.isascii())}|\b(?-i:[SHR])(?=\d))"
+_TAIWAN_YEAR = r"(?P<roc>1[0-2]\d)"
 _HAN_YEAR = (
-    rf"(?:民国 ?(?P<roc>\d{{2,3}})|(?P<y>{_ANY_YEAR})|(?P<yy>\d\d|[零一二三四五六七八九]{{2}})"
-    "|(?P<away>[今本明后去前]))"
+    rf"(?:{_ERA}{GAP}(?P<of_era>\d{{1,3}}|[元零一二三四五六七八九十百廿卅]{{1,5}})|(?P<y>{_ANY_YEAR})|{_TAIWAN_YEAR}"
+    r"|(?P<yy>\d\d|[零一二三四五六七八九]{2})|(?P<away>[今本明后去前]))"
 )
 _HOLIDAYS = {
     name: day
@@ -57,22 +71,29 @@ _HOLIDAYS = {
     for name in names.split(",")
 }
 
-# The groups are y (or yy, roc, away), m and d (if none, the last day). `a` and `b` are m and d in either order.
+# The groups are y (or yy, roc, away, era and of_era), m and d (if none, the last day).
+# `a` and `b` are m and d in either order.
 _WITH_MONTH = [
     compiled(pattern)
     for pattern in [
         rf"(?<![\d历])(?<!{HAN_NUMERAL})(?:{_HAN_YEAR}{GAP}年的?{GAP})?(?P<m>{HAN_SMALL}){GAP}月{GAP}(?P<d>{HAN_SMALL})"
         rf"(?:{GAP}[日号]|(?![.,]\d|[%万亿千百元股个家人天年月]))",
+        rf"{_ERA} ?(?P<of_era>\d{{1,3}})(?P<s>[/.])(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)(?!\.?\d)",
+        rf"(?<![\w./-]){_TAIWAN_YEAR}/(?P<m>[01]\d)/(?P<d>[0-3]\d)(?![/.]?\d)",
         rf"(?<![\d.])(?P<y>{_YEAR})(?P<s> ?[-/.\\] ?)(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)(?!\.?\d)",
         rf"(?<![\d.])(?P<y>{_YEAR}){_SEP}(?P<m>{MONTH}){_SEP}(?P<d>{DAY})(?!,? ?\d{{4}})",
         rf"(?<![\d./-])(?P<a>[0-3]?\d)(?P<s> ?[-/.\\] ?)(?P<b>[0-3]?\d)(?P=s)(?P<y>{_YEAR})",
         r"(?<![\w./-])(?!\d\.|\d\d\.\d\.)(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<yy>\d\d)(?![-/.]?\d)",
+        # The two ends of 05/05/20-05/08/20.
+        r"(?<![\w./-])(?P<a>\d\d?)(?P<s>[/.])(?P<b>\d\d?)(?P=s)(?P<yy>\d\d)(?=-\d\d?(?P=s)\d\d?(?P=s)\d\d)",
+        r"(?:(?<=[/.]\d\d-)|(?<=[/.]\d{4}-)|(?<=\d\.-))(?P<a>\d\d?)(?P<s>[/.])(?P<b>\d\d?)(?P=s)"
+        rf"(?:(?P<y>{_YEAR})|(?P<yy>\d\d))(?![/.]?\d)",
         rf"\b(?=[adfjmnos])(?P<m>{MONTH})(?P<s>[-/])(?P<d>\d\d?)(?P=s)(?P<yy>\d\d)(?!\d)",
         rf"\b(?:end|last{GAP}day){GAP}of{GAP}(?P<m>{MONTH})\.?,?{GAP}(?P<y>{_YEAR})",
         rf"(?<![\d历])(?<!{HAN_NUMERAL}){_HAN_YEAR} ?年 ?(?P<m>{HAN_SMALL}) ?月[底末]",
         rf"\b(?=[adfjmnos])(?P<m>{MONTH}){_SEP}(?:the{GAP})?(?P<d>{DAY})(?![.,:]\d\d?\b|,\d{{3}}\b|%){_THEN_YEAR}",
-        rf"(?<![\w.,$])(?=[\defnost])(?P<d>{DAY})\)?{_SEP}(?:day{GAP})?(?:of{GAP})?(?!(?-i:may|march)\b(?!,? \d))"
-        rf"(?P<m>{MONTH}){_THEN_YEAR}",
+        rf"(?<![\w.,$])(?=[\defnost])(?P<d>{DAY})(?! ?- ?{MONTH}\.? \d\d?(?!\d))"  # Not in "May 1 - June 30".
+        rf"\)?{_SEP}(?:day{GAP})?(?:of{GAP})?(?!(?-i:may|march)\b(?!,? \d))(?P<m>{MONTH}){_THEN_YEAR}",
     ]
 ]
 _OTHER_LANGUAGE = re.compile(
@@ -162,7 +183,10 @@ def _years(parts: dict[str, str], on: date | None) -> list[int] | None:
     if "yy" in parts:
         return _centuries(whole_number(parts["yy"] if parts["yy"].isascii() else "零" + parts["yy"]) or 0)
     if "roc" in parts:
-        return [int(parts["roc"]) + 1911]
+        return [_ERAS["民国"] + int(parts["roc"])]
+    if "era" in parts:
+        year = whole_number(parts["of_era"].replace("元", "一"))
+        return [_ERAS[parts["era"]] + year] if year else []
     if "away" in parts:
         return [on.year + YEARS_AWAY[parts["away"]]] if on else []
     if not (words := parts.get("y") or parts.get("y2")):

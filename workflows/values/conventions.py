@@ -43,6 +43,7 @@ _MARKED = {
     mark: compiled(rf"\d{{1,3}}(?:[{group}]\d{{3}})+[{mark}]\d+|\d{{1,3}}(?:[{group}]\d{{3}}){{2,}}|\d+[{mark}]\d\d?")
     for mark, group in (".,", ",.")
 }
+_ACCOUNT = compiled(r"\d[.,]\d\d ?dr\b|\b(?:balance|bal\b)[^\n]{0,40}\d\.\d\d ?cr\b")
 _YEAR_LAST = compiled(r"(?<![\w./-])(\d\d?)([-/.])(\d\d?)\2((?:19|20)?\d\d)(?![-/.]?\d)")
 
 
@@ -58,6 +59,8 @@ class Conventions:
     """The day from which relative dates are counted. Without it they are refused."""
     deadlines: bool = False
     """Whether the dates are deadlines, so that "Friday" is the next one and not the last."""
+    is_statement: bool = False
+    """Whether the document is a statement of account, in which `Cr` after rupees is a credit and not crores."""
 
     @classmethod
     def of(cls, text: str, locale: str | None = None, on: date | None = None) -> Self:
@@ -69,6 +72,7 @@ class Conventions:
             date_order=given.date_order or _date_order(text, language),
             space_groups=(language if locale is None else given).space_groups,
             on=on and date(on.year, on.month, on.day),  # A datetime is a date too.
+            is_statement=bool(_ACCOUNT.search(text)),
         )
 
 

@@ -10,7 +10,8 @@ from workflows.values.calendar_dates import TIME, calendar_dates
 from workflows.values.conventions import UNKNOWN, Conventions
 from workflows.values.mention import Mention
 from workflows.values.numerals import CARDINAL, HAN_NUMERAL
-from workflows.values.patterns import compiled, normalize, one_line
+from workflows.values.patterns import compiled, normalize, one_line, with_brackets
+from workflows.values.periods import period_ends
 from workflows.values.relative_dates import HAN_WEEKDAY, WEEKDAY, relative_dates, weekday_number, with_offset
 
 _WEEKDAY = compiled(rf"{WEEKDAY}|{HAN_WEEKDAY}")
@@ -19,7 +20,7 @@ _FILLER = compiled(
     rf"t?{TIME}(?:z|[-+]\d\d:?\d\d)?|{CARDINAL} ?(?:[ap]m|o'clock)|(?:\d\d?|{HAN_NUMERAL}+) ?[点时](?:[半整]|\d+分?)?"
     rf"|(?:this |next )?{WEEKDAY}|[本这下]?个?{HAN_WEEKDAY}|\b(?:utc|gmt|[cemp][ds]t|ces?t)\b(?:[-+]\d\d?)?"
     r"|\b(?:by|on|or|before|until|till|due|no later than|deadline|at|the|latest|eod|cob|end of (?:the )?day"
-    r"|as of|as at|dated|effective|in the|morning|afternoon|evening|night|noon|midnight)\b"
+    r"|as of|as at|from|since|starting|dated|effective|in the|morning|afternoon|evening|night|noon|midnight)\b"
     r"|截止(?:日期|时间)?[到至于]?|截至|最[迟晚]|不[晚迟]于|[在于自起止内]|[之以]?前|为止|完成|[上中下]午|[早晚]上|下班|公元"
     r"|[-,，:;。.() ]"
 )
@@ -51,12 +52,16 @@ def find_dates(text: str, conventions: Conventions = UNKNOWN) -> list[Mention[da
     """Every date in `text`, in order. A relative date, or one with no year, is found only with `conventions.on`."""
     plain = normalize(text)
     chosen: list[_Candidate] = []
-    for found in sorted(_candidates(plain, conventions, alone=False), key=lambda one: (one.start, -one.end)):
+    candidates = _candidates(plain, conventions, alone=False)
+    # A period's ends come first, so that they win over the same words with a year counted from `on`.
+    candidates[:0] = [_Candidate(*one) for one in period_ends(plain, candidates)]
+    for found in sorted(candidates, key=lambda one: (one.start, -one.end)):
         if not chosen or found.start >= chosen[-1].end:
             chosen.append(found)
         elif _rank(found) > _rank(chosen[-1]):
             chosen[-1] = found
-    return [Mention(start, end, text[start:end], tuple(days)) for start, end, days in chosen if days]
+    places = [(with_brackets(text, start, end), days) for start, end, days in chosen if days]
+    return [Mention(start, end, text[start:end], tuple(days)) for (start, end), days in places]
 
 
 def _rank(found: _Candidate) -> tuple[int, bool]:

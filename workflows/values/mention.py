@@ -35,6 +35,8 @@ class NumberMention(Mention[Decimal]):
     units: tuple[str, ...]
     following: str = field(repr=False)
     """The few characters after the number, which may hold a unit that the reader does not know."""
+    is_scaled: bool = field(default=False, repr=False)
+    """Whether it has a word such as "million" or 万."""
 
     def carries(self, units: Iterable[str]) -> bool:
         """Whether the number is in one of `units`, under any of its names. 港元 and 美元 are kinds of 元."""

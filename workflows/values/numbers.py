@@ -10,7 +10,7 @@ from workflows.values.calendar_dates import without_dates
 from workflows.values.conventions import UNKNOWN, Conventions
 from workflows.values.mention import NumberMention
 from workflows.values.numerals import FIGURE, HAN_NUMERAL, NUMERAL_START, figure_value
-from workflows.values.patterns import HAN, compiled, normalize, one_line
+from workflows.values.patterns import HAN, compiled, normalize, one_line, with_brackets
 from workflows.values.units import CURRENCY_AFTER
 
 _EXACT = Context(prec=200)  # The caller's own decimal context must not round a value.
@@ -31,6 +31,8 @@ _WORD = compiled(rf"{FIGURE}|{HAN_NUMERAL}+|[a-z]+|.")
 _OPENED = compiled(r"\( ?\Z")
 _BOOKED = compiled(r"\d[\d.,']{2}|[$€£¥] ?\d")
 _CELL_END = compiled(rf" ?(?:{CURRENCY_AFTER} ?)?(?:[\n\t|]|  |\Z|(?!\d{{3}}-)[-($€£¥]*\d)")
+
+_DETACHED_SIGN = compiled(r"(?:(?P<cell>[|\t:] *)|\S  +)- \Z")
 
 _HEDGES = compiled(
     r"(?:(?:about|around|approx(?:imately|\.)?|roughly|nearly|almost|some|over|under|up to|at (?:least|most)|only"
@@ -66,18 +68,25 @@ def find_numbers(text: str, conventions: Conventions = UNKNOWN) -> list[NumberMe
     with localcontext(_EXACT):
         amounts = list(_amounts(plain, conventions, alone=False))
     return [
-        NumberMention(
-            amount.start,
-            amount.end,
-            text[amount.start : amount.end],
-            tuple(amount.readings),
-            *((amount.bare_start, amount.bare_end) if amount.reads_bare else (amount.start, amount.end)),
-            units=tuple(text[start:end] for start, end in amount.units),
-            following=plain[amount.bare_end : amount.bare_end + 32],
-        )
+        _mention(text, plain, amount)
         for amount, following in zip_longest(amounts, amounts[1:])
         if not (following and _borrows_scale(plain, amount, following))
     ]
+
+
+def _mention(text: str, plain: str, amount: Amount) -> NumberMention:
+    start, end = with_brackets(text, amount.start, amount.end)
+    bare = with_brackets(text, amount.bare_start, amount.bare_end) if amount.reads_bare else (start, end)
+    return NumberMention(
+        start,
+        end,
+        text[start:end],
+        tuple(amount.readings),
+        *bare,
+        units=tuple(text[slice(*unit)] for unit in amount.units),
+        following=plain[amount.bare_end : amount.bare_end + 32],
+        is_scaled=amount.scaled,
+    )
 
 
 def _borrows_scale(text: str, low: Amount, high: Amount) -> bool:
@@ -111,9 +120,10 @@ def _amounts(text: str, conventions: Conventions, alone: bool) -> Iterator[Amoun
     """The amounts in a prepared text. `alone` says that the text is meant to be one number."""
     at = floor = 0
     while found := NUMERAL_START.search(text, at):
-        amount = amount_at(text, found.start(), floor, conventions.decimal_mark)
+        amount = amount_at(text, found.start(), floor, conventions)
         if amount and _stands_free(text, amount, floor) and (alone or _is_meant(text, amount)):
             _add_brackets(text, amount, floor, alone)
+            _add_detached_sign(text, amount, floor)
             yield amount
             at = floor = amount.end
         else:
@@ -138,6 +148,20 @@ def _is_meant(text: str, amount: Amount) -> bool:
     if amount.everyday:
         return not text[amount.start].isascii() and not _HAN_BESIDE.match(text, amount.start)
     return not _LEADING_ZERO.match(text, amount.start)
+
+
+def _add_detached_sign(text: str, amount: Amount, floor: int) -> None:
+    """A dash that opens a cell is a minus sign. After a wide gap, it may be one or an empty column."""
+    if not text.endswith("- ", floor, amount.start) or amount.readings[0] <= 0:
+        return
+    sign = _DETACHED_SIGN.search(text, max(amount.start - 40, 0), amount.start)
+    if not sign or not (amount.money or _BOOKED.match(text, amount.start)):
+        return
+    unsigned = [] if sign["cell"] else amount.readings
+    amount.negate()
+    amount.readings += unsigned
+    amount.start -= 2
+    amount.reads_bare = False
 
 
 def _add_brackets(text: str, amount: Amount, floor: int, alone: bool) -> None:

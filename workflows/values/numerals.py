@@ -10,6 +10,7 @@ from decimal import Context, Decimal
 from typing import NamedTuple
 
 from workflows.values.patterns import GAP, HAN, any_of, compiled
+from workflows.values.units import CENTS
 
 _CARDINALS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -62,6 +63,7 @@ _COUNT = compiled(
     rf"|(?=point\b))(?:{GAP}(?P<decimals>{_DECIMALS})|(?:{_JOIN}and{_JOIN}| ?)(?P<fraction>{_FRACTION}))?"
 )
 _SCALE = compiled(rf"{_JOIN}({SCALE})")
+_CENTS = compiled(GAP + CENTS)
 _AND = compiled(rf",?{_JOIN}(and\b{GAP})?")
 _HAN_SCALE = r"十|百(?!分点)|千(?![克米瓦卡帕焦伏赫])|[万亿]|兆(?![瓦帕赫字])|打(?![折开算电包造印])"
 _HAN_TOKEN = compiled(
@@ -159,9 +161,9 @@ def _english(text: str, start: int, mark: str) -> Numeral | None:
             if not terms:
                 everyday = bool(count["ordinal"] or re.match("a|half|nil", count[0], re.IGNORECASE))
                 return Numeral(value, count.end(), everyday=everyday)
-            if value < (1 if count["alone"] else terms[-1].scale) and _ends_sum(
-                count, terms[-1].scale, text[start].isalpha(), after_and
-            ):
+            is_smaller = value < (1 if count["alone"] else terms[-1].scale)
+            is_cents = after_and and _CENTS.match(text, count.end())
+            if is_smaller and not is_cents and _ends_sum(count, terms[-1].scale, text[start].isalpha(), after_and):
                 terms.append(_Term(value, 1, count.end()))
             break
         multiplier: Decimal | None = value
@@ -282,8 +284,11 @@ def _chinese(text: str, start: int, mark: str) -> Numeral | None:
             if (count := figure_value(figure, mark)) is None:
                 return None
         terms, at = longer, token.end()
-        end = end if token["zero"] and terms else at
+        if not (token["zero"] and terms) or text.startswith(("元", "圆"), at):  # A cheque's 贰拾零元.
+            end = at
     if count is not None and not (terms and count * place >= terms[-1].scale):
         terms = [*terms, _Term(count * place, 1, end)]
+    elif terms and text.startswith("零", end - 1):
+        terms[-1] = terms[-1]._replace(end=end)
     numeral = _total(terms)
     return numeral and numeral._replace(everyday=numeral.end == start + 1 and not text[start].isdigit())

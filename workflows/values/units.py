@@ -23,13 +23,16 @@ _HAN_CURRENCY = any_of(
     "人民币 港币 港元 美元 美金 欧元 日元 日圆 英镑 韩元 澳元 加元 新元 新加坡元 新台币 台币 澳门元 "
     "卢布 卢比 泰铢 法郎 瑞士法郎".split()
 )
+# As on a cheque: "Rupees Two Thousand Only".
+_CURRENCY_BEFORE_WORDS = rf"\b(?:{_COUNTRY} )?(?:rupees|dollars|euros|pesos|dirhams|ringgit(?: malaysia)?)"
 
 CURRENCY_BEFORE = (
     rf"(?:(?<![a-z])(?:{_CODES}(?: ?[$¥€£])?|{_SYMBOL}|(?-i:RM|DM|(?:Rs|Rp|S?Fr|[Kk]r)\.?))"
-    rf"|{_HAN_CURRENCY}(?: ?¥)?|[$€£¥])"
+    rf"|{_HAN_CURRENCY}(?: ?¥)?|[$€£¥]|{_CURRENCY_BEFORE_WORDS})"
 )
 CURRENCY_AFTER = rf"(?:(?:{_CODES}|{_CURRENCY_NAME})(?![a-z])|{_SYMBOL}|元?{_HAN_CURRENCY}|[元圆円]|块钱?)"
-CENTS = r"(?:(?:(?:(?:euro|us) ?)?cents?|pence|penny|pennies)(?![a-z])|¢|[美欧]分|港仙|便士)"
+_CENT_NAME = r"(?:(?:euro|us) ?)?cents?|pence|penny|pennies|pais[ae]|sen|centavos?|centimes?"
+CENTS = rf"(?:(?:{_CENT_NAME})(?![a-z])|¢|[美欧]分|港仙|便士)"
 
 _QUALIFIER = any_of("business calendar working full consecutive additional ordinary common".split())
 _COUNTED = any_of(
@@ -45,7 +48,7 @@ _HAN_UNITS = any_of(
     + list("股年月周天日秒岁个件台套只张份次人名位家条项笔箱包瓶盒袋本辆双对支把间层期批页章倍吨克斤米升亩度")
 )
 UNIT = (
-    rf"(?:(?:(?:{_QUALIFIER}{GAP})?{_COUNTED}s?|{_MEASURES}|(?-i:g))(?![a-z\d²³])|x(?![a-z])|[%‰]|°[cf]?|{_HAN_UNITS})"
+    rf"(?:(?:(?:{_QUALIFIER}{GAP})?{_COUNTED}s?|{_MEASURES}|(?-i:g))(?![a-z\d²³])|x(?![a-z])|[%‰‱]|°[cf]?|{_HAN_UNITS})"
 )
 
 _SYNONYMS = [

@@ -1,28 +1,36 @@
-"""The reader of numbers and dates on labelled phrases: python scripts/benchmarks/values.py values.jsonl [--show]
+"""Labelled numbers and dates, read through `extract`: python scripts/benchmarks/values.py values.jsonl [--show]
 
-Each line is {"kind", "text", "quote", "value"}, and "on" for a date. The reader was developed on the odd lines.
+Each line is {"kind", "text", "quote", "value"}, and "on" for a date. A scripted model writes the labelled quote.
+The reader was developed on the odd lines.
 """
 
 import argparse
 import json
 from collections import Counter
-from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from workflows.values import Conventions, read_date, read_number
+from workflows.extract import ExtractionError, extract
+from workflows.llm import ScriptedLLM
 
-OUTCOMES = ("right", "ambiguous", "refused", "wrong")
+OUTCOMES = ("right", "reviewed", "refused", "wrong")
 
 
-def outcome(case: dict[str, Any]) -> tuple[str, tuple[Any, ...]]:
-    on = date.fromisoformat(case["on"]) if case.get("on") else None
-    read, kind = (read_date, date.fromisoformat) if case["kind"] == "date" else (read_number, Decimal)
-    readings = read(case["quote"], Conventions.of(case["text"], on=on))
-    if len(readings) != 1:
-        return "ambiguous" if readings else "refused", readings
-    return "right" if readings[0] == kind(case["value"]) else "wrong", readings
+def outcome(case: dict[str, Any]) -> tuple[str, str]:
+    """One of OUTCOMES, and what Tenon said."""
+    is_date = case["kind"] == "date"
+    schema = "value:quoted[date]" if is_date else "value:quoted[decimal]"
+    llm = ScriptedLLM([json.dumps({"value": case["quote"]})])
+    try:
+        result = extract(case["text"], schema, llm=llm, on=case.get("on"), max_attempts=1)
+    except ExtractionError as error:
+        return "refused", str(error)
+    value = result.value["value"]
+    if result.needs_review:
+        return "reviewed", f"{value}: {result.review_reasons[0].message}"
+    is_right = value == case["value"] if is_date else Decimal(value) == Decimal(case["value"])
+    return "right" if is_right else "wrong", value
 
 
 def main() -> None:
@@ -32,11 +40,11 @@ def main() -> None:
     arguments = parser.parse_args()
     counts: dict[str, Counter[str]] = {}
     for number, case in enumerate(map(json.loads, arguments.file.read_bytes().splitlines()), 1):
-        result, readings = outcome(case)
+        result, said = outcome(case)
         for group in ("all", "odd lines" if number % 2 else "even lines", case["kind"]):
             counts.setdefault(group, Counter())[result] += 1
         if arguments.show and result != "right":
-            print(f"line {number}, {result}: {case['quote']!r} is {case['value']}, read as {[*map(str, readings)]}")
+            print(f"line {number}, {result}: {case['quote']!r} is {case['value']}. {said}")
     for group, count in sorted(counts.items()):
         shares = ", ".join(f"{count[name]} {name} ({count[name] / count.total():.1%})" for name in OUTCOMES)
         print(f"{group:10} {count.total():4}: {shares}")

@@ -1,10 +1,11 @@
 """Quoted fields: the model writes words of the text, and code reads them as a string, a number or a date."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -16,6 +17,12 @@ from workflows.shape.outline import UNITS, Node, types_of, values_of
 from workflows.values import Conventions, Mention, NumberMention, find_dates, find_numbers, read_date, read_number
 
 ValueKind = Literal["string", "integer", "number", "decimal", "date"]
+
+_LABEL_WORD = (
+    r"(?:sub|grand )?total|amount|balance|price|sum|cost|fee|tax|vat|net|gross|due|paid|payable|invoice|order|issued?"
+    r"|signed|date|quantity|qty|of|is|on|价税|[合总小共]计|总?[金价]额|[总单]价|价款|税额|数量|签订|开票|日期|[为是]|[(（]?[大小]写[)）]?"
+)
+_LABEL = re.compile(rf"[^\d\n]*[:：]\s*|(?:(?:{_LABEL_WORD})\s*)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class QuoteType:
         """The mention's readings that this field can hold."""
         if self.units and isinstance(mention, NumberMention) and not mention.carries(self.units):
             return []
+        if "‰" in self.units and mention.text.endswith("‰"):
+            return [mention.readings[-1]]
         return [one for one in mention.readings if self.kind != "integer" or one == int(one)]
 
     def as_json(self, reading: Any) -> Any:
@@ -64,6 +73,16 @@ class QuoteMatch:
     value: Any
     places: list[Range]
     others: tuple[Any, ...] = ()
+    read_only: str | None = None
+    """The words that gave the value, if the quote has more and they could not be read."""
+
+    @property
+    def doubt(self) -> str | None:
+        if self.read_only:
+            return f"only {to_json(self.read_only)} could be read, and the quote's other words may change it"
+        if self.others:
+            return f"the words can be read as {' or as '.join(map(str, (self.value, *self.others)))}"
+        return None
 
 
 class QuoteError(ValueError):
@@ -111,6 +130,8 @@ class ValueSource(Source):
         if read := [(place, found) for place in places if (found := self._readings(place, field))]:
             value, *others = map(field.as_json, read[0][1])
             return QuoteMatch(value, [place for place, found in read if found == read[0][1]], tuple(others))
+        if partly := next(filter(None, (self._partly_read(place, field) for place in places)), None):
+            return partly
         if field.kind != "string" and (mentions := self.mentions_of(written, field)):
             clearest = min((field.readings(one) for one in mentions), key=len)
             others = [field.as_json(one) for one in clearest if not self._is_reading(written, one)]
@@ -125,15 +146,50 @@ class ValueSource(Source):
 
     def _readings(self, place: Range, field: QuoteType) -> list[Any]:
         """A quote may leave out a number's unit, but not its sign or its scale: 5 is not the 5 of "5 million"."""
+        if mention := self._only_mention(place, field):
+            return field.readings(replace(mention, readings=self._with_other_words(mention, place)))
         inside = self._overlapping(place, field)
-        if len(inside) == 1:
-            start, end = bare_range(inside[0])
-            return field.readings(inside[0]) if place[0] <= start and end <= place[1] else []
         if inside or field.units:
             return []
         words = self.text[slice(*place)]
         found = (read_date if field.kind == "date" else read_number)(words, self.conventions)
         return field.readings(Mention(*place, words, found))
+
+    def _only_mention(self, place: Range, field: QuoteType) -> Mention[Any] | None:
+        """The mention that a quote holds, if it holds all of one and nothing of another."""
+        inside = self._overlapping(place, field)
+        if len(inside) != 1:
+            return None
+        start, end = bare_range(inside[0])
+        return inside[0] if place[0] <= start and end <= place[1] else None
+
+    def _other_words(self, mention: Mention[Any], place: Range) -> tuple[str, str]:
+        """What a quote has before and after its mention. A label such as "Total:" does not count."""
+        before = self.text[place[0] : mention.start]
+        return "" if _LABEL.fullmatch(before) else before, self.text[mention.end : place[1]]
+
+    def _with_other_words(self, mention: Mention[Any], place: Range) -> tuple[Any, ...]:
+        """What the whole quote reads as. Every word of it counts."""
+        before, after = self._other_words(mention, place)
+        if not (before or after):
+            return mention.readings
+        if not isinstance(mention, NumberMention):
+            # The mention may have its year from elsewhere in the text.
+            days = (read_date(f"{before} {day} {after}", self.conventions) for day in mention.readings)
+            return tuple(day for some in days for day in some)
+        whole = read_number(before + mention.text + after, self.conventions)
+        # A dash or brackets that the text does not clearly use as a sign leave both readings open.
+        return tuple(dict.fromkeys(whole + mention.readings)) if whole else ()
+
+    def _partly_read(self, place: Range, field: QuoteType) -> QuoteMatch | None:
+        """A mention's value, where the quote's other words cannot be read but hold no figure."""
+        mention = self._only_mention(place, field)
+        if mention is None or not (readings := field.readings(mention)):
+            return None
+        rest = " ".join(self._other_words(mention, place))
+        if re.search(r"\d", rest) or find_numbers(rest):
+            return None
+        return QuoteMatch(field.as_json(readings[0]), [place], read_only=mention.text)
 
     def _overlapping(self, place: Range, field: QuoteType) -> list[Mention[Any]]:
         mentions = self.mentions(field)
@@ -152,7 +208,7 @@ class ValueSource(Source):
                 else "not in the text; copy it exactly"
             )
         inside = self._overlapping(places[0], field)
-        if len(inside) == 1 and field.readings(inside[0]):
+        if len(inside) == 1 and field.readings(inside[0]) and not self._only_mention(places[0], field):
             return f"{shown} is only a part of {to_json(inside[0].text)}; copy all of it"
         return f"{shown} cannot be read as {field}"
 

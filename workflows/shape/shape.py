@@ -108,11 +108,7 @@ class Shape(Generic[T]):
             errors += [one for one in error.errors if one.pointer not in unread]
         if errors:
             raise ReplyError(dict.fromkeys(errors), data)
-        warnings += [
-            FieldError(place, f"the words can be read as {' or as '.join(map(str, (one.value, *one.others)))}")
-            for place, one in matches.items()
-            if one.others
-        ]
+        warnings += [FieldError(place, one.doubt) for place, one in matches.items() if one.doubt]
         return Validated(cast(T, value), converted, matches, warnings)
 
     def _typed(self, data: Any, **options: Any) -> tuple[T, list[FieldError]]:

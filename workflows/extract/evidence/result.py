@@ -7,6 +7,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment
+from workflows.extract.evidence.figures import Figure, FigureCheck
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.input_document import located
 from workflows.extract.job import ExtractionJob
@@ -32,15 +33,16 @@ def build_result(
         if confidence[at] is not None
     }
 
-    places, figures = {}, dict[str, str]()
+    places: dict[str, list[Range]] = {}
+    figures: dict[str, Figure] = {}
     for place, leaf in leaves.items():
-        match, figure = (
-            valid.matches.get(origins.get(place, "?")),
-            figure_type(job.shape.outline, origins.get(place, place), leaf),
-        )
-        figures |= {place: figure.kind} if figure else {}
-        if found := match.places if match and leaf is not None else places_of(leaf, figure, source):
+        match = valid.matches.get(origins.get(place, "?"))
+        kind = figure_type(job.shape.outline, origins.get(place, place), leaf)
+        found = match.places if match and leaf is not None else places_of(leaf, kind, source)
+        if found:
             places[place] = found
+        if kind:
+            figures[place] = Figure(leaf, kind, found, is_quoted=match is not None)
     shown = {
         place: progress.parts[progress.origins[at].part].ranges
         for place, at in origins.items()
@@ -55,7 +57,8 @@ def build_result(
     ]
     quoted = [place for place in places if place in figures and origins.get(place) in valid.matches]
     reasons += valid.warnings + locator.strays(set(quoted))
-    reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place] != "date"})
+    reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place].type.kind != "date"})
+    reasons += FigureCheck(source, figures).reasons()
     reasons += _doubts(evidence, job.min_confidence)
     attempts = len(progress.failures) + 1
     return Extraction.of(

@@ -4,6 +4,7 @@ A strip of white between two blocks of text may also part labels from their valu
 So the text on its two sides decides.
 """
 
+import math
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -44,28 +45,38 @@ def _left_edges(rows: Rows) -> list[float]:
     """Where a second column may begin: the places at which several lines start, from the left."""
     margin = min((row[0].left + 4 * row[0].size for row in rows), default=0)
     starts = Counter(round(part.left) for row in rows for part in row if part.left > margin)
-    return sorted(edge - 1 for edge, count in starts.most_common(_GUTTERS_TRIED) if count > 1)
+    edges = {edge for edge, count in starts.most_common(_GUTTERS_TRIED) if count > 1}
+    tables = [row[0] for row in rows if row[0].table and row[0].left > margin]
+    edges.update(round(table.left) for table in tables[:_GUTTERS_TRIED])
+    return sorted(edge - 1 for edge in edges)
 
 
 def _bands(rows: Rows, edge: float, dividers: list[float]) -> list[tuple[bool, list[Fragment]]]:
     """The page in bands from top to bottom, each with whether it is two columns that meet at `edge`."""
     bands: list[tuple[bool, list[Fragment]]] = []
+    bottom = -math.inf
     for row in rows:
-        is_open = not any(part.left < edge < part.right + _MIN_GUTTER * part.size - 1.5 for part in row)
+        is_open = not any(part.left < edge < part.right + _margin(part) - 1.5 for part in row)
         above = bands[-1][1][-1] if bands else None
-        if above and bisect_left(dividers, above.middle) < bisect_left(dividers, row[0].middle):
+        if above and bisect_left(dividers, bottom) < bisect_left(dividers, row[0].middle):
             bands.append((False, []))  # Columns do not go on past a line that is drawn across them both.
-        if not above or bands[-1][0] != is_open or row[0].middle - above.middle - above.depth > _MAX_BLANK * above.size:
+        if not above or bands[-1][0] != is_open or row[0].middle - bottom > _MAX_BLANK * above.size:
             bands.append((is_open, []))
         bands[-1][1].extend(row)
+        bottom = max(bottom, row[-1].middle + row[-1].depth)
     judged: list[tuple[bool, list[Fragment]]] = []
     for is_open, band in bands:
         left, right = map(_Side, _sides(band, edge) if is_open else ([], []))
         if left.rows and right.rows:
-            judged.append((min(len(left.rows), len(right.rows)) > 1 and _are_columns(left, right), band))
+            is_tall = min(len(left.rows), len(right.rows)) > 1
+            judged.append((left.is_tables or right.is_tables or (is_tall and _are_columns(left, right)), band))
         else:  # One column may go on below the end of the other.
             judged.append((bool(judged) and judged[-1][0] and (left.is_running or right.is_running), band))
     return judged
+
+
+def _margin(part: Fragment) -> float:
+    return 0 if part.table else _MIN_GUTTER * part.size
 
 
 def _sides(parts: list[Fragment], edge: float) -> tuple[list[Fragment], list[Fragment]]:
@@ -83,6 +94,11 @@ class _Side:
 
     def mostly(self, test: Callable[[list[str]], object]) -> bool:
         return _most(map(test, self.cells))
+
+    @property
+    def is_tables(self) -> bool:
+        """Whether ruled tables take most of its height."""
+        return sum(row[0].depth if row[0].table else -row[0].size for row in self.rows) > 0
 
     @property
     def has_one_cell(self) -> bool:

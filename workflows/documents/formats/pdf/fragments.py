@@ -30,6 +30,10 @@ class Fragment:
     table: tuple[DocumentLine, ...] = ()
     depth: float = 0
     """How far a table reaches below `baseline`."""
+    continues: bool = False
+    """Whether one operator drew it and the word before it."""
+    is_cell: bool = False
+    """Whether drawn lines part it from its neighbours."""
 
     @property
     def middle(self) -> float:
@@ -73,7 +77,9 @@ def merged(parts: list[Fragment]) -> Fragment:
         if part.after_space is None or part.order != last.order + 1:
             is_apart = gap > _MIN_SPACE or gap < -0.5
         else:
-            is_apart = part.after_space or gap > _MAX_WORD_GAP
+            # Letters that are drawn one by one may be spaced out, but words that are drawn apart are apart.
+            are_words = not part.continues and len(last.line.text) + len(part.line.text) > 2
+            is_apart = part.after_space or gap > _MAX_WORD_GAP or (are_words and not -0.3 < gap < _MIN_SPACE)
         script = _script(part, body) if gap < 0.5 else None
         lines += [_SPACE] * (is_apart and not (script and gap < _MIN_SPACE))
         lines.append(part.line._replace(text=as_seen(part.line.text, Font(script=script))))

@@ -11,7 +11,8 @@ import pypdfium2 as pdfium
 from workflows.documents.document import DocumentLine, packed_box
 from workflows.documents.formats.pdf.annotations import Annotations
 from workflows.documents.formats.pdf.fragments import Fragment, Rule
-from workflows.documents.formats.pdf.geometry import Bounds, Direction, Drawing, Screen
+from workflows.documents.formats.pdf.drawing import Drawing
+from workflows.documents.formats.pdf.geometry import Bounds, Direction, Screen
 from workflows.documents.formats.pdf.layout import page_lines
 from workflows.documents.formats.pdf.words import Visibility, Word, words_of
 from workflows.documents.formats.typography import Font, as_seen
@@ -37,7 +38,11 @@ def read_page(page: pdfium.PdfPage) -> tuple[list[DocumentLine], bool]:
         across, down = direction.rules(drawing.segments)
         marked = map(direction.box, annotations.struck)
         _strike(words, direction, across + [Rule((top + low) / 2, left, right) for left, top, right, low in marked])
-        fragments = [_fragment(word, at, direction, screen) for at, word in enumerate(words) if word.characters]
+        fragments = [
+            _fragment(word, at, at > 0 and words[at - 1].run is word.run, direction, screen)
+            for at, word in enumerate(words)
+            if word.characters
+        ]
         fields = [] if rank else list(_fields(annotations.texts, direction, screen, len(words)))
         lines += page_lines(fragments + fields, across, down)
     return lines, _is_scan(sum(counts.values()), drawing, screen)
@@ -50,13 +55,14 @@ def _is_scan(characters: int, drawing: Drawing, screen: Screen) -> bool:
     return characters < _STAMP_CHARACTERS and area > screen.width * screen.height / 2
 
 
-def _fragment(word: Word, order: int, direction: Direction, screen: Screen) -> Fragment:
+def _fragment(word: Word, order: int, continues: bool, direction: Direction, screen: Screen) -> Fragment:
     left, top, right, bottom = direction.box(word.bounds)
     text = _LONE_SURROGATE.sub("\ufffd", as_seen("".join(word.characters), Font(word.run.font)))
     line = DocumentLine(text, boxes=b"".join(packed_box(*screen.box(box)) for box in word.boxes))
     # A bitmap font's size says nothing.
     size = word.run.size if word.run.size / max(bottom - top, 0.1) > 0.4 or word.run.degrees % 90 else bottom - top
-    return Fragment(line, left, right, direction.point(*word.origin)[1], max(size, 0.1), order, word.after_space)
+    baseline = direction.point(*word.origin)[1]
+    return Fragment(line, left, right, baseline, max(size, 0.1), order, word.after_space, continues=continues)
 
 
 def _fields(texts: list[tuple[str, Bounds]], direction: Direction, screen: Screen, order: int) -> Iterator[Fragment]:

@@ -18,12 +18,12 @@ from workflows.documents.encoding import opened
 from workflows.documents.formats.damage import locked
 from workflows.documents.formats.pdf.fragments import HAN
 from workflows.documents.formats.pdf.page import read_page
-from workflows.documents.formats.typography import PAGE_NUMBER
 
 MAX_PAGES = 10_000
 PDFIUM = threading.RLock()
 """PDFium must never be entered by two threads at once, even for different files."""
 
+_BARE_PAGE_NUMBER = re.compile(r"[-—–] ?\d+ ?[-—–]")  # It would cut a sentence that runs on over the page.
 _WRAPPED = re.compile(r"[^ ]{15}[\u2e80-\u2fd5\u3400-\u9fff，、]$")
 
 # A form that also has an XFA version is read all the same, so the advice to rebuild PDFium would mislead.
@@ -96,7 +96,8 @@ def _page_of(mark: pdfium.PdfBookmark) -> int | None:
 
 def _paragraphs(lines: list[DocumentLine]) -> Iterator[DocumentLine]:
     """Chinese wraps in the middle of a word, so a full line that ends inside a sentence joins the next."""
-    lines = [line for line in lines if not PAGE_NUMBER.fullmatch(line.text)]
+    ends = (0, len(lines) - 1)
+    lines = [line for at, line in enumerate(lines) if not (at in ends and _BARE_PAGE_NUMBER.fullmatch(line.text))]
     full = 0.85 * max((len(HAN.findall(line.text)) for line in lines if not line.cells), default=0)
     begun: list[DocumentLine] = []
     for line, following in zip(lines, [*lines[1:], None], strict=False):

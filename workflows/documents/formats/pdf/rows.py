@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import row_line
@@ -17,13 +17,17 @@ _LIST_MARK = re.compile(r"[^\w\s]|[(（\[]\w{1,4}[)）\]]|\w{1,3}[.)、]|\d+(\.\
 
 
 def block_lines(rows: list[list[Fragment]]) -> Iterator[DocumentLine]:
-    run: list[list[Fragment]] = []
-    for cells in _with_centred_cells([cells_of(row) for row in rows]):
-        if run and not _goes_on(run, cells):
-            yield from _run_lines(run)
-            run = []
-        run.append(cells)
-    yield from _run_lines(run)
+    for is_table, group in groupby(rows, key=lambda row: bool(row[0].table)):
+        if is_table:
+            yield from (line for (table,) in group for line in table.table)
+            continue
+        run: list[list[Fragment]] = []
+        for cells in _with_centred_cells([cells_of(row) for row in group]):
+            if run and not _goes_on(run, cells):
+                yield from _run_lines(run)
+                run = []
+            run.append(cells)
+        yield from _run_lines(run)
 
 
 def cells_of(row: list[Fragment]) -> list[Fragment]:
@@ -33,7 +37,7 @@ def cells_of(row: list[Fragment]) -> list[Fragment]:
         gap, text = (part.left - last.right) / max(last.size, part.size), last.line.text
         is_label = text.endswith((":", "：")) and not part.line.text.endswith((":", "："))
         is_mark = last is row[0] and gap < _MIN_WIDE_GAP and _LIST_MARK.fullmatch(text) and len(row) < 4
-        if gap >= _MIN_CELL_GAP and not (is_label or is_mark or (text in "☐☑☒" and gap < 2)):
+        if part.is_cell or (gap >= _MIN_CELL_GAP and not (is_label or is_mark or (text in "☐☑☒" and gap < 2))):
             groups.append([])
         groups[-1].append(part)
     return list(map(merged, groups))
@@ -58,7 +62,7 @@ def _with_centred_cells(rows: list[list[Fragment]]) -> Iterator[list[Fragment]]:
 def _goes_on(run: list[list[Fragment]], cells: list[Fragment]) -> bool:
     """A row of one cell goes on a table only as the next line of one of its cells."""
     full = next((row for row in run[:-8:-1] if len(row) > 1), None)
-    if full is None or cells[0].table:
+    if full is None:
         return False
     if len(cells) > 1:
         return _pitch(run[-1], cells) < _MAX_ROW_PITCH * (2 if len(cells) == len(full) > 2 else 1)
@@ -69,7 +73,7 @@ def _run_lines(run: list[list[Fragment]]) -> Iterator[DocumentLine]:
     columns = max(run, key=len, default=[])
     first = next((at for at, row in enumerate(run) if 2 * len(row) > len(columns)), 0)  # Titles stand above it.
     first = first if _is_table([row for row in run if len(row) > 1]) else len(run)
-    yield from (line for row in run[:first] for line in row[0].table or [merged(row).line])
+    yield from (merged(row).line for row in run[:first])
     table: list[dict[int, Fragment]] = []
     pitches = {at: _pitch(run[at - 1], run[at]) for at in range(first + 1, len(run))}
     short = {

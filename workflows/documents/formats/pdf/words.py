@@ -10,7 +10,8 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from workflows.documents.formats.pdf.geometry import Bounds, Direction, Drawing, Point, Screen
+from workflows.documents.formats.pdf.drawing import Drawing
+from workflows.documents.formats.pdf.geometry import Bounds, Direction, Point, Screen
 
 _LINE_END_HYPHENS = {0x2: 0x2D, 0xAD: 0x2D, 0xFFFE: 0x2D}
 _MIN_SIZE = 1.0  # Points.
@@ -109,6 +110,7 @@ class Visibility:
 
     def seen(self, words: list[Word]) -> Iterator[Word]:
         has_paint, is_seen = any(word.run.grey is not None for word in words), True
+        last = None
         for word in words:
             left, top, right, bottom = self.screen.box(word.bounds)
             if right <= 0 or bottom <= 0 or left >= 1 or top >= 1 or 0 < word.run.size < _MIN_SIZE:
@@ -116,11 +118,17 @@ class Visibility:
             if word.run.grey is None:  # Over a picture or outlined letters, it is their text layer.
                 is_seen = self._is_over_image(word) or (not has_paint and self._leaves_a_mark(word))
             elif any(map(str.isalnum, word.characters)):
-                is_seen = self._leaves_a_mark(word)
+                runs_on = is_seen and word.run is last  # A name that is too long for its field is cut off.
+                is_seen = self._leaves_a_mark(word) or (runs_on and self._is_clipped(word))
             else:  # Punctuation is too small to test, and goes with the word that it touches.
                 is_seen = is_seen or word.after_space
             if is_seen:
+                last = word.run
                 yield word
+
+    def _is_clipped(self, word: Word) -> bool:
+        left, bottom, right, top = word.bounds
+        return self.drawing.is_clipped(word.run.handle, ((left + right) / 2, (bottom + top) / 2))
 
     def _is_over_image(self, word: Word) -> bool:
         x, y = word.origin

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from workflows.ask.ingest.build import read_clauses
-from workflows.core.errors import InputError, MissingExtraError
+from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
 
@@ -54,10 +54,11 @@ def test_every_page_of_a_tiff_is_read(tmp_path):
 def test_a_damaged_image_is_an_input_error(tmp_path):
     (tmp_path / "a.png").write_bytes(b"junk")
     with pytest.raises(InputError, match=r"a\.png"):
-        ocr.read_scan(tmp_path / "a.png", [1])
+        read_document(tmp_path / "a.png")
 
 
-def test_without_the_extra_it_names_the_install_command(monkeypatch):
+def test_without_the_extra_it_names_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setattr(ocr, "find_spec", lambda name: None)
-    with pytest.raises(MissingExtraError, match=r"\[ocr\]"):
-        ocr.read_scan("a.png", [1])
+    page().save(tmp_path / "a.png")
+    with pytest.raises(InputError, match=r"\[ocr\]"):
+        read_document(tmp_path / "a.png")

@@ -6,7 +6,6 @@ from tests.documents.samples import SCAN, at, stroke, text_page, write_pdf
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
-from workflows.documents.document import DocumentLine
 
 LEFT = [
     "The supplier shall deliver the goods to",
@@ -65,7 +64,8 @@ def test_scanned_pages_among_others_are_reported(tmp_path, no_ocr, caplog):
 
 def test_only_scanned_pages_go_through_ocr(tmp_path, monkeypatch):
     monkeypatch.setattr(ocr, "ocr_available", lambda: True)
-    monkeypatch.setattr(ocr, "read_scan", lambda path, pages: {page: [DocumentLine(f"seen {page}")] for page in pages})
+    found = [ocr.OcrLine("seen 2", [(0.1, 0.1), (0.3, 0.1), (0.3, 0.12), (0.1, 0.12)])]
+    monkeypatch.setattr(ocr, "recognise", lambda image: found)
     document = read_document(write_pdf(tmp_path / "a.pdf", text_page("first"), SCAN))
     assert (document.text, document.unread_pages, document.page_at(7)) == ("first\nseen 2", (), 2)
 

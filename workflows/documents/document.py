@@ -5,10 +5,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workflows.core.errors import TooLongError
 from workflows.core.span import Rectangle, Span
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _BOX = struct.Struct("4H")
 _FULL_SIDE = 65_535
@@ -40,6 +43,19 @@ class DocumentLine(NamedTuple):
 def packed_box(*edges: float) -> bytes:
     """Left, top, right and bottom, as fractions of the page. Packed, because every character of a PDF has one."""
     return _BOX.pack(*[int(edge * _FULL_SIDE) if 0 < edge < 1 else _FULL_SIDE * (edge >= 1) for edge in edges])
+
+
+def packed_boxes(edges: "NDArray[Any]") -> bytes:
+    """`packed_box` for each row of an array."""
+    return bytes((edges.clip(0, 1) * _FULL_SIDE).astype("uint16").tobytes())
+
+
+def extent_of(boxes: bytes) -> tuple[float, float] | None:
+    """The left and the right edge of these characters."""
+    placed = [box for box in _BOX.iter_unpack(boxes) if any(box)]
+    if not placed:
+        return None
+    return min(box[0] for box in placed) / _FULL_SIDE, max(box[2] for box in placed) / _FULL_SIDE
 
 
 def joined(separator: str, lines: Sequence[DocumentLine]) -> DocumentLine:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from workflows.core.errors import InputError, TooLongError
+from workflows.documents import ocr
 from workflows.documents.document import Document, TextLimit, document_of, document_of_pages
 from workflows.documents.encoding import StrPath, decode, opened
 from workflows.documents.signatures import detect_suffix
@@ -52,11 +53,9 @@ def unread_notice(document: Document) -> str:
     """What is missing from the document's text, and why. Empty if nothing is."""
     notices = [f"an attachment was not read. {problem}" for problem in document.unread_attachments[:5]]
     if document.unread_pages:
-        from workflows.documents.formats.pdf.reader import advice_on_scans
-
         pages = ", ".join(map(str, document.unread_pages[:20])) + ("…" if len(document.unread_pages) > 20 else "")
         subject = f"pages {pages} are scans and were" if "," in pages else f"page {pages} is a scan and was"
-        notices.append(f"{subject} not read. {advice_on_scans()}")
+        notices.append(f"{subject} not read. {ocr.advice()}")
     return " Also, ".join(notices)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from workflows.core.errors import InputError
 from workflows.documents.document import DocumentLine, joined
 
+SEPARATOR = " | "
 _MAX_LINES_IN_A_CELL = 20
 _MAX_GROWTH = 200  # Of a table's text, by its empty and merged cells.
 _FREE_CHARACTERS = 2_000_000
@@ -52,7 +53,7 @@ def table_lines(cells: Iterable[GridCell]) -> Iterator[DocumentLine]:
 
 
 def row_line(cells: list[DocumentLine]) -> DocumentLine:
-    return joined(" | ", cells)._replace(cells=tuple(cell.text for cell in cells))
+    return joined(SEPARATOR, cells)._replace(cells=tuple(cell.text for cell in cells))
 
 
 def _is_layout(cell: GridCell) -> bool:

@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents.document import Document
-from workflows.documents.formats.pdf.reader import PDFIUM
-from workflows.documents.ocr import page_images
+from workflows.documents.formats.pdf.reader import page_image
 from workflows.serve.files.reading import UploadedFile, on_disk
 
 _LONGEST_SIDE = 2000
@@ -33,8 +32,8 @@ def has_pictures(document: Document) -> bool:
 def page_of(name: str, data: bytes, document: Document, number: int) -> PageResponse:
     if number > len(document.pages):
         raise InputError(f"{name} has no page {number}.")
-    with on_disk(UploadedFile(name, BytesIO(data))) as path, PDFIUM:
-        image = dict(page_images(path, [number]))[number].convert("RGB")
+    with on_disk(UploadedFile(name, BytesIO(data))) as path:
+        image = page_image(path, number)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     image.save(picture := BytesIO(), "JPEG", quality=85)
     start, end = [*document.pages, len(document.text)][number - 1 : number + 1]

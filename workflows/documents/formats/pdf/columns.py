@@ -66,8 +66,11 @@ def _bands(rows: Rows, edge: float, dividers: list[float]) -> list[tuple[bool, l
         bottom = max(bottom, row[-1].middle + row[-1].depth)
     judged: list[tuple[bool, list[Fragment]]] = []
     for is_open, band in bands:
-        left, right = map(_Side, _sides(band, edge) if is_open else ([], []))
-        if left.rows and right.rows:
+        if not is_open:
+            judged.append((False, band))
+            continue
+        left, right = map(_Side, _sides(band, edge))
+        if left.parts and right.parts:
             is_tall = min(len(left.rows), len(right.rows)) > 1
             judged.append((left.is_tables or right.is_tables or (is_tall and _are_columns(left, right)), band))
         else:  # One column may go on below the end of the other.
@@ -85,8 +88,15 @@ def _sides(parts: list[Fragment], edge: float) -> tuple[list[Fragment], list[Fra
 
 class _Side:
     def __init__(self, parts: list[Fragment]) -> None:
-        self.rows = rows_of(parts)
-        self.orders = sorted(part.order for part in parts)
+        self.parts = parts
+
+    @cached_property
+    def rows(self) -> Rows:
+        return rows_of(self.parts)
+
+    @cached_property
+    def orders(self) -> list[int]:
+        return sorted(part.order for part in self.parts)
 
     @cached_property
     def cells(self) -> list[list[str]]:
@@ -106,6 +116,12 @@ class _Side:
 
     def has_words(self, count: int) -> bool:
         return self.mostly(lambda row: all(_words(text) >= count and not is_number(text) for text in row))
+
+    @property
+    def is_form(self) -> bool:
+        """Whether its rows begin with labels, each one different, and most go on with a value."""
+        labels = {row[0] for row in self.cells if not any(map(str.isdigit, row[0]))}
+        return len(labels) > max(3, 0.7 * len(self.rows)) and not self.has_one_cell
 
     @property
     def is_address(self) -> bool:
@@ -143,6 +159,8 @@ def _are_columns(left: _Side, right: _Side) -> bool:
         both(lambda side: ends_in_colon(side.cells[0]))
         or right.mostly(lambda row: len(row) == 1 and _LABEL_AND_VALUE.search(row[0]))
     ):
+        return True
+    if right.is_form and (left.is_form or left.is_address) and not _are_level(left, right):
         return True
     is_tight = both(lambda side: side.is_tight)
     # Most programs draw a table row by row, and columns one by one.

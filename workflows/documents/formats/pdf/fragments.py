@@ -10,6 +10,7 @@ from workflows.documents.formats.typography import Font, Script, as_seen
 HAN = re.compile(r"[\u2e80-\u2fd5\u3400-\u9fff]")
 _MAX_WORD_GAP = 0.65  # Like every distance in this package that is not a coordinate, in font sizes.
 _MIN_SPACE = 0.15
+_NEW_WORD = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]")
 _SPACE = DocumentLine(" ", boxes=bytes(BOX_BYTES))
 
 
@@ -32,6 +33,8 @@ class Fragment:
     """How far a table reaches below `baseline`."""
     continues: bool = False
     """Whether one operator drew it and the word before it."""
+    last_order: int | None = None
+    """When its last word was drawn, if it has several."""
     is_cell: bool = False
     """Whether drawn lines part it from its neighbours."""
 
@@ -64,7 +67,8 @@ def _follows(last: Fragment, word: Fragment) -> bool:
     is_near = max(word.left - last.right, last.left - word.right) < _MAX_WORD_GAP * size
     # A form's values are drawn over its blanks, and must come before the label that follows the blank.
     is_blank = "__" in last.line.text or "__" in word.line.text
-    return is_near and abs(word.middle - last.middle) < 0.6 * size and word.order == last.order + 1 and not is_blank
+    is_level = abs(word.middle - last.middle) < 0.6 * size
+    return is_near and is_level and word.order == last.order + 1 and not (is_blank or last.is_cell or word.is_cell)
 
 
 def merged(parts: list[Fragment]) -> Fragment:
@@ -77,15 +81,27 @@ def merged(parts: list[Fragment]) -> Fragment:
         if part.after_space is None or part.order != last.order + 1:
             is_apart = gap > _MIN_SPACE or gap < -0.5
         else:
-            # Letters that are drawn one by one may be spaced out, but words that are drawn apart are apart.
-            are_words = not part.continues and len(last.line.text) + len(part.line.text) > 2
-            is_apart = part.after_space or gap > _MAX_WORD_GAP or (are_words and not -0.3 < gap < _MIN_SPACE)
+            is_apart = part.after_space or gap > _MAX_WORD_GAP or _are_two_fields(last, part, gap)
         script = _script(part, body) if gap < 0.5 else None
         lines += [_SPACE] * (is_apart and not (script and gap < _MIN_SPACE))
         lines.append(part.line._replace(text=as_seen(part.line.text, Font(script=script))))
         last, body = part, body if script else part
     left, right = min(part.left for part in parts), max(part.right for part in parts)
-    return replace(body, line=joined("", lines), left=left, right=right, order=parts[0].order, after_space=None)
+    line = joined("", lines)
+    last_order = last.last_order or last.order
+    return replace(
+        body, line=line, left=left, right=right, order=parts[0].order, last_order=last_order, after_space=None
+    )
+
+
+def _are_two_fields(last: Fragment, part: Fragment, gap: float) -> bool:
+    """Fields that were drawn apart may touch, with no space. Letters drawn one by one may be spaced out."""
+    joint = last.line.text[-1] + part.line.text[0]
+    if part.continues or len(last.line.text) + len(part.line.text) < 3 or not joint.isascii():
+        return False
+    if _NEW_WORD.fullmatch(joint):
+        return not -0.12 < gap < 0.06
+    return not -0.3 < gap < _MIN_SPACE
 
 
 def _script(part: Fragment, body: Fragment) -> Script | None:

@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import pypdfium2 as pdfium
-
 from workflows.documents.formats.pdf.fragments import Rule
 
 Bounds = tuple[float, float, float, float]
@@ -42,10 +40,17 @@ class Direction(NamedTuple):
 class Screen:
     """Turns a PDF's coordinates into fractions of the page as it is displayed: cropped and rotated."""
 
-    def __init__(self, page: pdfium.PdfPage) -> None:
-        self.rotation: int = page.get_rotation()
-        self.left, self.bottom, right, top = page.get_bbox()
-        self.width, self.height = max(right - self.left, 1), max(top - self.bottom, 1)
+    def __init__(self, bounds: Bounds, rotation: int = 0) -> None:
+        self.rotation = rotation
+        self.left, self.bottom, right, top = bounds
+        self.width = max(right - self.left, 1)
+        self.height = max(top - self.bottom, 1)
+
+    def point(self, x: float, y: float) -> Point:
+        """The way back: from fractions of the displayed page."""
+        for _ in range(self.rotation // 90):
+            x, y = y, 1 - x
+        return self.left + x * self.width, self.bottom + (1 - y) * self.height
 
     def box(self, bounds: Bounds) -> Bounds:
         """Left, top, right and bottom."""

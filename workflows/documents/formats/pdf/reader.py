@@ -3,25 +3,30 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import pypdfium2 as pdfium
+from PIL import Image, ImageOps
 from pypdfium2 import raw
 
-from workflows.core.errors import InputError, MissingExtraError, one_line
+from workflows.core.errors import InputError, one_line
 from workflows.documents import ocr
 from workflows.documents.document import Document, DocumentLine, Heading, TextLimit, document_of_pages, joined
 from workflows.documents.encoding import opened
 from workflows.documents.formats.damage import locked
+from workflows.documents.formats.pdf.continued import with_continued_tables
 from workflows.documents.formats.pdf.fragments import HAN
-from workflows.documents.formats.pdf.page import read_page
+from workflows.documents.formats.pdf.geometry import Screen
+from workflows.documents.formats.pdf.layout import PageLayout
+from workflows.documents.formats.pdf.page import PageContent, read_page
+from workflows.documents.signatures import detect_suffix
 
 MAX_PAGES = 10_000
-PDFIUM = threading.RLock()
-"""PDFium must never be entered by two threads at once, even for different files."""
+_PDFIUM = threading.RLock()
+"""PDFium must never be entered by two threads at once, even for different files. It is held for a page at a time."""
 
 _BARE_PAGE_NUMBER = re.compile(r"[-—–] ?\d+ ?[-—–]")  # It would cut a sentence that runs on over the page.
 _WRAPPED = re.compile(r"[^ ]{15}[\u2e80-\u2fd5\u3400-\u9fff，、]$")
@@ -31,62 +36,105 @@ logging.getLogger(pdfium.PdfDocument.__module__).addFilter(lambda record: "XFA" 
 
 
 def read_pdf(path: Path, limit: TextLimit) -> Document:
-    pages, scans = list[list[DocumentLine]](), []
-    try:
-        with PDFIUM, opened(path) as file, closing(pdfium.PdfDocument(file)) as pdf:
-            pdf.init_forms()
-            _check_pages(path, len(pdf))
-            for number, (lines, is_scan) in enumerate(map(read_page, pdf), 1):
-                pages.append(list(limit.counted(_paragraphs(lines))))
-                scans += [number] * is_scan
+    with _opened_pdf(path) as pdf:
+        with _PDFIUM:
+            count = len(pdf)
             marks = [(mark.level + 1, mark.get_title().strip(), _page_of(mark)) for mark in pdf.get_toc()]
-    except pdfium.PdfiumError as error:
-        if error.err_code == raw.FPDF_ERR_PASSWORD:
-            raise locked(path) from None
-        raise InputError(f"{path} is not a PDF, or is damaged: {one_line(error)}") from None
-    document = _with_scans(path, pages, scans, limit)
+        check_page_count(path, count)
+        document = paged_document(path, (_pdf_page(pdf, index) for index in range(count)), limit)
     starts = [*document.pages, len(document.text)]
     headings = [
         Heading(level, title, max(document.text.find(title, starts[page], starts[page + 1]), starts[page]))
         for level, title, page in marks
-        if title and page is not None and page < len(pages)
+        if title and page is not None and page < count
     ]
     return replace(document, headings=tuple(sorted(headings, key=lambda heading: heading.start)))
 
 
 def read_image(path: Path, limit: TextLimit) -> Document:
     """A TIFF, as fax machines and scanners write it, can hold many pages."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as image:
-            pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
-    except (OSError, EOFError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read {path} as a scan: {one_line(error)}") from error
-    _check_pages(path, pages)
-    return _with_scans(path, [[]] * pages, list(range(1, pages + 1)), limit)
+    with _opened_image(path) as image:
+        count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        check_page_count(path, count)
+        return paged_document(path, (_image_page(image, index) for index in range(count)), limit)
 
 
-def advice_on_scans() -> str:
-    return "OCR could read nothing there." if ocr.ocr_available() else str(MissingExtraError("Reading scans", "ocr"))
+def page_image(path: Path, number: int) -> Image.Image:
+    """A page of a PDF or an image, as it is displayed."""
+    if (detect_suffix(path) or path.suffix.lower()) != ".pdf":
+        with _opened_image(path) as image:
+            return _frame(image, number - 1)
+    with _opened_pdf(path) as pdf, _PDFIUM, closing(pdf[number - 1]) as page:
+        with closing(page.render(scale=ocr.LONGEST_SIDE / max(page.get_size()))) as bitmap:
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+        return picture
 
 
-def _check_pages(path: Path, count: int) -> None:
+def check_page_count(path: Path, count: int) -> None:
     if count > MAX_PAGES:
         raise InputError(f"{path} has {count:,} pages; the limit is {MAX_PAGES:,}.")
 
 
-def _with_scans(path: Path, pages: list[list[DocumentLine]], scans: list[int], limit: TextLimit) -> Document:
-    unread = set(scans)
-    if scans and ocr.ocr_available():
-        with PDFIUM:
-            for number, lines in ocr.read_scan(path, scans).items():
-                if lines:
-                    pages[number - 1] = list(limit.counted(lines))
-                    unread.remove(number)
-    if unread and not any(lines for number, lines in enumerate(pages, 1) if number not in unread):
-        raise InputError(f"{path} is a scan with no text. {advice_on_scans()}")
-    return replace(document_of_pages(pages), unread_pages=tuple(sorted(unread)))
+def paged_document(path: Path, contents: Iterable[PageContent], limit: TextLimit) -> Document:
+    pages = []
+    unread = []
+    has_text = False
+    for number, page in enumerate(contents, 1):
+        found = ocr.recognise(page.image) if page.image else []
+        page.layout.add_recognised(found)
+        pages.append(list(limit.counted(_paragraphs(page.layout.lines()))))
+        if not found and (page.is_scan or (page.has_picture and not page.image)):
+            unread.append(number)
+        has_text = has_text or bool(found or (pages[-1] and not page.is_scan))
+    if unread and not has_text:
+        raise InputError(f"{path} is a scan with no text, or its fonts cannot be decoded. {ocr.advice()}")
+    return replace(document_of_pages(with_continued_tables(pages)), unread_pages=tuple(unread))
+
+
+@contextmanager
+def _opened_pdf(path: Path) -> Iterator[pdfium.PdfDocument]:
+    try:
+        with opened(path) as file:
+            with _PDFIUM:
+                pdf = pdfium.PdfDocument(file)
+            try:
+                with _PDFIUM:
+                    pdf.init_forms()
+                yield pdf
+            finally:
+                with _PDFIUM:
+                    pdf.close()
+    except pdfium.PdfiumError as error:
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise locked(path) from None
+        raise InputError(f"{path} is not a PDF, or is damaged: {one_line(error)}") from None
+
+
+def _pdf_page(pdf: pdfium.PdfDocument, index: int) -> PageContent:
+    with _PDFIUM:
+        return read_page(pdf[index])
+
+
+@contextmanager
+def _opened_image(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except (OSError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read {path} as a scan: {one_line(error)}") from error
+
+
+def _frame(image: Image.Image, index: int) -> Image.Image:
+    image.seek(index)
+    upright = ImageOps.exif_transpose(image).convert("RGBA")
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+
+
+def _image_page(image: Image.Image, index: int) -> PageContent:
+    if not ocr.ocr_available():
+        return PageContent(PageLayout(Screen((0, 0, *image.size))), is_scan=True)
+    frame = _frame(image, index)
+    return PageContent(PageLayout(Screen((0, 0, *frame.size))), is_scan=True, image=frame)
 
 
 def _page_of(mark: pdfium.PdfBookmark) -> int | None:

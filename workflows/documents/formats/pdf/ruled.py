@@ -57,7 +57,10 @@ def with_tables(words: list[Fragment], across: list[Rule], down: list[Rule]) -> 
     page_width = max((word.right for word in words), default=0) - min((word.left for word in words), default=0)
     for grid in _grids(across, down):
         taken = set[int]()
-        for section in grid.sections(words, tables):
+        if not grid.has_columns:
+            continue
+        top, bottom, _, _ = grid.frame
+        for section in grid.sections([word for word in words if top < word.middle < bottom], tables):
             cells = {box: inside for band in section for box, inside in band.items()}
             if len({box.left for box in cells}) < 2:
                 continue
@@ -66,7 +69,8 @@ def with_tables(words: list[Fragment], across: list[Rule], down: list[Rule]) -> 
             else:
                 tables.append(_table(cells))
             taken.update(id(word) for inside in cells.values() for word in inside)
-        words = [word for word in words if id(word) not in taken]
+        if taken:
+            words = [word for word in words if id(word) not in taken]
     return phrases(words) + tables
 
 
@@ -79,6 +83,7 @@ class _Grid:
         self.frame = _Box(top, bottom, min(rule.start for rule in across), max(rule.end for rule in across))
         self.across = across
         self.down = down
+        self.has_columns = any(self.frame.left + _SNAP < rule.at < self.frame.right - _SNAP for rule in down)
         self._closed: dict[_Box, _Box] = {}
 
     def sections(self, words: list[Fragment], tables: list[Fragment]) -> Iterator[list[_Band]]:
@@ -250,12 +255,13 @@ def _grid_cells(cells: _Band) -> Iterator[GridCell]:
 
 def _items(level: dict[_Box, list[list[Fragment]]]) -> Iterator[tuple[_Box, list[DocumentLine]]]:
     """The cells of rows that have no line between them. A row of a few words and no number ends the one above it."""
-    boxes = {part: box for box, rows in level.items() for row in rows for part in row}
+    boxes = {id(part): box for box, rows in level.items() for row in rows for part in row}
+    everything = [part for rows in level.values() for row in rows for part in row]
     items: list[tuple[float, dict[_Box, list[DocumentLine]]]] = []
-    for row in rows_of([part for rows in level.values() for row in rows for part in row]):
+    for row in rows_of(everything):
         parts: defaultdict[_Box, list[Fragment]] = defaultdict(list)
         for part in row:
-            parts[boxes[part]].append(part)
+            parts[boxes[id(part)]].append(part)
         lines = {box: merged(inside).line for box, inside in parts.items()}
         is_short = bool(items) and 2 * len(lines) <= len(items[-1][1]) and lines.keys() <= items[-1][1].keys()
         if not is_short or any(is_number(line.text) for line in lines.values()):
@@ -270,7 +276,7 @@ def _items(level: dict[_Box, list[list[Fragment]]]) -> Iterator[tuple[_Box, list
 def _holds_several_rows(level: dict[_Box, list[list[Fragment]]]) -> bool:
     """An invoice often draws no line between its items. Then cells hold several numbers, or lines that end early."""
     tall = {box: [merged(row) for row in rows] for box, rows in level.items() if len(rows) > 1}
-    if len(tall) < 2:
+    if len(tall) < 2 or any(rows[0][0].is_cell for rows in level.values()):  # An upright label names one block.
         return False
     if any(sum(is_number(line.line.text) for line in lines) > max(1, len(lines) / 2) for lines in tall.values()):
         return True

@@ -1,7 +1,8 @@
 """The words of a PDF page's text layer, in the order they were drawn, and whether a reader can see each one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import closing
 from ctypes import addressof, c_double, c_uint, create_string_buffer
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from workflows.documents.formats.pdf.geometry import Bounds, Direction, Point, S
 
 _LINE_END_HYPHENS = {0x2: 0x2D, 0xAD: 0x2D, 0xFFFE: 0x2D}
 _MIN_SIZE = 1.0  # Points.
+_MAX_LETTER_GAP = 0.5  # In font sizes.
 _RENDERED_SIDE = 1_100  # Pixels.
 _MIN_CONTRAST = 10  # Of 255.
 _STANDARD_FONTS = ("Helvetica", "Arial", "Times", "Courier")
@@ -32,6 +34,7 @@ class TextRun:
         self.degrees = round(math.degrees(math.atan2(size * matrix.b, size * matrix.a)) / 15) * 15 % 360
         raw.FPDFText_GetFontInfo(layer, index, name, len(name), None)
         self.font = name.value.decode("latin-1")
+        self.is_unmapped = raw.FPDFText_HasUnicodeMapError(layer, index) == 1
 
     @cached_property
     def grey(self) -> float | None:
@@ -40,9 +43,9 @@ class TextRun:
         is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
         (raw.FPDFPageObj_GetStrokeColor if is_outline else raw.FPDFPageObj_GetFillColor)(self.handle, *colour)
         red, green, blue, alpha = (part.value for part in colour)
-        return (
-            None if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or not alpha else 0.3 * red + 0.59 * green + 0.11 * blue
-        )
+        if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or not alpha:
+            return None
+        return 255 - (255 - 0.3 * red - 0.59 * green - 0.11 * blue) * alpha / 255
 
     @property
     def can_be_rendered(self) -> bool:
@@ -53,7 +56,7 @@ class TextRun:
         )
 
 
-@dataclass(slots=True)
+@dataclass
 class Word:
     """Characters of one run, with no space among them."""
 
@@ -63,7 +66,7 @@ class Word:
     characters: list[str] = field(default_factory=list)
     boxes: list[Bounds] = field(default_factory=list)
 
-    @property
+    @cached_property
     def bounds(self) -> Bounds:
         if len(self.boxes) == 1:
             return self.boxes[0]
@@ -76,30 +79,55 @@ class Word:
         first, last = self.boxes[0], self.boxes[-1]
         return not self.run.degrees and first[1] - last[1] > 0.7 * self.run.size > 3 * abs(first[0] - last[0])
 
+    def remove(self, places: Collection[int]) -> None:
+        vars(self).pop("bounds", None)
+        self.characters = [character for at, character in enumerate(self.characters) if at not in places]
+        self.boxes = [box for at, box in enumerate(self.boxes) if at not in places]
 
-def words_of(layer: Any) -> Iterator[Word]:
-    word, run, address, after_space = None, None, 0, False
+
+def words_of(layer: Any) -> list[Word]:
+    words: list[Word] = []
+    address = 0
+    after_space = False
     box, x, y = raw.FS_RECTF(), c_double(), c_double()
     for index in range(raw.FPDFText_CountChars(layer)):
         code = raw.FPDFText_GetUnicode(layer, index)
         character = chr(min(_LINE_END_HYPHENS.get(code, code), 0x10FFFF))
+        if code < 0x20 and raw.FPDFText_HasUnicodeMapError(layer, index) == 1:
+            character = "\ufffd"
         if character.isspace() or character < " " or not (handle := raw.FPDFText_GetTextObject(layer, index)):
             after_space = after_space or character.isspace()
             continue
-        if word and "\udc00" <= character <= "\udfff":
-            pair = (word.characters[-1] + character).encode("utf-16", "surrogatepass")
-            word.characters[-1] = pair.decode("utf-16", "replace")[0]
+        if words and "\udc00" <= character <= "\udfff":
+            pair = (words[-1].characters[-1] + character).encode("utf-16", "surrogatepass")
+            words[-1].characters[-1] = pair.decode("utf-16", "replace")[0]
             continue
-        if run is None or addressof(handle.contents) != address:
-            run, address = TextRun(layer, index, handle), addressof(handle.contents)
-        if not word or after_space or word.run is not run or (character == "_") != (word.characters[-1] == "_"):
-            yield from [word] if word else []
-            raw.FPDFText_GetCharOrigin(layer, index, x, y)
-            word, after_space = Word(run, (x.value, y.value), after_space), False
         raw.FPDFText_GetLooseCharBox(layer, index, box)
-        word.characters.append(character)
-        word.boxes.append((box.left, box.bottom, box.right, box.top))
-    yield from [word] if word else []
+        bounds = (box.left, box.bottom, box.right, box.top)
+        is_new_run = addressof(handle.contents) != address
+        if is_new_run or after_space or _ends(words[-1], character, bounds):
+            run = TextRun(layer, index, handle) if is_new_run else words[-1].run
+            address = addressof(handle.contents)
+            raw.FPDFText_GetCharOrigin(layer, index, x, y)
+            words.append(Word(run, (x.value, y.value), after_space))
+            after_space = False
+        words[-1].characters.append(character)
+        words[-1].boxes.append(bounds)
+    return words
+
+
+def _ends(word: Word, character: str, box: Bounds) -> bool:
+    """One operator may jump from cell to cell, and PDFium does not always put a space there."""
+    last = word.boxes[-1]
+    axis = word.run.degrees % 180 == 90
+    gap = max(box[axis] - last[axis + 2], last[axis] - box[axis + 2])
+    return gap > _MAX_LETTER_GAP * word.run.size or (character == "_") != (word.characters[-1] == "_")
+
+
+def grey_picture(page: pdfium.PdfPage) -> Any:
+    scale = _RENDERED_SIDE / max(page.get_size())
+    with closing(page.render(scale=scale, grayscale=True, may_draw_forms=False)) as bitmap:
+        return bitmap.to_numpy().reshape(bitmap.height, -1).copy()
 
 
 class Visibility:
@@ -157,6 +185,4 @@ class Visibility:
 
     @cached_property
     def _picture(self) -> Any:
-        scale = _RENDERED_SIDE / max(self.page.get_size())
-        bitmap = self.page.render(scale=scale, grayscale=True, may_draw_forms=False)
-        return bitmap.to_numpy().reshape(bitmap.height, -1).copy()
+        return grey_picture(self.page)

@@ -1,5 +1,6 @@
 """Plain records of a run: what is stored, drawn and replayed. Times are seconds since the epoch."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -99,6 +100,14 @@ class StepRecord(BaseModel):
     actions: list[ActionRecord] = Field(default_factory=list)
     started_at: float = 0.0
     seconds: float = 0.0
+    is_reused: bool = False
+    """In a rerun: it did not run, and comes from the record of the earlier run."""
+    session: int | None = Field(default=None, repr=False)
+    """Where, in the run's journal, the entries of the session that it ran in begin."""
+    invocation: str | None = Field(default=None, repr=False)
+    """LlamaIndex's id for this execution."""
+    work_item: str | None = Field(default=None, repr=False)
+    """LlamaIndex's id for the delivery of its event, which is the same after a wait or a retry."""
 
 
 class TurnOutcome(BaseModel):
@@ -120,6 +129,8 @@ class Trace(BaseModel):
     workflow: str
     """The workflow's `workflow_name` if it was given one, or else the name of its class."""
     module: str = ""
+    code: str | None = None
+    """The workflow as `FILE.py:Class`, if a file of the user's defines it."""
     user: str | None = None
     status: RunStatus = "running"
     started_at: float = 0.0
@@ -130,6 +141,10 @@ class Trace(BaseModel):
     """The run that this one goes on from, whose status becomes "resumed". A saved context repeats its steps first."""
     resumed_as: str | None = None
     """The run that goes on from this one."""
+    rerun_of: str | None = None
+    """The run whose earlier steps this one took from the record."""
+    first_run: str | None = Field(default=None, repr=False)
+    """In a rerun: the run that it descends from, through any number of reruns."""
     checkpoint: float | None = Field(default=None, repr=False)
     """The time stamp that a context saved now would carry, by which a resumed run finds this one."""
     options: dict[str, Any] = Field(default_factory=dict, repr=False)
@@ -146,6 +161,8 @@ class Trace(BaseModel):
     """As plain data: for an extraction, an ExtractionRecord's fields."""
     error: ErrorRecord | None = None
     outcome: TurnOutcome | None = Field(default=None, repr=False)
+    journal: list[dict[str, Any]] = Field(default_factory=list, repr=False, exclude=True)
+    """The typed events and the state, from which a rerun rebuilds the Context. It is never shown or exported."""
 
     @property
     def seconds(self) -> float:
@@ -155,7 +172,18 @@ class Trace(BaseModel):
 
     @property
     def usage(self) -> Usage:
-        return sum((call.usage for call in self.model_calls()), Usage())
+        spent = (call.usage for step in self.steps if not step.is_reused for call in step.calls)
+        return sum(spent, Usage())
 
     def model_calls(self) -> Iterator[ModelCall]:
         return (call for step in self.steps for call in step.calls)
+
+    def step_labels(self) -> list[str]:
+        """A name for each execution: "check" for a step that ran once, or else "check:1", "check:2" and so on."""
+        totals = Counter(step.name for step in self.steps)
+        seen: Counter[str] = Counter()
+        labels = []
+        for step in self.steps:
+            seen[step.name] += 1
+            labels.append(step.name if totals[step.name] == 1 else f"{step.name}:{seen[step.name]}")
+        return labels

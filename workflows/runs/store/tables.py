@@ -41,6 +41,7 @@ runs = Table(
     Column("tokens", Integer, nullable=False),
     Column("preview", Json),
     Column("body", Json, nullable=False),
+    Column("first_run", Text, index=True),
 )
 
 steps = Table(
@@ -53,6 +54,15 @@ steps = Table(
     Column("started_at", Double, nullable=False),
     Column("seconds", Double, nullable=False),
     Column("body", Json, nullable=False),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("entries", Json, nullable=False),
 )
 
 pages = Table(

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from workflows.core import pointer
 from workflows.core.trace import RunStatus, StepRecord
 from workflows.runs.errors import NotFoundError
+from workflows.runs.journal import rows as journal_rows
 from workflows.runs.run_record import RunRecord
 from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
@@ -30,7 +31,7 @@ from workflows.runs.store.snapshots import PAUSED
 from workflows.runs.store.tables import encode, runs, snapshots, steps
 from workflows.runs.store.writer import PendingWrite, Writer
 
-_RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint"}
+_RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint", "first_run"}
 _STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
 _SHARED = ("options", "graph")
 _TEXT_FIELDS = ("text", "context", "message", "question")
@@ -71,6 +72,16 @@ class Traces:
     def left_at(self, workflow: str, checkpoint: float) -> RunRecord | None:
         """The run from which a context with this time stamp was saved."""
         return self._find(runs.c.workflow == workflow, runs.c.checkpoint == checkpoint)
+
+    def family(self, first_run: str) -> list[RunRecord]:
+        """The run with this id, and every rerun that descends from it."""
+        self._writer.flush()
+        if not self._database.exists:
+            return []
+        related = select(runs.c.id).where(or_(runs.c.id == first_run, runs.c.first_run == first_run))
+        with self._database.reading() as connection:
+            ids = list(connection.scalars(related))
+        return [run for id in ids if (run := self._find(runs.c.id == id))]
 
     def summaries(
         self,
@@ -117,9 +128,10 @@ class Traces:
             saved = pages.PageReader(connection, f"run:{row['id']}")
             found = connection.execute(select(steps).where(steps.c.run_id == row["id"]).order_by("number")).mappings()
             all_steps = [{**step["body"], **{name: step[name] for name in _STEP_COLUMNS}} for step in found]
+            journal = journal_rows.load(connection, row["id"])
         for call in (call for step in all_steps for call in step.get("calls", [])):
             call["messages"] = saved.value(call["messages"])
-        run = {**row["body"], **{name: row[name] for name in _RUN_COLUMNS}, "steps": all_steps}
+        run = {**row["body"], **{name: row[name] for name in _RUN_COLUMNS}, "steps": all_steps, "journal": journal}
         return RunRecord.model_validate(run | {name: saved.value(run[name]) for name in _SHARED})
 
     def _write(self, connection: Connection, changed: list[RunRecord]) -> None:
@@ -133,6 +145,7 @@ class Traces:
                 _mark_resumed(connection, run.resumed_from, run.id)
         if new := [_step_row(id, number, step, saved[id]) for id, number, step in _unwritten(connection, written)]:
             connection.execute(insert(connection, steps).on_conflict_do_nothing(), new)
+        journal_rows.save(connection, written)
         pages.save(connection, {f"run:{run.id}": saved[run.id] for run in written})
 
     def _upsert(self, connection: Connection) -> Executable:

@@ -3,7 +3,7 @@
 import json
 
 from alembic import op
-from sqlalchemy import Column, Double, Text, text
+from sqlalchemy import Column, Double, Integer, Text, text
 
 revision = "3"
 down_revision = "2"
@@ -14,6 +14,7 @@ def upgrade() -> None:
     _link_cached_values_to_runs()
     _remember_deletions()
     _link_approvals_to_keys()
+    _keep_journals()
 
 
 def _index_the_review_queue() -> None:
@@ -42,3 +43,15 @@ def _remember_deletions() -> None:
 
 def _link_approvals_to_keys() -> None:
     op.add_column("approvals", Column("key_id", Text))
+
+
+def _keep_journals() -> None:
+    op.add_column("runs", Column("first_run", Text))
+    op.create_index("ix_runs_first_run", "runs", ["first_run"])
+    op.create_table(
+        "journal",
+        Column("run_id", Text, primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("at", Double, nullable=False),
+        Column("entries", Text, nullable=False),
+    )

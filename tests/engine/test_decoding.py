@@ -231,3 +231,12 @@ def test_the_space_that_begins_a_number_opens_a_string_where_no_number_can_stand
     (space,), (quote,) = vocabulary.encode(" "), vocabulary.encode(' "')
     assert sequence.opening_quote_for(space) == (quote if opens else None)
     assert sequence.opening_quote_for(quote) is None
+
+
+@pytest.mark.parametrize(("text", "has_rival"), [("paid $5 for a fox", False), ("paid $5 or 7 for a fox", True)])
+async def test_only_another_value_counts_against_a_quoted_number(text, has_rival, start):
+    reply = await complete(start(), extracting(text, record(paid={"type": "number", "x-verbatim": True})))
+    inside = reply.text.index(': "') + 3
+    score = sum(score for begin, _, score in reply.logprobs if inside <= begin < reply.text.rindex('"') + 1)
+    # With random weights, each token has a probability of about 1 in 400 before the mask.
+    assert (math.log(0.05) < score < -0.001) if has_rival else score == 0

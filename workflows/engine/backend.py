@@ -10,6 +10,7 @@ from workflows.core.errors import TooLongError, UsageError
 from workflows.engine.decoding.decoder import Decoder
 from workflows.engine.decoding.enum_scoring import EnumScorer, Scores
 from workflows.engine.decoding.field_groups import field_groups, in_groups
+from workflows.engine.decoding.figure_scoring import RIVALS, FigureScorer
 from workflows.engine.decoding.hints import Hints
 from workflows.engine.decoding.json_prefix import PrefixStripper, json_prefix_for
 from workflows.engine.decoding.prior_correction import PriorCorrection, has_named_values
@@ -25,6 +26,7 @@ from workflows.engine.request import Delta, ModelInfo, Reply, Request, Sampling,
 from workflows.engine.tokenizer import ChatTokenizer
 from workflows.engine.tool_prompt import shown_tools
 from workflows.shape.outline import Outline
+from workflows.shape.quoted import ValueSource
 
 _HAN_SAMPLE = "".join(map(chr, range(0x4E00, 0x9FA0, 41)))
 _MAX_CHARACTERS_A_TOKEN = 50
@@ -98,6 +100,9 @@ class LocalBackend:
         source = None if request.source is None else self.tokenizer.as_read(request.source)
         grammar = self._grammar(request, source, keys)
         shape, outline = None if request.tools else request.shape, _scored_outline(request)
+        figure_scorer = None
+        if shape and source and not self.model.learnt_folder:  # A learnt model is calibrated on its own scores.
+            figure_scorer = FigureScorer.of(shape, ValueSource(source, request.context))
         follows_result = [message.role for message in request.messages[-1:]] == ["tool"]
         is_agents = request.tools or (follows_result and shape is None)
         sequence, adjustments = (
@@ -107,10 +112,11 @@ class LocalBackend:
         return (partial(CallDecoder, follows_result=follows_result) if is_agents else Decoder)(
             prompt=Prompt(tokens),
             sequence=sequence,
-            sampler=Sampler(request.sampling),
+            sampler=Sampler(request.sampling, RIVALS if figure_scorer else 1),
             max_tokens=min(request.sampling.max_tokens or self.model.max_tokens, self.model.window - len(tokens)),
             model=self.model.name,
             enum_scorer=EnumScorer(outline) if outline else None,
+            figure_scorer=figure_scorer,
             hints=Hints(request.hints if outline else {}, request.hint_weights),
             follows_hints="follow_tagger" in adjustments,
             list_closer=ListCloser(sequence, shape, source)

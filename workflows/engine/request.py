@@ -100,7 +100,10 @@ class Reply(BaseModel):
     """Calls that a server returned apart from the text. Any in the text are still to be parsed."""
     finish: Finish = "stop"
     logprobs: list[tuple[int, int, float]] | None = None
-    """(start, end, log-probability) over `text`, before any mask. Structure may be left out."""
+    """(start, end, log-probability) over `text`, before any mask. Structure may be left out.
+
+    The local engine scores a quoted number or date against the text's other ones only.
+    """
     adjustments: list[Adjustment] = []
     """Where the engine wrote something other than the model's own choice."""
     usage: Usage = Usage()

@@ -7,6 +7,7 @@ import numpy as np
 
 from workflows.core.records import Usage
 from workflows.engine.decoding.enum_scoring import EnumScorer
+from workflows.engine.decoding.figure_scoring import FigureScorer
 from workflows.engine.decoding.hints import Hints
 from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
 from workflows.engine.decoding.repetition import ListCloser, is_looping
@@ -25,6 +26,7 @@ class Decoder:
     max_tokens: int
     model: str
     enum_scorer: EnumScorer | None = None
+    figure_scorer: FigureScorer | None = None
     hints: Hints = field(default_factory=lambda: Hints({}))
     follows_hints: bool = False
     list_closer: ListCloser | None = None
@@ -47,6 +49,8 @@ class Decoder:
         except DeadEndError:
             finish = "dead_end"
         yield from self._score_forced()
+        if self.figure_scorer:
+            self.figure_scorer.rescore(self.sequence)
         self._stream(send, len(self.sequence.text))
         return self._reply(finish)
 
@@ -75,6 +79,8 @@ class Decoder:
             if row.scores[hinted[0]] + self.hints.weight(place) > score:
                 sequence.note_adjustment("follow_tagger", place, score)
                 token, score = hinted[0], row.scores[hinted[0]]
+        if self.figure_scorer:
+            self.figure_scorer.note(len(sequence.tokens), token, row)
         sequence.push(sequence.tokenizer.stop_tokens[0] if token in self.stop_tokens else token, score)
 
     def _drafts(self, sequence: Sequence) -> list[Lookup]:

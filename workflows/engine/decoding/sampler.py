@@ -9,10 +9,10 @@ _WIDEST = 1000  # Tokens to sample among, where top_k sets no limit.
 
 
 class Sampler:
-    def __init__(self, sampling: Sampling) -> None:
+    def __init__(self, sampling: Sampling, greedy_width: int = 1) -> None:
         self.sampling = sampling
         self.is_greedy = sampling.temperature == 0
-        self.width = 1 if self.is_greedy else min(sampling.top_k or _WIDEST, _WIDEST)
+        self.width = greedy_width if self.is_greedy else min(sampling.top_k or _WIDEST, _WIDEST)
         """How many of the likeliest tokens a row has to name."""
         self._random = np.random.default_rng(None if sampling.seed is None else sampling.seed % 2**64)
 

@@ -13,6 +13,7 @@ from workflows.core.pointer import to_json
 from workflows.core.quotes import spellings
 from workflows.shape.outline import Node
 from workflows.shape.quoted import QuoteType, ValueSource, bare_range
+from workflows.values import Mention
 
 # Free whitespace lets a model run on for ever, and none at all is not how models write.
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
@@ -113,9 +114,14 @@ def mention_words(source: ValueSource, field: QuoteType, branch: Node) -> list[s
     words = []
     for mention in source.mentions(field):
         if any(field.kind == "date" or low <= float(one) <= high for one in field.readings(mention)):
-            start, end = bare_range(mention)
-            words += [source.text[a:b] for a in (mention.start, start) for b in (mention.end, end)]
-    return list(dict.fromkeys("".join(units) for one in dict.fromkeys(words) for units in spellings(one)))
+            words += ways_to_quote(source, mention)
+    return list(dict.fromkeys(words))
+
+
+def ways_to_quote(source: ValueSource, mention: Mention[Any]) -> list[str]:
+    start, end = bare_range(mention)
+    words = dict.fromkeys(source.text[a:b] for a in (mention.start, start) for b in (mention.end, end))
+    return ["".join(units) for one in words for units in spellings(one)]
 
 
 def span(substrings_name: str, branch: Node) -> str:

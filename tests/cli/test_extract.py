@@ -146,7 +146,7 @@ def test_a_folder_with_pages_scans_and_a_report(tenon, monkeypatch):
     assert "is a scan" in scan["error"]
     assert text["value"] == {"code": "X3"}
     assert "in/2.pdf" in Path("report.html").read_text()
-    assert [item.kind for item in open_store().review.items()] == ["unreadable"] * 2
+    assert {item.kind for item in open_store().review.items()} == {"unreadable", "needs_review"}
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_corrected_extraction(show, words, scheme):
     page.locator("mark").first.hover()
     expect(page.locator("tr.lit")).to_contain_text("/city")
 
-    node(page, "ValidationFailedEvent").click()
+    node(page, "GenerationRequestedEvent").click()
     retry = page.locator(".timeline > .chosen").last
     retry.locator("summary").first.click()
     expect(retry.locator(".message", has_text="user").last).to_contain_text("/urgency")

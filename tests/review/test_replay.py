@@ -52,7 +52,7 @@ def test_an_extraction_replays_with_no_model_and_writes_nothing(schemas, review,
     examples = [{"text": "岳阳市", "expected": {"city": "岳阳市"}}]
     id = extracted(schemas, '{"city": "北京市"}', '{"city": "成都市"}', examples=examples, min_confidence=0.5)
     code, out, _ = review("replay", id, "--schema", f"{schemas}:Place", "--flow", tmp_path / "replay.html")
-    assert (code, out) == (0, f"The replay matches run {id}. Steps: 4; model calls: 2.\n")
+    assert (code, out) == (0, f"The replay matches run {id}. Steps: 6; model calls: 2.\n")
     assert "北京市" in (tmp_path / "replay.html").read_text(encoding="utf-8")
     assert len(open_store().runs.summaries()) == len(list(Reviewer().items())) == 1
 
@@ -68,7 +68,7 @@ def test_a_changed_schema_shows_where_it_departs(schemas, review, no_model):
     code, out, _ = review("replay", id, "--schema", f"{schemas}:Stricter")
     assert code == 1
     assert "The prompt of model call 1 differs" in out
-    assert "Step 2, validate_json, gives ValidationFailedEvent; in the record it gave StopEvent.\n    /floor" in out
+    assert "Step 3, validate_json, gives ValidationFailedEvent; in the record it gave StopEvent.\n    /floor" in out
     assert "asks the model for reply 2; the record has 1" in out
     assert '/status: "done" → "failed"' in out
 

@@ -15,7 +15,7 @@ def test_it_answers_with_the_commands_record_and_keeps_the_run(ana, bo):
     assert list(record) == KEYS and "成都市".encode() in answer.content
     assert record["sources"] == {"/city": {"start": 6, "end": 9, "text": "成都市"}}
     run = f"/v1/runs/{record['run_id']}"
-    assert [step["name"] for step in ana.read(run)["steps"]] == ["generate_json", "validate_json"]
+    assert [step["name"] for step in ana.read(run)["steps"]] == ["read_input", "generate_json", "validate_json"]
     assert [one["id"] for one in ana.read("/v1/runs")] == [record["run_id"]]
     assert "<svg" in ana.get(f"{run}/diagram").text
     assert (bo.read("/v1/runs"), bo.get(run).status_code, bo.get(f"{run}/diagram").status_code) == ([], 404, 404)

@@ -15,8 +15,9 @@ from tqdm.auto import tqdm
 
 from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.fingerprint import Fingerprint
-from workflows.batch.item import Item, run_item
+from workflows.batch.item import Item
 from workflows.batch.result import Batch
+from workflows.batch.run_item import run_item
 from workflows.batch.runner import CONCURRENCY, BatchRunner
 from workflows.batch.summary import BatchSummary, shows_progress
 from workflows.core.errors import UsageError

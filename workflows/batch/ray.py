@@ -4,7 +4,10 @@ import math
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
-from workflows.batch.item import Item, Record, run_item
+from workflows.batch.item import Item, Record
+from workflows.batch.ray_privacy import disable_cloud_detection
+from workflows.batch.row import record_of
+from workflows.batch.run_item import run_item
 from workflows.batch.runner import CONCURRENCY, map_concurrently
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.core.errors import MissingExtraError, UsageError
@@ -18,6 +21,8 @@ from workflows.llm.registry import backend_for
 
 if TYPE_CHECKING:
     from ray.data import Dataset
+
+disable_cloud_detection()  # Ray starts when the caller reads their dataset, which is before `extract_dataset` runs.
 
 
 def extract_dataset(
@@ -111,7 +116,7 @@ class ExtractionActor:
 
     async def _record(self, numbered: tuple[int, Any]) -> Record:
         row, cell = numbered
-        return (await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))[0]
+        return record_of(await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))
 
 
 def _text_column(names: list[str], column: str) -> str:

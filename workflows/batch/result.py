@@ -9,14 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from pydantic import Field
-
 from workflows.batch.item import Record
+from workflows.batch.row import BatchRow, row_of
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import MissingExtraError, UsageError
-from workflows.core.records import Attempt
 from workflows.extract.result import Extraction
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
@@ -29,30 +27,6 @@ T = TypeVar("T")
 _NULLABLE = {"integer": "Int64", "boolean": "boolean"}
 _DTYPES = _NULLABLE | {"number": "Float64", "string": "string", "date": "datetime64[s]", "datetime": "datetime64[us]"}
 _SHARED_WORDS = json.dumps(Extraction(value=None).model_dump(mode="json")).encode()
-
-
-class BatchRow(Extraction[T], Generic[T]):
-    """The outcome for one text of a batch: an Extraction with an `id`, or an `error` and a `value` of None."""
-
-    id: Any = None
-    """The text's label in a Series, a file's path, or else its position from 0."""
-    error: str | None = None
-    """Why the row has no value."""
-    rejected: list[Attempt] = Field(default=[], repr=False)
-    """Every reply of a row that ran out of attempts, with its errors."""
-
-    @staticmethod
-    def _restored(record: Record, shape: Shape[Any]) -> "BatchRow[Any]":
-        row: BatchRow[Any] = BatchRow.model_validate(record)
-        if row.error is None:
-            row.value = shape.restore(record["value"], {"on": row.on, "locale": row.locale})
-            row._plain = [record["value"]]
-        return row
-
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import error_html
-
-        return super()._repr_html_() if self.error is None else error_html(self.error, self.text, self.rejected, None)
 
 
 class Batch(Sequence[BatchRow[T | None]], Generic[T]):
@@ -157,7 +131,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         record = self._record(row)
         if self._index is not None:
             record["id"] = self._index[row]
-        return BatchRow._restored(record, self._shape)
+        return row_of(record, self._shape)
 
 
 def _input_cells(record: Record) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from workflows.batch.checkpoint import Checkpoint
-from workflows.batch.item import Item, Record
+from workflows.batch.item import Item
+from workflows.batch.row import BatchRow, is_final, record_of
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 
@@ -82,7 +83,7 @@ class BatchRunner:
 
     def __init__(
         self,
-        work: Callable[[Item], Awaitable[tuple[Record, bool]]],
+        work: Callable[[Item], Awaitable[BatchRow[Any]]],
         checkpoint: Checkpoint,
         size: int,
         on_done: Callable[[], object],
@@ -123,8 +124,8 @@ class BatchRunner:
 
         async def work() -> None:
             try:
-                record, final = await self._work(item)
-                self._checkpoint.add(row, digest, record, final=final)
+                done = await self._work(item)
+                self._checkpoint.add(row, digest, record_of(done), final=is_final(done))
             except Exception:
                 self._has_failed = True
                 raise

@@ -10,15 +10,14 @@ from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
-from workflows.batch.item import run_item
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
+from workflows.batch.run_item import run_item
 from workflows.batch.runner import BatchRunner
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.output import printed
 from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
-from workflows.cli.shared.recording import queue_unreadable
 from workflows.core.sync import run_sync
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import backend_for
@@ -69,7 +68,7 @@ def _run_and_write(
     row, behind = 0, iter(inputs)
     try:
         with progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar:
-            work = partial(run_item, workflow, on_unreadable=partial(queue_unreadable, args=args, workflow=workflow))
+            work = partial(run_item, workflow)
             with closing(BatchRunner(work, checkpoint, args.concurrency, bar.update).run(inputs)) as steps:
                 for _ in steps:
                     while checkpoint.is_done(row):

@@ -60,6 +60,8 @@ class ExtractionRecord(BaseModel):
     """The pointers of the numbers and dates that no words of the text read as."""
     read: list[tuple[int, int]] = []
     """The start and end of each stretch of the text that the model was shown."""
+    unread: str = Field(default="", repr=False)
+    """What of the file could not be read, such as a scanned page. It is a reason for review too."""
     attempts: int = 0
     was_fixed: bool = False
     faults: list[FieldError] = Field(default=[], repr=False)

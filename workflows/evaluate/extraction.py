@@ -7,19 +7,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.item import Item
+from workflows.batch.row import record_of
+from workflows.batch.run_item import run_item
 from workflows.batch.tables.columns import Columns
-from workflows.core.errors import InputError, ModelError, UsageError
+from workflows.core.errors import ModelError, UsageError
 from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord
 from workflows.core.scores import auroc, pairs
 from workflows.documents.schema_file import read_schema
-from workflows.errors import WorkflowTimeoutError
 from workflows.evaluate.cases import ExtractionCase, read_labelled, read_set
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.mistakes import ScoredCase, score_case
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
-from workflows.extract.api import outcome_of
-from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import backend_for
 
@@ -64,9 +64,12 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
     columns, scored, faults = Columns(workflow.shape), dict[int, ScoredCase](), list[str]()
 
     async def attempt(number: int) -> Record:
-        result, error = await _extract(workflow, cases[number].text)
-        faults.extend([str(error)] * isinstance(error, ModelError))
-        scored[number] = score_case(cases[number], result, error and str(error), columns, config.loose)
+        case = cases[number]
+        row = await run_item(workflow, Item(case.id, case.text, document=getattr(case, "document", None)))
+        if isinstance(row.exception, ModelError):
+            faults.append(str(row.exception))
+        result = ExtractionRecord.model_validate(record_of(row))
+        scored[number] = score_case(case, result, row.error, columns, config.loose)
         return _record(scored[number], workflow)
 
     started = time.perf_counter()
@@ -80,18 +83,6 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
         config.precision if larger is None else None,
     )
     return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)
-
-
-async def _extract(workflow: StructuredOutputWorkflow, text: str) -> tuple[ExtractionRecord, Any]:
-    """The result as plain data, and any error."""
-    try:
-        result = await outcome_of(workflow.run(text=text))
-    except ExtractionError as error:
-        spent = {"usage": error.usage, "model": error.model, "escalated_from": error.escalated_from}
-        return ExtractionRecord.model_validate({"attempts": len(error.attempts), **spent}), error
-    except (InputError, ModelError, WorkflowTimeoutError) as error:
-        return ExtractionRecord(), error
-    return ExtractionRecord(**result.model_dump(mode="json")), None
 
 
 def _record(case: ScoredCase, workflow: StructuredOutputWorkflow) -> Record:

@@ -9,15 +9,22 @@ if TYPE_CHECKING:
     from workflows.batch.llamaindex.extractor import StructuredExtractor
     from workflows.batch.llamaindex.tool import extraction_tool
     from workflows.batch.ray import extract_dataset
-    from workflows.batch.result import Batch, BatchRow
+    from workflows.batch.result import Batch
+    from workflows.batch.row import BatchRow
     from workflows.core.errors import FieldError, FieldWarning, InputError, SchemaError, TenonError, UsageError
     from workflows.core.records import Adjustment, Conflict, Usage
     from workflows.core.span import Rectangle, Span
     from workflows.extract.api import aextract, extract
-    from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
+    from workflows.extract.events import (
+        GenerationCompleteEvent,
+        GenerationRequestedEvent,
+        PartialValueEvent,
+        ValidationFailedEvent,
+    )
     from workflows.extract.options import ExtractionOptions
     from workflows.extract.parsing import parse_extraction
     from workflows.extract.result import Extraction, ExtractionError
+    from workflows.extract.state import ExtractionState
     from workflows.extract.workflow import StructuredOutputWorkflow
 else:
     __getattr__ = lazy_names(
@@ -25,14 +32,16 @@ else:
         {
             "Adjustment": "workflows.core.records",
             "Batch": "workflows.batch.result",
-            "BatchRow": "workflows.batch.result",
+            "BatchRow": "workflows.batch.row",
             "Conflict": "workflows.core.records",
             "Extraction": ".result",
             "ExtractionError": ".result",
             "ExtractionOptions": ".options",
+            "ExtractionState": ".state",
             "FieldError": "workflows.core.errors",
             "FieldWarning": "workflows.core.errors",
             "GenerationCompleteEvent": ".events",
+            "GenerationRequestedEvent": ".events",
             "InputError": "workflows.core.errors",
             "PartialValueEvent": ".events",
             "Rectangle": "workflows.core.span",
@@ -62,9 +71,11 @@ __all__ = [
     "Extraction",
     "ExtractionError",
     "ExtractionOptions",
+    "ExtractionState",
     "FieldError",
     "FieldWarning",
     "GenerationCompleteEvent",
+    "GenerationRequestedEvent",
     "InputError",
     "PartialValueEvent",
     "Rectangle",

@@ -1,20 +1,14 @@
 """extract and aextract: one text, one call."""
 
 import asyncio
-import os
+from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
 from workflows.core.sync import run_sync
 from workflows.documents.document import Document
-from workflows.extract.input_document import (
-    LlamaIndexNode,
-    TextOrDocument,
-    current_document,
-    document_of,
-    read_input,
-    warn_if_file_name,
-    with_pages,
-)
+from workflows.events import Event
+from workflows.extract.generation import unwatched
+from workflows.extract.input_document import TextOrDocument, document_in, warn_if_file_name
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -60,19 +54,27 @@ async def aextract(
 
 async def _extract(given: TextOrDocument, schema: Any, options: ExtractionOptions) -> Extraction[Any]:
     workflow = StructuredOutputWorkflow(schema, **options)
-    if isinstance(given, os.PathLike):
-        given = await asyncio.to_thread(read_input, given)
-    document = document_of(given) if isinstance(given, Document | LlamaIndexNode) else None
-    with setting(current_document, document):
-        handler = workflow.run(text=given if document is None else document.text)
+    document = await document_in({"text": given})  # Read first, so that the run's record holds the text itself.
+    with setting(unwatched, workflow):
+        handler = workflow.run(**start_fields(document))
     result: Extraction[Any] = await outcome_of(handler)
-    return result if document is None else with_pages(result, document)
+    return result
 
 
-async def outcome_of(handler: WorkflowHandler) -> Any:
-    """A run's result. Cancelling the wait cancels the run."""
+def start_fields(document: Document, is_file: bool = False) -> dict[str, Any]:
+    """The start event's `text` and, unless the input is only a text, its `document`."""
+    if is_file or document != Document(document.text):
+        return {"text": document.text, "document": document}
+    return {"text": document.text}
+
+
+async def outcome_of(handler: WorkflowHandler, on_event: Callable[[Event], None] | None = None) -> Any:
+    """A run's result, after `on_event` has been given its stream. Cancelling the wait cancels the run."""
     outcome = asyncio.ensure_future(handler)
     try:
+        if on_event is not None:
+            async for event in handler.stream_events():
+                on_event(event)
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:
         await handler.cancel_run()

@@ -2,10 +2,24 @@
 
 from typing import Any
 
-from workflows.core.errors import FieldError
+from workflows.core.errors import FieldError, ReplyError
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction
-from workflows.extract.state import Progress
+from workflows.extract.state import ExtractionState, Progress
+
+
+def current_job(job: ExtractionJob, state: ExtractionState) -> ExtractionJob:
+    """The larger model's job, once the text has gone to it."""
+    if job.larger is not None and state.progress.escalated_from is not None:
+        return job.larger
+    return job
+
+
+def refuse_if_doubtful(job: ExtractionJob, state: ExtractionState, result: Extraction[Any]) -> None:
+    """Raise ReplyError for a result that the larger model should see, and keep it in case that model gives none."""
+    if reasons := reasons_to_escalate(job, result):
+        state.progress.doubtful = result.model_dump(mode="json")
+        raise ReplyError(reasons)
 
 
 def reasons_to_escalate(job: ExtractionJob, result: Extraction[Any]) -> list[FieldError]:
@@ -22,16 +36,24 @@ def reasons_to_escalate(job: ExtractionJob, result: Extraction[Any]) -> list[Fie
     ]
 
 
-def escalated(progress: Progress) -> Progress:
+def should_escalate(job: ExtractionJob, state: ExtractionState) -> bool:
+    return job.larger is not None and (state.progress.doubtful is not None or state.attempts >= job.max_attempts)
+
+
+def escalate(state: ExtractionState) -> None:
     """The larger model starts afresh. It does not see the first answer, which it would tend to copy."""
-    return Progress(usage=progress.usage, escalated_from=progress.model or "", doubtful=progress.doubtful)
+    first = state.progress
+    state.progress = Progress(usage=first.usage, escalated_from=first.model or "", doubtful=first.doubtful)
+    state.attempts = 1
 
 
-def fallback(job: ExtractionJob, progress: Progress) -> Extraction[Any] | None:
-    """The first model's valid result, if the attempt that has just failed was the larger model's last."""
-    if progress.doubtful is None or len(progress.failures) + 1 < job.max_attempts:
-        return None
+def first_result(job: ExtractionJob, state: ExtractionState) -> Extraction[Any]:
+    """The first model's valid but doubtful result, for a text on which the larger model has run out of attempts."""
+    progress = state.progress
+    assert progress.doubtful is not None
     result = Extraction.from_record(progress.doubtful, job.shape)
-    result.usage, result.escalated_from, result.needs_review = progress.usage, progress.escalated_from, True
+    result.usage = progress.usage
+    result.escalated_from = progress.escalated_from
+    result.needs_review = True
     result.review_reasons.append(FieldError("", f"{progress.model} gave no valid result, so the first one is kept"))
     return result

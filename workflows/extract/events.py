@@ -31,6 +31,19 @@ class ValidationFailedEvent(Event):
         )
 
 
+class GenerationRequestedEvent(Event):
+    """The model is to be asked. After a failure, `errors` says what it must change in its `last_reply`."""
+
+    source_text: str
+    last_reply: str = ""
+    errors: list[FieldError] = []  # noqa: RUF012
+
+    @classmethod
+    def after(cls, event: ValidationFailedEvent) -> Self:
+        errors = event.errors or [FieldError("", event.error_message)]
+        return cls(source_text=event.source_text, last_reply=event.invalid_text, errors=errors)
+
+
 class PartialValueEvent(Event):
     """Streamed while the model writes: a preview, neither validated nor final. `part` is for long documents."""
 

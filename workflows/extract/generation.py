@@ -1,21 +1,23 @@
 """One attempt's generation: the model reads each part of the text that has no good reply yet."""
 
 import asyncio
-import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from workflows import Context, Workflow
 from workflows.core import pointer
-from workflows.core.errors import FieldError, InputError, ReplyError
+from workflows.core.errors import FieldError, ReplyError
 from workflows.core.prompts import language_of
 from workflows.extract import retry
 from workflows.extract.chunks.merging import Merger
 from workflows.extract.chunks.planning import first_parts, further_parts
+from workflows.extract.events import GenerationRequestedEvent, PartialValueEvent
 from workflows.extract.evidence.confidence import score_reply
 from workflows.extract.job import ExtractionJob, PromptBuilder
-from workflows.extract.state import Part, Progress
+from workflows.extract.state import ExtractionState, Part
 from workflows.extract.validation import parse_part
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
@@ -23,41 +25,50 @@ from workflows.parse.preview import PartialParser
 from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
 
-MAX_CHARACTERS = 5_000_000
 _PARTS_AT_ONCE = 16
 
 Preview = Callable[[Any, int], None]
 """Called with a partial value and its part's number."""
 
-
-def checked_text(text: Any) -> str:
-    if not isinstance(text, str | None):
-        raise InputError(f"The input must be a string, not a {type(text).__name__}.")
-    if text is None or not re.search(r"[^\s\u200b\ufeff]", text):
-        raise InputError("The input is empty: there is no text to extract from.")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Split it.")
-    return text
+unwatched: ContextVar[Workflow | None] = ContextVar("unwatched", default=None)
+"""A workflow whose stream nobody will read. Its runs make no previews, which cost time at every token."""
 
 
-async def generate_reply(job: ExtractionJob, text: str, progress: Progress, preview: Preview | None) -> str:
+def previews_for(workflow: Workflow, ctx: Context[ExtractionState], attempt: int) -> Preview | None:
+    if unwatched.get() is workflow:
+        return None
+    return lambda value, part: ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
+
+
+async def generate_reply(
+    job: ExtractionJob, state: ExtractionState, ev: GenerationRequestedEvent, preview: Preview | None
+) -> str:
     """The reply as the model wrote it. For several parts, their values merged, or else the first invalid reply."""
-    backend, source = backend_for(job.llm), job.source(text)
-    model, language = await backend.info(), language_of(text[:20_000])
+    text = ev.source_text
+    progress = state.progress
+    if ev.errors:
+        retry.hand_out_errors(job, progress, ev)
+    else:
+        progress.parts = []
+    backend = backend_for(job.llm)
+    source = job.source(text)
+    model = await backend.info()
+    language = language_of(text[:20_000])
     progress.model = model.name
     limit = (await job.prompt(language, model)).text_tokens
     progress.parts = progress.parts or first_parts(source, limit, model, job.ranker if job.passages else None)
     due = [index for index, part in enumerate(progress.parts) if part.reply is None or part.errors]
     while due:
         prompt = await job.prompt(language, model, in_parts=not progress.whole)
-        await _Generator(job, backend, prompt, source, progress, preview).generate(due)
+        await _Generator(job, backend, prompt, source, state, preview).generate(due)
         progress.parts = further_parts(source, limit, model, job.ranker, progress.parts)
         due = [index for index, part in enumerate(progress.parts) if part.reply is None]
     if answered := progress.whole or next((part for part in progress.parts if part.errors), None):
         return answered.reply or ""
     merger = Merger(job.shape.outline, text, progress.parts)
     merged = merger.merge()
-    progress.origins, progress.conflicts = merger.origins, merger.conflicts
+    progress.origins = merger.origins
+    progress.conflicts = merger.conflicts
     return pointer.to_json(merged)
 
 
@@ -67,7 +78,7 @@ class _Generator:
     backend: Backend
     prompt: PromptBuilder
     source: ValueSource
-    progress: Progress
+    state: ExtractionState
     preview: Preview | None
 
     async def generate(self, indexes: list[int]) -> None:
@@ -88,14 +99,14 @@ class _Generator:
                 worker.cancel()
 
     async def _generate_part(self, index: int) -> None:
-        part = self.progress.parts[index]
+        part = self.state.progress.parts[index]
         request = self._request(part)
         reply = await self._complete(request, index)
         if self.prompt.model.constrained and (changed := retry.forcing_a_change(part, request, reply)):
             request, reply = changed, await self._complete(changed, index)
         await self._take(part, request, reply)
         # A whole text's reply is parsed by the next step. A part's must be valid before it is merged.
-        if not (self.progress.whole or part.cut):
+        if not (self.state.progress.whole or part.cut):
             shape, source = self.job.part_shape, self.source.excerpt(request.source or "")
             try:
                 await run_cancellable(lambda: parse_part(part, reply.text, shape, source), len(reply.text))
@@ -108,8 +119,9 @@ class _Generator:
         unwanted = [name for name in self.job.ranker.fields if name not in part.fields] if part.fields else []
         return Request(
             self.prompt.messages(shown, guesses, part),
-            shape=self.job.shape if self.progress.whole else self.job.part_shape,
+            shape=self.job.shape if self.state.progress.whole else self.job.part_shape,
             source=shown,
+            document=self.state.document_of(shown),
             context=self.job.context,
             keep=retry.kept(part) | {pointer.child("", name): None for name in unwanted},
             reject={place: values.copy() for place, values in part.rejected.items()},
@@ -127,7 +139,7 @@ class _Generator:
                 self.preview(value, index)
 
         reply = await complete(self.backend, request, on_delta)
-        self.progress.usage += reply.usage
+        self.state.progress.usage += reply.usage
         return reply
 
     async def _take(self, part: Part, request: Request, reply: Reply) -> None:

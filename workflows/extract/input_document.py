@@ -1,25 +1,20 @@
-"""The kinds of input that `extract` takes, each as a Document, and putting its pages into a result."""
+"""The kinds of input that an extraction takes, each as a Document."""
 
+import asyncio
 import os
+import re
 import warnings
-from contextvars import ContextVar
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from workflows.core.errors import FieldError
-from workflows.core.records import ExtractionRecord
-from workflows.core.span import Span
+from workflows.core.errors import InputError
 from workflows.documents.document import Document
-from workflows.documents.reading import read_document, unread_notice
-from workflows.extract.generation import MAX_CHARACTERS
+from workflows.documents.reading import read_document
 
-R = TypeVar("R", bound=ExtractionRecord)
-
+MAX_CHARACTERS = 5_000_000
 _MAX_PAGE = 100_000
 _MAX_PATH_LENGTH = 1000
-
-current_document: ContextVar[Document | None] = ContextVar("document", default=None)
-"""The document whose text the runs that start here are given, so that their records have its pages too."""
 
 
 @runtime_checkable
@@ -47,19 +42,29 @@ def document_of(given: Document | LlamaIndexNode) -> Document:
     return Document(given.get_content(), pages=(0,) * page)  # The pages before this one are empty.
 
 
-def located(sources: dict[str, Span], text: str) -> dict[str, Span]:
-    document = current_document.get()
-    return (
-        {at: document.locate(span) for at, span in sources.items()} if document and document.text == text else sources
-    )
+async def document_in(start: Mapping[str, Any]) -> Document:
+    """The input among a start event's fields. `document` may say which file's text the `text` is."""
+    given = start.get("text", start.get("context"))
+    document = start.get("document")
+    if isinstance(document, Document) and given in (None, document.text):
+        given = document
+    if isinstance(given, os.PathLike):
+        given = await asyncio.to_thread(read_input, given)
+    if isinstance(given, str) or not isinstance(given, Document | LlamaIndexNode):
+        return Document(checked_text(given))
+    document = document_of(given)
+    checked_text(document.text)
+    return document
 
 
-def with_pages(result: R, document: Document) -> R:
-    """`result` with what only the file knows: where each source stands, and what was not read."""
-    changes: dict[str, Any] = {"sources": {at: document.locate(span) for at, span in result.sources.items()}}
-    if notice := unread_notice(document):
-        changes |= {"needs_review": True, "review_reasons": [*result.review_reasons, FieldError("", notice)]}
-    return result.model_copy(update=changes)
+def checked_text(text: Any) -> str:
+    if not isinstance(text, str | None):
+        raise InputError(f"The input must be a string, a Path or a document, not a {type(text).__name__}.")
+    if text is None or not re.search(r"[^\s\u200b\ufeff]", text):
+        raise InputError("The input is empty: there is no text to extract from.")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Split it.")
+    return text
 
 
 def warn_if_file_name(text: object) -> bool:

@@ -2,8 +2,6 @@
 
 import asyncio
 import copy
-import hashlib
-import json
 import os
 import threading
 from datetime import date, datetime
@@ -19,7 +17,7 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.prompting.prompt import FewShotPrompt
 from workflows.llm.backend import ModelInfo
-from workflows.llm.registry import LLMLike, backend_for, bare_backend
+from workflows.llm.registry import LLMLike, bare_backend
 from workflows.llm.resolution import resolve
 from workflows.runs.actions import replaying
 from workflows.schemas import ExtractedLocations
@@ -48,6 +46,7 @@ class ExtractionJob:
         self.min_confidence = _fraction(options.get("min_confidence"))
         self.on, self.locale = _date(options.get("on")), options.get("locale")
         Conventions.of("", self.locale)
+        self.timeout = _timeout(options.get("timeout"))
         self.passages = bool(options.get("passages"))
         self.examples = read_examples(options.get("examples"), self.shape, self.context)
         self.prompts = Prompts(options.get("prompts"))
@@ -132,17 +131,6 @@ class ExtractionJob:
             "on": self.on and self.on.isoformat(),
         } | {name: value for name, value in added.items() if value}
 
-    async def fingerprint(self) -> dict[str, str]:
-        options = self.options()
-        # The window is left out: it depends on how much memory is free.
-        model = (await backend_for(self.llm).info()).model_dump(include={"name", "sampling", "learnt_digest"})
-        parts = {
-            "schema": options.pop("schema"),
-            "prompt": [options, self.prompts.sources("extract"), self.prompts.sources("fields")],
-            "model": model,
-        }
-        return {name: hashlib.sha256(json.dumps(part).encode()).hexdigest()[:16] for name, part in parts.items()}
-
 
 def _attempts(count: Any) -> int:
     if isinstance(count, bool) or not isinstance(count, int) or count < 1:
@@ -156,7 +144,7 @@ def _fraction(threshold: Any) -> float | None:
     raise UsageError(f"min_confidence must lie between 0 and 1, not {threshold!r}.")
 
 
-def checked_timeout(timeout: Any) -> float | None:
+def _timeout(timeout: Any) -> float | None:
     if timeout is None or (isinstance(timeout, int | float) and timeout > 0):
         return timeout
     raise UsageError(f"timeout must be a number of seconds above 0, or None, not {timeout!r}.")

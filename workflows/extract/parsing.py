@@ -2,14 +2,12 @@
 
 from typing import Any, TypeVar, overload
 
-from llama_index_instrumentation.dispatcher import active_instrument_tags
-
 from workflows.extract.evidence.confidence import leaf_probabilities
 from workflows.extract.evidence.result import build_result
-from workflows.extract.generation import checked_text
+from workflows.extract.input_document import checked_text
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction
-from workflows.extract.state import Evidence, Part, Progress
+from workflows.extract.state import Evidence, ExtractionState, Part, Progress
 from workflows.extract.validation import parse_part
 from workflows.llm.backend import Reply
 from workflows.llm.generation import finished
@@ -65,4 +63,4 @@ def parse_extraction(
     part = Part(start=0, end=len(source), scores=scores, decoded=reply.adjustments)
     progress = Progress(parts=[part], usage=reply.usage, model=reply.model or None)
     checked = parse_part(progress.parts[0], reply.text if edited is None else edited, job.shape, text)
-    return build_result(job, checked, text, progress, active_instrument_tags.get().get("llamaindex.run_id"))
+    return build_result(job, ExtractionState(progress=progress), checked, text)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from llama_index_instrumentation.dispatcher import active_instrument_tags
 from pydantic import PrivateAttr, field_serializer
 
 from workflows.core.errors import TenonError
@@ -87,6 +88,12 @@ class ExtractionError(TenonError):
         from workflows.draw.notebook import show_raised
 
         return show_raised(self)
+
+
+def running_id() -> str | None:
+    """The id of the LlamaIndex run that this code is a step of."""
+    run_id: str | None = active_instrument_tags.get().get("llamaindex.run_id")
+    return run_id
 
 
 def _distance(attempt: Attempt) -> tuple[bool, int]:

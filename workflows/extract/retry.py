@@ -1,4 +1,4 @@
-"""Retries: whether there is one, which parts answer again, what they keep, what is banned, and when they sample."""
+"""Retries: what failed, which parts answer again, what they keep, what is banned, and when they sample."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,45 +10,53 @@ from pydantic_core import from_json
 from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.records import Attempt
-from workflows.extract import cascade
-from workflows.extract.events import ValidationFailedEvent
+from workflows.extract.events import GenerationRequestedEvent, ValidationFailedEvent
 from workflows.extract.job import ExtractionJob
-from workflows.extract.result import ExtractionError
-from workflows.extract.state import Part, Progress
+from workflows.extract.result import ExtractionError, running_id
+from workflows.extract.state import ExtractionState, Part, Progress
 from workflows.llm.backend import ModelInfo, Reply, Request, Sampling
 from workflows.shape.outline import types_of, values_of
 
 RETRY_TEMPERATURE = 0.7
 
 
-def retry_or_give_up(job: ExtractionJob, progress: Progress, ev: ValidationFailedEvent, run_id: str | None) -> Progress:
-    """The state for the next attempt. After the last, turn to the larger model or raise ExtractionError."""
-    _note_failure(job, progress, ev.invalid_text, ev.errors or [FieldError("", ev.error_message)])
-    is_last = len(progress.failures) >= job.max_attempts
-    if job.larger is not None and (is_last or progress.doubtful is not None):
-        return cascade.escalated(progress)
-    if is_last:
-        details = {"text": ev.source_text, "usage": progress.usage, "model": progress.model, "run_id": run_id}
-        raise ExtractionError.after(progress.failures, escalated_from=progress.escalated_from, **details)
-    return progress
-
-
-def _note_failure(job: ExtractionJob, progress: Progress, reply: str, errors: list[FieldError]) -> None:
-    """Record a failed attempt, and hand its errors to the parts that have to answer again."""
+def record_failure(state: ExtractionState, ev: ValidationFailedEvent) -> None:
+    """Add the attempt to those that an ExtractionError, or the result's `faults`, will show."""
     data = None
-    if part := progress.whole:
-        part.reply, part.errors, data = reply, errors, part.data  # A step of the user's may have changed the reply.
+    if part := state.progress.whole:
+        data = part.data
     else:
         with suppress(ValueError):
-            data = from_json(reply)
-        for error in [] if any(part.errors for part in progress.parts) else errors:
+            data = from_json(ev.invalid_text)
+    errors = GenerationRequestedEvent.after(ev).errors
+    state.progress.failures.append(Attempt(number=state.attempts, text=ev.invalid_text, errors=errors, data=data))
+
+
+def out_of_attempts(state: ExtractionState, text: str) -> ExtractionError:
+    progress = state.progress
+    return ExtractionError.after(
+        progress.failures,
+        text=text,
+        usage=progress.usage,
+        model=progress.model,
+        run_id=running_id(),
+        escalated_from=progress.escalated_from,
+    )
+
+
+def hand_out_errors(job: ExtractionJob, progress: Progress, ev: GenerationRequestedEvent) -> None:
+    """Give the event's errors to the parts that have to answer again, and ban the values that they name."""
+    if part := progress.whole:
+        part.reply = ev.last_reply  # A step of the user's may have changed the reply.
+        part.errors = list(ev.errors)
+    elif not any(part.errors for part in progress.parts):
+        for error in ev.errors:
             _assign(job, progress, error)
     for part in progress.parts:
         if part.errors and part.data is not None:
             part.failed.append(part.data)
             for place, value in _named_leaves(part).items():
                 part.rejected.setdefault(place, []).append(value)
-    progress.failures.append(Attempt(number=len(progress.failures) + 1, text=reply, errors=errors, data=data))
 
 
 def _assign(job: ExtractionJob, progress: Progress, error: FieldError) -> None:

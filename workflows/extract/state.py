@@ -8,6 +8,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment, Attempt, Conflict, Usage
+from workflows.documents.document import Document
 
 OMISSION = "\n…\n"
 """What the model is shown in the place of text that is left out."""
@@ -111,3 +112,29 @@ class Progress(BaseModel):
             for index, part in enumerate(self.parts)
             for one in part.adjustments
         ]
+
+
+class ExtractionState(BaseModel, extra="allow", ser_json_bytes="base64", val_json_bytes="base64"):
+    """The state in the Context of a StructuredOutputWorkflow. A subclass may store keys of its own beside these."""
+
+    attempts: int = 1
+    """The number of the current attempt. The step `correct` checks it against `max_attempts`, and raises it."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The keywords with which this run overrides the workflow's own."""
+    document: Document | None = None
+    """The input, if it has pages or parts that were not read."""
+    progress: Progress = Field(default_factory=Progress)
+    """The replies so far, and what is known about them."""
+    seconds_worked: float = 0.0
+
+    def begin(self, document: Document, options: dict[str, Any]) -> None:
+        """Forget any earlier run of the same Context."""
+        self.attempts = 1
+        self.options = options
+        self.document = document if document != Document(document.text, headings=document.headings) else None
+        self.progress = Progress()
+        self.seconds_worked = 0.0
+
+    def document_of(self, text: str) -> Document | None:
+        """The input, unless a step has changed its text. The pages would then no longer fit."""
+        return self.document if self.document is not None and self.document.text == text else None

@@ -1,36 +1,45 @@
-"""StructuredOutputWorkflow: generate, validate, and correct until the value is valid."""
+"""StructuredOutputWorkflow: read the input, then generate, validate and correct until the value is valid.
+
+StartEvent → read_input → generate_json → validate_json → StopEvent
+                               ↑                │ ValidationFailedEvent
+                               └─── correct ←───┘
+"""
 
 import inspect
 import os
-from collections.abc import Container, Generator, Iterable, Sequence
+from collections.abc import AsyncIterator, Generator, Sequence
+from contextlib import asynccontextmanager
 from datetime import date
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, cast, overload
 
-from llama_index_instrumentation.dispatcher import active_instrument_tags
 from typing_extensions import TypeVar
 
 from workflows import Context, Workflow, step
 from workflows.core.clock import working
-from workflows.core.errors import ReplyError, UsageError
-from workflows.events import Event, StartEvent, StopEvent
-from workflows.extract import cascade, generation, retry, validation
-from workflows.extract.events import GenerationCompleteEvent, PartialValueEvent, ValidationFailedEvent
-from workflows.extract.evidence.result import build_result
-from workflows.extract.job import ExtractionJob, checked_timeout
+from workflows.core.errors import ReplyError
+from workflows.decorators import StepFunction
+from workflows.events import StartEvent, StopEvent
+from workflows.extract import cascade, retry
+from workflows.extract.events import GenerationCompleteEvent, GenerationRequestedEvent, ValidationFailedEvent
+from workflows.extract.evidence.result import complete_result
+from workflows.extract.generation import generate_reply, previews_for
+from workflows.extract.input_document import document_in
+from workflows.extract.job import ExtractionJob
+from workflows.extract.misuse import KEYWORDS, check_keywords, check_start, check_steps
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions, Validator
 from workflows.extract.prompting.examples import ExamplesLike
 from workflows.extract.result import Extraction
-from workflows.extract.state import Progress
+from workflows.extract.state import ExtractionState
+from workflows.extract.validation import validate_reply
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
 from workflows.runs.awaitable import AwaitableOf
-from workflows.runs.inline import InlineContext, Step
 from workflows.schemas import ExtractedLocations
-from workflows.shape.deadline import run_cancellable
 from workflows.shape.shape import Shape
+from workflows.utils import get_steps_from_class
 
 T = TypeVar("T", default=Any)
-_OPTIONS = ("schema", *ExtractionOptions.__annotations__)
 
 if TYPE_CHECKING:
 
@@ -45,6 +54,57 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
     """
 
     max_attempts: int = 5
+
+    @step
+    async def read_input(self, ctx: Context[ExtractionState], ev: StartEvent) -> GenerationRequestedEvent:
+        """Take a text, a file or a document with the run's options, and set up the state for the first attempt."""
+        given = dict(ev.items())
+        check_start(given, may_have_own_keywords=type(self) is not StructuredOutputWorkflow)
+        document = await document_in(given)
+        async with ctx.store.edit_state() as state:
+            state.begin(document, {name: given[name] for name in KEYWORDS if name in given})
+        return GenerationRequestedEvent(source_text=document.text)
+
+    @step
+    async def generate_json(
+        self, ctx: Context[ExtractionState], ev: GenerationRequestedEvent
+    ) -> GenerationCompleteEvent:
+        """Ask the model. If the event has errors, show them to it and decode only the fields that they name."""
+        async with self._working(ctx) as (job, state):
+            reply = await generate_reply(job, state, ev, previews_for(self, ctx, state.attempts))
+        return GenerationCompleteEvent(generated_text=reply, source_text=ev.source_text)
+
+    @step
+    async def validate_json(
+        self, ctx: Context[ExtractionState], ev: GenerationCompleteEvent
+    ) -> StopEvent | ValidationFailedEvent:
+        """Check the reply against the schema, the text and the validators. Add its sources, pages and doubts."""
+        async with self._working(ctx) as (job, state):
+            source = job.source(ev.source_text)
+            try:
+                checked = await validate_reply(job, ev.generated_text, source, state.progress)
+                result = await complete_result(job, state, checked, source)
+                cascade.refuse_if_doubtful(job, state, result)
+            except ReplyError as error:
+                return ValidationFailedEvent.after(ev, error)
+        return StopEvent(result=result)
+
+    @step
+    async def correct(
+        self, ctx: Context[ExtractionState], ev: ValidationFailedEvent
+    ) -> GenerationRequestedEvent | StopEvent:
+        """Count the failed attempt. Then turn to the larger model, ask for a correction, or give up."""
+        async with self._working(ctx) as (job, state):
+            retry.record_failure(state, ev)
+            if cascade.should_escalate(job, state):
+                cascade.escalate(state)
+                return GenerationRequestedEvent(source_text=ev.source_text)
+            if state.attempts < job.max_attempts:
+                state.attempts += 1
+                return GenerationRequestedEvent.after(ev)
+            if state.progress.doubtful is not None:
+                return StopEvent(result=cascade.first_result(job, state))
+        raise retry.out_of_attempts(state, ev.source_text)
 
     @overload
     def __init__(self: "StructuredOutputWorkflow[ExtractedLocations]", **options: Any) -> None: ...
@@ -70,89 +130,39 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         timeout: float | None = None,
         **workflow_options: Any,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name in _OPTIONS}
-        _check_keywords(workflow_options, inspect.signature(Workflow.__init__).parameters)
-        super().__init__(timeout=None, **workflow_options)
-        self.time_limit, self.llm = checked_timeout(timeout), llm
-        self.max_attempts = self.max_attempts if max_attempts is None else max_attempts
-        self._defaults = given
+        self._defaults = {name: value for name, value in locals().items() if name in KEYWORDS}
+        check_keywords(workflow_options, inspect.signature(Workflow.__init__).parameters)
+        check_steps(self._get_steps_from_class())
+        self.llm = llm
+        if max_attempts is not None:
+            self.max_attempts = max_attempts
         self._made = self._new_job({})
-        self._defaults["examples"] = self._made.options()["examples"]
+        self._defaults["examples"] = self._made.options()["examples"]  # An iterator can be read only once.
+        super().__init__(timeout=None, **workflow_options)  # The library's clock would count waiting too.
 
     if TYPE_CHECKING:
 
         def run(
-            self, ctx: Context | None = None, start_event: StartEvent | None = None, **kwargs: Any
+            self, ctx: Context[Any] | None = None, start_event: StartEvent | None = None, **kwargs: Any
         ) -> ExtractionHandler[T]: ...
 
-    @step
-    async def generate_json(self, ctx: Context, ev: StartEvent | ValidationFailedEvent) -> GenerationCompleteEvent:
-        """Ask the model. After a failure, show it the errors and decode only the fields that they name."""
-        text = await self._begin(ctx, ev) if isinstance(ev, StartEvent) else await self._retry(ctx, ev)
-        job, progress = await self._state(ctx)
-        await ctx.store.set("attempts", attempt := len(progress.failures) + 1)
+    @classmethod
+    def add_step(cls, func: StepFunction[..., Any]) -> None:
+        if hasattr(func, "_step_config"):
+            check_steps(cls._get_steps_from_class() | {func.__name__: func})
+        super().add_step(func)
 
-        def preview(value: Any, part: int) -> None:
-            ctx.write_event_to_stream(PartialValueEvent(value=value, attempt=attempt, part=part))
+    def _get_steps(self) -> dict[str, StepFunction[..., Any]]:
+        """The library would search every attribute for them six times a run, which is a sixth of a quick row's time."""
+        return {name: getattr(self, name) for name in _step_methods(type(self))} | type(self)._step_functions
 
-        is_streamed = not isinstance(ctx, InlineContext)
-        async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
-            reply = await generation.generate_reply(job, text, progress, preview if is_streamed else None)
-        await ctx.store.set("progress", progress.model_dump(mode="json"))
-        return GenerationCompleteEvent(generated_text=reply, source_text=text)
-
-    @step
-    async def validate_json(self, ctx: Context, ev: GenerationCompleteEvent) -> StopEvent | ValidationFailedEvent:
-        """Parse the reply, and check it against the schema, the text and the caller's validators."""
-        job, progress = await self._state(ctx)
-        source = job.source(ev.source_text)
-        async with working(ctx, await ctx.store.get("time_limit", default=self.time_limit)):
-            try:
-                checked = await validation.validate_reply(job, ev.generated_text, source, progress)
-            except ReplyError as error:
-                await ctx.store.set("progress", progress.model_dump(mode="json"))
-                kept = cascade.fallback(job, progress)
-                return ValidationFailedEvent.after(ev, error) if kept is None else StopEvent(result=kept)
-        size = len(ev.generated_text)
-        result = await run_cancellable(lambda: build_result(job, checked, source, progress, _run_id()), size)
-        if reasons := cascade.reasons_to_escalate(job, result):
-            progress.doubtful = result.model_dump(mode="json")
-            await ctx.store.set("progress", progress.model_dump(mode="json"))
-            return ValidationFailedEvent.after(ev, ReplyError(reasons))
-        return StopEvent(result=result)
-
-    def _own_steps(self) -> dict[type[Event], Step] | None:
-        """The step for each event, or None if a subclass or `add_step` may have changed the flow."""
-        if type(self) is not StructuredOutputWorkflow or type(self)._step_functions:
-            return None
-        generate, validate = self.generate_json, self.validate_json
-        return {StartEvent: generate, ValidationFailedEvent: generate, GenerationCompleteEvent: validate}
-
-    async def _begin(self, ctx: Context, ev: StartEvent) -> str:
-        given = dict(ev.items())
-        texts = [given.pop(name) for name in ("text", "context") if name in given]
-        if len(texts) > 1:
-            raise UsageError("Give run() the input as text= or as context=, not both.")
-        text = generation.checked_text(texts[0] if texts else None)
-        if type(self) is StructuredOutputWorkflow:  # A subclass's steps may read keywords of their own.
-            _check_keywords(given, _OPTIONS)
-        await ctx.store.set("time_limit", checked_timeout(given.pop("timeout", self.time_limit)))
-        await ctx.store.set("options", {name: given[name] for name in given if name in _OPTIONS})
-        await ctx.store.set("progress", {})
-        await ctx.store.set("seconds_worked", 0.0)
-        return text
-
-    async def _retry(self, ctx: Context, ev: ValidationFailedEvent) -> str:
-        job, progress = await self._state(ctx)
-        progress = retry.retry_or_give_up(job, progress, ev, _run_id())
-        await ctx.store.set("progress", progress.model_dump(mode="json"))
-        return ev.source_text
-
-    async def _state(self, ctx: Context) -> tuple[ExtractionJob, Progress]:
-        overrides = await ctx.store.get("options", default={})
+    @asynccontextmanager
+    async def _working(self, ctx: Context[ExtractionState]) -> AsyncIterator[tuple[ExtractionJob, ExtractionState]]:
+        """The job that this run's options make, and the run's state to change. The block counts against `timeout`."""
+        overrides = await ctx.store.get("options")
         job = self._new_job(overrides) if overrides else self._job
-        progress = Progress.model_validate(await ctx.store.get("progress", default={}))
-        return (job if progress.escalated_from is None else job.larger or job), progress
+        async with working(ctx, job.timeout), ctx.store.edit_state() as state:
+            yield cascade.current_job(job, state), state
 
     @property
     def _job(self) -> ExtractionJob:
@@ -173,21 +183,12 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         """The arguments that are plain data, to save with a run: not validators, prompts or the model."""
         return self._job.options()
 
-    async def fingerprint(self) -> dict[str, str]:
-        """Digests of the schema, the prompt and the model, which is loaded for this."""
-        return await self._job.fingerprint()
-
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import workflow_html
 
         return workflow_html(self)
 
 
-def _check_keywords(given: Iterable[str], known: Container[str]) -> None:
-    if unknown := [name for name in given if name not in known]:
-        raise UsageError(f"There is no keyword {unknown[0]}=. There are: {', '.join(_OPTIONS)}.")
-
-
-def _run_id() -> str | None:
-    run_id: str | None = active_instrument_tags.get().get("llamaindex.run_id")
-    return run_id
+@lru_cache
+def _step_methods(kind: type) -> list[str]:
+    return list(get_steps_from_class(kind))

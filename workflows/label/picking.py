@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from workflows.batch.item import Item, Record, run_item
+from workflows.batch.item import Item, Record
+from workflows.batch.row import is_final, record_of
+from workflows.batch.run_item import run_item
 from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ModelError
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -46,10 +48,10 @@ class Picker:
         with self.new_bar(len(items)) as bar:
 
             async def fill_in(item: Item) -> Record:
-                record, is_final = await run_item(self.workflow, item)
-                if not is_final:  # A server that is down says nothing about the text.
-                    raise ModelError(record["error"])
+                row = await run_item(self.workflow, item)
+                if not is_final(row):  # A server that is down says nothing about the text.
+                    raise ModelError(row.error)
                 bar.update()
-                return record
+                return record_of(row)
 
             return await map_concurrently(fill_in, items, self.concurrency)

@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from workflows.batch.item import Item, Record, run_item
+from workflows.batch.item import Item, Record
+from workflows.batch.row import record_of
+from workflows.batch.run_item import run_item
 from workflows.batch.runner import map_concurrently
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import temporary_backend
@@ -24,9 +26,9 @@ async def extract_all(
         workflow = StructuredOutputWorkflow(llm=llm, **options)
 
         async def work(index: int) -> Record:
-            record, _ = await run_item(workflow, Item(index, texts[index]))
+            row = await run_item(workflow, Item(index, texts[index]))
             on_done()
-            return record
+            return record_of(row)
 
         return await map_concurrently(work, range(len(texts)))
 

@@ -112,7 +112,9 @@ def _undeclared(shape: Shape[Any], data: Any, place: str = "") -> Iterator[str]:
 
 
 def text_of(item: ReviewItem, file: str | os.PathLike[str] | None, encoding: str | None) -> str:
-    if item.kind != UNREADABLE and file is None:
+    if file is None and item.payload.get("unread") and "path" not in item.payload:
+        raise InputError(f"Item {item.id}: {item.payload['unread']} To retry it, name its file with --file.")
+    if file is None and "path" not in item.payload:
         return str(item.payload["text"])
     document = read_document(file or item.payload["path"], encoding)
     if notice := unread_notice(document):

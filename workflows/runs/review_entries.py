@@ -2,13 +2,15 @@
 
 import asyncio
 import hashlib
+import os
+from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workflows.core.errors import TenonError
 from workflows.core.records import ExtractionRecord
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import subject
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -16,6 +18,17 @@ if TYPE_CHECKING:
 
 NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE = "needs_review", "out_of_attempts", "unreadable"
 _GATHER_SECONDS = 0.03
+
+
+class Subject(NamedTuple):
+    """The input that a run is about."""
+
+    row: str | None = None
+    """Its id in a batch. A row that is run again renews its open review item."""
+    file: Path | None = None
+
+
+subject: ContextVar[Subject] = ContextVar("subject", default=Subject())  # noqa: B039 (it is immutable)
 
 
 class ReviewEntry(NamedTuple):
@@ -56,14 +69,28 @@ async def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | N
     from workflows.runs.store.review import NewItem
 
     kind, reason, payload = entry
+    row, file = subject.get()
+    if file is not None and payload.get("unread"):  # A retry reads the file again.
+        payload = payload | {"path": str(file.absolute())}
     item = NewItem(item_id(run_id, payload["text"]), kind, payload, reason, user, run_id, options)
-    if (row := subject.get()) is None:
+    if row is None:
         await asyncio.to_thread(store.review.add_all, [item])
         return
     same = item_id(row, user, options, payload["model"], payload["text"])
     group = _open_group(store)
     group.items.append(item._replace(payload=payload | {"row": row}, renews=same))
     await asyncio.shield(group.committed)
+
+
+def queue_unreadable(
+    store: "Store", path: Path, error: object, options: dict[str, Any], *, model: str | None = None
+) -> None:
+    """Commit an item for a file that cannot be read. It blocks. The same file, unchanged, is queued once."""
+    file = path.absolute()
+    payload = {"path": str(file), "model": model, "index": None}
+    changed = file.stat().st_mtime_ns if os.access(file, os.F_OK) else None
+    options = plain(options)
+    store.review.add(UNREADABLE, payload, reason=str(error), options=options, id=item_id(payload, changed, options))
 
 
 def _open_group(store: "Store") -> _ItemGroup:

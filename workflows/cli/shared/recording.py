@@ -1,9 +1,7 @@
 """Recording in the commands: on unless a flag or `TENON_RECORD` says otherwise."""
 
-import os
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from workflows.runs.settings import recording_mode
 
@@ -43,23 +41,3 @@ def store_for(args: Namespace) -> "Store | None":
     from workflows.runs.store import open_store
 
     return open_store(args.store)
-
-
-def queue_unreadable(
-    path: str | os.PathLike[str], error: object, args: Namespace, workflow: Any = None, *, index: str | None = None
-) -> None:
-    """Commit a review item for a file that cannot be read, or raise StoreError. It blocks.
-
-    With the `workflow` that was to extract from it, the item can be retried. `index` names the index that it was
-    meant for. The same file, unchanged, is queued once.
-    """
-    from workflows.runs.plain import plain
-    from workflows.runs.review_entries import UNREADABLE, item_id
-
-    if (store := store_for(args)) is None:
-        return
-    file, options = Path(path).absolute(), {} if workflow is None else plain(workflow.options())
-    payload = {"path": str(file), "model": getattr(args, "model", None), "index": index}
-    changed = file.stat().st_mtime_ns if os.access(file, os.F_OK) else None
-    id = item_id(payload, changed, options)
-    store.review.add(UNREADABLE, payload, reason=str(error), options=options, id=id)

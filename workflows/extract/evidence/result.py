@@ -7,19 +7,29 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment
+from workflows.documents.reading import unread_notice
 from workflows.extract.evidence.figures import Figure, FigureCheck
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
-from workflows.extract.input_document import located
 from workflows.extract.job import ExtractionJob
-from workflows.extract.result import Extraction
-from workflows.extract.state import Evidence, Progress
+from workflows.extract.result import Extraction, running_id
+from workflows.extract.state import Evidence, ExtractionState
 from workflows.extract.validation import CheckedReply
+from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
 
 
-def build_result(
-    job: ExtractionJob, checked: CheckedReply, source: ValueSource, progress: Progress, run_id: str | None
+async def complete_result(
+    job: ExtractionJob, state: ExtractionState, checked: CheckedReply, source: ValueSource
 ) -> Extraction[Any]:
+    """The result with which a run ends. Nothing is added to it afterwards."""
+    size = sum(len(part.reply or "") for part in state.progress.parts)
+    return await run_cancellable(lambda: build_result(job, state, checked, source), size)
+
+
+def build_result(
+    job: ExtractionJob, state: ExtractionState, checked: CheckedReply, source: ValueSource
+) -> Extraction[Any]:
+    progress = state.progress
     valid = checked.valid
     leaves = dict(pointer.leaves(job.shape.dump(valid.value)))
     origins = _origins(leaves, dict(pointer.leaves(valid.data)))
@@ -49,7 +59,9 @@ def build_result(
         if at in progress.origins
     }
     locator = Locator(source.text, places, shown)
-    sources = located(locator.spans(), source.text)
+    sources = locator.spans()
+    if document := state.document_of(source.text):
+        sources = {place: document.locate(span) for place, span in sources.items()}
 
     reasons = [
         FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")
@@ -60,7 +72,9 @@ def build_result(
     reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place].type.kind != "date"})
     reasons += FigureCheck(source, figures).reasons()
     reasons += _doubts(evidence, job.min_confidence)
-    attempts = len(progress.failures) + 1
+    unread = unread_notice(state.document) if state.document else ""
+    if unread:
+        reasons.append(FieldError("", unread))
     return Extraction.of(
         job.shape,
         valid.value,
@@ -69,8 +83,9 @@ def build_result(
         confidence=confidence,
         unsourced=[place for place in leaves if place in figures and place not in sources],
         read=_joined([one for part in progress.parts for one in part.ranges], source.text),
-        attempts=attempts,
-        was_fixed=attempts > 1 or checked.repaired,
+        unread=unread,
+        attempts=state.attempts,
+        was_fixed=state.attempts > 1 or checked.repaired,
         faults=list(dict.fromkeys(error for attempt in progress.failures for error in attempt.errors)),
         needs_review=bool(reasons),
         review_reasons=reasons,
@@ -79,7 +94,7 @@ def build_result(
         usage=progress.usage,
         model=progress.model,
         escalated_from=progress.escalated_from,
-        run_id=run_id,
+        run_id=running_id(),
         on=job.on,
         locale=job.locale,
     )

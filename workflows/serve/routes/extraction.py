@@ -1,15 +1,13 @@
 """Extracting while the caller waits: from one text, or from a few files."""
 
 import asyncio
-from dataclasses import asdict
 from typing import Any
 
 from fastapi import Request, Response
 
 from workflows.agent.user import User
-from workflows.batch.tables.output import printed
 from workflows.core.errors import InputError
-from workflows.core.span import Span
+from workflows.documents.document import Document
 from workflows.documents.reading import unread_notice
 from workflows.serve.files.reading import document_in, holds_table
 from workflows.serve.http.bodies import ExtractBody, RecordResponse
@@ -18,6 +16,7 @@ from workflows.serve.routes.parameters import KeyHeader, ServiceDep, UserDep, ro
 from workflows.serve.routes.responses import STREAM, json_response, outcome_of, stream_response
 from workflows.serve.routes.uploads import TAKES_FILES, UploadDep, multipart_post
 from workflows.serve.service import Service
+from workflows.serve.tasks.extraction import task_body
 from workflows.serve.tasks.task import Task
 
 router = router_for("extraction")
@@ -34,12 +33,10 @@ async def extract_files(
     document = await asyncio.to_thread(lambda: document_in(file.name, file.read(), upload.form.encoding))
     if notice := unread_notice(document):
         raise InputError(f"{file.name}: {notice} To extract from the rest all the same, send it as a job.")
-    outcome = await outcome_of(request, service, await _task(service, me, document.text, upload.form.options()), key)
-    if "sources" in (record := outcome.body):
-        spans = {at: Span(one["start"], one["end"], one["text"]) for at, one in record["sources"].items()}
-        sources = {at: asdict(document.locate(span)) for at, span in spans.items()}
-        record = record | {"id": file.name, "sources": printed({"sources": sources})["sources"]}
-    return json_response(outcome.model_copy(update={"body": record}))
+    outcome = await outcome_of(request, service, await _task(service, me, document, upload.form.options()), key)
+    if "sources" in outcome.body:
+        outcome = outcome.model_copy(update={"body": outcome.body | {"id": file.name}})
+    return json_response(outcome)
 
 
 @router.post("/extract", response_model=RecordResponse, openapi_extra=TAKES_FILES)
@@ -50,7 +47,9 @@ async def extract(
 
     As multipart, it takes a document in place of the text. A table, or several files, give a list of records.
     """
-    return json_response(await outcome_of(request, service, await _task(service, me, body.text, body.options()), key))
+    return json_response(
+        await outcome_of(request, service, await _task(service, me, Document(body.text), body.options()), key)
+    )
 
 
 @router.post("/extract/stream", **STREAM)
@@ -58,11 +57,11 @@ async def stream_extraction(
     body: ExtractBody, request: Request, service: ServiceDep, me: UserDep, key: KeyHeader = None
 ) -> Response:
     """The same, with `partial` events while the model writes. They are previews, and are not validated."""
-    return await stream_response(request, service, await _task(service, me, body.text, body.options()), key)
+    return await stream_response(request, service, await _task(service, me, Document(body.text), body.options()), key)
 
 
-async def _task(service: Service, user: User, text: str, options: dict[str, Any]) -> Task:
+async def _task(service: Service, user: User, document: Document, options: dict[str, Any]) -> Task:
     service.admission.require_ready()
-    task = Task(kind="extract", user=user, body={"text": text, "options": await service.extraction.resolved(options)})
+    task = Task(kind="extract", user=user, body=task_body(document, await service.extraction.resolved(options)))
     task.known = await service.extraction.cached(task)
     return task

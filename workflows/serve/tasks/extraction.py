@@ -4,22 +4,25 @@ import asyncio
 from collections import OrderedDict
 from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter
+
 from workflows.agent.turn import digest
 from workflows.agent.user import User
-from workflows.batch.item import Record
+from workflows.batch.item import Item, Record
+from workflows.batch.row import BatchRow, record_of
+from workflows.batch.run_item import run_item
 from workflows.batch.tables.output import printed
 from workflows.core.addresses import hide_addresses
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.pointer import to_json
-from workflows.core.records import ExtractionRecord
 from workflows.core.settings import default_model
 from workflows.documents.document import Document
 from workflows.events import Event
 from workflows.extract.events import PartialValueEvent
-from workflows.extract.generation import checked_text
-from workflows.extract.input_document import with_pages
+from workflows.extract.input_document import checked_text
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.runs import recent
 from workflows.runs.api import record
 from workflows.runs.scope import owner, setting
 from workflows.runs.store import Store
@@ -31,11 +34,13 @@ from workflows.serve.settings import Settings
 from workflows.serve.tasks.cache import ResultCache, source_digest
 from workflows.serve.tasks.corrections import SettledTexts, settled_record
 from workflows.serve.tasks.progress import TaskProgress
-from workflows.serve.tasks.running import follow
-from workflows.serve.tasks.task import Task, TaskOutcome
+from workflows.serve.tasks.task import HUNG_UP, Task, TaskOutcome
 from workflows.shape.patterns import pattern_budget
 
 _KEPT_WORKFLOWS = 64
+_DOCUMENT: TypeAdapter[Document | None] = TypeAdapter(
+    Document | None, config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+)
 _FOR_ONE_SCHEMA = ("instructions", "examples", "validators")
 
 
@@ -62,49 +67,66 @@ class ExtractionWorker:
 
     async def cached(self, task: Task) -> TaskOutcome | None:
         """It also refuses a text or options that cannot be used, before they take a slot."""
-        text, options = checked_text(task.body["text"]), task.body["options"]
-        cached = await self._cache.get(await self._key(task.user, text, options), task.user)
-        key = await self._review_key(task.user, text, options)
+        text = checked_text(task.body["text"])
+        cached = await self._cache.get(await self._key(task), task.user)
+        key = await self._review_key(task.user, text, task.body["options"])
         if item := await asyncio.to_thread(self._corrections.find, key, task.user.id, text):
             return TaskOutcome(body=settled_record(item), cached=True)
         return cached
 
     async def run(self, progress: TaskProgress) -> TaskOutcome:
-        text, options, user = progress.task.body["text"], progress.task.body["options"], progress.task.user
-        key = await self._key(user, text, options)
-        found = printed(await self.extract(progress, 1, Document(text), options))
+        task = progress.task
+        key = await self._key(task)
+        document = _DOCUMENT.validate_json(task.body["document"]) if "document" in task.body else None
+        found = printed(await self.extract(progress, 1, document or Document(task.body["text"]), task.body["options"]))
         if found["error"] is not None:
             return TaskOutcome(status=422, body=found)
-        self._cache.put(key, user, found)
+        self._cache.put(key, task.user, found)
         return TaskOutcome(body=found)
 
     async def extract(self, progress: TaskProgress, id: Any, document: Document, options: dict[str, Any]) -> Record:
-        """The record with its reasons for review, which has an error if no attempt was valid."""
-
-        def forward(event: Event) -> None:
-            if isinstance(event, PartialValueEvent):
-                progress.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
-
-        task, text, (workflow, _) = progress.task, document.text, await self.workflow(options)
-        with setting(owner, task.user.id), pattern_budget():
-            handler = workflow.run(text=text, run_id=task.run_id)
+        """The record with its reasons for review. It has an error if no attempt was valid; other errors are raised."""
+        task = progress.task
         try:
-            result = await follow(handler, self._metrics, progress.abandoned, forward)
-            found = _record(id, with_pages(result, document))
+            row = await self._row(progress, Item(id, document.text, document=document), options)
         except ModelLoadError as error:
             if "extractor" not in options:
                 raise
             # It is not the server's own model that has been lost, so other requests must go on.
             raise ApiError(409, f"The extractor cannot be loaded: {error}") from None
-        except ExtractionError as error:
-            found = failed(id, str(error), attempts=len(error.attempts), model=error.model, run_id=error.run_id)
+        if row.exception is not None and not isinstance(row.exception, ExtractionError):
+            raise row.exception
         if "extractor" in options:  # The model knows only its folder, which is the operator's business.
-            found["model"] = options["extractor"]["name"]
-        self._metrics.first_tries.labels("invalid" if found["error"] or found["was_fixed"] else "valid").inc()
-        if found["needs_review"]:
-            key = await self._review_key(task.user, checked_text(text), options)
+            row.model = options["extractor"]["name"]
+        self._metrics.first_tries.labels("invalid" if row.error or row.was_fixed else "valid").inc()
+        if row.needs_review:
+            key = await self._review_key(task.user, document.text, options)
             await asyncio.to_thread(self._corrections.add_run, key, task.user.id, task.run_id)
-        return found
+        return _record(row)
+
+    async def _row(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> BatchRow[Any]:
+        """Run the item, and stop its run as soon as nobody waits for it."""
+
+        def forward(event: Event) -> None:
+            if isinstance(event, PartialValueEvent):
+                progress.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
+
+        task = progress.task
+        workflow, _ = await self.workflow(options)
+        with setting(owner, task.user.id), pattern_budget():
+            running = asyncio.create_task(run_item(workflow, item, run_id=task.run_id, on_event=forward))
+        abandoned = asyncio.create_task(progress.abandoned.wait())
+        try:
+            await asyncio.wait([running, abandoned], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            abandoned.cancel()
+            running.cancel()
+            await asyncio.wait([running])
+            if run := recent.find(lambda run: run.id == task.run_id):
+                self._metrics.observe_run(run)
+        if running.cancelled():
+            raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.")
+        return running.result()
 
     async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
@@ -134,8 +156,9 @@ class ExtractionWorker:
             raise SchemaError(str(error)) from None
         return record(workflow, store=self._store), digest(to_json(workflow.options()), self._source_digest, extractor)
 
-    async def _key(self, user: User, text: str, options: dict[str, Any]) -> str:
-        return await self._cache.key(user, "extract", (await self.workflow(options))[1], text)
+    async def _key(self, task: Task) -> str:
+        _, stamp = await self.workflow(task.body["options"])
+        return await self._cache.key(task.user, "extract", stamp, task.body.get("document", task.body["text"]))
 
     async def _review_key(self, user: User, text: str, options: dict[str, Any]) -> str:
         """The threshold decides whether a person looks at a value, not which value is right."""
@@ -143,11 +166,18 @@ class ExtractionWorker:
         return await self._cache.key(user, "review", self._default_stamp, to_json(others), text)
 
 
-def failed(id: Any, error: str, **spent: Any) -> Record:
-    return _record(id, ExtractionRecord(needs_review=True, **spent), error)
+def task_body(document: Document, options: dict[str, Any]) -> dict[str, Any]:
+    """The body of an `extract` task. A file's pages travel with its text."""
+    if not document.pages:
+        return {"text": document.text, "options": options}
+    return {"text": document.text, "options": options, "document": _DOCUMENT.dump_json(document).decode()}
 
 
-def _record(id: Any, result: ExtractionRecord, error: str | None = None) -> Record:
-    whole = {**result.model_dump(mode="json"), "id": id, "error": error}
-    whole["model"] = result.model and hide_addresses(result.model)  # A model that was given as a URL is named by it.
+def failed(id: Any, error: str) -> Record:
+    return _record(BatchRow(value=None, id=id, error=error, needs_review=True))
+
+
+def _record(row: BatchRow[Any]) -> Record:
+    whole = record_of(row)
+    whole["model"] = row.model and hide_addresses(row.model)  # A model that was given as a URL is named by it.
     return printed(whole) | {key: whole[key] for key in ("review_reasons", "conflicts")}

@@ -52,7 +52,6 @@ class JobWorker:
         while found is None:
             await self._model.ready.wait()
             try:
-                workflow, _ = await self._extraction.workflow(options)
                 document = document or await self._read(row, user)
                 found = await self._extraction.extract(progress, row["id"], document, options)
             except Exception as error:
@@ -68,10 +67,7 @@ class JobWorker:
                     found = failed(row["id"], ApiError.of(error).message)
         item = None
         if document is not None and found["needs_review"] and found["run_id"]:
-            # The run has queued its own doubts, but knows nothing of pages that could not be read.
-            item = await asyncio.to_thread(
-                queue_for_review, self._store, (job, number), found, document.text, user, workflow.options()
-            )
+            item = item_id(found["run_id"], document.text)  # The run has queued it.
         await asyncio.to_thread(self._jobs.finish, job, number, found, item)
         return TaskOutcome()
 

@@ -151,7 +151,7 @@ def main():
         llm=Model(), tools=[refund, waive, pay, pack, track], store=given["store"], approval_timeout=patience
     )
     ask = asking() if given.pop("index", False) else None
-    extraction = {"schema": "city:verbatim", "max_attempts": 2}
+    extraction = {"schema": "city:verbatim", "max_attempts": 2, "examples": given.pop("examples", None)}
     (serve_stdio if given.pop("stdio", False) else serve)(
         Settings(**{"port": 0, **given}, llm=Model(), agent=agent, ask=ask, extraction=extraction)
     )

@@ -7,7 +7,7 @@ import sys
 
 from playwright.sync_api import expect
 
-from tests.serve.servers import ROOT, until
+from tests.serve.servers import ROOT, unique, until
 from workflows.cli.serve import main
 
 
@@ -72,3 +72,32 @@ def test_the_link_on_the_terminal_signs_in_and_leaves_the_address_bar(browser, t
             assert not any(key in address for address in requested)
         finally:
             server.kill()
+
+
+def test_a_call_whose_key_has_been_revoked_does_not_run(server, boss):
+    (ana,) = server.people(None)
+    _, spare = server.store.keys.add(ana.name)
+    until(lambda: server.client(spare).get("/v1/me").is_success)
+    revoked, kept, late = unique(), unique(), unique()
+    approvals = [ana.chat(f"!refund {revoked}", "c")[-2], server.client(spare).chat(f"!refund {kept}")[-2]]
+    with ana.streaming("/v1/chat/stream", {"message": f"!pack {late} hold:{late}"}) as events:
+        server.wait_for(f"held {late}")
+        server.store.keys.revoke(ana.key.split("_")[1])
+        server.release(late)
+        assert [call["status"] for call in list(events)[-1]["result"]["calls"]] == ["blocked"]
+    refusal, success = (boss.post(f"/v1/approvals/{one['id']}", json={"approved": True}) for one in approvals)
+    assert (refusal.status_code, success.json()["status"]) == (409, "done") and "revoked" in refusal.text
+    until(lambda: server.client(spare).read("/v1/conversations/c")[0]["calls"][0]["status"] != "waiting")
+    assert {f"refund {revoked}", f"refund {kept}", f"pack {late}"} & set(server.ledger()) == {f"refund {kept}"}
+
+
+def test_only_a_role_that_reads_everyones_texts_reads_the_operators_examples(start):
+    server = start(examples=[{"text": "Patient ZEBRA71 lives in Lima", "expected": {"city": "Lima"}}]).ready()
+    plain, reviewer = server.people(None, "reviewer")
+
+    def shown_to(client, **options):
+        run = f"/v1/runs/{client.extract('I live in Oslo', **options).json()['run_id']}"
+        return client.get(run).raise_for_status().text + client.get(f"{run}/diagram").raise_for_status().text
+
+    assert ["ZEBRA71" in shown_to(client) for client in (plain, reviewer)] == [False, True]
+    assert "Only a reviewer" not in shown_to(plain, schema="city"), "that schema has no examples"

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select, update
 
 from workflows.runs.errors import ApprovalError, NotFoundError
 from workflows.runs.store.database import Database
+from workflows.runs.store.keys import REVOKED, current_key, is_revoked
 from workflows.runs.store.snapshots import PAUSED
 from workflows.runs.store.tables import approvals, snapshots
 
@@ -81,7 +82,10 @@ class Approvals:
                 versions = [other.arguments, *([other.arguments | other.edited] if other.edited else [])]
                 if canonical(arguments) in map(canonical, versions):
                     return other
-            connection.execute(approvals.insert(), row)
+            key = current_key.get()
+            if key is not None and is_revoked(connection, key):
+                row |= {"status": "refused", "reason": REVOKED, "decided_at": now}
+            connection.execute(approvals.insert(), row | {"key_id": key})
             return _one(connection, id)
 
     def get(self, id: str) -> Approval:
@@ -116,6 +120,8 @@ class Approvals:
             if not approval.may_decide(by, roles):
                 who = " or ".join(approval.approvers) or "the user who asked"
                 raise ApprovalError(f"Only {who} may decide on this call to {approval.tool}.")
+            if approval.reason == REVOKED:
+                raise ApprovalError(REVOKED)
             if approval.status != "pending":
                 raise ApprovalError(f"This call to {approval.tool} has already been decided.")
             if approval.is_expired:

@@ -4,13 +4,19 @@ import hashlib
 import secrets
 import time
 from collections.abc import Collection
+from contextvars import ContextVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select, update
+from sqlalchemy import Connection, func, select, update
 
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store.database import Database
-from workflows.runs.store.tables import api_keys
+from workflows.runs.store.tables import api_keys, approvals
+
+current_key: ContextVar[str | None] = ContextVar("current_key", default=None)
+"""The id of the key on whose request this code runs."""
+
+REVOKED = "The key that asked for this call has been revoked."
 
 
 class Key(BaseModel):
@@ -24,6 +30,10 @@ class Key(BaseModel):
 
 def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def is_revoked(connection: Connection, id: str) -> bool:
+    return connection.scalar(select(api_keys.c.revoked_at).filter_by(id=id)) is not None
 
 
 class Keys:
@@ -40,11 +50,19 @@ class Keys:
         return id, secret
 
     def revoke(self, id: str) -> None:
-        """The row stays, so that revoking the last key does not open a server to all."""
+        """The calls that it asked for, and that have not run yet, are refused."""
         change = update(api_keys).filter_by(id=id).values(revoked_at=func.coalesce(api_keys.c.revoked_at, time.time()))
-        with self._database.writing() as connection:
-            if not connection.execute(change).rowcount:
+        with self._database.writing(alone=True) as connection:
+            if (user := connection.scalar(change.returning(api_keys.c.user))) is None:
                 raise NotFoundError(f"There is no key {id}. List them with: python -m workflows.serve keys list")
+            # An approval from before format version 3 names no key, so it may be any of its user's.
+            may_be_its = (approvals.c.key_id == id) | (approvals.c.key_id.is_(None) & (approvals.c.user == user))
+            unused = update(approvals).where(may_be_its, approvals.c.status.in_(["pending", "approved"]))
+            connection.execute(unused.values(status="refused", reason=REVOKED, decided_at=time.time(), decided_by=None))
+
+    def is_revoked(self, id: str) -> bool:
+        with self._database.reading() as connection:
+            return is_revoked(connection, id)
 
     def all(self) -> list[Key]:
         """Oldest first, revoked ones too."""

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from workflows.runs.store.keys import current_key
 from workflows.serve.http.auth import Authenticator
 from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
@@ -61,6 +62,7 @@ class SecurityMiddleware:
             if is_private:
                 identity = self._auth.identify(headers.get("authorization", ""), is_local=_is_local(scope, headers))
                 scope["user"] = identity.user
+                current_key.set(identity.key_id)  # Each request is a task, with a context of its own.
                 is_upload = scope["path"] in _TAKE_FILES and is_multipart(headers)
                 receive = (
                     _with_upload_limit(headers, receive) if is_upload else await _with_checked_body(headers, receive)

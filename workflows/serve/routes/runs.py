@@ -8,19 +8,20 @@ from fastapi.responses import HTMLResponse
 
 from workflows.agent.user import User
 from workflows.core.addresses import hide_addresses
-from workflows.core.trace import RunStatus
+from workflows.core.trace import MessageRecord, RunStatus
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError
 from workflows.runs.run_record import RunRecord
 from workflows.runs.store.traces import RunSummary
 from workflows.serve.http.bodies import ID, CallerResponse
 from workflows.serve.routes.parameters import Id, Limit, Search, ServiceDep, UserDep, router_for
-from workflows.serve.service import Service
+from workflows.serve.service import REVIEWER, TRAINER, Service
 from workflows.shape.kinds import ready_made
 
 router = router_for("runs")
 
 _LIBRARY_EVENTS = ("StepFailedEvent", "StopEvent")
+_HIDDEN_PROMPT = "This prompt may hold other people's texts. Only a reviewer or a trainer can read it."
 
 
 @router.get("/me")
@@ -70,7 +71,22 @@ def _run(service: Service, user: User, id: str) -> RunRecord:
         raise NotFoundError(f"There is no run {id}.") from None  # Without the store's name.
     run.options.pop("index", None)
     _hide_the_operators_details(run)
+    if not {REVIEWER, TRAINER} & set(user.roles):
+        _hide_examples(run)
     return run
+
+
+def _hide_examples(run: RunRecord) -> None:
+    """Examples are other people's texts. An extraction says if it has any, but the operator's own code does not."""
+    if run.options.get("examples") == []:
+        return
+    run.options.pop("examples", None)
+    start = run.input.name if run.input else None
+    for step in run.steps:
+        if start == "QuestionEvent" or (start == "MessageEvent" and step.name == "think"):
+            continue  # These prompts hold the caller's own conversation, or policies that they may read.
+        for call in step.calls:
+            call.messages = [MessageRecord(role="system", content=_HIDDEN_PROMPT)]
 
 
 def _hide_the_operators_details(run: RunRecord) -> None:

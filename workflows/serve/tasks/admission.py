@@ -13,6 +13,7 @@ from workflows.core.errors import ModelLoadError
 from workflows.core.pointer import to_json
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
+from workflows.runs.store.keys import current_key
 from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
 from workflows.serve.settings import Settings
@@ -186,6 +187,7 @@ class Admission:
             self._release(progress)
 
     async def _work(self, progress: TaskProgress) -> TaskOutcome:
+        current_key.set(progress.task.key_id)
         while True:
             try:
                 return await self.workers[progress.task.kind](progress)

@@ -8,7 +8,7 @@ from workflows.agent import events
 from workflows.agent.conversation.memory import FORMAT_VERSION
 from workflows.agent.ending import ERROR_KINDS
 from workflows.agent.state import Exchange
-from workflows.agent.turn import Action, Turn
+from workflows.agent.turn import Action, Call, Turn
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
 from workflows.core.addresses import hide_addresses
@@ -19,6 +19,7 @@ from workflows.runs.errors import NotFoundError
 from workflows.runs.plain import plain
 from workflows.runs.scope import setting
 from workflows.runs.store import Store
+from workflows.runs.store.keys import REVOKED, current_key
 from workflows.serve.conversations import ending_of, exchanges_in
 from workflows.serve.http import bodies
 from workflows.serve.http.errors import ApiError
@@ -42,7 +43,7 @@ class ChatWorker:
     def __init__(
         self, agent: GuardedAgent, store: Store, durable: DurableTasks, model: ServedModel, metrics: Metrics
     ) -> None:
-        guards = [*agent._arguments["guards"], require_ownership]
+        guards = [*agent._arguments["guards"], self._require_valid_key, require_ownership]
         self.agent = record(agent.replace(store=store, guards=guards), store=store)
         self._store, self._durable, self._model, self._metrics = store, durable, model, metrics
 
@@ -125,6 +126,13 @@ class ChatWorker:
         if scope.model_unavailable:
             self._model.mark_unavailable()
         return turn
+
+    def _require_valid_key(self, call: Call) -> str | None:
+        """A guard. A turn may go on long after its request was let in."""
+        key = current_key.get()
+        if key is not None and self._store.keys.is_revoked(key):
+            return REVOKED
+        return None
 
     def _saved(self, id: str, user: User) -> Any:
         return self._store.paused.load(id, user=user.id, version=FORMAT_VERSION)

@@ -186,3 +186,60 @@ def test_an_index_from_older_readers_answers_until_its_files_are_read_again(make
         path = make_index({"a.md": "Ten days."}).path
     assert Index(path, embedding=WordEmbedding()).search("days")[0].text == "Ten days."
     assert make_index({}).changes.changed == ["a.md"]
+
+
+def readers_of(index, name, *people, **options):
+    return [roles for roles in people if name in documents(index, user=User(id="u", roles=roles.split()), **options)]
+
+
+@pytest.mark.parametrize(
+    ("front", "entries", "readers"),
+    [
+        ("roles: board", ["hr: {roles: staff}"], ["board staff"]),
+        ("roles: board", ["'*.md': {roles: staff}"], ["board staff"]),
+        ("roles: board", ["hr/pay.md: {roles: staff}"], ["staff", "board staff"]),
+        ("title: Pay", ["hr/pay.md: {roles: board}", "hr: {roles: staff}"], ["board staff"]),
+        ("title: Pay", ["hr: {roles: staff}", "hr/pay*: {roles: board}"], ["board", "board staff"]),
+    ],
+)
+def test_a_wider_label_does_not_lift_a_narrower_one(make_index, front, entries, readers):
+    files = {"hr/pay.md": f"---\n{front}\n---\n# Pay\nMuch.", "hr/leave.md": "# Leave\nTen days."}
+    index = make_index({**files, "tenon.yaml": "documents:\n  " + "\n  ".join(entries)})
+    assert readers_of(index, "hr/pay.md", "", "staff", "board", "board staff") == readers
+
+
+@pytest.mark.parametrize(
+    ("new", "readers"),
+    [
+        ("# Pay\nEffective date: 2022-01-01\n\nNew.", ["board"]),
+        ("# Pay\nNew, with no date.", ["board"]),
+        ("---\neffective: 2022-01-01\nroles: '*'\n---\n# Pay\nNew.", ["", "board"]),
+    ],
+)
+def test_an_unlabelled_version_keeps_the_readers_of_the_one_before(make_index, new, readers):
+    index = make_index({"a.md": "---\neffective: 2020-01-01\nroles: board\n---\n# Pay\nOld.", "b.md": new})
+    assert readers_of(index, "b.md", "", "board") == readers
+
+
+def test_the_label_of_an_archive_does_not_pass_to_the_current_version(make_index):
+    files = {"archive/a.md": "# Pay\nOld.", "a.md": "# Pay\nNew.", "tenon.yaml": "documents: {archive: {roles: hr}}"}
+    assert documents(make_index(files)) == {"a.md"}
+
+
+@pytest.mark.parametrize(
+    ("old", "head", "on", "found", "is_reported"),
+    [
+        ("archive/a.md", "", None, {"b.md"}, False),
+        ("旧版/a.md", "", None, {"b.md"}, False),
+        ("a_old.md", "", None, {"b.md"}, False),
+        ("a.md", "", None, {"a.md", "b.md"}, True),
+        ("a.md", "Effective date: 03/04/2024", None, {"b.md"}, False),
+        ("a.md", "Effective date: 03/04/2024", date(2024, 3, 3), {"a.md"}, False),
+        ("a.md", "Effective date: 03/04/2024", date(2024, 3, 20), {"a.md", "b.md"}, False),
+        ("a.md", "Effective date: 02/04/2020", None, {"a.md", "b.md"}, True),
+    ],
+)
+def test_a_version_with_no_clear_date_is_not_taken_for_the_old_one(make_index, old, head, on, found, is_reported):
+    index = make_index({old: "# Pay\nEffective date: March 1, 2020\n\nOld.", "b.md": f"# Pay\n{head}\n\nNew."})
+    assert documents(index, on=on) == found
+    assert list(index.changes.problems) == (["b.md"] if is_reported else [])

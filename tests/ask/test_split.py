@@ -21,7 +21,7 @@ EDITION = DocumentVersion(document="a", title="a", policy="a")
 def read(tmp_path):
     def read(text, name="a.txt"):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_clauses(tmp_path / name, name, {})[:2]
+        return read_clauses(tmp_path / name, name, [])[:2]
 
     return read
 
@@ -122,10 +122,10 @@ def test_the_day_asked_about(question, day):
 )
 def test_real_files_split_into_their_articles(shared, name, count):
     folder = shared / "data/policy"
-    clauses = read_clauses(folder / "files" / f"中华人民共和国{name}", name, {})[1]
+    clauses = read_clauses(folder / "files" / f"中华人民共和国{name}", name, [])[1]
     assert [to_int(one.number[1:-1]) for one in clauses] == list(range(1, count + 1))
     if name.endswith(".pdf"):
-        clean = read_clauses(folder / "docs" / name.replace(".pdf", ".md"), name, {})[1]
+        clean = read_clauses(folder / "docs" / name.replace(".pdf", ".md"), name, [])[1]
         assert [re.sub(r"\W", "", one.text) for one in clauses] == [re.sub(r"\W", "", one.text) for one in clean]
 
 

@@ -67,7 +67,7 @@ def _index(args: Namespace) -> int:
     index = build_index(args.folder, args.index, progress=progress, **options)
     assert index.changes is not None
     counts = {
-        "not read in full" if name == "problems" else name: len(files) for name, files in vars(index.changes).items()
+        "with a problem" if name == "problems" else name: len(files) for name, files in vars(index.changes).items()
     }
     say("Files: " + ", ".join(f"{count} {name}" for name, count in counts.items()) + ".")
     print(index.path)

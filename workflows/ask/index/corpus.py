@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from workflows.ask.index.storage import HalfVectors, IndexedDocument, IndexMetadata
-from workflows.ask.index.versions import in_force
+from workflows.ask.index.versions import in_force, may_read, predecessors
 from workflows.ask.search.bm25 import POSTING, Bm25, Mask
 
 
@@ -15,6 +15,7 @@ class Corpus:
     def __init__(self, about: IndexMetadata, entries: Sequence[IndexedDocument], words: dict[str, HalfVectors]) -> None:
         self.about = about
         self.editions = [entry.edition for entry in entries]
+        self.predecessors = predecessors(self.editions)
         self.clauses = [clause for entry in entries for clause in entry.clauses]
         sizes = [len(entry.clauses) for entry in entries]
         firsts = np.cumsum([0, *sizes])[:-1]
@@ -38,7 +39,12 @@ class Corpus:
 
     def view(self, roles: Collection[str], on: date, hidden: Collection[str] = ()) -> "CorpusView":
         # Versions first: someone who may not read the new version is not answered from the old.
-        names = {edition.document for edition in in_force(self.editions, on) if edition.allows(roles)} - set(hidden)
+        names = {
+            edition.document
+            for edition in in_force(self.editions, on)
+            if may_read(edition, self.predecessors.get(edition.document, ()), roles)
+        }
+        names -= set(hidden)
         return CorpusView(
             self, np.array([edition.document in names for edition in self.editions], bool)[self.document_of]
         )

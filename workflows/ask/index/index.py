@@ -27,7 +27,7 @@ from workflows.core.errors import UsageError
 
 @dataclass(frozen=True)
 class Changes:
-    """What one `build_index` did, by file. `problems` says why a file, or a part of it, was not read."""
+    """What one `build_index` did, by file. `problems` says what was not read, or which version is unclear."""
 
     added: list[str]
     changed: list[str]

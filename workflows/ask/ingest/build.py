@@ -2,11 +2,10 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from llama_index.core.embeddings import BaseEmbedding
@@ -16,9 +15,9 @@ from workflows.ask.index.clause import Clause, DocumentVersion
 from workflows.ask.index.embedding import LocalEmbedding, embed, embedding_for
 from workflows.ask.index.index import Changes, Index
 from workflows.ask.index.storage import PASSAGE, IndexedDocument, IndexMetadata
-from workflows.ask.index.versions import in_force
+from workflows.ask.index.versions import in_force, unordered
 from workflows.ask.ingest.edition import edition_of
-from workflows.ask.ingest.labels import SETTINGS_SUFFIXES, front_matter, read_settings
+from workflows.ask.ingest.labels import SETTINGS_SUFFIXES, Entry, front_matter, merged_labels, read_settings
 from workflows.ask.ingest.lines import lines_of
 from workflows.ask.ingest.passages import passages
 from workflows.ask.ingest.split import clauses_of, sections_of
@@ -35,7 +34,7 @@ from workflows.runs.store import open_store
 
 logger = logging.getLogger(__name__)
 
-_READER_VERSION = 2  # Raise it when files are split or counted differently, so that the next build reads them again.
+_READER_VERSION = 3  # Raise it when files are split or counted differently, so that the next build reads them again.
 
 
 def build_index(
@@ -60,6 +59,7 @@ def build_index(
     if not files and not file.is_file():
         raise InputError(f"{root} holds no PDF, Word, PowerPoint, HTML, Markdown, text, mail or image file.")
     settings = read_settings(root, files)
+    entries = settings.entries_by_file(files)
     if file.parent.is_file():
         raise UsageError(f"{file.parent} is a file. An index is a folder.")
     file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -73,12 +73,11 @@ def build_index(
         old, changes, vocabulary = stored.digests(), Changes([], [], [], [], {}), set[str]()
         for name in progress(list(files)):
             try:
-                labels = settings.labels_for(name)
-                digest = _digest(files[name], labels, encoding)
+                digest = _digest(files[name], entries[name], encoding)
                 if old.get(name) == digest:
                     changes.unchanged.append(name)
                     continue
-                edition, clauses, unread = read_clauses(files[name], name, labels, encoding)
+                edition, clauses, unread = read_clauses(files[name], name, entries[name], encoding)
             except InputError as error:
                 changes.problems[name] = str(error)
                 continue
@@ -95,18 +94,22 @@ def build_index(
     index.changes = changes
     for name, problem in changes.problems.items():
         _queue(files[name], problem, index, store)
+    for unclear, other in unordered(index._corpus().editions, date.today()):
+        if unclear.document not in changes.problems:
+            changes.problems[unclear.document] = _unordered_notice(unclear, other)
+            logger.warning("%s", changes.problems[unclear.document])
     if touched := {*changes.added, *changes.changed}:
         _report_versions(index, touched)
     return index
 
 
 def read_clauses(
-    file: Path, name: str, labels: dict[str, Any], encoding: str | None = None
+    file: Path, name: str, entries: Sequence[Entry], encoding: str | None = None
 ) -> tuple[DocumentVersion, list[Clause], str]:
     """The file's edition and clauses, and a notice if a part of it could not be read."""
     document = read_document(file, encoding)
     parts = sections_of(lines_of(document))
-    edition = edition_of(name, parts, front_matter(document.text) | labels)
+    edition = edition_of(name, parts, merged_labels(front_matter(document.text), entries))
     if not (clauses := clauses_of(parts, edition)):
         raise InputError(f"{file} has headings but no text under them.")
     return edition, clauses, unread_notice(document)
@@ -165,8 +168,9 @@ def _model(asked: str | BaseEmbedding | None, before: IndexMetadata | None) -> B
     return LocalEmbedding(model_name=before.embedding)
 
 
-def _digest(file: Path, labels: dict[str, Any], encoding: str | None) -> str:
-    digest = sha256(ascii((_READER_VERSION, sorted(labels.items()), encoding)).encode())
+def _digest(file: Path, entries: Sequence[Entry], encoding: str | None) -> str:
+    kinds = [entry.names_the_file for entry in entries]
+    digest = sha256(ascii((_READER_VERSION, merged_labels({}, entries), kinds, encoding)).encode())
     with opened(file) as stream:
         while block := stream.read(1 << 20):
             digest.update(block)
@@ -186,12 +190,26 @@ def _queue(file: Path, problem: str, index: Index, store: "Location | bool") -> 
     logger.warning("%s", notice)
 
 
+def _unordered_notice(unclear: DocumentVersion, other: DocumentVersion) -> str:
+    readings = " or ".join(map(str, unclear.effective_readings))
+    cause = f"its date can mean {readings}" if readings else "it states no date"
+    return (
+        f"It is not clear whether {unclear.document} replaces {other.document}, because {cause}. Both are searched. "
+        'Give it the label "effective" in tenon.yaml, or move the older one to a folder named archive.'
+    )
+
+
 def _report_versions(index: Index, names: set[str]) -> None:
     """Versions are told by their titles, so say which files were taken for versions, in case they are not."""
     editions = index._corpus().editions
     current = {edition.document for edition in in_force(editions, date.today())}
     touched = {edition.policy for edition in editions if edition.document in names}
+    for name, earlier in index._corpus().predecessors.items():
+        if name in names and not all(one.own_label_allows(()) for one in earlier):
+            logger.warning("%s names no readers, so it keeps those of %s.", name, earlier[0].document)
     for edition in editions:
+        if edition.document in names and edition.further_limits:
+            logger.info("%s has several labels that limit its readers. A reader must meet each.", edition.document)
         if edition.policy in touched and edition.document not in current:
             rivals = [one.document for one in editions if one.policy == edition.policy and one.document in current]
             logger.info("%s is not in force today%s.", edition.document, f"; {rivals[0]} is" if rivals else "")

@@ -1,7 +1,8 @@
-"""Dates in policies and questions. One that can be read two ways, such as 01/02/2024, is not read."""
+"""Dates in policies and questions."""
 
 import calendar
 import re
+from collections.abc import Callable, Iterable
 from datetime import date
 
 from workflows.values import find_dates, read_date
@@ -26,12 +27,15 @@ _ASKED = [
 ]
 
 
-def with_iso_dates(text: str) -> str:
-    """`text` with each of its whole dates written as 2025-03-31."""
+Choice = Callable[[Iterable[date]], date]
+
+
+def with_iso_dates(text: str, choose: Choice | None = None) -> str:
+    """`text` with its whole dates written as 2025-03-31. One with two readings stays as it is, without `choose`."""
     pieces, at = [], 0
     for mention in find_dates(text):
-        if len(mention.readings) == 1:
-            pieces += [text[at : mention.start], mention.readings[0].isoformat()]
+        if len(mention.readings) == 1 or choose:
+            pieces += [text[at : mention.start], (choose or min)(mention.readings).isoformat()]
             at = mention.end
     return "".join([*pieces, text[at:]])
 

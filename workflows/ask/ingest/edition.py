@@ -7,8 +7,8 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
-from workflows.ask.index.clause import DocumentVersion
-from workflows.ask.ingest.dates import DAY, with_iso_dates
+from workflows.ask.index.clause import ARCHIVE, DocumentVersion
+from workflows.ask.ingest.dates import DAY, Choice, with_iso_dates
 from workflows.ask.ingest.split import Section
 from workflows.values import read_date
 
@@ -29,7 +29,7 @@ _NOT_THE_NAME = re.compile(
     r"|\b(?:revised|edition)\b|[\W_]",
     re.I,
 )
-_ARCHIVE = re.compile(r"|archived?|old|current|previous|versions|history|历史(?:版本)?|归档|现行", re.I)
+_VERSIONS_FOLDER = re.compile(rf"|(?:{ARCHIVE})(?:versions|files)?|current|versions|现行", re.I)
 _TITLE = re.compile(
     r"(?:[^，。,:《]{2,40}(?:法|法典|条例|办法|规定|制度|细则|手册|规范|守则|政策|规则)"
     rf"|[A-Z][^.,:]{{1,60}} (?:Policy|Handbook|Guidelines|Procedure|Rules|Conduct|POLICY|HANDBOOK))"
@@ -45,18 +45,20 @@ def edition_of(name: str, parts: list[Section], labels: dict[str, Any]) -> Docum
     head = _plain("\n".join([line.bare for part in cover for line in part.lines if line.text][:_HEAD_LINES]))
     body = _plain("\n".join(line.bare for part in parts for line in part.lines))
     title = labels.get("title") or _title(cover) or path.stem
-    revised = max(_dates(_REVISION, head), default=None)
+    revised = max(_dates(_REVISION, head, min), default=None)
     stated = re.search(_VERSION, head, re.I)
     marked = re.search(_MARK, _plain(f"{title} {path.stem}"), re.I)
-    folders = [folder for folder in path.parts[:-1] if not _ARCHIVE.fullmatch(_bare_name(folder))]
+    folders = [folder for folder in path.parts[:-1] if not _VERSIONS_FOLDER.fullmatch(_bare_name(folder))]
+    starts = sorted({day for choose in (min, max) if (day := _effective(head, body, path.stem, choose))})
     found: dict[str, Any] = {
         "title": title,
         "policy": "/".join([*folders, _bare_name(_plain(title)) or title]).casefold(),
         "domain": folders[0] if folders else title,
         "version": stated[1] if stated else marked[0] if marked else revised and revised.isoformat(),
-        "effective": _effective(head, body, path.stem),
+        "effective": starts[0] if len(starts) == 1 else None,
+        "effective_readings": starts if len(starts) > 1 and "effective" not in labels else [],
         "revised": None if "effective" in labels else revised,
-        "expires": max(_dates(_END, head), default=None),
+        "expires": max(_dates(_END, head, max), default=None),
     }
     return DocumentVersion(document=name, **(found | labels))
 
@@ -72,18 +74,20 @@ def _title(cover: list[Section]) -> str | None:
     return next((line for line in lines if _TITLE.fullmatch(_plain(line))), None)
 
 
-def _effective(head: str, body: str, stem: str) -> date | None:
+def _effective(head: str, body: str, stem: str, choose: Choice) -> date | None:
     short = "\n".join(line for line in head.split("\n") if len(line) < 60 or "|" in line)
-    if days := _dates(_LABELLED_START, short) or _dates(_OWN_START, body)[-1:] or _dates(_HEAD_START, short):
+    days = _dates(_LABELLED_START, short, choose) or _dates(_OWN_START, body, choose)[-1:]
+    if days := days or _dates(_HEAD_START, short, choose):
         return max(days)
     if re.search("自(?:公布|发布|印发|颁布)之日起", body):
-        return max(_dates(f"({DAY})", head), default=None)
+        return max(_dates(f"({DAY})", head, choose), default=None)
     named = re.search(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)", stem)
     return next(iter(read_date("-".join(named.groups()))), None) if named else None
 
 
-def _dates(pattern: str, text: str) -> list[date]:
-    found = re.finditer(pattern, with_iso_dates(text), re.I)
+def _dates(pattern: str, text: str, choose: Choice) -> list[date]:
+    """`choose` picks a reading of a date such as 03/04/2025."""
+    found = re.finditer(pattern, with_iso_dates(text, choose), re.I)
     return [day for match in found for day in read_date(next(filter(None, match.groups())))]
 
 

@@ -1,7 +1,8 @@
 """What people say about their documents: in a file's front matter, and in the folder's tenon.yaml."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import date
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from workflows.ask.index.clause import Limit, limits_of
 from workflows.ask.ingest.lines import FRONT_MATTER
 from workflows.core.errors import InputError, UsageError, one_line
 from workflows.documents.encoding import decode
@@ -66,16 +68,64 @@ class Labels(BaseModel, extra="forbid"):
     departments: Names | None = None
 
 
+@dataclass(frozen=True)
+class Entry:
+    """What one entry of tenon.yaml says about a file."""
+
+    labels: dict[str, Any]
+    size: int
+    """How many documents the entry covers."""
+    is_for_folder: bool = False
+    names_the_file: bool = False
+
+
 class FolderSettings(BaseModel, extra="forbid"):
     version: int = FORMAT_VERSION
     documents: dict[str, Annotated[Labels, BeforeValidator(_known_keys)]] = {}
-    """A file, a folder or a pattern → its labels. The last entry wins, and any wins over front matter."""
+    """A file, a folder or a pattern → its labels."""
     glossary: dict[str, str] = {}
     """What people say → what the documents say."""
 
-    def labels_for(self, name: str) -> dict[str, Any]:
-        found = [labels for pattern, labels in self.documents.items() if _matches(name, pattern)]
-        return {key: value for labels in found for key, value in labels.model_dump(exclude_none=True).items()}
+    def entries_by_file(self, names: Collection[str]) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {name: [] for name in names}
+        for pattern, labels in self.documents.items():
+            matched = [name for name in names if _matches(name, pattern)]
+            plain = _plain_pattern(pattern)
+            for name in matched:
+                is_for_folder = not plain.rpartition("/")[2].strip("*.") or not fnmatchcase(name.casefold(), plain)
+                names_the_file = name.casefold() == plain
+                given = labels.model_dump(exclude_none=True)
+                found[name].append(Entry(given, len(matched), is_for_folder and not names_the_file, names_the_file))
+        return found
+
+
+def merged_labels(own: Mapping[str, Any], entries: Collection[Entry]) -> dict[str, Any]:
+    """A file's labels, from its front matter and its entries in order.
+
+    The last one wins, except that a wider entry cannot lift a limit on readers: both then hold.
+    """
+    everything = [Entry(dict(own), size=0), *entries]
+    merged = {key: value for entry in everything for key, value in entry.labels.items()}
+    further: list[Limit] = []
+    for_the_file: list[Limit] = []
+    for key in ("roles", "departments"):
+        kept: list[Entry] = []
+        for entry in everything:
+            if key in entry.labels:
+                kept = [one for one in kept if _is_narrower(one, entry)] + [entry]
+        for entry in kept:
+            limits = limits_of(**{"roles": [], "departments": [], key: entry.labels[key]})
+            if entry is not kept[-1]:
+                further += limits
+            if not entry.is_for_folder:
+                for_the_file += limits
+    return merged | {"further_limits": further, "file_limits": for_the_file}
+
+
+def _is_narrower(earlier: Entry, later: Entry) -> bool:
+    if later.names_the_file:
+        return False
+    return earlier.size < later.size or (later.is_for_folder and not earlier.is_for_folder)
 
 
 def read_settings(folder: Path, names: Collection[str]) -> FolderSettings:
@@ -126,8 +176,13 @@ def _load(text: str) -> Any:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    name, pattern = name.casefold(), pattern.casefold().replace("\\", "/").removeprefix("./").strip("/")
+    name = name.casefold()
+    pattern = _plain_pattern(pattern)
     return any(name == one or fnmatchcase(name, one) for one in (pattern, f"{pattern}/*"))
+
+
+def _plain_pattern(pattern: str) -> str:
+    return pattern.casefold().replace("\\", "/").removeprefix("./").strip("/")
 
 
 def _explained(error: Exception) -> str:

@@ -180,7 +180,7 @@ async def test_a_claim_in_other_words_is_followed_by_the_facts(shop):
 
 
 async def test_the_reply_streams_without_calls_or_thoughts():
-    answer = "Your order was refunded last week. Note that 1 < 2, and 谢谢您的耐心。"
+    answer = "Your order was refunded last week. Note that a < b, and 谢谢您的耐心。"
     first = "<think>hmm</think>Let me look." + call("order", order_id="A1")
     turn, events = await attend(agent_of([order], first, answer).run(message="where is A1"))
     assert turn.text == answer and ever_sent(events) == "Let me look." + answer

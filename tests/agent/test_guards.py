@@ -168,7 +168,7 @@ async def test_parallel_effects_cannot_slip_past_a_guard_together(shop):
 async def test_an_unusable_reply_runs_nothing_and_is_asked_for_again(reply):
     agent = agent_of([jot], reply, "Ok.")
     turn = await agent.run(message="jot")
-    assert (turn.calls, turn.text, turn.steps) == ([], "Ok.", 2)
+    assert (turn.calls, turn.text.splitlines()[0], turn.steps) == ([], "Ok.", 2)
     assert [message.role for message in agent.llm.requests[-1].messages] == ["system", "user", "assistant", "user"]
 
 

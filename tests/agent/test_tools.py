@@ -187,3 +187,48 @@ async def test_an_mcp_result_is_checked_in_bounded_time():
 
     with MCPTools(server) as tools, pytest.raises(BadResultError, match="took more than"):
         await tools["letters"].function()
+
+
+async def test_an_mcp_side_effect_that_reports_an_error_is_in_doubt():
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("bank", log_level="CRITICAL")
+    paid = []
+
+    @server.tool()
+    def pay(invoice: str) -> str:
+        paid.append(invoice)
+        raise TimeoutError("No receipt came.")
+
+    with MCPTools(server) as tools:
+        agent = agent_of(tools, *[call("pay", invoice="I7"), "Sorry."] * 2, approver=lambda request: True)
+        turns = [await agent.run(message="Pay I7.") for _ in range(2)]
+    assert [verdicts(turn) for turn in turns] == [["unknown"], ["in_doubt"]]
+    assert paid == ["I7"]
+
+
+async def test_every_part_of_an_mcp_result_is_kept_once():
+    from mcp import types
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("files", log_level="CRITICAL")
+
+    @server.tool(structured_output=False)
+    def lease():
+        blocks = [
+            types.TextContent(type="text", text="The deposit is 2,900."),
+            types.EmbeddedResource(type="resource", resource=types.TextResourceContents(uri="doc://a", text="45 days")),
+            types.ResourceLink(type="resource_link", name="Annex", uri="doc://b"),
+            types.ImageContent(type="image", data="AA==", mime_type="image/png"),
+        ]
+        return types.CallToolResult(content=blocks, structured_content={"lines": 1})
+
+    @server.tool()
+    def names() -> list[str]:
+        return ["a", "12"]
+
+    with MCPTools(server) as tools:
+        result = await tools["lease"].function()
+        assert await tools["names"].function() == {"result": ["a", "12"]}
+    assert result["data"] == {"lines": 1}
+    assert all(part in result["text"] for part in ("2,900", "45 days", "Annex: doc://b", "image/png"))

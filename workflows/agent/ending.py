@@ -1,15 +1,21 @@
 """How a turn ends: its status and its last words, both worked out from what ran."""
 
+from collections.abc import Sequence
+
 from workflows.agent.conversation.transcript import last_fallback
 from workflows.agent.events import Ending
 from workflows.agent.guards.claims import admits_failure
+from workflows.agent.guards.figures import unsourced_figures
+from workflows.agent.guards.requests import left_undone
 from workflows.agent.state import TurnEnding, TurnState
+from workflows.agent.tools.tool import Tool
 from workflows.agent.turn import Action, Status
 from workflows.core.errors import ModelError, ModelLoadError, TooLongError
 from workflows.core.prompts import Prompts
 from workflows.core.trace import RunStatus, TurnOutcome
 from workflows.errors import WorkflowTimeoutError
 
+_MOST_FIGURES = 20
 _WITHOUT_TEXT = {"id", "name", "risk", "status", "cause", "tries", "cached", "fallback_for"}
 
 
@@ -71,6 +77,20 @@ def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> s
         calls += [call for call in state.rounds[-1].calls if call not in calls]
     values = {"ending": ending, "detail": detail, "steps": state.steps, "calls": calls, "submitted": submitted}
     return prompts.render("agent_report", state.language, **values).strip()
+
+
+def remarks(state: TurnState, tools: Sequence[Tool], instructions: str, prompts: Prompts) -> str:
+    """What follows an answer that could mislead: it has figures that nobody gave, or what was asked was never tried."""
+    if not state.answer:
+        return ""
+    is_reported = any(call.is_effect for call in _undone(state))
+    undone = [] if is_reported else left_undone(state, tools)
+    values = {
+        "figures": unsourced_figures(state, tools, instructions)[:_MOST_FIGURES],
+        "undone": [tool.name for tool in undone],
+        "has_acted": any(call.is_effect and call.ran for call in state.calls),
+    }
+    return prompts.render("agent_remarks", state.language, **values).strip()
 
 
 def _undone(state: TurnState) -> list[Action]:

@@ -85,6 +85,11 @@ class ReplyGenerator:
             result.fault, result.detail = "invalid", one_line(error, 600)
         return result
 
+    def instructions_in(self, language: Language) -> str:
+        if callable(self.instructions):
+            return self.instructions(language)
+        return self.instructions or ""
+
     def _offered(self, state: TurnState) -> list[ToolSpec]:
         """A greedy model that is told not to repeat a call tends to repeat it, so that tool is hidden for a step."""
         last = state.rounds[-1].calls if state.rounds else []
@@ -95,7 +100,7 @@ class ReplyGenerator:
         self, model: ModelInfo, state: TurnState, tools: list[ToolSpec], after: list[Message], shape: Any = None
     ) -> Request:
         transcript = Transcript(self.prompts, state.language, model)
-        own = self.instructions(state.language) if callable(self.instructions) else self.instructions
+        own = self.instructions_in(state.language)
         converts = any(tool.spec.parameters != tool.shown.json_schema for tool in self.toolbox.permitted(state.user))
         system = self.prompts.render("agent", state.language, instructions=own, has_quoted_values=converts)
         around = [Message(role="system", content=system.strip()), *after]

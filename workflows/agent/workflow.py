@@ -1,5 +1,6 @@
 """GuardedAgent: think → guard → approve → run tools → think → answer."""
 
+import asyncio
 import copy
 import inspect
 import logging
@@ -12,7 +13,7 @@ from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from workflows import Context, Workflow, catch_error, step
 from workflows.agent.conversation.memory import Memory, StoreLike
-from workflows.agent.ending import error_kind, outcome_of, report, status_of
+from workflows.agent.ending import error_kind, outcome_of, remarks, report, status_of
 from workflows.agent.events import (
     ActEvent,
     ApprovalNeededEvent,
@@ -34,6 +35,7 @@ from workflows.agent.guards.checks import Guard, Guards
 from workflows.agent.handler import TurnHandler
 from workflows.agent.state import TurnEnding, TurnState, editing, read_state, write_state
 from workflows.agent.tools.dispatch import ToolDispatcher
+from workflows.agent.tools.execution import Tries
 from workflows.agent.tools.tool import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import ANONYMOUS, User
@@ -235,8 +237,13 @@ class GuardedAgent(Workflow):
     @step(num_workers=MAX_CALLS)
     async def read(self, ctx: Context, ev: ReadEvent) -> ToolResultEvent:
         """Run a tool that changes nothing, beside any others, or take its result from the cache."""
-        async with working(ctx, self._time_limit):
-            return ToolResultEvent(call=await self._tool_dispatcher.read(await read_state(ctx), ev.call))
+        tries = Tries()
+        try:
+            async with working(ctx, self._time_limit):
+                return ToolResultEvent(call=await self._tool_dispatcher.read(await read_state(ctx), ev.call, tries))
+        except Exception:
+            await _save_call(ctx, ev.call.with_(tries=tries.count, seconds=tries.seconds))
+            raise
 
     @step(num_workers=1)
     async def act(self, ctx: Context, ev: ActEvent) -> ToolResultEvent:
@@ -288,14 +295,16 @@ class GuardedAgent(Workflow):
         """Work out the status from what ran, add what the model left unsaid, and remember the turn."""
         state = await read_state(ctx)
         facts = report(state, ev.ending, ev.detail, self._prompts)
-        text = "\n\n".join(filter(None, [state.answer, facts]))
+        instructions = self._generator.instructions_in(state.language)
+        doubts = await asyncio.to_thread(remarks, state, self._toolbox.first_choices, instructions, self._prompts)
+        text = "\n\n".join(filter(None, [state.answer, doubts, facts]))
         status, reason = status_of(state, ev.ending)
         cause = state.error if reason == "error" and state.error else reason
         ending = TurnEnding(status=status, reason=cause, report=facts)
         await self._memory.close(state, text, ending, paused=ev.ending == "waiting")
         note_outcome(outcome_of(state, ending))
-        if facts:
-            ctx.write_event_to_stream(TextEvent(delta=f"\n\n{facts}" if state.answer else facts))
+        if added := text.removeprefix(state.answer):
+            ctx.write_event_to_stream(TextEvent(delta=added))
         turn = Turn(
             text=text,
             status=status,
@@ -325,14 +334,18 @@ class GuardedAgent(Workflow):
     async def on_call_error(self, ctx: Context, ev: StepFailedEvent) -> ToolResultEvent:
         """The store or the agent itself failed on one call: let the others finish, and then end the turn."""
         source: Any = ev.input_event
+        async with editing(ctx) as state:
+            state.error = error_kind(ev.exception)
         if isinstance(source, ApprovalRequiredEvent):
-            call = next(one for one in (await read_state(ctx)).calls[::-1] if one.approval_id == source.approval_id)
+            call = next(one for one in reversed(state.calls) if one.approval_id == source.approval_id)
+        elif isinstance(source, ReadEvent):
+            call = next(one for one in state.calls if one.id == source.call.id)
         else:
             call = source.call
-        in_doubt = ev.step_name == "act" and not isinstance(ev.exception, TenonError)
-        return ToolResultEvent(
-            call=call.with_(status="unknown" if in_doubt else "blocked", cause="error", reason=_logged(ev))
-        )
+        status = "failed" if call.tries else "blocked"
+        if ev.step_name == "act" and not isinstance(ev.exception, TenonError):
+            status = "unknown"
+        return ToolResultEvent(call=call.with_(status=status, cause="error", reason=_logged(ev)))
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import workflow_html

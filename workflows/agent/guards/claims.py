@@ -139,3 +139,9 @@ def admits_failure(text: str) -> bool:
 
 def mentions_action(text: str) -> bool:
     return bool(_OUR_REPORT.match(text)) or any(action.word.search(text) for action in _PATTERNS)
+
+
+def action_kinds(text: str) -> set[str]:
+    """The kinds of action that `text` names in English or Chinese, each under its English word, such as "refunded"."""
+    kinds = zip(_ACTIONS[_GENERAL:], _PATTERNS[_GENERAL:], strict=True)
+    return {english for (english, _, _), action in kinds if action.named.search(text)}

@@ -12,7 +12,7 @@ from workflows.agent.conversation.memory import Memory
 from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.guards.checks import CheckedCall, Guards
 from workflows.agent.state import TurnState
-from workflows.agent.tools.execution import ToolOutcome, run_tool
+from workflows.agent.tools.execution import ToolOutcome, Tries, run_tool
 from workflows.agent.turn import Action, describe, digest
 from workflows.core.pointer import split
 from workflows.parse.tool_reply import read_arguments
@@ -51,7 +51,7 @@ class ToolDispatcher:
     def fallback(self, call: Action) -> Action | None:
         """A new call, to be guarded and approved like any other, in place of one that is known to have failed."""
         tool = self._guards.toolbox.named.get(call.name)
-        if call.status != "failed" or tool is None or tool.fallback is None:
+        if call.status != "failed" or call.cause == "error" or tool is None or tool.fallback is None:
             return None
         asked = read_arguments(call.asked) | call.edits
         converted = {split(leaf.pointer)[0] for leaf in tool.shown.quotes(asked) if leaf.type.kind != "string"}
@@ -61,12 +61,12 @@ class ToolDispatcher:
             id=f"{call.id}_fallback", name=name, arguments=asked, asked=asked, by_model=False, fallback_for=first
         )
 
-    async def read(self, state: TurnState, call: Action) -> Action:
+    async def read(self, state: TurnState, call: Action, tries: Tries) -> Action:
         tool = self._guards.toolbox.named.get(call.name)
         if tool is None or tool.risk != "read":
             return call.blocked("changed")
         given, _ = await run_cancellable(lambda: checked_arguments(tool, call, state.source()))
-        return await _recorded(call, lambda: self._read(state, CheckedCall(call, tool, given)))
+        return await _recorded(call, lambda: self._read(state, CheckedCall(call, tool, given), tries))
 
     async def act(self, state: TurnState, call: Action) -> Action:
         """The only way to a side effect. It believes the store and the guards, and nothing that an event says."""
@@ -114,7 +114,7 @@ class ToolDispatcher:
             if self._guards.toolbox.named.get(effect.tool) and time.time() > self._deadline(effect):
                 await self._outcome_of(effect.key)
 
-    async def _read(self, state: TurnState, checked: CheckedCall) -> ToolOutcome:
+    async def _read(self, state: TurnState, checked: CheckedCall, tries: Tries) -> ToolOutcome:
         tool, call, user = checked.tool, checked.call, state.user
         if tool.cache:
             origin = [getattr(tool.function, name, "") for name in ("__module__", "__qualname__")]
@@ -122,7 +122,7 @@ class ToolDispatcher:
             place = digest(token, self._agent_name, origin, tool.name, call.arguments, sorted(user.roles))
             if (kept := await self._with_store(lambda store: store.cache.get(place, user=user.id))) is not None:
                 return ToolOutcome(**kept | {"cached": True, "tries": 0, "seconds": 0.0})
-        outcome = await run_tool(tool, checked.given, user, state.key(call))
+        outcome = await run_tool(tool, checked.given, user, state.key(call), tries)
         if tool.cache and outcome.status == "done":
             self._memory.store.cache.put(place, outcome.model_dump(), user=user.id, expires_in=tool.cache)
         elif outcome.status == "failed" and outcome.cause != "declined" and tool.fallback is None:

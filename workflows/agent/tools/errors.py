@@ -17,3 +17,7 @@ class ToolError(Exception):
 
 class BadResultError(Exception):
     """A tool returned something that its own annotation does not allow."""
+
+
+class ReportedError(Exception):
+    """Another system's tool reported an error. Unlike a ToolError, that does not say that nothing was changed."""

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from workflows.agent.tools.errors import BadResultError, ToolError
+from workflows.agent.tools.errors import BadResultError, ReportedError, ToolError
 from workflows.agent.tools.tool import Tool
 from workflows.agent.user import User
 from workflows.core.addresses import hide_addresses
@@ -39,17 +39,32 @@ class ToolOutcome(BaseModel):
     seconds: float = 0.0
 
 
-async def run_tool(tool: Tool, arguments: dict[str, Any], user: User, key: str) -> ToolOutcome:
-    started, tries, in_doubt = time.monotonic(), 0, False
+class Tries:
+    """How far a call has got. Its caller can still read this after the call has been cancelled."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+
+async def run_tool(
+    tool: Tool, arguments: dict[str, Any], user: User, key: str, tries: Tries | None = None
+) -> ToolOutcome:
+    tries = tries or Tries()
+    in_doubt = False
     while True:
-        tries += 1
+        tries.count += 1
         outcome = await _attempt(tool, tool.signature.keywords(arguments, user, key))
         in_doubt = in_doubt or outcome.status == "unknown"
         if in_doubt and outcome.status == "failed":
             outcome.status = "unknown"  # This try changed nothing, but an earlier one may have.
-        if tries >= tool.tries or not _should_retry(tool, outcome):
-            return outcome.model_copy(update={"tries": tries, "seconds": time.monotonic() - started})
-        await asyncio.sleep(tool.backoff * 2 ** (tries - 1) * random.uniform(1, 1.25))
+        if tries.count >= tool.tries or not _should_retry(tool, outcome):
+            return outcome.model_copy(update={"tries": tries.count, "seconds": tries.seconds})
+        await asyncio.sleep(tool.backoff * 2 ** (tries.count - 1) * random.uniform(1, 1.25))
 
 
 def _should_retry(tool: Tool, outcome: ToolOutcome) -> bool:
@@ -76,6 +91,10 @@ async def _attempt(tool: Tool, keywords: dict[str, Any]) -> ToolOutcome:
         if error.retry:
             return ToolOutcome(status="failed", cause="unavailable", detail=hide_addresses(str(error)[:2000]))
         return ToolOutcome(status="failed", cause="declined", detail=str(error)[:2000])
+    except ReportedError as error:
+        if tool.risk == "read":
+            return ToolOutcome(status="failed", cause="declined", detail=str(error)[:2000])
+        return ToolOutcome(status="unknown", cause="crash", detail=hide_addresses(str(error)[:2000]))
     except BadResultError as error:
         return ToolOutcome(status=broken, cause="bad_result", detail=one_line(error))
     except (Exception, asyncio.CancelledError) as error:

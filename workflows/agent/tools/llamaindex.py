@@ -7,7 +7,7 @@ from typing import Any
 from llama_index.core.tools import AsyncBaseTool, BaseTool, FunctionTool, ToolOutput
 from llama_index.core.tools.types import DefaultToolFnSchema
 
-from workflows.agent.tools.errors import ToolError
+from workflows.agent.tools.errors import ReportedError
 from workflows.agent.tools.signature import Signature, model_signature, returns_of
 from workflows.core.errors import UsageError
 
@@ -24,7 +24,7 @@ def unwrap(source: BaseTool) -> tuple[Callable[..., Any], Signature, str, str]:
 
     def result(output: ToolOutput) -> Any:
         if output.is_error:
-            raise output.exception or ToolError(output.content)
+            raise output.exception or ReportedError(output.content)
         if inner is None:
             return output.content
         if output.content != str(output.raw_output):  # A callback rewrote it, or it is documents or blocks.

@@ -2,16 +2,19 @@
 
 import asyncio
 import atexit
+import base64
+import json
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
-from workflows.agent.tools.errors import BadResultError, ToolError
+from workflows.agent.tools.errors import BadResultError, ReportedError
 from workflows.agent.tools.signature import Signature
 from workflows.agent.tools.tool import Tool
 from workflows.core.errors import MissingExtraError, ReplyError, UsageError, one_line
+from workflows.core.pointer import to_json
 from workflows.shape.deadline import run_cancellable
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
@@ -85,17 +88,52 @@ class MCPTools:
         async def call(**arguments: Any) -> Any:
             started = self._portal.start_task_soon(partial(self._client.call_tool, listed.name, arguments))
             result = await asyncio.wrap_future(started)
-            text = "\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content)
+            whole = _whole_result([_text_of(block) for block in result.content], result.structured_content)
             if result.is_error:
-                raise ToolError(text)
+                raise ReportedError(whole if isinstance(whole, str) else to_json(whole))
             if returns is not None:
                 try:
                     await run_cancellable(partial(returns.validate, result.structured_content))
                 except ReplyError as error:
                     raise BadResultError(one_line(error)) from None
-            return text if result.structured_content is None else result.structured_content
+            return whole
 
         return Tool(call, Signature(shape_of(listed.input_schema)), listed.name, listed.description or "")
+
+
+def _text_of(block: Any) -> str:
+    """A block of a result as text. What the model cannot read is named, so that it knows of it."""
+    if block.type == "text":
+        return str(block.text)
+    if block.type == "resource_link":
+        return " ".join(filter(None, [f"[link to {block.name}: {block.uri}]", block.description]))
+    if block.type != "resource":
+        return f"[{block.type} ({block.mime_type}), which cannot be shown]"
+    resource = block.resource
+    if hasattr(resource, "text"):
+        return f"[{resource.uri}]\n{resource.text}"
+    if (resource.mime_type or "").startswith(("text/", "application/json", "application/xml")):
+        return f"[{resource.uri}]\n{base64.b64decode(resource.blob).decode(errors='replace')}"
+    return f"[{resource.uri} ({resource.mime_type or 'binary'}), which cannot be shown]"
+
+
+def _whole_result(texts: list[str], structured: Any) -> Any:
+    """Both parts of a result. Most servers repeat the structured part as text, and that copy is left out."""
+    if structured is None:
+        return "\n".join(texts)
+    # The SDK puts a value that is no object under "result", and writes a block for each item of a list.
+    inner = structured.get("result", structured) if isinstance(structured, dict) else structured
+    items = inner if isinstance(inner, list) else []
+    copies = {to_json(one) for one in (structured, inner, *items)}
+    own = [text for text in texts if to_json(text) not in copies and _as_json(text) not in copies]
+    return {"text": "\n".join(own), "data": structured} if own else structured
+
+
+def _as_json(text: str) -> str | None:
+    try:
+        return to_json(json.loads(text))
+    except (ValueError, RecursionError):
+        return None
 
 
 async def _list(client: Any) -> list[Any]:

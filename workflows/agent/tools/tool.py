@@ -173,8 +173,10 @@ class Toolbox:
 
     def __init__(self, tools: Iterable[Any], unlisted: Iterable[Tool] = ()) -> None:
         self.listed = [tool(one) for one in tools]
+        self.first_choices = [*self.listed, *unlisted]
+        """Every tool that is not only a fallback."""
         self.named: dict[str, Tool] = {}
-        for first in (*self.listed, *unlisted):
+        for first in self.first_choices:
             one: Tool | None = first
             while one is not None:
                 if self.named.setdefault(one.name, one) is not one:

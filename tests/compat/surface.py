@@ -1,6 +1,7 @@
 """Print Tenon's public surface as JSON: what each package exports, each command's flags, and the server's routes.
 
-At a release: python -m tests.compat.surface > tests/compat/surface.json
+At a release: python -m tests.compat.surface --promised > tests/compat/surface.json
+That keeps only the names, keywords and flags that the guides show, since nothing else is promised.
 
 Every entry is a list of arguments. `name` is optional and `name!` is required. `0:name` can also be given by position.
 """
@@ -11,6 +12,7 @@ import importlib
 import inspect
 import json
 import os
+import re
 import runpy
 import sys
 import tempfile
@@ -147,8 +149,35 @@ def routes():
                     yield f"{route} -> {status}", fields(response, False)
 
 
+def words_in_guides():
+    """Every name and flag in the code of the READMEs, the manual and the examples."""
+    code = [file.read_text("utf-8") for file in ROOT.glob("examples/*.*") if file.suffix in (".py", ".ipynb")]
+    for page in [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]:
+        code += re.findall(r"(?s)```.*?```|`.*?`", page.read_text("utf-8"))
+    return set(re.findall(r"--[\w-]+|\w+", " ".join(code)))
+
+
+def promised(surface):
+    shown = words_in_guides() - {"of"}  # It is shown only as a word of a text.
+
+    def is_shown(argument):
+        name = argument.rpartition(":")[2].rpartition(" ")[2].partition("=")[0]
+        return name.endswith("!") or name in shown or name.startswith("*") or argument.endswith(":value")
+
+    kept = {}
+    for name, arguments in surface.items():
+        parts = re.findall(r"\w+", name.partition(" -> ")[0].replace("python -m", ""))
+        if name.startswith("workflows."):  # A guide may show `row.error`, and never name the class of `row`.
+            parts = parts[-1:]
+        if all(part in shown or part.startswith("__") for part in parts):
+            kept[name] = list(filter(is_shown, arguments))
+    return kept
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TENON_HOME"] = home
         surface = dict([*exports(), *commands(), *routes()])
+    if "--promised" in sys.argv:
+        surface = promised(surface)
     print("{\n" + ",\n".join(f"{json.dumps(name)}: {json.dumps(surface[name])}" for name in sorted(surface)) + "\n}")

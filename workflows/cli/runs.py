@@ -1,6 +1,7 @@
 """python -m workflows.runs: list, show, delete and prune recorded runs."""
 
 import re
+import sys
 import time
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from workflows.cli.shared.command import Parser, command, print_json, say
 from workflows.cli.shared.flags import positive_int
 from workflows.cli.shared.recording import add_store_flag
 from workflows.core.trace import RunStatus
+from workflows.runs.errors import CorrectionsError
 from workflows.runs.text import brief, local_time, run_lines, table
 
 if TYPE_CHECKING:
@@ -46,8 +48,9 @@ def parser() -> Parser:
     one.set_defaults(act=_show)
     add_store_flag(one)
 
-    one = add("delete", help="delete runs, open or not, with their review items and approvals")
+    one = add("delete", help="delete runs, open or not, from every place that holds their text")
     one.add_argument("ids", metavar="ID", nargs="+")
+    one.add_argument("--force", action="store_true", help="do not ask before deleting reviewers' corrections")
     one.set_defaults(act=_delete)
     add_store_flag(one)
 
@@ -86,10 +89,25 @@ def _show(store: "Store", args: Namespace) -> None:
 
 
 def _delete(store: "Store", args: Namespace) -> None:
-    from workflows.runs.store.retention import delete_runs
+    from workflows.runs.store.deletion import delete_runs
 
-    delete_runs(store.database, set(args.ids))
-    say(f"Deleted {_runs(len(set(args.ids)))}.")
+    ids = set(args.ids)
+    try:
+        count = delete_runs(store.database, ids, force=args.force)
+    except CorrectionsError as error:
+        if not _is_confirmed(str(error)):
+            error.add_note("Nothing was deleted. To delete them too, add --force.")
+            raise
+        count = delete_runs(store.database, ids, force=True)
+    others = f", and {count - len(ids):,} more that held the same text" if count > len(ids) else ""
+    say(f"Deleted {_runs(len(ids))}{others}.")
+
+
+def _is_confirmed(warning: str) -> bool:
+    if not sys.stdin.isatty():
+        return False
+    say(f"{warning} Delete them? [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _prune(store: "Store", args: Namespace) -> None:

@@ -141,6 +141,8 @@ class Trace(BaseModel):
     """The run that this one goes on from, whose status becomes "resumed". A saved context repeats its steps first."""
     resumed_as: str | None = None
     """The run that goes on from this one."""
+    parent: str | None = Field(default=None, repr=False)
+    """The run in one of whose steps this one ran, or else the server's job that it belongs to."""
     rerun_of: str | None = None
     """The run whose earlier steps this one took from the record."""
     first_run: str | None = Field(default=None, repr=False)

@@ -23,5 +23,13 @@ class ConflictError(InputError):
     """It cannot be done as things stand now, for example because someone else has settled the item first."""
 
 
+class CorrectionsError(ConflictError):
+    """Deleting this would delete reviewers' work, and nobody has agreed to that."""
+
+    def __init__(self, count: int) -> None:
+        results = "1 result" if count == 1 else f"{count:,} results"
+        super().__init__(f"This would also delete {results} that reviewers have accepted or corrected.")
+
+
 class ApprovalError(TenonError):
     """An answer to a request for approval was rejected: it came from the wrong person, or came too late."""

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, select
 
 from workflows.runs.errors import StoreError
+from workflows.runs.store import tombstones
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import cache, encode
 from workflows.runs.store.writer import PendingWrite, Writer
@@ -35,10 +36,12 @@ class Cache:
             return default
         return _copy(entry.value)
 
-    def put(self, key: str, value: Any, *, user: str | None, expires_in: float = 3600) -> None:
-        """Returns at once. `value` is plain data."""
+    def put(
+        self, key: str, value: Any, *, user: str | None, expires_in: float = 3600, run_id: str | None = None
+    ) -> None:
+        """Returns at once. `value` is plain data, and is deleted with the run `run_id`."""
         now = time.time()
-        entry = _Entry(user or "", _digest(key), now, now + expires_in, _copy(value))
+        entry = _Entry(user or "", _digest(key), now, now + expires_in, _copy(value), run_id)
         self._writer.submit(("cache", entry.user, entry.key), PendingWrite(self._write, entry))
 
     def clear(self, *, user: str | None) -> None:
@@ -52,8 +55,9 @@ class Cache:
 
     def _write(self, connection: Connection, entries: list["_Entry"]) -> None:
         connection.execute(delete(cache).where(cache.c.expires_at <= time.time()))
+        deleted = tombstones.among(connection, [entry.run_id for entry in entries])
         for entry in entries:
-            if entry.stored_at > self._cleared.get(entry.user, 0):
+            if entry.stored_at > self._cleared.get(entry.user, 0) and entry.run_id not in deleted:
                 row = asdict(entry)
                 query = insert(connection, cache).values(row)
                 connection.execute(query.on_conflict_do_update(index_elements=["user", "key"], set_=row))
@@ -66,6 +70,7 @@ class _Entry:
     stored_at: float
     expires_at: float
     value: Any
+    run_id: str | None
 
 
 def _digest(key: str) -> str:

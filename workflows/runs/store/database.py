@@ -80,7 +80,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._explained():
+        with self.explained():
             engine = self._opened()
             with self._taking_turns(self.file is None), engine.connect() as connection:
                 if self.is_sqlite:
@@ -92,7 +92,7 @@ class Database:
     @contextmanager
     def writing(self, *, alone: bool = False) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. With `alone`, no other writes at the same time."""
-        with self._explained():
+        with self.explained():
             engine = self._opened()
             with self._taking_turns(True), engine.begin() as connection:
                 self._lock(connection, alone)
@@ -101,7 +101,7 @@ class Database:
     def release_space(self) -> None:
         """Give deleted pages back to the disk, and empty the log in which their text still stands."""
         if self.file is not None:
-            with suppress(StoreBusyError), self._explained(), self._opened().connect() as connection:
+            with suppress(StoreBusyError), self.explained(), self._opened().connect() as connection:
                 driver: Any = connection.connection.driver_connection
                 driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
 
@@ -127,7 +127,8 @@ class Database:
             self._turn.release()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """Raise StoreError for whatever the database raises."""
         try:
             yield
         except (exc.SQLAlchemyError, sqlite3.Error, OSError) as error:

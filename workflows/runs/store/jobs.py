@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, 
 
 from workflows.runs.errors import NotFoundError
 from workflows.runs.store.database import Database, insert
+from workflows.runs.store.deletion import delete_job
 from workflows.runs.store.tables import job_rows, jobs, review_items, uploads
 from workflows.runs.store.uploads import delete_unused
 
@@ -84,7 +85,9 @@ class Jobs:
         status = "succeeded" if record["error"] is None else "failed"
         query = update(job_rows).filter_by(job=id, number=number).where(_IS_WAITING)
         with self._database.writing() as connection:
-            connection.execute(query.values(status=status, record=record, review_item=review_item))
+            connection.execute(
+                query.values(status=status, record=record, review_item=review_item, run_id=record.get("run_id"))
+            )
 
     def link(self, id: str, number: int, review_item: str) -> None:
         with self._database.writing() as connection:
@@ -111,15 +114,9 @@ class Jobs:
         with self._database.reading() as connection:
             return {row[0]: RowOrigin(*row[1:]) for row in connection.execute(query)}
 
-    def delete(self, id: str, user: str) -> None:
-        """With the files that no other job needs."""
-        with self._database.writing() as connection:
-            if not connection.execute(delete(jobs).filter_by(id=id, user=user)).rowcount:
-                raise NotFoundError(f"There is no job {id}.")
-            own = select(job_rows.c.upload).filter_by(job=id)
-            delete_unused(connection, uploads.c.user == user, uploads.c.digest.in_(own))
-            connection.execute(delete(job_rows).filter_by(job=id))
-        self._database.release_space()
+    def delete(self, id: str, user: str, *, force: bool = False) -> None:
+        """With its runs, review items and files. Without `force`, reviewers' work in it raises CorrectionsError."""
+        delete_job(self._database, id, user, force=force)
 
     def backlog(self, user: str | None = None) -> int:
         """How many rows are still to be done: of one user's jobs, or of everyone's."""

@@ -1,16 +1,25 @@
-"""Deleting runs: by name, or by age while sparing whatever is still open."""
+"""Deleting by age, while sparing whatever is still open."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, or_, select
 
-from workflows.runs.errors import NotFoundError
 from workflows.runs.store import jobs, pages
 from workflows.runs.store.database import Database
+from workflows.runs.store.deletion import delete_items, delete_traces
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
-from workflows.runs.store.tables import approvals, cache, effects, page_uses, review_items, runs, snapshots, steps
+from workflows.runs.store.tables import (
+    approvals,
+    cache,
+    deletions,
+    effects,
+    review_items,
+    runs,
+    snapshots,
+    steps,
+)
+from workflows.runs.store.tasks import erase_tasks
 
 ABANDONED_AFTER = 7 * 24 * 3600
 """Seconds without a step after which a run that never ended is taken to have been killed."""
@@ -22,26 +31,6 @@ _PER_TRANSACTION = 500  # Others go on writing in between.
 class Pruned:
     deleted: int
     spared: int
-
-
-def delete_runs(database: Database, ids: Collection[str], user: str | None = None) -> None:
-    """Delete the runs with their review items, approvals and saved state. If one is missing, none is deleted."""
-    if not database.exists:
-        raise NotFoundError(f"There is no store {database.name}.")
-    with database.writing(alone=True) as connection:
-        query = select(runs.c.id).where(runs.c.id.in_(ids))
-        found = set(connection.scalars(query if user is None else query.where(runs.c.user == user)))
-        if missing := [id for id in ids if id not in found]:
-            raise NotFoundError(f"There is no run {missing[0]} in {database.name}. Nothing was deleted.")
-        _delete_traces(connection, ids)
-        _delete_items(connection, review_items.c.run_id.in_(ids))
-        connection.execute(delete(approvals).where(approvals.c.run_id.in_(ids)))
-        connection.execute(delete(snapshots).where(snapshots.c.kind == PAUSED, snapshots.c.id.in_(ids)))
-        # The key stays: it is what keeps the act from being repeated.
-        finished = effects.update().where(effects.c.run_id.in_(ids), effects.c.finished_at.is_not(None))
-        connection.execute(finished.values(arguments=None, outcome=None))
-        pages.sweep(connection)
-    database.release_space()
 
 
 def prune(database: Database, before: float, *, settled: bool = False, dry_run: bool = False) -> Pruned:
@@ -57,10 +46,11 @@ def prune(database: Database, before: float, *, settled: bool = False, dry_run: 
         for start in range(0, len(ids), _PER_TRANSACTION):
             with database.writing() as connection:
                 still_closed = closed.where(runs.c.id.in_(ids[start : start + _PER_TRANSACTION]))
-                _delete_traces(connection, list(connection.scalars(still_closed)))
+                delete_traces(connection, list(connection.scalars(still_closed)))
         with database.writing(alone=True) as connection:
             _prune_the_rest(connection, before, settled)
         database.release_space()
+        erase_tasks(database, lambda task: task.completed_at is not None and task.completed_at < before * 1000)
     return Pruned(len(ids), total - len(ids))
 
 
@@ -94,24 +84,12 @@ def _prune_the_rest(connection: Connection, before: float, settled: bool) -> Non
     over = effects.update().where(effects.c.finished_at < before, idle)
     connection.execute(over.values(arguments=None, outcome=None))
     connection.execute(delete(cache).where(or_(cache.c.expires_at <= now, cache.c.stored_at < before)))
+    connection.execute(delete(deletions).where(deletions.c.deleted_at < now - ABANDONED_AFTER))
     jobs.prune(connection, before)
     if settled:
         idle = ~exists().where(waits, paused.c.user == snapshots.c.user)
         connection.execute(
             delete(snapshots).where(snapshots.c.kind == CONVERSATION, snapshots.c.saved_at < before, idle)
         )
-        _delete_items(connection, review_items.c.settled_at < before)
+        delete_items(connection, review_items.c.settled_at < before)
     pages.sweep(connection)
-
-
-def _delete_traces(connection: Connection, ids: Collection[str]) -> None:
-    connection.execute(delete(page_uses).where(page_uses.c.owner.in_([f"run:{id}" for id in ids])))
-    connection.execute(delete(steps).where(steps.c.run_id.in_(ids)))
-    connection.execute(delete(runs).where(runs.c.id.in_(ids)))
-
-
-def _delete_items(connection: Connection, which: ColumnElement[bool]) -> None:
-    connection.execute(
-        delete(page_uses).where(page_uses.c.owner.in_(select("review:" + review_items.c.id).where(which)))
-    )
-    connection.execute(delete(review_items).where(which))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
 
 from workflows.runs.errors import ConflictError, NotFoundError
-from workflows.runs.store import pages
+from workflows.runs.store import pages, tombstones
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import encode, job_rows, review_items
 
@@ -81,8 +81,11 @@ class ReviewQueue:
             saved.append(saved[-1] if one.options == before.options else pages.cut(one.options))
         with self._database.writing() as connection:
             statuses = _statuses(connection, [one.renews for one in items if one.renews])
+            deleted = tombstones.among(connection, [one.run_id for one in items])
             new, owned = [], {}
             for one, options in zip(items, saved, strict=True):
+                if one.run_id in deleted:
+                    continue
                 # Once a person has settled the earlier item, their decision stays.
                 id = one.renews if one.renews and statuses.get(one.renews, "open") == "open" else one.id
                 row = {"kind": one.kind, "payload": one.payload, "reason": one.reason, "run_id": one.run_id}

@@ -42,6 +42,7 @@ runs = Table(
     Column("preview", Json),
     Column("body", Json, nullable=False),
     Column("first_run", Text, index=True),
+    Column("parent", Text, index=True),
 )
 
 steps = Table(
@@ -208,8 +209,9 @@ job_rows = Table(
     Column("status", Text, nullable=False, index=True),
     Column("item", Json, nullable=False),
     Column("record", Json),
-    Column("upload", Text),
+    Column("upload", Text, index=True),
     Column("review_item", Text, index=True),
+    Column("run_id", Text, index=True),
 )
 
 uploads = Table(

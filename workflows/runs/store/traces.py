@@ -25,13 +25,13 @@ from workflows.core.trace import RunStatus, StepRecord
 from workflows.runs.errors import NotFoundError
 from workflows.runs.journal import rows as journal_rows
 from workflows.runs.run_record import RunRecord
-from workflows.runs.store import pages
+from workflows.runs.store import pages, tombstones
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.snapshots import PAUSED
 from workflows.runs.store.tables import encode, runs, snapshots, steps
 from workflows.runs.store.writer import PendingWrite, Writer
 
-_RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint", "first_run"}
+_RUN_COLUMNS = {"id", "workflow", "user", "status", "started_at", "ended_at", "checkpoint", "first_run", "parent"}
 _STEP_COLUMNS = {"name", "status", "started_at", "seconds"}
 _SHARED = ("options", "graph")
 _TEXT_FIELDS = ("text", "context", "message", "question")
@@ -136,6 +136,10 @@ class Traces:
 
     def _write(self, connection: Connection, changed: list[RunRecord]) -> None:
         """A few statements for all the runs, since a statement costs more than its rows."""
+        deleted = tombstones.among(connection, [id for run in changed for id in (run.id, run.parent)])
+        changed = [run for run in changed if deleted.isdisjoint([run.id, run.parent])]
+        if not changed:
+            return
         saved = {run.id: [self._cut(name, getattr(run, name)) for name in _SHARED] for run in changed}
         rows = [_run_row(connection, run, saved[run.id]) for run in changed]
         ids = set(connection.scalars(self._upsert(connection), rows))

@@ -4,7 +4,7 @@ import hashlib
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
 from workflows.core.errors import InputError
 from workflows.documents.document import Document
@@ -55,6 +55,6 @@ class Uploads:
 
 def delete_unused(connection: Connection, *conditions: ColumnElement[Any]) -> None:
     """Delete those of these files that no job refers to."""
-    used = select(jobs.c.user, job_rows.c.upload).join(job_rows, job_rows.c.job == jobs.c.id)
-    is_unused = tuple_(uploads.c.user, uploads.c.digest).not_in(used.where(job_rows.c.upload.is_not(None)))
-    connection.execute(delete(uploads).where(is_unused, *conditions))
+    rows = job_rows.join(jobs, job_rows.c.job == jobs.c.id)
+    is_used = exists().select_from(rows).where(job_rows.c.upload == uploads.c.digest, jobs.c.user == uploads.c.user)
+    connection.execute(delete(uploads).where(~is_used, *conditions))

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, StrictInt
 
 from workflows.agent.user import User
 from workflows.core.errors import FieldError, MissingExtraError
+from workflows.runs.errors import CorrectionsError
 from workflows.runs.store.jobs import Job
 from workflows.serve.files.reading import TablePreview, job_rows, preview_of
 from workflows.serve.files.results import JobResults, TableResponse
@@ -95,9 +96,13 @@ def get_job(id: Id, service: ServiceDep, me: UserDep) -> Job:
 
 
 @router.delete("/jobs/{id}", status_code=204)
-def delete_job(id: Id, service: ServiceDep, me: UserDep) -> None:
-    """Its results and its uploaded files go too. Its runs and its review items stay."""
-    service.store.jobs.delete(id, me.id)
+def delete_job(id: Id, service: ServiceDep, me: UserDep, force: bool = False) -> None:
+    """Its results, files, runs and review items go too. If reviewers have settled any on a value, it needs `force`."""
+    service.store.flush()
+    try:
+        service.store.jobs.delete(id, me.id, force=force)
+    except CorrectionsError as error:
+        raise ApiError(409, f"{error} To delete them too, send force=true.") from None
 
 
 @router.get("/jobs/{id}/results")

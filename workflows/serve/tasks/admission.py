@@ -14,6 +14,7 @@ from workflows.core.pointer import to_json
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
 from workflows.runs.store.keys import current_key
+from workflows.runs.store.tasks import ERASED
 from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
 from workflows.serve.settings import Settings
@@ -57,6 +58,8 @@ class Admission:
         async with self._keys.setdefault(name, asyncio.Lock()):
             for attempt in count():
                 progress = await self._join(f"{name}.{attempt}", task)
+                if progress.outcome is not None and progress.outcome.status == ERASED:
+                    raise ApiError(ERASED, progress.outcome.body["error"])
                 if to_json([progress.task.kind, progress.task.body]) != to_json([task.kind, task.body]):
                     raise ApiError(409, "This Idempotency-Key has been used for another request.")
                 if progress.task.user != task.user:

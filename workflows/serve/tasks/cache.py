@@ -41,7 +41,7 @@ class ResultCache:
         return None if found is None else TaskOutcome(body=found, cached=True)
 
     def put(self, key: str, user: User, body: dict[str, Any]) -> None:
-        self._cache.put(key, body, user=user.id, expires_in=CACHE_SECONDS)
+        self._cache.put(key, body, user=user.id, expires_in=CACHE_SECONDS, run_id=body["run_id"])
 
 
 def source_digest(*things: Any) -> str:

@@ -23,6 +23,7 @@ from workflows.core.errors import UsageError, one_line
 from workflows.runs.errors import StoreError
 from workflows.runs.store.database import FROZEN_AFTER, Database
 from workflows.runs.store.tables import encode
+from workflows.runs.store.tasks import SCHEMA, ErasingConnection, tasks_file
 from workflows.serve.tasks.task import FORMAT_VERSION, Task, TaskOutcome, new_id
 
 MAX_RECOVERIES = 10
@@ -177,16 +178,22 @@ class DurableTasks:
             options = f"{self._database.url.query.get('options', '')} {limit}"
             return {
                 "system_database_url": self._database.url.render_as_string(hide_password=False),
-                "dbos_system_schema": "tenon_tasks",
+                "dbos_system_schema": SCHEMA,
                 "db_engine_kwargs": {"connect_args": {"options": options}, "pool_pre_ping": True},
                 "sys_db_pool_size": 8,
             }
         assert self._database.file is not None
-        file = self._database.file.with_name(f"{self._database.file.name}-tasks")
+        file = tasks_file(self._database.file)
         file.touch(mode=0o600)
         with closing(sqlite3.connect(file, timeout=30)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
-        return {"system_database_url": f"sqlite:///{file}"}
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                # Earlier releases may have left old texts in the file's free space.
+                connection.executescript("VACUUM; PRAGMA user_version = 1;")
+        return {
+            "system_database_url": f"sqlite:///{file}",
+            "db_engine_kwargs": {"connect_args": {"factory": ErasingConnection}},
+        }
 
     @contextmanager
     def _as_store_error(self) -> Iterator[None]:

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _link_cached_values_to_runs()
     _remember_deletions()
     _link_approvals_to_keys()
+    _link_runs_to_jobs()
     _keep_journals()
 
 
@@ -42,7 +43,26 @@ def _remember_deletions() -> None:
 
 
 def _link_approvals_to_keys() -> None:
+    """One that waits may have come from any of its user's keys. If one was revoked meanwhile, it is refused."""
     op.add_column("approvals", Column("key_id", Text))
+    op.execute(
+        "UPDATE approvals SET status = 'refused', reason = '\"The key that asked for this call has been revoked.\"' "
+        "WHERE status IN ('pending', 'approved') AND EXISTS (SELECT 1 FROM api_keys "
+        'WHERE api_keys."user" = approvals."user" AND api_keys.revoked_at > approvals.created_at)'
+    )
+
+
+def _link_runs_to_jobs() -> None:
+    op.add_column("runs", Column("parent", Text))
+    op.create_index("ix_runs_parent", "runs", ["parent"])
+    op.add_column("job_rows", Column("run_id", Text))
+    connection = op.get_bind()
+    rows = connection.execute(text("SELECT job, number, record FROM job_rows WHERE record IS NOT NULL"))
+    links = [{"job": job, "number": number, "run_id": json.loads(record).get("run_id")} for job, number, record in rows]
+    if links:
+        connection.execute(text("UPDATE job_rows SET run_id = :run_id WHERE job = :job AND number = :number"), links)
+    op.create_index("ix_job_rows_run_id", "job_rows", ["run_id"])
+    op.create_index("ix_job_rows_upload", "job_rows", ["upload"])
 
 
 def _keep_journals() -> None:

@@ -11,12 +11,12 @@ from workflows.batch.run_item import run_item
 from workflows.batch.runner import CONCURRENCY, map_concurrently
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.core.errors import MissingExtraError, UsageError
-from workflows.core.settings import default_model
 from workflows.core.sync import run_sync
 from workflows.documents.formats.parquet import plain_cell
 from workflows.documents.tables import find_column
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.llm.default import default_llm
 from workflows.llm.registry import backend_for
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ def extract_dataset(
         _text_column(names, column)
     # Other machines have neither this one's environment nor its files.
     options["examples"] = StructuredOutputWorkflow(schema, **options).options()["examples"]
-    options["llm"] = default_model() if options.get("llm") is None else options["llm"]
+    if options.get("llm") is None:
+        options["llm"] = default_llm()
     if actors and ray.is_initialized() and actors * num_cpus == ray.cluster_resources().get("CPU"):
         # With every CPU taken, Ray could neither read nor write, and would wait for ever.
         share = max(num_cpus - 1 / actors, 0)

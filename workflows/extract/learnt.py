@@ -6,12 +6,13 @@ from os import PathLike, fspath
 from statistics import fmean
 from typing import Any
 
-from workflows.core import pointer, settings
+from workflows.core import pointer
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.quotes import fold_radicals
 from workflows.engine.learnt import TAGGER, LearntModel, LearntPrompt, learnt_model_in
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
+from workflows.llm.default import default_llm
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import folder_of
 from workflows.llm.taggers.crf import Guesses, Tagger
@@ -25,8 +26,10 @@ HINT_WEIGHT = 12.0
 
 def learnt_model_of(llm: LLMLike) -> LearntModel | None:
     """Found without loading the model."""
-    if llm is None or isinstance(llm, str | PathLike):
-        return learnt_model_in(folder_of(settings.default_model() if llm is None else fspath(llm)))
+    if llm is None:
+        llm = default_llm()
+    if isinstance(llm, str | PathLike):
+        return learnt_model_in(folder_of(fspath(llm)))
     folder = getattr(getattr(getattr(llm, "backend", llm), "model", None), "learnt_folder", None)
     return learnt_model_in(folder) if folder else None
 

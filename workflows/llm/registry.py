@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
-from workflows.core.settings import default_model
 from workflows.engine.learnt import learnt_model_in
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
+from workflows.llm.default import default_llm
 from workflows.llm.resolution import config_for_weights, resolve, stamp_of
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def backend_for(llm: LLMLike = None) -> Backend:
 
 
 def bare_backend(llm: LLMLike) -> Backend:
-    if llm is None or isinstance(llm, str | PathLike):
-        return named_backend(default_model() if llm is None else fspath(llm))
+    if llm is None:
+        llm = default_llm()
+    if isinstance(llm, str | PathLike):
+        return named_backend(fspath(llm))
     if _is_backend(llm):
         return llm
     if _is_backend(own := getattr(llm, "backend", None)):

@@ -10,7 +10,6 @@ from typing import Any
 
 from workflows.core.clock import waiting
 from workflows.core.errors import ModelError
-from workflows.engine.model.placement import is_out_of_memory as is_out_of_memory
 from workflows.engine.paged_runner import Runner
 from workflows.engine.scheduler import FINISHED, STARTED, EngineRequest, Program, step
 

@@ -30,9 +30,6 @@ class ParsedCall:
     arguments: Any
 
 
-Call = ParsedCall
-
-
 @dataclass(frozen=True)
 class ToolReply:
     """A reply split into its `calls` and its `text`, which is the rest without any think blocks."""

@@ -16,8 +16,6 @@ from workflows.engine.config import ModelConfig, Quantization, load_catalog
 from workflows.engine.learnt import MANIFEST, learnt_model_in
 from workflows.engine.model import lora, progress, safetensors_model
 from workflows.engine.model.placement import QUANTIZED_BYTES, Placement, device_type, dtype_for, is_out_of_memory, place
-from workflows.engine.model.placement import free_bytes as free_bytes
-from workflows.engine.model.placement import free_memory as free_memory
 from workflows.engine.model.quantization import missing_extra, quantizer_options
 
 log = logging.getLogger(__name__)

@@ -21,8 +21,9 @@ NAMES = {
 
 @command
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser("draw", "Draw a workflow, or a recorded run, as one HTML page that needs no network.")
+    parser = Parser("draw", "Draw a workflow, a recorded run, or two runs side by side, as a page that works offline.")
     parser.add_argument("subject", metavar="NAME|FILE.py:Class|RUN_ID", help=f"NAME is one of {', '.join(NAMES)}")
+    parser.add_argument("other", metavar="RUN_ID", nargs="?", help="a second run, to compare with the first")
     parser.add_argument("--out", metavar="FILE.html", help="where to write the page (default: stdout)")
     add_store_flag(parser)
     args = parser.parse_args(argv)
@@ -32,7 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.runs import load_run
 
     is_workflow = args.subject in NAMES or args.subject.endswith(".py") or ":" in args.subject
-    subject = _workflow(args.subject) if is_workflow else _run(args.subject, args.store)
+    subject: object
+    if args.other is not None:
+        subject = [_run(args.subject, args.store), _run(args.other, args.store)]
+    elif is_workflow:
+        subject = _workflow(args.subject)
+    else:
+        subject = _run(args.subject, args.store)
     page = page_of(subject, partial(load_run, store=args.store))
     if args.out in (None, "-"):
         sys.stdout.write(page)

@@ -1,4 +1,4 @@
-"""python -m workflows.review: work the review queue, or replay a run."""
+"""python -m workflows.review: work the review queue, replay a run, or rerun it from a step."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def assignment(text: str) -> tuple[str, str]:
 
 
 def parser() -> Parser:
-    top = Parser("review", "Settle the results that wait for a person, export them as examples, or replay a run.")
+    top = Parser("review", "Settle the results that wait for a person, export them as examples, or run a run again.")
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def add(name: str, help: str) -> ArgumentParser:
@@ -67,6 +67,20 @@ def parser() -> Parser:
     one.add_argument("--json", action="store_true")
     add_schema_flags(one)
     add_extraction_flags(one)
+
+    one = add("rerun", "go on with a run from one of its steps, with today's code and a live model")
+    one.add_argument("id", metavar="RUN_ID")
+    one.add_argument(
+        "--from", dest="step", metavar="STEP", required=True, help="check:2 is its second execution, and check its last"
+    )
+    one.add_argument("--workflow", metavar="NAME|FILE.py:name", help="needed for an agent or a workflow of your own")
+    one.add_argument(
+        "--set", metavar="FIELD=VALUE", type=assignment, action="append", default=[], help="change that step's event"
+    )
+    one.add_argument("--flow", metavar="FILE.html", help="draw the new run")
+    one.add_argument("--json", action="store_true")
+    for add_flags in (add_model_flag, add_schema_flags, add_extraction_flags):
+        add_flags(one)
     return top
 
 

@@ -25,7 +25,7 @@ from workflows.review.reviewer import Reviewer
 from workflows.review.text import item_lines, item_table
 from workflows.runs.store import open_store
 from workflows.runs.store.review import ReviewItem
-from workflows.runs.text import brief
+from workflows.runs.text import brief, run_lines
 
 NAMES = {
     "extract": "workflows.extract:StructuredOutputWorkflow",
@@ -136,7 +136,30 @@ def replay(args: Namespace) -> int:
     return FAILED if replayed.departures else 0
 
 
-COMMANDS = {"list": list_items} | {one.__name__: one for one in (show, accept, correct, retry, dismiss, export, replay)}
+def rerun(args: Namespace) -> int:
+    from workflows.review.rerunning import rerun, step_index
+
+    store = open_store(args.store)
+    run = store.runs.load(args.id)
+    workflow = load_object(args.workflow, NAMES, what="workflow") if args.workflow else None
+    event = run.steps[step_index(run, args.step)].input.data
+    edit = {place: _scalar(text, event, place) for place, text in args.set}
+    again = rerun(run, workflow, from_step=args.step, edit=edit, llm=args.model, store=store, **_changes(args))
+    if args.json:
+        error = again.error and str(again.error)
+        print_json({"id": again.id, "status": again.status, "result": again.result, "error": error})
+    else:
+        print("\n".join(run_lines(again)))
+    if args.flow:
+        from workflows.draw import draw
+
+        say(f"The new run is drawn in {draw(again, args.flow, store=store)}.")
+    say(f"To compare the two: python -m workflows.draw {run.id} {again.id} --out both.html")
+    return FAILED if again.error or again.status == "failed" else 0
+
+
+COMMANDS = {one.__name__: one for one in (show, accept, correct, retry, dismiss, export, replay, rerun)}
+COMMANDS["list"] = list_items
 
 
 def _reviewer(args: Namespace) -> Reviewer:

@@ -21,6 +21,7 @@ class RunPath:
     """The steps that raised an error, and the one whose rejection the run could not get past."""
     rejected: Counter[str]
     """How often each step rejected a reply or a call."""
+    running: set[str]
 
     @property
     def outline(self) -> Graph:
@@ -73,7 +74,8 @@ def path_of(run: Trace) -> RunPath:
     new_nodes = [Node(name=name, kind=kinds.get(name, "event")) for name in new_names]
     whole = graph.model_copy(update={"nodes": graph.nodes + new_nodes, "edges": graph.edges + new_edges})
     rejected = Counter(step.name for step in run.steps if rejection_by(step))
-    return RunPath(whole, nodes, edges, _failed_steps(run), rejected)
+    running = {step.name for step in run.steps if step.status == "running"}
+    return RunPath(whole, nodes, edges, _failed_steps(run), rejected, running)
 
 
 def _failed_steps(run: Trace) -> set[str]:

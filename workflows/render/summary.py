@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from workflows.core.records import ExtractionRecord
 from workflows.core.trace import ModelCall, Trace, TurnOutcome
 from workflows.render.attempts import AttemptView, attempts_of
+from workflows.render.commands import rerun_commands
 from workflows.render.path import RunPath, path_of
 from workflows.render.verdicts import ToolCallView, call_in
 
@@ -58,6 +59,10 @@ class RunView:
     turn: TurnView | None
     outcome: TurnOutcome | None
     answer: AnswerView | None
+
+    @property
+    def commands(self) -> list[str | None]:
+        return rerun_commands(self.run)
 
     @property
     def unused(self) -> list[ModelCall]:

@@ -1,15 +1,14 @@
 """A recorded run in the place of the model and of the world outside."""
 
 import asyncio
-import sys
 from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Any, TypeVar
 
 from workflows.core.errors import ModelError, TenonError
-from workflows.core.trace import ActionRecord, ErrorRecord, ModelCall
+from workflows.core.trace import ActionRecord, ModelCall
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
-from workflows.runs.calls import call_for
-from workflows.runs.plain import plain
+from workflows.runs.calls import call_for, recorded_reply
+from workflows.runs.plain import plain, recorded_exception
 from workflows.runs.run_record import RunRecord
 from workflows.runs.text import brief
 
@@ -56,11 +55,10 @@ class RecordedBackend:
         if call.reply:
             yield Delta(text=call.reply)
         if call.error is not None:
-            raise _recorded_exception(call.error)
+            raise recorded_exception(call.error)
         if call.finish is None:
             raise NotRecordedError("The record ends here: the model had not finished its reply.")
-        fields = call.model_dump(include={"finish", "logprobs", "adjustments", "usage", "model"})
-        yield Reply.model_validate({"text": call.reply, "calls": call.tool_calls, **fields})
+        yield recorded_reply(call)
 
     async def answer(self, name: str, arguments: Any) -> Any:
         """Only the same action gets the result: another's would be an invention."""
@@ -69,7 +67,7 @@ class RecordedBackend:
             raise self._not_recorded(f"wants {brief(name)} {brief(arguments)}, which the record does not hold")
         await self._order.wait_for(action)
         if action.error is not None:
-            raise _recorded_exception(action.error)
+            raise recorded_exception(action.error)
         return plain(action.result)
 
     def _not_recorded(self, what: str) -> NotRecordedError:
@@ -104,19 +102,3 @@ def _take(items: list[T], tests: Sequence[Callable[[T], bool]]) -> T | None:
     """Remove and return the first item that passes the earliest test that any passes."""
     index = next((index for test in tests for index, item in enumerate(items) if test(item)), None)
     return None if index is None else items.pop(index)
-
-
-def _recorded_exception(error: ErrorRecord) -> Exception:
-    """An exception with the recorded name and message, which is caught as the recorded one was.
-
-    A record never causes an import, nor runs a constructor.
-    """
-    kind = getattr(sys.modules.get(error.module), error.type, None)
-    parent = kind if isinstance(kind, type) and issubclass(kind, Exception) else Exception
-    members = {"__module__": error.module, "__str__": lambda _: error.message}
-    try:
-        clone: Any = type(error.type, (parent,), members)
-        raised: Exception = clone.__new__(clone)
-    except TypeError:  # Some classes, such as Pydantic's errors, allow no subclass.
-        raised = type(error.type, (Exception,), members)()
-    return raised

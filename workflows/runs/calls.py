@@ -15,7 +15,7 @@ from workflows.core.records import Usage
 from workflows.core.trace import MessageRecord, ModelCall
 from workflows.llm.backend import Backend, Delta, Message, ModelInfo, Reply, Request
 from workflows.runs.plain import error_record, plain
-from workflows.runs.scope import ActiveStep, active_steps, notify_listeners, setting
+from workflows.runs.scope import ActiveStep, active_steps, notify_listeners, reuse, setting
 
 
 def call_for(request: Request) -> ModelCall:
@@ -26,6 +26,11 @@ def call_for(request: Request) -> ModelCall:
         reject=plain(request.reject),
         sampling=request.sampling.model_dump(),
     )
+
+
+def recorded_reply(call: ModelCall) -> Reply:
+    fields = call.model_dump(include=set(Reply.model_fields))
+    return Reply.model_validate({"text": call.reply, "calls": call.tool_calls, **fields})
 
 
 def _message_record(message: Message) -> MessageRecord:
@@ -84,7 +89,17 @@ class RecordingBackend:
         return info
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        open_call, pieces = _OpenCall(active_steps.get(), call_for(request)), []
+        asked = call_for(request)
+        earlier, where = reuse(lambda reusable: reusable.take_call(asked))
+        if earlier is not None:
+            for active in where:
+                if active.run.has_text:
+                    active.step.calls.append(earlier.model_copy())
+            yield Delta(text=earlier.reply)
+            yield recorded_reply(earlier)
+            return
+        open_call = _OpenCall(where, asked)
+        pieces = []
         try:
             async with aclosing(self._backend.stream(request)) as items:
                 while True:

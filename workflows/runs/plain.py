@@ -1,6 +1,7 @@
 """Events, errors and any other object as plain data. Recording must never fail a run, so nothing here raises."""
 
 import math
+import sys
 import time
 import traceback
 from collections.abc import Mapping
@@ -88,3 +89,19 @@ def error_record(error: BaseException, text: bool = True) -> ErrorRecord:
             record.attempts, record.best = list(attempts), plain(getattr(error, "best", None))
             record.text = str(getattr(error, "text", ""))
     return record
+
+
+def recorded_exception(error: ErrorRecord) -> Exception:
+    """An exception with the recorded name and message, which is caught as the recorded one was.
+
+    A record never causes an import, nor runs a constructor.
+    """
+    kind = getattr(sys.modules.get(error.module), error.type, None)
+    parent = kind if isinstance(kind, type) and issubclass(kind, Exception) else Exception
+    members = {"__module__": error.module, "__str__": lambda _: error.message}
+    try:
+        clone: Any = type(error.type, (parent,), members)
+        raised: Exception = clone.__new__(clone)
+    except TypeError:  # Some classes, such as Pydantic's errors, allow no subclass.
+        raised = type(error.type, (Exception,), members)()
+    return raised

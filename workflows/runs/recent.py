@@ -24,3 +24,8 @@ def find(matches: Callable[[RunRecord], bool]) -> RunRecord | None:
     """The latest that matches."""
     with _lock:
         return next(filter(matches, reversed(_runs.values())), None)
+
+
+def find_all(matches: Callable[[RunRecord], bool]) -> list[RunRecord]:
+    with _lock:
+        return list(filter(matches, _runs.values()))

@@ -5,21 +5,26 @@ import re
 import time
 from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from workflows import events
-from workflows.core.trace import RunStatus, StepRecord, StepStatus
+from workflows.context.state_store import StateStore
+from workflows.core.trace import EventRecord, RunStatus, StepRecord, StepStatus
 from workflows.errors import WorkflowTimeoutError
 from workflows.events import Event, StartEvent, StopEvent
 from workflows.llm.registry import wrapping_backends
 from workflows.runs import recent
 from workflows.runs.calls import RecordingBackend
-from workflows.runs.errors import StoreError
+from workflows.runs.errors import NotFoundError, StoreError
+from workflows.runs.journal.reuse import Reusable, before_rerun, before_waiting
+from workflows.runs.journal.writer import Journal
 from workflows.runs.plain import error_record, event_record, plain
 from workflows.runs.review_entries import enqueue, entry_for
 from workflows.runs.run_record import RunRecord
 from workflows.runs.scope import ActiveStep, active_steps, chosen_store, setting
 from workflows.runtime.types import results
+from workflows.runtime.types.internal_state import BrokerState
 from workflows.runtime.types.ticks import TickAddEvent, WorkflowTick
 
 if TYPE_CHECKING:
@@ -29,17 +34,83 @@ MAX_STREAMED = 10_000
 _PREVIEW = re.compile(r"(Token|Delta|Partial[A-Za-z]*)Event$")
 
 
+@dataclass(frozen=True)
+class RerunSource:
+    """What a rerun takes from the record of `run`."""
+
+    run: RunRecord
+    reused: list[StepRecord]
+    """The steps that do not run again."""
+    repeated: list[StepRecord]
+    """The earlier steps that must run again, on their recorded replies."""
+
+
 class Recorder:
     def __init__(self, run: RunRecord, store: "Store | None", reviews: bool = True) -> None:
         self.run, self._store = run, store
         # Review items, approvals and the like are useless without their text.
         self._text_store = store if run.has_text else None
         self._reviews = reviews
+        self._from_earlier_runs: tuple[Reusable, ...] = ()
+        self._waited: dict[tuple[str, str | None], list[StepRecord]] = {}
+        self.journal: Journal | None = None
 
-    async def start(self, resumed_at: float | None) -> None:
-        if resumed_at is not None:
-            await self._resume_from(resumed_at)
+    async def start(self, context: BrokerState, state: StateStore[Any] | None, origin: RerunSource | None) -> None:
+        run = self.run
+        if origin is not None:
+            self._rerun_from(origin)
+        elif context.is_running and context.last_alive_stamp is not None:
+            await self._resume_from(context.last_alive_stamp)
+        if run.first_run is not None:
+            relatives = await asyncio.to_thread(self._relatives, run.first_run, origin)
+            self._from_earlier_runs = (before_rerun(run, origin.repeated if origin else [], relatives),)
+        for step in run.steps:
+            self._note_waiting(step)
+        if run.has_text and state is not None:
+            self.journal = Journal(run.journal)
+            self.journal.begin(context, await state.get_state())
         self._changed()
+
+    def _rerun_from(self, origin: RerunSource) -> None:
+        """The reused steps are moved in time, so that they end as this run begins."""
+        run = self.run
+        earlier = origin.run
+        ended = max((step.started_at + step.seconds for step in origin.reused), default=earlier.started_at)
+        shift = run.started_at - ended
+        for step in origin.reused:
+            run.steps.append(step.model_copy(update={"is_reused": True, "started_at": step.started_at + shift}))
+        run.started_at = earlier.started_at + shift
+        run.streamed = _moved(earlier.streamed, ended, shift)
+        run.received = _moved(earlier.received, ended, shift)
+        run.user = run.user or earlier.user
+        run.input = earlier.input
+        run.journal = list(earlier.journal)
+        run.rerun_of = earlier.id
+        run.first_run = earlier.first_run or earlier.id
+
+    def _relatives(self, first_run: str, origin: RerunSource | None) -> list[RunRecord]:
+        """Every run that may have had a side effect which this one would repeat."""
+        relatives = recent.find_all(lambda old: first_run in (old.id, old.first_run))
+        if origin is not None:
+            relatives.append(origin.run)
+        if self._store is not None:
+            relatives.extend(self._store.runs.family(first_run))
+        for relative in relatives:
+            if relative.resumed_as is not None and all(other.id != relative.resumed_as for other in relatives):
+                with suppress(NotFoundError):
+                    relatives.append(self._load(relative.resumed_as))
+        return relatives
+
+    def _load(self, id: str) -> RunRecord:
+        if run := recent.find(lambda old: old.id == id):
+            return run
+        if self._store is None:
+            raise NotFoundError(f"There is no run {id}.")
+        return self._store.runs.load(id)
+
+    def _note_waiting(self, step: StepRecord) -> None:
+        if step.status == "waiting" and step.work_item is not None and self.run.has_text:
+            self._waited.setdefault((step.name, step.work_item), []).append(step)
 
     async def _resume_from(self, checkpoint: float) -> None:
         """Begin with the steps of the run that this one's context was saved from."""
@@ -54,6 +125,9 @@ class Recorder:
         run.started_at, run.input = left.started_at, left.input
         run.steps, run.models = list(left.steps), list(left.models)
         run.streamed, run.received = list(left.streamed), list(left.received)
+        run.journal = list(left.journal)
+        run.rerun_of = left.rerun_of
+        run.first_run = left.first_run
         run.resumed_from = left.resumed_from if left.id == run.id else left.id
         left.status, left.resumed_as = "resumed", run.id
 
@@ -72,9 +146,23 @@ class Recorder:
             run.received.append(event_record(event, run.has_text))
 
     async def watch_step(
-        self, name: str, event: Event, work: Awaitable[list[results.StepWorkerOutput]]
+        self,
+        worker: results.StepWorkerState,
+        event: Event,
+        state: StateStore[Any] | None,
+        work: Awaitable[list[results.StepWorkerOutput]],
     ) -> list[results.StepWorkerOutput]:
-        step = StepRecord(name=name, input=event_record(event, self.run.has_text), started_at=time.time())
+        step = StepRecord(
+            name=worker.step_name,
+            input=event_record(event, self.run.has_text),
+            started_at=time.time(),
+            session=self.journal.session if self.journal else None,
+            invocation=worker.invocation_id,
+            work_item=worker.work_item_id,
+        )
+        reusable = self._from_earlier_runs
+        if waited := self._waited.get((step.name, step.work_item)):
+            reusable = (before_waiting(waited), *reusable)
         self.run.steps.append(step)
         self.run.status = "running"
         self._changed()
@@ -83,10 +171,12 @@ class Recorder:
             with ExitStack() as stack:
                 if not active_steps.get():
                     stack.enter_context(wrapping_backends(RecordingBackend))
-                stack.enter_context(setting(active_steps, (*active_steps.get(), ActiveStep(self.run, step))))
+                stack.enter_context(setting(active_steps, (*active_steps.get(), ActiveStep(self.run, step, reusable))))
                 stack.enter_context(setting(chosen_store, self._text_store or chosen_store.get()))
                 outputs = await work
             status = self._note_outputs(step, outputs)
+            if self.journal and state is not None and step.invocation and not _ends_run(outputs):
+                self.journal.note_state(step.invocation, await state.get_state())
             return outputs
         except Exception as error:
             status, step.error = "failed", error_record(error, self.run.has_text)
@@ -94,6 +184,7 @@ class Recorder:
         finally:
             step.seconds = time.time() - step.started_at
             step.status = status  # Last: the store writes a step that has ended only once.
+            self._note_waiting(step)
             self._changed()
 
     def _note_outputs(self, step: StepRecord, outputs: list[results.StepWorkerOutput]) -> StepStatus:
@@ -167,6 +258,14 @@ class Recorder:
         recent.remember(self.run)
         if self._store is not None:
             self._store.runs.save_later(self.run)
+
+
+def _moved(events: list[EventRecord], until: float, shift: float) -> list[EventRecord]:
+    return [event.model_copy(update={"at": event.at + shift}) for event in events if event.at <= until]
+
+
+def _ends_run(outputs: list[results.StepWorkerOutput]) -> bool:
+    return any(isinstance(getattr(output, "result", None), StopEvent) for output in outputs)
 
 
 def _is_transient(event: Event) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -11,16 +12,19 @@ from llama_index_instrumentation.dispatcher import active_instrument_tags, instr
 
 from workflows import Workflow
 from workflows.context.serializers import BaseSerializer
+from workflows.context.state_store import StateStore
 from workflows.core.errors import one_line
 from workflows.events import Event, StartEvent, WorkflowFailedEvent
 from workflows.render.graph import graph_of
 from workflows.runs.actions import replaying
 from workflows.runs.calls import watch_direct_calls
 from workflows.runs.errors import StoreError
+from workflows.runs.journal.writer import WatchedState
+from workflows.runs.notebook import cell_diagram
 from workflows.runs.plain import plain
-from workflows.runs.recorder import Recorder
+from workflows.runs.recorder import Recorder, RerunSource
 from workflows.runs.run_record import RunRecord
-from workflows.runs.scope import NO_TEXT_TAG, owner, setting
+from workflows.runs.scope import NO_TEXT_TAG, active_steps, owner, setting
 from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
 from workflows.runtime.types.internal_state import BrokerState
 from workflows.runtime.types.plugin import (
@@ -39,7 +43,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("workflows.runs")
 
-_resumed_at: ContextVar[float | None] = ContextVar("resumed_at", default=None)
+_first_context: ContextVar[BrokerState] = ContextVar("first_context")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class RecordingRuntime(BaseRuntimeDecorator):
         self.policy = policy
         self.live: dict[str, Recorder] = {}
         self.last: WeakIdentityKeyDictionary[Workflow, RunRecord] = WeakIdentityKeyDictionary()
+        self.origins: dict[str, RerunSource] = {}
+        """For each rerun that is about to begin, by its id, what it takes from the record."""
         self._options: dict[str, Any] = {}
         watch_direct_calls()
 
@@ -80,15 +86,17 @@ class RecordingRuntime(BaseRuntimeDecorator):
         serializer: BaseSerializer | None = None,
     ) -> ExternalRunAdapter:
         tags = active_instrument_tags.get() | ({} if self.policy.text else {NO_TEXT_TAG: True})
-        with setting(_resumed_at, init_state.last_alive_stamp if start_event is None else None), instrument_tags(tags):
+        with setting(_first_context, init_state), instrument_tags(tags):
             return super().run_workflow(run_id, workflow, init_state, start_event, serialized_state, serializer)
 
-    async def begin(self, run_id: str, workflow: Workflow) -> Recorder:
+    async def begin(self, run_id: str, workflow: Workflow, state: StateStore[Any] | None) -> Recorder:
         """Called in the run's own task."""
         kind, policy = type(workflow), self.policy
         name = workflow._workflow_name or kind.__name__
         run = RunRecord(id=run_id, workflow=name, module=kind.__module__, user=policy.user or owner.get())
-        run.has_text, run.started_at = policy.text, time.time()
+        run.has_text = policy.text
+        run.started_at = time.time()
+        run.code = _code_of(kind)
         try:
             run.graph = graph_of(workflow)
             run.options = self._options_of(workflow) if policy.text else {}
@@ -99,7 +107,10 @@ class RecordingRuntime(BaseRuntimeDecorator):
         if task := asyncio.current_task():
             task.add_done_callback(recorder.note_exit)
             task.add_done_callback(lambda _: self.live.get(run_id) is recorder and self.live.pop(run_id))
-        await recorder.start(_resumed_at.get())
+            if not active_steps.get() and (diagram := cell_diagram()):
+                diagram.add(run)
+                task.add_done_callback(lambda _: diagram.remove(run))
+        await recorder.start(_first_context.get(), state, self.origins.pop(run_id, None))
         return recorder
 
     def _options_of(self, workflow: Workflow) -> dict[str, Any]:
@@ -122,10 +133,9 @@ class RecordingRuntime(BaseRuntimeDecorator):
             bound_events: dict[str, Event] | None = None,
             retry: RetryAttempt = RetryAttempt(),  # noqa: B008
         ) -> list[StepWorkerOutput]:
-            recorder = self.live[self._decorated.get_internal_adapter(workflow).run_id]
-            return await recorder.watch_step(
-                step_name, event, step(state, step_name, event, workflow, bound_events, retry)
-            )
+            adapter = self._decorated.get_internal_adapter(workflow)
+            work = step(state, step_name, event, workflow, bound_events, retry)
+            return await self.live[adapter.run_id].watch_step(state, event, adapter.get_state_store(), work)
 
         return watched
 
@@ -137,10 +147,24 @@ class _RecordingAdapter(BaseInternalRunAdapterDecorator):
 
     async def on_tick(self, tick: WorkflowTick) -> None:
         if isinstance(tick, TickSessionStart):
-            await self._runtime.begin(self.run_id, self._workflow)
+            await self._runtime.begin(self.run_id, self._workflow, super().get_state_store())
         if recorder := self._runtime.live.get(self.run_id):
             recorder.note_tick(tick)
         await super().on_tick(tick)
+
+    async def after_tick(self, tick: WorkflowTick) -> None:
+        """The library does not call this for the tick that ends a run, which a rerun must not take either."""
+        recorder = self._runtime.live.get(self.run_id)
+        if recorder and recorder.journal:
+            recorder.journal.note_tick(tick)
+        await super().after_tick(tick)
+
+    def get_state_store(self, namespace: tuple[str, ...] = ()) -> StateStore[Any] | None:
+        store = super().get_state_store(namespace)
+        recorder = self._runtime.live.get(self.run_id)
+        if store is None or recorder is None or recorder.journal is None:
+            return store
+        return WatchedState(store, recorder.journal)
 
     async def write_to_event_stream(self, event: Event) -> None:
         try:
@@ -151,6 +175,13 @@ class _RecordingAdapter(BaseInternalRunAdapterDecorator):
             await super().write_to_event_stream(WorkflowFailedEvent(step_name="", exception=error))
             raise
         await super().write_to_event_stream(event)
+
+
+def _code_of(kind: type[Workflow]) -> str | None:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if file is None or kind.__module__.startswith("workflows.") or "<locals>" in kind.__qualname__:
+        return None
+    return f"{file}:{kind.__qualname__}"
 
 
 def recording_runtime_of(workflow: Workflow) -> RecordingRuntime | None:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from workflows.core.trace import ActionRecord, ModelCall, StepRecord
+from workflows.runs.journal.reuse import Reusable
 from workflows.runs.run_record import RunRecord
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ T = TypeVar("T")
 class ActiveStep:
     run: RunRecord
     step: StepRecord
+    reusable: tuple[Reusable, ...] = ()
 
 
 active_steps: ContextVar[tuple[ActiveStep, ...]] = ContextVar("recorded_steps", default=())
@@ -43,6 +45,16 @@ listeners: list[Callable[[ModelCall | ActionRecord], None]] = []
 def notify_listeners(done: ModelCall | ActionRecord) -> None:
     for listener in listeners:
         listener(done)
+
+
+def reuse(take: Callable[[Reusable], T | None]) -> tuple[T | None, tuple[ActiveStep, ...]]:
+    """What `take` finds among the earlier work of the active steps, and the steps whose records still lack it."""
+    where = active_steps.get()
+    for depth, active in reversed(list(enumerate(where))):
+        for reusable in active.reusable:
+            if (found := take(reusable)) is not None:
+                return found, where[depth + 1 :] if reusable.is_in_run else where
+    return None, where
 
 
 @contextmanager

@@ -45,6 +45,8 @@ def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
     yield f"tokens: {usage.prompt_tokens} in ({usage.cached_tokens} cached), {usage.completion_tokens} out"
     if run.user:
         yield f"user: {brief(run.user)}"
+    if run.rerun_of:
+        yield f"rerun of: {run.rerun_of}"
     if run.resumed_from:
         yield f"resumed from: {run.resumed_from}"
     if run.resumed_as:
@@ -55,7 +57,8 @@ def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:
         yield f"input: {brief({name: value for name, value in run.input.data.items() if value is not None}, 400)}"
     for number, step in enumerate(run.steps, 1):
         outcome = ", ".join(event.name for event in step.outputs) or step.status
-        yield f"{number:>3}. {step.name}  {step.seconds:.2f} s  {step.input.name} → {outcome}"
+        took = "from the record" if step.is_reused else f"{step.seconds:.2f} s"
+        yield f"{number:>3}. {step.name}  {took}  {step.input.name} → {outcome}"
         yield from (f"       {line}" for line in _step_lines(step, run.has_text, prompts))
     if run.error:
         yield f"error: {brief(str(run.error), 600)}"

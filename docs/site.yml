@@ -23,6 +23,7 @@ nav:
       - support.md
       - ask.md
   - Check the results:
+      - debugging.md
       - diagrams.md
       - runs.md
       - review.md

@@ -11,10 +11,11 @@ from pydantic import BaseModel, SecretStr
 from workflows import Context, Workflow, step
 from workflows.agent import GuardedAgent, User, tool
 from workflows.core.errors import UsageError
+from workflows.documents import Document
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import StructuredOutputWorkflow, aextract
 from workflows.llm import ScriptedLLM, generate
-from workflows.review import arerun, rerun
+from workflows.review import areplay, arerun, rerun
 from workflows.runs import last_run, open_store, perform, record
 from workflows.runs.journal import writer
 
@@ -251,6 +252,7 @@ class Branching(Workflow):
         self.order = order
         self.broken = broken
         self.ran = []
+        self.all_answered = asyncio.Barrier(3)
         self.ended = {number: asyncio.Event() for number in (1, 2, 3)}
 
     @step
@@ -262,6 +264,8 @@ class Branching(Workflow):
     async def work(self, ctx: Context, ev: PartEvent) -> DoneEvent:
         self.ran.append(ev.number)
         await generate(f"part {ev.number}", int, llm=self.llm)
+        if self.order:
+            await self.all_answered.wait()
         if self.order and (place := self.order.index(ev.number)):
             await self.ended[self.order[place - 1]].wait()
         async with ctx.store.edit_state() as state:
@@ -273,8 +277,6 @@ class Branching(Workflow):
     @step
     async def join(self, ctx: Context, ev: DoneEvent) -> StopEvent | None:
         done = ctx.collect_events(ev, [DoneEvent] * 3)
-        while self.order and len(self.ran) < 3:
-            await asyncio.sleep(0)
         self.ended[ev.number].set()
         return done and StopEvent(result=[sorted(one.number for one in done), await ctx.store.get("total")])
 
@@ -364,9 +366,21 @@ async def test_an_extraction_goes_on_from_its_correction_with_another_prompt_and
     assert run.status == "failed"
     llm = bills()
     again = await arerun(run, from_step="generate_json", llm=llm, schema=Bill, instructions="Give the total too.")
+    assert again.error is None
     assert again.result["value"] == {"supplier": "Acme", "total": "12.50"}
     assert again.result["attempts"] == 2
     assert "Give the total too." in llm.requests[0].messages[0].content
+
+
+async def test_a_document_keeps_its_pages_in_a_rerun_and_in_a_replay():
+    document = Document("Cover\nAcme", pages=(0, 6), unread_pages=(3,))
+    llm = ScriptedLLM(lambda _: '{"supplier": "Acme"}')
+    run = await stored_run(StructuredOutputWorkflow("supplier:verbatim", llm=llm), text=document)
+    for label in run.step_labels():
+        again = await arerun(run, from_step=label, llm=llm)
+        assert again.result["sources"]["/supplier"]["page"] == 2
+        assert again.result["needs_review"]
+    assert (await areplay(run)).departures == []
 
 
 @pytest.mark.parametrize("label", ["begin", "think:1", "guard", "act", "think:2"])

@@ -5,6 +5,7 @@ import copy
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from workflows.core import pointer
 from workflows.core.errors import UsageError, one_line
 from workflows.core.sync import run_sync
 from workflows.core.trace import EventRecord
+from workflows.documents.document import Document
 from workflows.events import Event, WorkflowIdleEvent
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import wrapping_backends
@@ -23,6 +25,7 @@ from workflows.review.rebuilding import rebuild
 from workflows.review.recorded_backend import RecordedBackend
 from workflows.runs.actions import recorded_actions
 from workflows.runs.api import last_run, load_run
+from workflows.runs.journal.writer import JournalReader
 from workflows.runs.run_record import RunRecord
 from workflows.runs.runtime import RecordingPolicy, RecordingRuntime
 from workflows.runs.scope import chosen_store, setting
@@ -67,6 +70,7 @@ async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) ->
         original, start = rebuild(recorded, workflow, changes)
         clone = copy.copy(original)  # The caller's own keeps its runtime and its recording.
         clone._runtime = RecordingRuntime(BasicRuntime(), RecordingPolicy(None))
+        start |= _files_in_start(recorded, clone)
         handler = clone.run(start_event=_event(clone.start_event_class, start))
     try:
         await _send_recorded_events(handler, clone, recorded)
@@ -74,6 +78,16 @@ async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) ->
         await handler.cancel_run()
     replayed = last_run(clone)
     return Replay(recorded, replayed, differences(recorded, replayed, backend))
+
+
+def _files_in_start(run: RunRecord, workflow: Workflow) -> dict[str, Path | Document]:
+    """The plain record of a start event has a path as a string, and a document without its boxes."""
+    for count, entry in enumerate(run.journal[:2], 1):
+        if "tick" in entry:
+            event = JournalReader(workflow, run.journal[:count]).deserialize_value(entry["tick"]).event
+            fields = vars(event) | event.to_dict()
+            return {name: value for name, value in fields.items() if isinstance(value, Path | Document)}
+    return {}
 
 
 def _check(run: RunRecord) -> None:

@@ -127,4 +127,5 @@ async def _until_it_ends_or_waits(handler: WorkflowHandler) -> None:
         with suppress(Exception):  # It is in the new run's record.
             await handler
     finally:
-        handler.cancel()  # Unlike cancel_run, it leaves a run that waits as paused.
+        if not handler.is_done():
+            handler.cancel()  # Unlike cancel_run, it leaves a run that waits as paused.

@@ -142,7 +142,7 @@ def _is_running(broker: BrokerState, step: StepRecord) -> bool:
 
 def _edit(broker: BrokerState, step: StepRecord, label: str, edit: Mapping[str, Any]) -> None:
     worker = next(worker for name, worker in broker.workers.items() if str(name) == step.name)
-    holders = [*worker.in_progress, *worker.queue, *worker.collected_waiters]
+    holders: list[Any] = [*worker.in_progress, *worker.queue, *worker.collected_waiters]
     holders = [holder for holder in holders if holder.work_item_id == step.work_item]
     if not holders or holders[0].bound_events or worker.config.collection_param:
         raise UsageError(

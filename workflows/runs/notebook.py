@@ -61,7 +61,7 @@ def cell_diagram() -> _CellDiagram | None:
     global _latest
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
-    if getattr(shell, "kernel", None) is None:
+    if shell is None or not hasattr(shell, "kernel"):
         return None
     if _latest is None or _latest.cell != shell.execution_count:
         _latest = _CellDiagram(shell.execution_count)

@@ -29,9 +29,6 @@ active_steps: ContextVar[tuple[ActiveStep, ...]] = ContextVar("recorded_steps", 
 
 chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
 
-subject: ContextVar[str | None] = ContextVar("subject", default=None)
-"""The id of the batch's row that a run is about. A row that is run again renews its open review item."""
-
 owner: ContextVar[str | None] = ContextVar("owner", default=None)
 """The user whose runs those are that start here, where one workflow serves many and its start event names none."""
 

@@ -22,7 +22,7 @@ from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 
 from workflows import Workflow
 from workflows.context.serializers import JsonSerializer
-from workflows.core.errors import UsageError
+from workflows.core.errors import FieldError, UsageError
 from workflows.core.trace import ErrorRecord
 from workflows.runs.journal.classes import KnownClasses, name_of
 from workflows.runs.plain import error_record, recorded_exception
@@ -117,6 +117,8 @@ class TypedSerializer(JsonSerializer):
             return {"$": "class", "class": name_of(value)}
         if isinstance(value, Enum):
             return {"$": "enum", "class": name_of(kind), "value": self.write(value.value, path)}
+        if isinstance(value, FieldError):
+            return {"$": "field error", "class": name_of(kind), "pointer": value.pointer, "message": value.message}
         if isinstance(value, BaseException):
             return {"$": "error", "value": error_record(value).model_dump(include={"type", "module", "message"})}
         # LlamaIndex's models carry their API keys in fields.
@@ -190,6 +192,10 @@ def _read_object(tag: str, kind: Any, parts: dict[str, Any]) -> Any:
         return kind
     if tag == "enum" and issubclass(kind, Enum):
         return kind(parts["value"])
+    if tag == "field error" and issubclass(kind, FieldError):
+        error = kind.__new__(kind)
+        FieldError.__init__(error, parts["pointer"], parts["message"])
+        return error
     if tag == "namedtuple" and issubclass(kind, tuple):
         return tuple.__new__(kind, parts["items"])
     if tag == "model" and issubclass(kind, BaseModel):

@@ -58,8 +58,8 @@ def test_a_run_loads_draws_and_replays(ids):
     run = load_run(ids["run"])
     assert (run.status, [step.name for step in run.steps]) == ("done", ["generate_json", "validate_json"] * 2)
     assert "Send 2 lamps to Oslo." in draw(run, "run.html").read_text(encoding="utf-8")
-    replayed = replay(run).run  # It may report that prompts, generated_text or the result's keys now differ.
-    assert [step.name for step in replayed.steps] == [step.name for step in run.steps]
+    replayed = replay(run).run  # It may report that today's steps, prompts or result's keys differ.
+    assert [call.reply for call in replayed.model_calls()] == [call.reply for call in run.model_calls()]
     assert (replayed.status, replayed.result["value"]) == ("done", {"city": "Oslo"})
 
 

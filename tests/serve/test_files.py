@@ -9,6 +9,7 @@ import pytest
 
 from tests.serve.servers import unique
 from workflows.runs.store import open_store, retention
+from workflows.runs.store.uploads import upload_digest
 from workflows.serve.settings import MAX_UPLOAD_BYTES
 
 CSV = ("订单.csv", "id,备注\nA1,from Bergen to Oslo\nA2,\nA3,寄到 成都市\nA4,nonsense\n".encode("gb18030"))
@@ -91,9 +92,8 @@ def test_a_bad_document_fails_alone_and_the_files_go_with_the_job(server, ana):
 def test_prune_removes_the_files_of_jobs_that_have_ended(tenon_home):
     store = open_store()
     for id, data in (("ended", b"1"), ("running", b"22")):
-        store.jobs.create(id, "ana", {}, [{"id": 1, "upload": store.uploads.add("ana", data)}])
+        store.jobs.create(id, "ana", {}, [{"id": 1, "upload": upload_digest(data)}], files=[data])
     store.jobs.cancel("ended", "ana")
-    store.uploads.add("ana", b"of a request that failed")
     retention.prune(store.database, time.time() + 1)
     assert store.uploads.size("ana") == 2
 

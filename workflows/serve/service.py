@@ -40,14 +40,14 @@ class Service:
         agent = settings.agent or support_agent(llm=settings.llm, index=ask and ask.index, store=store, prompts=prompts)
         self.extraction = ExtractionWorker(settings, store, cache, self.metrics)
         self.chat = ChatWorker(agent, store, self.admission.durable, self.model, self.metrics)
-        self.jobs = JobWorker(store, self.admission.durable, self.extraction, self.model)
+        self.jobs = JobWorker(store, self.admission, self.extraction, self.model)
         self.learning = LearningWorker(store, settings.llm, {REVIEWER})
         self.admission.workers = {
             "extract": self.extraction.run,
             "chat": self.chat.run,
             "resume": self.chat.run,
-            "job": self.jobs.enqueue_rows,
-            "row": self.jobs.run_row,
+            "job": self.jobs.start,
+            "row": self.jobs.run_rows,
             "learn": self.learning.run,
             "completion": CompletionWorker(settings, self.metrics).run,
         }

@@ -168,7 +168,7 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert store.approvals.get("a1").arguments == store.effects.get("e1").arguments == {"order": "A1"}
     assert store.conversations.load("c1", user="ada") == {"turns": 1}
     assert [(key.user, key.digest) for key in store.keys.all()] == [("ada", digest_of("secret"))]
-    assert store.jobs.waiting("j1", 0) == ({"schema": "city"}, {"id": 1, "text": "成都市"})
+    assert store.jobs.next_waiting("j1", 0, 1) == (0, {"schema": "city"}, {"id": 1, "text": "成都市"})
 
 
 def test_the_turns_in_a_store_of_format_1_get_their_statuses_and_links(tmp_path):

@@ -6,7 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, delete, select, update
 
+from workflows.runs.errors import ConflictError
 from workflows.runs.store.database import Database
+from workflows.runs.store.jobs import is_extractor_in_use
 from workflows.runs.store.tables import extractors
 
 ExtractorStatus = Literal["learning", "ready", "failed"]
@@ -52,5 +54,10 @@ class Extractors:
             return [StoredExtractor(**row) for row in connection.execute(query).mappings()]
 
     def delete(self, id: str) -> None:
-        with self._database.writing() as connection:
+        """Raises ConflictError while a job still needs it."""
+        with self._database.writing(alone=True) as connection:
+            if is_extractor_in_use(connection, id):
+                raise ConflictError(
+                    "A job is using this extractor. Wait for that job to end, or cancel it."
+                )
             connection.execute(delete(extractors).filter_by(id=id))

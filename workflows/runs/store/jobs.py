@@ -1,17 +1,18 @@
 """The server's batch jobs: their texts, and each one's record once it has one."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
-from workflows.runs.errors import NotFoundError
+from workflows.runs.errors import ConflictError, NotFoundError
+from workflows.runs.store import tombstones
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.deletion import delete_job
-from workflows.runs.store.tables import job_rows, jobs, review_items, uploads
-from workflows.runs.store.uploads import delete_unused
+from workflows.runs.store.tables import extractors, job_rows, jobs, review_items, uploads
+from workflows.runs.store.uploads import add_upload, delete_unused
 
 
 class Job(BaseModel):
@@ -35,6 +36,13 @@ class JobRow(NamedTuple):
     """None if the row has no review item, or if that has been deleted."""
 
 
+class WaitingRow(NamedTuple):
+    number: int
+    options: dict[str, Any]
+    """The job's."""
+    item: dict[str, Any]
+
+
 class RowOrigin(NamedTuple):
     job: str
     user: str
@@ -48,14 +56,25 @@ class Jobs:
         self._database = database
 
     def create(
-        self, id: str, user: str, options: dict[str, Any], items: Sequence[Any], details: dict[str, Any] | None = None
+        self,
+        id: str,
+        user: str,
+        options: dict[str, Any],
+        items: Sequence[Any],
+        details: dict[str, Any] | None = None,
+        files: Iterable[bytes] = (),
     ) -> None:
-        """If `id` exists, nothing changes."""
+        """Commit the job with its uploaded files. If `id` exists or has been deleted, nothing changes."""
         job = {"id": id, "user": user, "options": options, "details": details, "created_at": time.time()}
         rows = [{"number": at, "item": item, "upload": item.get("upload")} for at, item in enumerate(items)]
         with self._database.writing() as connection:
+            if tombstones.among(connection, [id]):
+                return
             if connection.execute(insert(connection, jobs).on_conflict_do_nothing().returning(jobs.c.id), job).first():
+                _require_extractor(connection, options)
                 connection.execute(job_rows.insert().values(job=id, status="waiting"), rows)
+                for data in files:
+                    add_upload(connection, user, data)
 
     def get(self, id: str, user: str) -> Job:
         if not (found := self._find(jobs.c.id == id, jobs.c.user == user, limit=1)):
@@ -72,22 +91,18 @@ class Jobs:
                 update(jobs).filter_by(id=id, user=user).where(_IS_OPEN).values(cancelled_at=time.time())
             )
 
-    def waiting(self, id: str, number: int) -> tuple[dict[str, Any], Any] | None:
-        """The job's options and the row's item, unless the row has a record or the job is cancelled."""
-        query = select(jobs.c.options, job_rows.c.item).join(job_rows, job_rows.c.job == jobs.c.id)
-        query = query.where(jobs.c.id == id, jobs.c.cancelled_at.is_(None), job_rows.c.number == number, _IS_WAITING)
+    def next_waiting(self, id: str, start: int, step: int) -> WaitingRow | None:
+        """The first of the rows `start`, `start + step` and so on that has no record, unless the job is cancelled."""
         with self._database.reading() as connection:
-            row = connection.execute(query).first()
-        return None if row is None else (row.options, row.item)
+            row = connection.execute(_NEXT_WAITING, {"id": id, "start": start, "step": step}).first()
+        return None if row is None else WaitingRow._make(row)
 
-    def finish(self, id: str, number: int, record: dict[str, Any], review_item: str | None = None) -> None:
-        """A row's first record stands."""
+    def finish(self, id: str, number: int, record: dict[str, Any], review_item: str | None = None) -> bool:
+        """False if the row has been deleted, or has a record already: its first record stands."""
         status = "succeeded" if record["error"] is None else "failed"
-        query = update(job_rows).filter_by(job=id, number=number).where(_IS_WAITING)
+        change = {"status": status, "record": record, "review_item": review_item, "run_id": record.get("run_id")}
         with self._database.writing() as connection:
-            connection.execute(
-                query.values(status=status, record=record, review_item=review_item, run_id=record.get("run_id"))
-            )
+            return bool(connection.execute(_FINISH, {"id": id, "position": number, **change}).rowcount)
 
     def link(self, id: str, number: int, review_item: str) -> None:
         with self._database.writing() as connection:
@@ -134,6 +149,29 @@ class Jobs:
 
 _IS_WAITING = job_rows.c.status == "waiting"
 _IS_OPEN = jobs.c.cancelled_at.is_(None) & exists().where(job_rows.c.job == jobs.c.id, _IS_WAITING)
+# These run for every row, and building a statement takes longer than running it.
+_NEXT_WAITING = (
+    select(job_rows.c.number, jobs.c.options, job_rows.c.item)
+    .join(jobs, job_rows.c.job == jobs.c.id)
+    .where(job_rows.c.job == bindparam("id"), jobs.c.cancelled_at.is_(None), _IS_WAITING)
+    .where(job_rows.c.number >= bindparam("start"), (job_rows.c.number - bindparam("start")) % bindparam("step") == 0)
+    .order_by(job_rows.c.number)
+    .limit(1)
+)
+_FINISH = update(job_rows).where(
+    job_rows.c.job == bindparam("id"), job_rows.c.number == bindparam("position"), _IS_WAITING
+)
+
+
+def is_extractor_in_use(connection: Connection, id: str) -> bool:
+    running = connection.scalars(select(jobs.c.options).where(_IS_OPEN))
+    return any(options.get("extractor", {}).get("id") == id for options in running)
+
+
+def _require_extractor(connection: Connection, options: dict[str, Any]) -> None:
+    wanted = options.get("extractor")
+    if wanted is not None and connection.scalar(select(extractors.c.id).filter_by(id=wanted["id"])) is None:
+        raise ConflictError(f'The extractor "{wanted["name"]}" has been deleted.')
 
 
 def _counted(connection: Connection, job: Any) -> Job:

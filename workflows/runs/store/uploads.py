@@ -16,15 +16,6 @@ class Uploads:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, user: str, data: bytes) -> str:
-        """Returns the file's digest."""
-        digest, now = hashlib.sha256(data).hexdigest(), time.time()
-        with self._database.writing() as connection:
-            query = insert(connection, uploads).values(user=user, digest=digest, size=len(data), data=data)
-            renewed = query.on_conflict_do_update(index_elements=["user", "digest"], set_={"created_at": now})
-            connection.execute(renewed, {"created_at": now})
-        return digest
-
     def size(self, user: str) -> int:
         """The bytes that the user's files take."""
         with self._database.reading() as connection:
@@ -51,6 +42,17 @@ class Uploads:
         if row is None or row.document is None:
             return None
         return Document(row.document["text"], tuple(row.document["pages"]), _boxes=row.boxes)
+
+
+def upload_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def add_upload(connection: Connection, user: str, data: bytes) -> None:
+    now = time.time()
+    row = {"user": user, "digest": upload_digest(data), "created_at": now, "size": len(data), "data": data}
+    query = insert(connection, uploads).values(row)
+    connection.execute(query.on_conflict_do_update(index_elements=["user", "digest"], set_={"created_at": now}))
 
 
 def delete_unused(connection: Connection, *conditions: ColumnElement[Any]) -> None:

@@ -19,7 +19,7 @@ from workflows.documents.reading import read_document
 from workflows.documents.signatures import detect_suffix
 from workflows.documents.tables import WORKBOOKS, Row, find_column, is_table, read_rows
 from workflows.documents.writing import cell_text
-from workflows.runs.store.uploads import Uploads
+from workflows.runs.store.uploads import upload_digest
 from workflows.serve.files.cells import stored_cells
 from workflows.serve.settings import MAX_JOB_TEXTS, MAX_TABLE_CHARACTERS, MAX_TEXT_CHARACTERS
 
@@ -87,12 +87,14 @@ def preview_of(file: UploadedFile, options: FileOptions) -> TablePreview:
     return TablePreview(columns=columns, rows=sample, total=len(rows), sheets=sheets, sheet=sheet)
 
 
-def job_rows(files: Sequence[UploadedFile], options: FileOptions, user: str, uploads: Uploads) -> list[dict[str, Any]]:
-    """Each has an "id", a "file" and "cells", and then a "text", an "upload" or an "error".
+def job_rows(files: Sequence[UploadedFile], options: FileOptions) -> tuple[list[dict[str, Any]], list[bytes]]:
+    """The rows, and the documents that they name.
 
-    Nothing is stored unless every table can be used.
+    Each row has an "id", a "file" and "cells", and then a "text", an "upload" or an "error".
     """
-    rows, documents, characters = list[dict[str, Any]](), [], 0
+    rows: list[dict[str, Any]] = []
+    documents = []
+    characters = 0
     for file in files:
         if holds_table(file, options):
             with on_disk(file) as path:
@@ -100,14 +102,11 @@ def job_rows(files: Sequence[UploadedFile], options: FileOptions, user: str, upl
             characters += sum(len(str(cell)) for row in found for cell in row["cells"].values())
             rows += found
         else:
-            rows.append(
-                {"id": file.name, "file": file.name, "cells": {"file": file.name}, "encoding": options.encoding}
-            )
-            documents.append((rows[-1], file))
+            documents.append(file.read())
+            row = {"id": file.name, "file": file.name, "cells": {"file": file.name}, "encoding": options.encoding}
+            rows.append(row | {"upload": upload_digest(documents[-1])})
         _check_size("The upload", len(rows), characters)
-    for row, file in documents:
-        row["upload"] = uploads.add(user, file.read())
-    return rows
+    return rows, documents
 
 
 def _table_rows(path: Path, name: str, options: FileOptions, is_alone: bool) -> list[dict[str, Any]]:

@@ -96,7 +96,7 @@ def get_extractor(name: Name, service: ServiceDep, me: UserDep) -> ExtractorResp
 
 @router.delete("/extractors/{name}", status_code=204)
 def delete_extractor(name: Name, service: ServiceDep, me: TrainerDep) -> None:
-    """If it is still learning, that stops."""
+    """If it is still learning, that stops. While a job is using it, the status is 409."""
     service.store.extractors.delete((found := _extractor(service, name)).id)
     if found.status != "learning":  # Otherwise its task does so, once the process has ended.
         remove_folder(found.id)

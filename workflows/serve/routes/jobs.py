@@ -10,8 +10,10 @@ import fastapi
 from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, Field, StrictInt
 
+from workflows.agent.turn import digest
 from workflows.agent.user import User
 from workflows.core.errors import FieldError, MissingExtraError
+from workflows.core.pointer import to_json
 from workflows.runs.errors import CorrectionsError
 from workflows.runs.store.jobs import Job
 from workflows.serve.files.reading import TablePreview, job_rows, preview_of
@@ -23,7 +25,7 @@ from workflows.serve.routes.responses import outcome_of, while_connected
 from workflows.serve.routes.uploads import TAKES_FILES, Upload, UploadDep, multipart_post
 from workflows.serve.service import Service
 from workflows.serve.settings import MAX_JOB_TEXTS
-from workflows.serve.tasks.task import Task
+from workflows.serve.tasks.task import NewJob, Task
 
 router = router_for("jobs")
 
@@ -70,12 +72,12 @@ async def start_job_from_files(
 @router.post("/jobs", status_code=202, openapi_extra=TAKES_FILES)
 async def start_job(body: JobBody, request: Request, service: ServiceDep, me: UserDep, key: KeyHeader = None) -> Job:
     """Extract from many texts or files in the background. Once this has answered, the job outlives the server."""
-    task = await _job_task(body, service, me)
-    task.body["rows"] = [
+    job = await _new_job(body, service, me)
+    job.rows = [
         one.model_dump() if isinstance(one, JobTextBody) else {"id": number, "text": one}
         for number, one in enumerate(body.texts, 1)
     ]
-    return await _start(task, request, service, key)
+    return await _start(job, request, service, me, key)
 
 
 @router.post("/columns", openapi_extra=TAKES_FILES)
@@ -177,30 +179,29 @@ async def results_when_done(
 
 
 async def _start_from_files(upload: Upload, request: Request, service: Service, user: User, key: str | None) -> Job:
-    task, uploads, most = (
-        await _job_task(upload.form, service, user),
-        service.store.uploads,
-        service.settings.max_uploads,
-    )
-    if await asyncio.to_thread(uploads.size, user.id) >= most:
+    job = await _new_job(upload.form, service, user)
+    most = service.settings.max_uploads
+    if await asyncio.to_thread(service.store.uploads.size, user.id) >= most:
         raise ApiError(413, f"Your uploaded files take more than {most // 2**20:,} MiB. Delete some of your jobs.")
-    task.body["rows"] = await asyncio.to_thread(job_rows, upload.files, upload.reading, user.id, uploads)
-    task.body["details"] |= {"name": upload.files[0].name, "files": len(upload.files)}
-    return await _start(task, request, service, key)
+    job.rows, job.files = await asyncio.to_thread(job_rows, upload.files, upload.reading)
+    job.details |= {"name": upload.files[0].name, "files": len(upload.files)}
+    return await _start(job, request, service, user, key)
 
 
-async def _job_task(body: ExtractionOptionsBody, service: Service, user: User) -> Task:
+async def _new_job(body: ExtractionOptionsBody, service: Service, user: User) -> NewJob:
     """It has no rows yet: whatever else can be refused is refused before the files are read."""
     service.admission.require_ready()
     if (waiting := await asyncio.to_thread(service.store.jobs.backlog, user.id)) >= service.settings.max_backlog:
         raise ApiError(429, f"Your jobs have {waiting:,} texts still to do. Wait for them, or cancel some.", 60)
-    workflow, _ = await service.extraction.workflow(options := await service.extraction.resolved(body.options()))
-    details = {"schema": workflow.shape.json_schema, "extractor": body.extractor}
-    return Task(kind="job", user=user, body={"options": options, "details": details})
+    options = await service.extraction.resolved(body.options())
+    workflow, _ = await service.extraction.workflow(options)
+    return NewJob(options, {"schema": workflow.shape.json_schema, "extractor": body.extractor})
 
 
-async def _start(task: Task, request: Request, service: Service, key: str | None) -> Job:
-    outcome = await outcome_of(request, service, task, key)
+async def _start(job: NewJob, request: Request, service: Service, user: User, key: str | None) -> Job:
+    # The digest tells whether a request with the same idempotency key is the same request.
+    stamp = await asyncio.to_thread(lambda: digest(to_json([job.options, job.details, job.rows])))
+    outcome = await outcome_of(request, service, Task(kind="job", user=user, body={"digest": stamp}, payload=job), key)
     if outcome.status >= 400:
         raise ApiError(outcome.status, outcome.body["error"])
-    return await asyncio.to_thread(service.store.jobs.get, outcome.body["id"], task.user.id)
+    return await asyncio.to_thread(service.store.jobs.get, outcome.body["id"], user.id)

@@ -9,7 +9,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from contextvars import Context
 from dataclasses import dataclass
@@ -62,7 +62,9 @@ class DurableTasks:
     ) -> None:
         if database.is_sqlite and database.file is None:
             raise UsageError("A server needs a store that lasts: a SQLite file or a PostgreSQL URL.")
-        self.replica, self._database = new_id(), database
+        self.replica = new_id()
+        self.rows_at_once = rows_at_once
+        self._database = database
 
         @DBOS.workflow(name="task", max_recovery_attempts=MAX_RECOVERIES)
         async def workflow(task: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +77,7 @@ class DurableTasks:
             return (await asyncio.create_task(apart(), context=Context())).model_dump(mode="json")
 
         self._workflow = workflow
-        self._rows = Queue("rows", worker_concurrency=rows_at_once, polling_interval_sec=0.5)
+        self._rows = Queue("rows", worker_concurrency=rows_at_once, polling_interval_sec=0.25)
         self._turns = Queue("turns", partition_concurrency=1, polling_interval_sec=0.25)
 
     def launch(self) -> None:
@@ -103,10 +105,10 @@ class DurableTasks:
         with self._as_store_error(), SetWorkflowID(id):
             await DBOS.start_workflow_async(self._workflow, task.model_dump(mode="json"))
 
-    def queue_rows(self, tasks: Iterable[tuple[str, Task]]) -> None:
-        for id, task in tasks:
-            with self._as_store_error(), SetWorkflowID(id):
-                self._rows.enqueue(self._workflow, task.model_dump(mode="json"))
+    def queue_rows(self, id: str, task: Task) -> None:
+        """If `id` exists, nothing happens."""
+        with self._as_store_error(), SetWorkflowID(id):
+            self._rows.enqueue(self._workflow, task.model_dump(mode="json"))
 
     def queue_later(self, id: str, task: Task, turn: str, at: float) -> None:
         """It runs at that time or when it is woken, on any replica, and never beside another of the same turn."""
@@ -123,6 +125,9 @@ class DurableTasks:
 
     def find(self, id: str) -> StoredTask | None:
         return next(map(self._stored, self._list(workflow_ids=[id], whole=True)), None)
+
+    def has_any(self, ids: list[str]) -> bool:
+        return bool(ids and self._list(workflow_ids=ids, limit=1))
 
     def busy_replicas(self) -> set[str]:
         return {one.executor_id for one in self._list(status="PENDING") if one.executor_id}

@@ -1,6 +1,12 @@
-"""A batch job: its texts go into the store, and each becomes a task that any replica may take."""
+"""A batch job: its texts go into the store, and tasks that any replica may take work through them.
+
+The rows are dealt into lanes, as many as the replicas run at once: with 25, a lane has rows 0, 25, 50 and so on.
+A lane has one task at a time. So the queue's polling does not limit a job's speed, jobs take turns, and a cancelled
+job leaves only a few tasks behind.
+"""
 
 import asyncio
+import time
 from typing import Any
 
 from workflows.batch.item import Record
@@ -9,67 +15,133 @@ from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
 from workflows.runs.errors import StoreError
 from workflows.runs.review_entries import OUT_OF_ATTEMPTS, entry_of_result, item_id
+from workflows.runs.scope import current_job, setting
 from workflows.runs.store import Store
+from workflows.runs.store.deletion import delete_stragglers
+from workflows.runs.store.jobs import WaitingRow
 from workflows.serve.files.reading import document_in
 from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
-from workflows.serve.tasks.durable import DurableTasks
+from workflows.serve.settings import MAX_JOB_TEXTS
+from workflows.serve.tasks.admission import Admission
 from workflows.serve.tasks.extraction import ExtractionWorker, failed
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import Task, TaskOutcome, new_id
 
 MODEL_TRIES = 3
-_PER_CALL = 50
+_SECONDS_FOR_A_TASK = 5.0
 _FILES_AT_ONCE = 1  # More would only wait for the same locks, in threads that requests need.
 
 
 class JobWorker:
-    def __init__(self, store: Store, durable: DurableTasks, extraction: ExtractionWorker, model: ServedModel) -> None:
-        self._store, self._jobs = store, store.jobs
-        self._durable, self._extraction, self._model = durable, extraction, model
+    def __init__(self, store: Store, admission: Admission, extraction: ExtractionWorker, model: ServedModel) -> None:
+        self._store = store
+        self._jobs = store.jobs
+        self._admission = admission
+        self._durable = admission.durable
+        self._extraction = extraction
+        self._model = model
         self._reading = asyncio.Semaphore(_FILES_AT_ONCE)
 
-    async def enqueue_rows(self, progress: TaskProgress) -> TaskOutcome:
-        """Doing it twice changes nothing."""
-        task, id = progress.task, progress.task.run_id
-        job = (task.body["options"], task.body["rows"], task.body.get("details"))
-        await asyncio.to_thread(self._jobs.create, id, task.user.id, *job)
-        progress.finish(accepted := TaskOutcome(status=202, body={"id": id}))
-        rows = [
-            (f"{id}.{number}", Task(kind="row", user=task.user, body={"job": id, "number": number}))
-            for number in range(len(task.body["rows"]))
-        ]
-        for start in range(0, len(rows), _PER_CALL):
-            await asyncio.to_thread(self._durable.queue_rows, rows[start : start + _PER_CALL])
+    async def start(self, progress: TaskProgress) -> TaskOutcome:
+        """Commit the job, and queue the first task of each lane. Doing it twice changes nothing."""
+        task = progress.task
+        lanes = await asyncio.to_thread(self._create, task)
+        task.payload = None
+        if lanes is None:
+            return TaskOutcome.of(ApiError(503, "The server stopped before it had saved the job. Send it again."))
+        accepted = TaskOutcome(status=202, body={"id": task.run_id})
+        progress.finish(accepted)
+        for number in range(lanes):
+            await asyncio.to_thread(self._queue, task, task.run_id, number, lanes)
         return accepted
 
-    async def run_row(self, progress: TaskProgress) -> TaskOutcome:
-        job, number = progress.task.body["job"], progress.task.body["number"]
-        if (waiting := await asyncio.to_thread(self._jobs.waiting, job, number)) is None:
-            return TaskOutcome()
-        (options, row), user = waiting, progress.task.user.id
-        found, failures, document = None, 0, None
-        while found is None:
+    async def run_rows(self, progress: TaskProgress) -> TaskOutcome:
+        """Run the lane's rows in order for a few seconds, and then queue the rest behind the other jobs' tasks."""
+        task = progress.task
+        deadline = time.monotonic() + _SECONDS_FOR_A_TASK
+        row = await asyncio.to_thread(self._first_row, task)
+        while row is not None:
+            record, item = await self._extract(progress, row)
+            row = await asyncio.to_thread(self._finish, task, row, record, item)
+            if row is not None and (time.monotonic() > deadline or self._admission.is_draining):
+                await asyncio.to_thread(self._hand_over, progress, row)
+                break
+        return TaskOutcome()
+
+    def give_up(self, task: Task, why: str) -> None:
+        """Fail the row at which the task was cut short. The rest of its lane goes on."""
+        row = self._first_row(task)
+        if row is not None and (following := self._finish(task, row, failed(row.item["id"], why), None)):
+            self._queue(task, task.body["job"], following.number, _lanes_of(task))
+
+    def _create(self, task: Task) -> int | None:
+        """The number of the job's lanes. None if there is no job, and its texts were lost with their process."""
+        id = task.run_id
+        if "rows" in task.body:  # Up to release 49ce040, the task held the texts, and each row was a task.
+            self._jobs.create(id, task.user.id, task.body["options"], task.body["rows"], task.body.get("details"))
+            return len(task.body["rows"])
+        if (job := task.payload) is not None:
+            replicas = max(len(self._store.replicas.ids()), 1)
+            details = job.details | {"lanes": min(len(job.rows), self._durable.rows_at_once * replicas)}
+            self._jobs.create(id, task.user.id, job.options, job.rows, details, job.files)
+        _, details = self._jobs.settings(id)
+        return details.get("lanes")
+
+    def _queue(self, task: Task, job: str, number: int, lanes: int) -> None:
+        body = {"job": job, "number": number, "lanes": lanes}
+        self._durable.queue_rows(f"{job}.{number}", Task(kind="row", user=task.user, key_id=task.key_id, body=body))
+
+    def _first_row(self, task: Task) -> WaitingRow | None:
+        """None if the lane has ended, or if this task had handed it over before it was cut short."""
+        job = task.body["job"]
+        first = task.body["number"]
+        lanes = _lanes_of(task)
+        row = self._jobs.next_waiting(job, first, lanes)
+        if row is None:
+            return None
+        successors = [f"{job}.{number}" for number in range(first + lanes, row.number + 1, lanes)]
+        return None if self._durable.has_any(successors) else row
+
+    def _finish(self, task: Task, row: WaitingRow, record: Record, item: str | None) -> WaitingRow | None:
+        """Commit the row's record, and return the lane's next row."""
+        job = task.body["job"]
+        if not self._jobs.finish(job, row.number, record, item):
+            self._store.flush()
+            delete_stragglers(self._store.database, job, [task.run_id])
+        lanes = _lanes_of(task)
+        return self._jobs.next_waiting(job, row.number + lanes, lanes)
+
+    def _hand_over(self, progress: TaskProgress, row: WaitingRow) -> None:
+        stored = self._durable.find(progress.id)
+        if stored is not None and stored.is_ours:  # Otherwise another replica has adopted the lane.
+            self._queue(progress.task, progress.task.body["job"], row.number, _lanes_of(progress.task))
+
+    async def _extract(self, progress: TaskProgress, row: WaitingRow) -> tuple[Record, str | None]:
+        """The row's record, and its review item if it has one."""
+        task = progress.task
+        document = None
+        failures = 0
+        while True:
+            task.run_id = new_id()
             await self._model.ready.wait()
             try:
-                document = document or await self._read(row, user)
-                found = await self._extraction.extract(progress, row["id"], document, options)
+                document = document or await self._read(row.item, task.user.id)
+                with setting(current_job, task.body["job"]):
+                    found = await self._extraction.extract(progress, row.item["id"], document, row.options)
+                break
+            except StoreError:
+                raise
             except Exception as error:
-                progress.task.run_id = new_id()
-                if isinstance(error, StoreError):
-                    raise
                 failures += 1
                 if isinstance(error, ModelLoadError):
                     self._model.mark_unavailable()
-                if isinstance(error, ModelError | ModelLoadError) and failures < MODEL_TRIES:
-                    await asyncio.sleep(failures)
-                else:
-                    found = failed(row["id"], ApiError.of(error).message)
-        item = None
-        if document is not None and found["needs_review"] and found["run_id"]:
-            item = item_id(found["run_id"], document.text)  # The run has queued it.
-        await asyncio.to_thread(self._jobs.finish, job, number, found, item)
-        return TaskOutcome()
+                if not isinstance(error, ModelError | ModelLoadError) or failures == MODEL_TRIES:
+                    return failed(row.item["id"], ApiError.of(error).message), None
+                await asyncio.sleep(failures)
+        if found["needs_review"] and found["run_id"]:
+            return found, item_id(found["run_id"], document.text)  # The run has queued it.
+        return found, None
 
     async def _read(self, row: dict[str, Any], user: str) -> Document:
         if "error" in row:
@@ -83,10 +155,10 @@ class JobWorker:
         await asyncio.to_thread(uploads.save_document, user, row["upload"], document)
         return document
 
-    def give_up(self, task: Task, why: str) -> None:
-        job, number = task.body["job"], task.body["number"]
-        if (waiting := self._jobs.waiting(job, number)) is not None:
-            self._jobs.finish(job, number, failed(waiting[1]["id"], why))
+
+def _lanes_of(task: Task) -> int:
+    """A task of an earlier release has one row."""
+    return int(task.body.get("lanes", MAX_JOB_TEXTS))
 
 
 def text_of(store: Store, user: str, item: dict[str, Any]) -> str | None:

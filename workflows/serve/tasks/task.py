@@ -1,9 +1,10 @@
 """A task, which is one accepted piece of work, and its outcome. Both are stored as JSON."""
 
 import uuid
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, InstanceOf
 
 from workflows.agent.user import User
 from workflows.runs.store.keys import current_key
@@ -37,6 +38,14 @@ class TaskOutcome(BaseModel):
         return self.status >= HUNG_UP
 
 
+@dataclass
+class NewJob:
+    options: dict[str, Any]
+    details: dict[str, Any]
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    files: list[bytes] = field(default_factory=list)
+
+
 class Task(BaseModel):
     kind: TaskKind
     user: User
@@ -47,3 +56,5 @@ class Task(BaseModel):
     """The API key that asked for it. None for the owner."""
     known: TaskOutcome | None = None
     """From the cache. Such a task only binds an idempotency key."""
+    payload: InstanceOf[NewJob] | None = Field(default=None, exclude=True)
+    """It is never stored with the task. So a job's texts are in one place, and only once the job has been accepted."""

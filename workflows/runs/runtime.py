@@ -24,7 +24,7 @@ from workflows.runs.notebook import cell_diagram
 from workflows.runs.plain import plain
 from workflows.runs.recorder import Recorder, RerunSource
 from workflows.runs.run_record import RunRecord
-from workflows.runs.scope import NO_TEXT_TAG, active_steps, owner, setting
+from workflows.runs.scope import NO_TEXT_TAG, active_steps, current_job, current_run_id, owner, setting
 from workflows.runtime.runtime_decorators import BaseInternalRunAdapterDecorator, BaseRuntimeDecorator
 from workflows.runtime.types.internal_state import BrokerState
 from workflows.runtime.types.plugin import (
@@ -94,6 +94,7 @@ class RecordingRuntime(BaseRuntimeDecorator):
         kind, policy = type(workflow), self.policy
         name = workflow._workflow_name or kind.__name__
         run = RunRecord(id=run_id, workflow=name, module=kind.__module__, user=policy.user or owner.get())
+        run.parent = current_run_id() or current_job.get()
         run.has_text = policy.text
         run.started_at = time.time()
         run.code = _code_of(kind)

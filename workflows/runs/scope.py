@@ -32,6 +32,9 @@ chosen_store: ContextVar["Store | None"] = ContextVar("store", default=None)
 owner: ContextVar[str | None] = ContextVar("owner", default=None)
 """The user whose runs those are that start here, where one workflow serves many and its start event names none."""
 
+current_job: ContextVar[str | None] = ContextVar("current_job", default=None)
+"""The server's job that the runs which start here belong to. They are deleted with it."""
+
 NO_TEXT_TAG = "tenon.no_text"
 """The instrumentation tag on every span of a run that is recorded without its text."""
 

@@ -124,7 +124,9 @@ class ToolDispatcher:
                 return ToolOutcome(**kept | {"cached": True, "tries": 0, "seconds": 0.0})
         outcome = await run_tool(tool, checked.given, user, state.key(call), tries)
         if tool.cache and outcome.status == "done":
-            self._memory.store.cache.put(place, outcome.model_dump(), user=user.id, expires_in=tool.cache)
+            self._memory.store.cache.put(
+                place, outcome.model_dump(), user=user.id, expires_in=tool.cache, run_id=state.id
+            )
         elif outcome.status == "failed" and outcome.cause != "declined" and tool.fallback is None:
             await self._review(state.key(call), call.name, call.arguments, user.id, state.id, outcome)
         return outcome

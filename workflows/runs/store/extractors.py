@@ -57,7 +57,5 @@ class Extractors:
         """Raises ConflictError while a job still needs it."""
         with self._database.writing(alone=True) as connection:
             if is_extractor_in_use(connection, id):
-                raise ConflictError(
-                    "A job is using this extractor. Wait for that job to end, or cancel it."
-                )
+                raise ConflictError("A job is using this extractor. Wait for that job to end, or cancel it.")
             connection.execute(delete(extractors).filter_by(id=id))

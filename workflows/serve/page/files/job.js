@@ -90,7 +90,13 @@ export function jobPanel(me, id) {
 
   async function remove() {
     if (!confirm(word("delete_job"))) return;
-    await call(path, null, { method: "DELETE" });
+    try {
+      await call(path, null, { method: "DELETE" });
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      if (!confirm(word("delete_corrections"))) return;
+      await call(`${path}?force=true`, null, { method: "DELETE" });
+    }
     location.hash = "files";
   }
 

@@ -29,7 +29,14 @@ addWords({
   rows_failed: ["{count} failed", "{count} 行失败"],
   by_model: ["by {name}", "模型：{name}"],
   cancel_job: ["Cancel the job", "取消任务"],
-  delete_job: ["Delete this job, with its results and its files?", "要删除此任务及其结果和文件吗？"],
+  delete_job: [
+    "Delete this job, with its results, its files and its items in Review?",
+    "要删除此任务及其结果、文件和复核项吗？",
+  ],
+  delete_corrections: [
+    "Reviewers have accepted or corrected some of its results. That work will be lost, also for learning. Delete it too?",
+    "其中部分结果已由复核人确认或更正。删除后这些内容将丢失，也不能再用于学习。仍要删除吗？",
+  ],
   results: ["Results", "结果"],
   file: ["File", "文件"],
   row: ["Row", "行"],

@@ -2,9 +2,11 @@
 
 import csv
 import datetime
+import errno
 import io
 import json
 import logging
+import os
 import re
 import tempfile
 import uuid
@@ -193,6 +195,8 @@ class SheetWriter:
 @contextmanager
 def new_workbook(path: Path) -> Iterator[WorkbookWriter]:
     """The workbook is saved when the block ends."""
+    from lxml.etree import SerialisationError
+
     writer = WorkbookWriter()
     try:
         yield writer
@@ -201,10 +205,13 @@ def new_workbook(path: Path) -> Iterator[WorkbookWriter]:
         saved = io.BytesIO()  # After a failed write, a ZipFile would try again when it is collected.
         writer.book.save(saved)
         path.write_bytes(saved.getbuffer())
-    except BaseException:
+    except BaseException as error:
         for unfinished in writer.book.worksheets:
             with suppress(Exception):  # Left open, it prints a traceback when it is collected.
                 unfinished.close()
+        # lxml writes the sheets, and reports a full disk as "IO_ENOSPC".
+        if isinstance(error, SerialisationError) and (code := getattr(errno, str(error).removeprefix("IO_"), None)):
+            raise OSError(code, os.strerror(code)) from error
         raise
     if writer.cut_cells:
         logger.warning("%d cells were cut at Excel's limit of 32,767 characters. CSV has no limit.", writer.cut_cells)

@@ -29,7 +29,8 @@ def table_lines(cells: Iterable[GridCell]) -> Iterator[DocumentLine]:
     columns, budget = set[int](), _FREE_CHARACTERS
     for cell in cells:
         cell.lines = [line for line in cell.lines if line.text.strip()]
-        if rival := rows[cell.row].get(cell.column):  # Cells that overlap share one place.
+        rival = rows[cell.row].get(cell.column)
+        if rival and rival.lines != cell.lines:  # Cells that overlap share one place.
             cell.lines = rival.lines + cell.lines
         rows[cell.row][cell.column] = cell
         if cell.lines:

@@ -160,7 +160,7 @@ def _are_columns(left: _Side, right: _Side) -> bool:
         or right.mostly(lambda row: len(row) == 1 and _LABEL_AND_VALUE.search(row[0]))
     ):
         return True
-    if right.is_form and (left.is_form or left.is_address) and not _are_level(left, right):
+    if right.is_form and (left.is_form or left.is_address) and _are_unrelated(left, right):
         return True
     is_tight = both(lambda side: side.is_tight)
     # Most programs draw a table row by row, and columns one by one.
@@ -187,6 +187,15 @@ def _are_level(*sides: _Side) -> bool:
         return any(abs(height - part.middle) < 0.25 * part.size for height in heights[max(at - 1, 0) : at + 1])
 
     return sum(map(is_level, few)) > 0.7 * len(few)
+
+
+def _are_unrelated(left: _Side, right: _Side) -> bool:
+    """Whether their lines are out of step, and no row of numbers runs on from one to the other."""
+    baselines = {round(part.baseline) for part in left.parts}
+    for row, cells in zip(right.rows, right.cells, strict=True):
+        if round(row[0].baseline) in baselines and sum(map(is_number, cells)) > max(1, len(cells) / 2):
+            return False
+    return not _are_level(left, right)
 
 
 def _are_full(*sides: _Side) -> bool:

@@ -71,7 +71,8 @@ def _columns_of(table: list[DocumentLine]) -> _Columns:
 
 def _in_columns(table: list[DocumentLine], columns: _Columns) -> list[DocumentLine] | None:
     """None if it is another table: one with a header of its own, or whose cells stand elsewhere."""
-    if not any(map(is_number, table[0].cells)) or not len(columns) / 2 <= len(table[0].cells) <= len(columns):
+    first = [cell for cell in table[0].cells if cell]
+    if not (any(map(is_number, first)) and len(columns) / 2 < len(first) <= len(columns)):
         return None
     rows = []
     for row in table:

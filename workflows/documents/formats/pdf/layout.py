@@ -12,7 +12,7 @@ from workflows.documents.formats.pdf.chinese import with_labelled_blocks, with_w
 from workflows.documents.formats.pdf.columns import blocks_of
 from workflows.documents.formats.pdf.fragments import HAN, Fragment, Rule
 from workflows.documents.formats.pdf.geometry import Direction, Point, Screen, bounds_of
-from workflows.documents.formats.pdf.paragraphs import with_paragraphs, with_wrapped_cells
+from workflows.documents.formats.pdf.paragraphs import with_paragraphs, with_wrapped_cells, with_wrapped_values
 from workflows.documents.formats.pdf.rows import block_lines
 from workflows.documents.formats.pdf.ruled import joined_rules, with_tables
 from workflows.documents.ocr import OcrLine
@@ -65,7 +65,7 @@ def page_lines(words: list[Fragment], across: list[Rule], down: list[Rule]) -> l
     """`across` and `down` are the horizontal and the vertical lines that are drawn on the page."""
     across = joined_rules(across)
     fragments = with_tables(with_whole_words(words), across, joined_rules(down))
-    fragments = with_paragraphs(with_labelled_blocks(fragments))
+    fragments = with_paragraphs(with_wrapped_values(with_labelled_blocks(fragments)))
     return [line for block in blocks_of(fragments, across) for line in block_lines(with_wrapped_cells(block))]
 
 

@@ -29,18 +29,47 @@ def with_paragraphs(fragments: list[Fragment]) -> list[Fragment]:
     return kept
 
 
+def with_wrapped_values(fragments: list[Fragment]) -> list[Fragment]:
+    """A label's value stays in one piece, wherever the page is then cut into columns."""
+    return _with_stacks_joined(rows_of(fragments), only_values=True)
+
+
 def with_wrapped_cells(rows: list[list[Fragment]]) -> list[list[Fragment]]:
     """A few lines with other text beside them become one cell, or that text would come between them."""
+    return rows_of(_with_stacks_joined(rows, only_values=False))
+
+
+def _with_stacks_joined(rows: list[list[Fragment]], *, only_values: bool) -> list[Fragment]:
     row_of = _row_of(rows)
     fragments = [part for row in rows for part in row]
     kept = [part for part in fragments if part.table]
     for stack in _drawn_stacks(fragments):
-        if 1 < len(stack) <= _MAX_WRAPPED_LINES and _is_wrapped(stack, row_of):
+        is_wrapped = 1 < len(stack) <= _MAX_WRAPPED_LINES and _is_wrapped(stack, row_of)
+        if is_wrapped and (not only_values or _is_value(stack, row_of[id(stack[0])])):
             line = unwrapped([part.line for part in stack])
-            kept.append(replace(stack[0], line=line, right=max(part.right for part in stack)))
+            right = max(part.right for part in stack)
+            kept.append(replace(stack[0], line=line, right=right, baseline=_baseline(stack, row_of, rows)))
         else:
             kept += stack
-    return rows_of(kept)
+    return kept
+
+
+def _is_value(stack: list[Fragment], row: list[Fragment]) -> bool:
+    first = stack[0]
+    labels = (part for part in row if part.line.text.endswith((":", "：")))
+    return stack[1].left > first.left + first.size or any(
+        0 < first.left - part.right < 2 * part.size for part in labels
+    )
+
+
+def _baseline(stack: list[Fragment], row_of: dict[int, list[Fragment]], rows: list[list[Fragment]]) -> float:
+    """That of its row, which may stand beside its first line, its middle or its last."""
+    if len(row_of[id(stack[0])]) > 1:
+        return stack[0].baseline
+    own = set(map(id, stack))
+    near = (row for row in rows if stack[0].middle < row[0].middle < stack[-1].baseline)
+    beside = [[part for part in row if id(part) not in own] for row in near]
+    return (max(beside, key=len, default=[]) or stack)[0].baseline
 
 
 def _with_values(row: list[Fragment]) -> list[Fragment]:
@@ -61,7 +90,7 @@ def _aligned_stacks(fragments: list[Fragment]) -> list[list[Fragment]]:
     for part in sorted(fragments, key=lambda part: part.baseline):
         margin = round(part.left)
         near = (latest[at] for at in (margin, margin - 1, margin + 1) if at in latest)
-        stack = next((stack for stack in near if _is_next_line(stack[-1], part)), [])
+        stack = next((stack for stack in near if _is_next_line(stack[-1], part) or _is_title(stack, part)), [])
         if not stack:
             stacks.append(stack)
         stack.append(part)
@@ -89,6 +118,11 @@ def _is_next_line(above: Fragment, part: Fragment) -> bool:
     return is_alike and 0.8 < (part.baseline - above.baseline) / part.size < _MAX_PITCH
 
 
+def _is_title(stack: list[Fragment], part: Fragment) -> bool:
+    is_near = part.baseline - stack[0].baseline < 2 * _MAX_PITCH * part.size
+    return len(stack) == 1 and stack[0].line.text.endswith((":", "：")) and is_near
+
+
 def _row_of(rows: list[list[Fragment]]) -> dict[int, list[Fragment]]:
     return {id(part): row for row in rows for part in row}
 
@@ -104,7 +138,8 @@ def _is_column(stack: list[Fragment], row_of: dict[int, list[Fragment]]) -> bool
 
 def _is_wrapped(stack: list[Fragment], row_of: dict[int, list[Fragment]]) -> bool:
     texts = [part.line.text for part in stack]
-    if all(map(is_number, texts)) or any(":" in text or "：" in text for text in texts[1:]):
+    has_label = texts[0].endswith((":", "：")) or any(":" in text or "：" in text for text in texts[1:])
+    if has_label or all(map(is_number, texts)):
         return False
     is_cut = any(row_of[id(part)][-1] is not part for part in stack[:-1])
     is_cut = is_cut or any(row_of[id(part)][0] is not part for part in stack[1:])

@@ -61,3 +61,8 @@ def test_jsonl_numbers_its_lines_and_names_a_bad_one(tmp_path):
     assert [next(lines), next(lines)] == [(1, {"a": "x\u2028y"}), (3, [None])]
     with pytest.raises(InputError, match="line 4, is not JSON"):
         next(lines)
+
+
+def test_two_characters_that_fit_both_gbk_and_big5_ask_for_the_encoding():
+    with pytest.raises(InputError, match=r"GBK from Big5.*--encoding"):
+        decode("胜利".encode("gbk"), "a.txt")

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from functools import partial
 from typing import BinaryIO, TextIO
 
 import chardet
@@ -20,8 +20,8 @@ StrPath = str | os.PathLike[str]
 MAX_LINE_CHARACTERS = 20_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp1252"]
 _SUPERSETS = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
-# The English around a Chinese name would outvote it.
-_NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff](?:[\x80-\xff]|[0-9@-~]{1,12})*+")
+_BLOCK_BYTES = 200_000
+_ENGLISH = re.compile(rb"(?<=[ -~\s])[ -~\s]{10,}(?=[ -~\s])")  # Around a Chinese name, it would outvote it.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -87,19 +87,15 @@ def _as_text(file: BinaryIO, name: str, encoding: str | None) -> Iterator[TextIO
 
 
 def _detect_encoding(file: BinaryIO, name: str) -> str:
-    sample = file.read(4096)
-    if b"\0" not in sample:  # UTF-16 and binary files are told by their zeros.
-        file.seek(0)
-        words = (word[0] for line in file if not line.isascii() for word in _NON_ASCII_WORD.finditer(line))
-        sample = b" ".join(islice(words, 10_000))
+    blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+    data = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")  # ASCII says nothing.
     file.seek(0)
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
-    )
-    # A few characters of GBK often score a little higher as Big5. Real Big5 wins by far.
-    found = max(guesses, key=lambda guess: guess["confidence"] / (6 if guess["encoding"] == "big5hkscs" else 1))
+    text = _ENGLISH.sub(b" ", data)
+    found = chardet.detect(text, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     if (encoding := found["encoding"]) is None:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")
+    if encoding.startswith("big5") and "\ufffd" not in text.decode("gb2312", "replace"):
+        raise InputError(f"{name} has too little Chinese to tell GBK from Big5. Name its encoding with --encoding.")
     if not encoding.startswith(("utf", "gb")):
         logger.info("Reading %s as %s. If that is wrong, name its encoding with --encoding.", name, encoding)
     return encoding

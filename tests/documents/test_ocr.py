@@ -62,3 +62,14 @@ def test_without_the_extra_it_names_the_install_command(tmp_path, monkeypatch):
     page().save(tmp_path / "a.png")
     with pytest.raises(InputError, match=r"\[ocr\]"):
         read_document(tmp_path / "a.png")
+
+
+@needs_ocr
+@pytest.mark.parametrize(("degrees", "centre"), [(90, (0.23, 0.28)), (180, (0.28, 0.77))])
+def test_a_turned_scan_is_read_upright_and_keeps_its_own_rectangles(tmp_path, degrees, centre):
+    placed = [((20, 20), "Receipt for paper"), ((20, 90), "Total amount"), ((600, 92), "12.50")]
+    page(*placed).rotate(degrees, expand=True).save(tmp_path / "a.png")
+    document = read_document(tmp_path / "a.png")
+    assert document.text == "Receipt for paper\nTotal amount 12.50"
+    box = document.locate(Span(33, 34, ".")).rectangles[0]
+    assert (box.left, box.top) == pytest.approx(centre, abs=0.05)

@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -6,6 +7,9 @@ from tests.documents.samples import SCAN, at, stroke, text_page, write_pdf
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
+from workflows.documents.document import DocumentLine
+from workflows.documents.formats.pdf.fragments import Fragment
+from workflows.documents.formats.pdf.layout import page_lines
 
 LEFT = [
     "The supplier shall deliver the goods to",
@@ -236,3 +240,79 @@ def test_rectangles_are_those_of_the_page_as_it_is_displayed(tmp_path, entries, 
     assert document.text == "Total\ndue"
     assert box.left - 0.002 < corner[0] < box.right + 0.002
     assert box.top - 0.002 < corner[1] < box.bottom + 0.002
+
+
+def test_a_label_in_a_box_stays_with_the_value_under_it(lines_of):
+    rules = stroke(*[(50, y, 250, y) for y in (715, 685)], *[(x, 685, x, 715) for x in (50, 150, 250)])
+    underlines = stroke((51, 702, 90, 702), (151, 702, 180, 702))
+    drawn = column(52, 704, ["Advertiser", "Acme Ltd"]) + column(152, 704, ["Order", "7731"])
+    assert lines_of(rules, underlines, *drawn) == ["Advertiser Acme Ltd | Order 7731"]
+
+
+def test_a_name_that_is_cut_off_by_its_field_is_whole(lines_of):
+    assert lines_of(at(50, 700, "Northern Alder Freight", state="40 690 70 30 re W n")) == ["Northern Alder Freight"]
+
+
+def test_a_value_that_wraps_beside_other_fields_stays_whole(lines_of):
+    drawn = [at(50, 700, "Agency:"), *column(100, 700, ["Northern Alder", "Freight"], 12), at(300, 700, "Order: 7")]
+    assert lines_of(*drawn) == ["Agency: Northern Alder Freight Order: 7"]
+
+
+def test_text_that_is_printed_twice_is_read_once(lines_of):
+    texts = [f"Line {number} is 1,100.00" for number in range(8)]
+    assert lines_of(*column(50, 700, texts), *column(50.3, 700, texts)) == texts
+
+
+@pytest.mark.parametrize("old", [at(50, 700, "Due 980.00"), at(50, 700, "Due") + at(73.2, 700, "980.00")])
+def test_a_figure_that_was_covered_and_retyped(lines_of, old):
+    assert lines_of(old, "q 1 g 72 695 60 16 re f Q\n", at(73.2, 700, "415.50")) == ["Due 415.50"]
+
+
+def test_a_level_watermark_comes_last(lines_of):
+    assert lines_of(*column(50, 700, LEFT), at(60, 665, "VOID COPY", 48, "0.8 g")) == [*LEFT, "VOID COPY"]
+
+
+def test_a_table_keeps_its_columns_over_pages(tmp_path):
+    pages = [
+        [("Date", "Debit", "Credit", "Balance"), ("03 May", "4.00", "", "5.00"), ("04 May", "", "7.00", "12.00")],
+        [("06 May", "", "9.00", "21.00"), ("07 May", "", "2.00", "23.00")],
+        [("08 May", "3.00", "", "20.00"), ("09 May", "", "1.00", "21.00")],
+    ]
+    drawn = (
+        "".join(at(50 + 95 * x, 700 - 18 * y, cell) for y, row in enumerate(rows) for x, cell in enumerate(row))
+        for rows in pages
+    )
+    lines = read_document(write_pdf(tmp_path / "a.pdf", *drawn)).text.split("\n")
+    assert lines == [" | ".join(row) for rows in pages for row in rows]
+
+
+def test_a_font_with_no_usable_mapping_is_unread(tmp_path, no_ocr):
+    codes = "begincmap 1 begincodespacerange <00> <ff> endcodespacerange 1 beginbfrange <21> <7e> <e021> endbfrange"
+    stream = f"<< /Length {len(codes)} >>\nstream\n{codes}\nendstream"
+    font = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 5 0 R >> >> >>"
+    file = write_pdf(tmp_path / "a.pdf", text_page("Invoice 7731"), page_entries=font, more_objects=[stream])
+    with pytest.raises(InputError, match="fonts cannot be decoded"):
+        read_document(file)
+
+
+def test_another_pdf_is_read_while_a_scan_is_in_ocr(tmp_path, monkeypatch):
+    other = write_pdf(tmp_path / "b.pdf", text_page("other"))
+    pool = ThreadPoolExecutor(1)
+
+    def recognise(image):
+        text = pool.submit(read_document, other).result(timeout=60).text
+        return [ocr.OcrLine(text, [(0.1, 0.1), (0.3, 0.1), (0.3, 0.12), (0.1, 0.12)])]
+
+    monkeypatch.setattr(ocr, "ocr_available", lambda: True)
+    monkeypatch.setattr(ocr, "recognise", recognise)
+    assert read_document(write_pdf(tmp_path / "a.pdf", SCAN)).text == "other"
+    pool.shutdown()
+
+
+def test_upright_labels_without_lines_name_the_text_beside_them():
+    drawn = [(x, 10 * at, one) for x, label in ((24, "购买方"), (310, "销售方")) for at, one in enumerate(label)]
+    drawn += [(42, 2, "名称：青禾"), (328, 2, "名称：远帆"), (42, 18, "税号：1"), (328, 18, "税号：2")]
+    drawn += [(42, 60, "金"), (70, 60, "额"), (42, 80, "男"), (70, 80, "汉")]
+    words = [Fragment(DocumentLine(text), x, x + 9 * len(text), y, 9, at) for at, (x, y, text) in enumerate(drawn)]
+    lines = [line.text for line in page_lines(words, [], [])]
+    assert lines == ["购买方", "名称：青禾", "税号：1", "销售方", "名称：远帆", "税号：2", "金额", "男 汉"]

@@ -12,6 +12,7 @@ from tests.documents.samples import as_strict, rezipped
 from workflows.core.errors import InputError
 from workflows.documents import read_document
 from workflows.documents.formats.office.sheet import SheetCell, shown
+from workflows.documents.reading import unread_notice
 from workflows.documents.tables import read_rows
 
 DAY = datetime.datetime(2025, 3, 1)
@@ -173,9 +174,53 @@ def test_an_ods_that_is_locked_or_repeats_a_cell_without_end(tmp_path):
         (-5, "#,##0.00_);[Red](#,##0.00)", "(5.00)"),
         (-5, "0.00;[Red]0.00", "-5.00"),
         (7.5, "0.0#\\ [$€-407]", "7.5 €"),
-        (13800138000, "000-0000-0000", "13800138000"),
+        (13800138000, "000-0000-0000", "138-0013-8000"),
+        (1234567, '#,##0,"K"', "1,235K"),
+        (123456, '0\\.0000"万"', "12.3456万"),
+        (1.5, "# ?/?", "1 1/2"),
+        (12345, "0.00E+00", "1.23E+04"),
+        (0.5, '[<1]0.0%;0";"', "50.0%"),
+        (datetime.timedelta(hours=37.5), "[h]:mm", "37:30"),
+        (datetime.timedelta(seconds=3725.5), "[mm]:ss.0", "62:05.5"),
+        (datetime.time(9, 5, 7), "h:mm AM/PM", "09:05"),
+        (DAY.replace(hour=9), "d/m/yy", "2025-03-01"),
+        (DAY.replace(hour=9), "d/m/yy h:mm", "2025-03-01 09:00"),
+        (DAY, "mmm-yy", "2025-03"),
         (9, ";;;", ""),
     ],
 )
 def test_numbers_in_a_text_are_formatted(value, number_format, text):
     assert shown(SheetCell(value, number_format)) == text
+
+
+def test_a_zero_that_stands_in_for_a_formulas_value_is_unread(tmp_path):
+    file = saved(tmp_path, ["Paper", "=2*3"], ["Ink", "=2*4"])
+    rezipped(file, lambda name, xml: xml.replace("3</f><v></v>", "3</f><v>0</v>").replace("<v></v>", "<v>8</v>"))
+    document = read_document(file)
+    assert document.text == "Paper | (not calculated)\nInk | 8"
+    assert "Sheet!B1" in unread_notice(document)
+    rezipped(file, lambda name, xml: xml.replace('fullCalcOnLoad="1"', ""))
+    assert (read_document(file).text, read_document(file).unread_parts) == ("Paper | 0\nInk | 8", ())
+
+
+def test_an_ods_that_is_too_long_is_refused_before_its_end_is_read(tmp_path):
+    rows = row(cell("a long line of text")) * 5_000
+    with pytest.raises(InputError, match="more text than the limit"):
+        read_document(write_ods(tmp_path / "a.ods", f"<table:table>{rows}</never closed>"), max_characters=1_000)
+
+
+@pytest.mark.parametrize(
+    ("last", "is_record"),
+    [
+        ([None, "合 计", 165], False),
+        (["Total:", None, "=SUM(C2:C3)", 2], False),
+        (["Subtotal", 2, "$165.00"], False),
+        ([3, "Total", 165], True),
+        (["Total", "Fuel at the station", 165], True),
+        ([None, "Total", None], True),
+    ],
+)
+def test_a_row_of_totals_is_not_a_record(tmp_path, caplog, last, is_record):
+    file = saved(tmp_path, ["id", "text", "amount"], [1, "Taxi", 45], [2, "Hotel", 120], last)
+    assert len(list(read_rows(file, column="text"))) == 2 + is_record
+    assert ("hold totals: 4." in caplog.text) != is_record

@@ -75,6 +75,8 @@ class Document:
     """The numbers of scanned pages whose text is missing from `text`."""
     unread_attachments: tuple[str, ...] = ()
     """For each attachment whose text is missing from `text`, a message that names it and says why."""
+    unread_parts: tuple[str, ...] = ()
+    """The same for pasted pictures, and for cells whose formula was never calculated."""
     _boxes: bytes = field(default=b"", repr=False, compare=False)
 
     def page_at(self, offset: int) -> int | None:

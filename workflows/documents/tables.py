@@ -1,5 +1,6 @@
 """`read_rows`: the rows of a JSON, CSV, Parquet or spreadsheet file, one at a time."""
 
+import logging
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,8 +12,11 @@ from workflows.core.errors import InputError
 from workflows.documents.encoding import StrPath, decode, opened
 from workflows.documents.formats.delimited import IsHeader, RawRow, delimited_rows
 from workflows.documents.formats.parquet import parquet_rows
+from workflows.documents.formats.totals import Totals
 from workflows.documents.jsonl import read_jsonl_with_errors
 from workflows.documents.signatures import OLE, ZIP, detect_suffix
+
+logger = logging.getLogger(__name__)
 
 JSONL = {".jsonl", ".ndjson"}
 JSON = {".json", *JSONL}
@@ -60,8 +64,8 @@ def read_rows(
 ) -> Iterator[Row]:
     """Blank rows, and titles above the header, are skipped. Naming a `column` helps to find the header.
 
-    So are a sheet's hidden rows, unless `keep_hidden` is set. A bad row carries its error; a file that
-    cannot be read at all raises InputError.
+    So are rows of totals and a sheet's hidden rows, unless `keep_hidden` is set. A bad row carries its error;
+    a file that cannot be read at all raises InputError.
     """
     path = Path(path)
 
@@ -71,18 +75,21 @@ def read_rows(
     suffix = found if (found := detect_suffix(path)) in TABLE_SUFFIXES else path.suffix.lower()
     if suffix in JSON:
         yield from _json_rows(path, column or "text", encoding)
-    elif suffix == ".parquet":
+        return
+    if suffix == ".parquet":
         yield from (Row(number, cells) for number, cells in enumerate(parquet_rows(path), 1))
-    elif suffix == ".xls" and is_text_export(path):
-        yield from _under_header(path, _export_rows(path, encoding, is_header), is_header, is_sheet=False)
-    elif suffix in WORKBOOKS:
+        return
+    is_sheet = suffix in WORKBOOKS and not (suffix == ".xls" and is_text_export(path))
+    if is_sheet:
         from workflows.documents.formats.office.workbook import sheet_rows
 
-        yield from _under_header(
-            path, sheet_rows(path, suffix, sheet, is_header, keep_hidden), is_header, is_sheet=True
-        )
+        raw_rows = sheet_rows(path, suffix, sheet, is_header, keep_hidden)
+    elif suffix == ".xls":
+        raw_rows = _export_rows(path, encoding, is_header)
     else:
-        yield from _under_header(path, delimited_rows(path, encoding, is_header), is_header, is_sheet=False)
+        raw_rows = delimited_rows(path, encoding, is_header)
+    rows = _under_header(path, raw_rows, is_header, is_sheet=is_sheet)
+    yield from rows if keep_hidden else _without_totals(path, rows)
 
 
 def is_text_export(path: Path) -> bool:
@@ -145,6 +152,19 @@ def _under_header(path: Path, rows: Iterator[RawRow], is_header: IsHeader, *, is
             for at in sorted(strays & _filled(row).keys()):
                 cells[_unique("", at, cells)] = row.cells[at]
         yield Row(row.number, cells, problem and f"{path}, line {row.number}, {problem}")
+
+
+def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
+    totals = Totals()
+    lines = []
+    for row in rows:
+        if totals.is_total(_filled(RawRow(row.line, dict(enumerate(row.cells.values()))))):
+            lines.append(row.line)
+        else:
+            yield row
+    if lines:
+        listed = ", ".join(map(str, lines[:10])) + "…" * (len(lines) > 10)
+        logger.warning("Passing over the rows of %s that hold totals: %s.", path, listed)
 
 
 def _header(named: list[RawRow], top: list[RawRow]) -> RawRow:

@@ -15,6 +15,7 @@ from workflows.core.errors import InputError, TooLongError
 from workflows.documents.document import Document, document_of
 from workflows.documents.encoding import declared_encoding, decode
 from workflows.documents.formats.html.reader import html_lines, page_encoding
+from workflows.documents.formats.pictures import Pictures, picture_at
 
 HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _MAX_HEADER_CHARACTERS = 100_000
@@ -29,17 +30,21 @@ class Mail:
     headers: dict[str, str]
     bodies: list[str] = field(default_factory=list)
     attachments: list[tuple[str, "bytes | Mail"]] = field(default_factory=list)
+    pictures: list[tuple[str, bytes]] = field(default_factory=list)
+    """Those that are shown in the body."""
 
 
-def mail_document(mail: Mail, read_attachment: ReadAttachment) -> Document:
+def mail_document(mail: Mail, read_attachment: ReadAttachment, pictures: Pictures) -> Document:
     """An attachment that cannot be read does not fail the mail."""
     headers = (f"{name}: {' '.join(mail.headers[name].split())}" for name in HEADERS if mail.headers.get(name))
-    blocks, unread = ["\n".join(headers), *mail.bodies], list[str]()
+    blocks = ["\n".join(headers), *mail.bodies, *(pictures.text_of(name, data) for name, data in mail.pictures)]
+    unread: list[str] = []
     for name, content in mail.attachments:
         try:
-            attached = (
-                mail_document(content, read_attachment) if isinstance(content, Mail) else read_attachment(name, content)
-            )
+            if isinstance(content, Mail):
+                attached = mail_document(content, read_attachment, pictures)
+            else:
+                attached = read_attachment(name, content)
         except TooLongError:
             raise
         except InputError as error:
@@ -50,9 +55,18 @@ def mail_document(mail: Mail, read_attachment: ReadAttachment) -> Document:
     return Document(text, unread_attachments=tuple(unread))
 
 
-def body_text(data: bytes, name: str, encoding: str | None, *, is_html: bool) -> str:
+def body_text(mail: Mail, data: bytes, name: str, encoding: str | None, *, is_html: bool) -> str:
+    """Pictures that are written into the body's HTML are added to the mail's."""
     text = decode(data, name, encoding or (page_encoding(data) if is_html else None))
-    return document_of(html_lines(text)).text if is_html else text
+    if not is_html:
+        return text
+
+    def keep(source: str) -> str:
+        if picture := picture_at(source):
+            mail.pictures.append(("in the body", picture))
+        return ""
+
+    return document_of(html_lines(text, keep)).text
 
 
 def parse_eml(data: bytes, name: str, encoding: str | None) -> Mail:
@@ -103,6 +117,7 @@ def _add_part(mail: Mail, part: Message, name: str, encoding: str | None) -> Non
         for version, child in zip(versions, children, strict=True):
             _add_part(version, child, name, encoding)
             mail.attachments += version.attachments
+            mail.pictures += version.pictures
         # The last is the one that a mail program shows.
         mail.bodies += next((one.bodies for one in reversed(versions) if "".join(one.bodies).strip()), [])
     elif part.get_content_maintype() == "multipart" and children:
@@ -111,8 +126,10 @@ def _add_part(mail: Mail, part: Message, name: str, encoding: str | None) -> Non
     elif (kind in ("text/plain", "text/html") or kind.startswith("multipart")) and not (filename or is_attached):
         data = _payload(part)
         codec = encoding or declared_encoding(data, part.get_content_charset())
-        mail.bodies.append(_unflowed(body_text(data, name, codec, is_html=kind == "text/html"), part))
-    elif is_attached or not (kind.startswith("image/") and "Content-ID" in part):  # Such a picture is decoration.
+        mail.bodies.append(_unflowed(body_text(mail, data, name, codec, is_html=kind == "text/html"), part))
+    elif kind.startswith("image/") and "Content-ID" in part and not is_attached:
+        mail.pictures.append((" ".join((filename or "in the body").split()), _payload(part)))
+    else:
         data, filename = _payload(part), filename or f"unnamed{mimetypes.guess_extension(kind) or ''}"
         if kind in ("text/plain", "text/csv") and (codec := declared_encoding(data, part.get_content_charset())):
             data = data.decode(codec).encode()

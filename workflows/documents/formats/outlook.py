@@ -88,7 +88,7 @@ def _mail_of(message: _Storage) -> Mail:
     html = message.data(_HTML).rstrip(b"\0") or message.text(_HTML).encode()
     rtf = decompress(packed) if not html and (packed := message.data(_RTF)) else b""
     mail.bodies.append(
-        body_text(html, message.name, message.codec(html, message.integer(_HTML_CODE_PAGE)), is_html=True)
+        body_text(mail, html, message.name, message.codec(html, message.integer(_HTML_CODE_PAGE)), is_html=True)
         or message.text(_BODY)
         or rtf_to_text(rtf.decode("latin-1").rstrip("\0"), errors="replace")  # type: ignore[no-untyped-call]
     )
@@ -99,7 +99,9 @@ def _mail_of(message: _Storage) -> Mail:
             mail.attachments.append((name, _mail_of(attachment.children(_stream_name(_DATA, _OBJECT), 24)[0])))
         elif name == "smime.p7m" or message.text(_CLASS).lower().endswith("multipartsigned"):
             mail.attachments.append(("signed message.eml", attachment.data(_DATA)))
-        elif not (content_id and b"cid:" + content_id in html + rtf):  # A picture in the body is decoration.
+        elif content_id and b"cid:" + content_id in html + rtf:
+            mail.pictures.append((name, attachment.data(_DATA)))
+        else:
             mail.attachments.append((name, attachment.data(_DATA)))
     return mail
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from workflows.documents.document import DocumentLine
@@ -47,7 +47,8 @@ def page_encoding(data: bytes) -> str | None:
     return declared_encoding(data, charset.decode())
 
 
-def html_lines(html: str) -> Iterator[DocumentLine]:
+def html_lines(html: str, picture_text: Callable[[str], str] = lambda source: "") -> Iterator[DocumentLine]:
+    """`picture_text` reads the picture at an address."""
     reader = _HtmlReader(StyleSheet(html), _reversed_lengths(html) if "reversed" in html else [])
     lines = reader.lines
     for token in tokens(html):
@@ -57,6 +58,8 @@ def html_lines(html: str) -> Iterator[DocumentLine]:
             reader.end(token.name)
         else:
             reader.start(token.name, token.attributes)
+            if source := reader.seen_picture:
+                reader.add_lines(picture_text(source))
         if lines:
             yield from lines
             lines.clear()
@@ -108,6 +111,8 @@ class _HtmlReader:
         self.lines: list[DocumentLine] = []
         self.pieces: list[str] = []
         self.label = ""
+        self.seen_picture = ""
+        """The address of the picture that the last start tag showed."""
         self.outer: list[tuple[int, list[DocumentLine], list[str]]] = []
         """For each open element that collects its own text: its depth, and the lines and pieces around it."""
 
@@ -137,6 +142,7 @@ class _HtmlReader:
             self._begin(element, attributes)
         self.depths[tag].append(len(self.stack))
         self.stack.append(element)
+        self.seen_picture = attributes.get("src", "") if tag == "img" and element.style.is_seen else ""
         if tag == "input":
             self.write(_input_text(attributes))
         if _VOID.fullmatch(tag):
@@ -147,6 +153,11 @@ class _HtmlReader:
             self.end_line()
         elif tag not in ("body", "html"):
             self._close(_HEADINGS if tag in _HEADINGS else (tag,), ("table",))
+
+    def add_lines(self, text: str) -> None:
+        if text:
+            self.end_line()
+            self.lines += map(DocumentLine, text.splitlines())
 
     def end_line(self) -> None:
         if not self.pieces:

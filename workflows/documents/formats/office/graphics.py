@@ -1,10 +1,15 @@
-"""The text of charts and SmartArt, which Word and PowerPoint keep in parts of their own."""
+"""The text of charts, SmartArt and pictures, which Word and PowerPoint keep in parts of their own."""
 
+import posixpath
+import re
 from collections.abc import Iterator
 
 from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.office.package import Link, Node, Package, R
+from workflows.documents.formats.pictures import Pictures, office_size
+
+_PIXELS_IN_A_POINT = 96 / 72
 
 
 def graphic_lines(package: Package, links: dict[str, Link], reference: Node) -> Iterator[DocumentLine]:
@@ -17,6 +22,24 @@ def graphic_lines(package: Package, links: dict[str, Link], reference: Node) -> 
         if text := "".join(paragraph.itertext("{*}t", with_tail=False)):
             yield DocumentLine(text)
     yield from table_lines(_chart_cells(graphic))
+
+
+def picture_text(package: Package, links: dict[str, Link], reference: Node, pictures: Pictures) -> str:
+    """`reference` is a drawing's blip, or the image data of an older kind of shape."""
+    link = links.get(reference.get(f"{R}embed") or reference.get(f"{R}id"))
+    if link is None or link.kind != "image":
+        return ""
+    return pictures.text_of(posixpath.basename(link.part), package.read(link.part), _shown_size(reference))
+
+
+def _shown_size(reference: Node) -> tuple[float, float] | None:
+    for picture in reference.iterancestors("{*}pic"):
+        for extent in picture.iterfind("{*}spPr/{*}xfrm/{*}ext"):
+            return office_size(extent.get("cx"), extent.get("cy"))
+    style = dict(re.findall(r"(width|height): *(\d+(?:\.\d+)?)pt", reference.getparent().get("style", "")))
+    if len(style) < 2:
+        return None
+    return float(style["width"]) * _PIXELS_IN_A_POINT, float(style["height"]) * _PIXELS_IN_A_POINT
 
 
 def _chart_cells(chart: Node) -> Iterator[GridCell]:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,20 @@ _DURATION = re.compile(r"PT(\d+)H(\d+)M([\d.]+)S")
 
 
 @contextmanager
-def ods_sheets(path: Path) -> Iterator[list[Sheet]]:
+def ods_sheets(path: Path, check_length: Callable[[int], None] | None) -> Iterator[list[Sheet]]:
+    """All sheets are in one part, which is read at once. So `check_length` is told here how much text is shown."""
     with office_package(path, "ODS", MAX_UNPACKED_MEGABYTES) as package:
-        yield list(_OdsReader(path).sheets(package))
+        yield list(_OdsReader(path, check_length).sheets(package))
 
 
 class _OdsReader:
     """A file writes a run of equal cells or rows once, with a count. Empty ones are counted and never made."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.cell_count = path, 0
+    def __init__(self, path: Path, check_length: Callable[[int], None] | None) -> None:
+        self.path = path
+        self.check_length = check_length
+        self.cell_count = 0
+        self.length = 0
         self.styles: dict[str | None, dict[str, str]] = {}
         self.columns: list[tuple[bool, str | None]] = []
         """Whether each column of the sheet being read is hidden, and the style of its cells."""
@@ -51,12 +55,20 @@ class _OdsReader:
             elif node.tag == f"{_TABLE}table-row":
                 repeats = _repeats(node, "rows")
                 if cells := self._cells(node, repeats):
+                    self._count(node, cells, repeats)
                     rows += (SheetRow(number + offset, cells, _is_hidden(node)) for offset in range(repeats))
                 number += repeats
             elif node.tag == f"{_TABLE}table":
-                visible = is_on(self.styles.get(node.get(f"{_TABLE}style-name"), {}).get("display", "true"))
-                yield Sheet(node.get(f"{_TABLE}name", ""), visible, rows.copy)
+                yield Sheet(node.get(f"{_TABLE}name", ""), self._is_shown(node), rows.copy)
                 rows, number, self.columns = [], 1, []
+
+    def _is_shown(self, table: Node) -> bool:
+        return is_on(self.styles.get(table.get(f"{_TABLE}style-name"), {}).get("display", "true"))
+
+    def _count(self, row: Node, cells: dict[int, SheetCell], copies: int) -> None:
+        if self.check_length and not _is_hidden(row) and all(map(self._is_shown, row.iterancestors(f"{_TABLE}table"))):
+            self.length += copies * sum(len(cell.text or "") for cell in cells.values() if not cell.in_hidden_column)
+            self.check_length(self.length)
 
     def _add_style(self, node: Node) -> None:
         own = {name.rpartition("}")[2]: value for child in node for name, value in child.items()}

@@ -1,18 +1,13 @@
 """A sheet of any kind of workbook. Rows hold only the cells that are filled, so a far-off cell costs nothing."""
 
 import datetime
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any, NamedTuple
 
+from workflows.documents.formats.office.number_formats import duration_text, moment_text, number_text
+from workflows.documents.formats.pictures import Pictures
 from workflows.documents.formats.typography import Font, as_seen
-
-_FORMAT_PIECE = re.compile(
-    r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^]-]*)[^]]*\]|\[[^]]*\]|[_*].'
-    r"|(?P<digits>[#0?][#0?,.]*|\.[#0?]+|General)|(?P<plain>.)"
-)
 
 
 class UnsavedFormula(str):
@@ -42,6 +37,8 @@ class Sheet:
     name: str
     visible: bool
     rows: Callable[[], Iterable[SheetRow]]
+    pictures: Callable[[Pictures], Iterable[str]] = lambda pictures: ()
+    """The texts of the pictures that are pasted into it."""
 
 
 def rich_text(runs: Iterable[tuple[str, Font]]) -> str | None:
@@ -70,31 +67,18 @@ def visible_rows(
 def shown(cell: SheetCell) -> str:
     """A number keeps its decimals, percent sign and currency. A date is written as 2025-03-01: it has one reading."""
     value = cell.value
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    if isinstance(value, datetime.date) or (cell.text is None and not isinstance(value, int | float)):
-        return str(value)
+    if isinstance(value, UnsavedFormula):
+        return "(not calculated)"
+    if isinstance(value, datetime.datetime):
+        return moment_text(value, cell.number_format)
     if cell.text is not None:
         return cell.text
-    return str(value).upper() if isinstance(value, bool) else _formatted(value, cell.number_format)
-
-
-def _formatted(value: float, number_format: str) -> str:
-    sections = number_format.split(";")
-    section = 2 if value == 0 and len(sections) > 2 else 1 if value < 0 and len(sections) > 1 else 0
-    pieces = list(_FORMAT_PIECE.finditer(sections[section]))
-    patterns = [piece["digits"] for piece in pieces if piece["digits"]]
-    plain = [piece["plain"] for piece in pieces]
-    # Fractions, exponents, conditions, and numbers shown in thousands are given in full.
-    if len(patterns) > 1 or "@" in plain or re.search(r"\[[<>=]", number_format) or "".join(patterns).endswith(","):
-        return f"{value:.15g}"
-    digits = f"{abs(value) * (100 if '%' in plain else 1):.15g}"
-    if patterns and patterns != ["General"]:
-        whole, _, decimals = patterns[0].partition(".")
-        rounded = Decimal(digits).quantize(Decimal(10) ** -len(decimals), ROUND_HALF_UP, Context(prec=999))
-        integer, _, fraction = format(rounded, ",f" if "," in whole else "f").partition(".")
-        fraction = fraction.rstrip("0").ljust(decimals.count("0"), "0")
-        digits = integer.zfill(whole.count("0")) + (f".{fraction}" if fraction else "")
-    text = "".join(digits if piece["digits"] else "".join(piece.groups("")) for piece in pieces).strip()
-    # A format may mark a negative number by its colour alone.
-    return f"-{text}" if value < 0 and patterns and not (section and re.search(r"[-(−]", text)) else text
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.timedelta):
+        return duration_text(value, cell.number_format)
+    if isinstance(value, datetime.time):
+        return moment_text(value, cell.number_format)
+    if isinstance(value, int | float):
+        return number_text(value, cell.number_format)
+    return str(value)

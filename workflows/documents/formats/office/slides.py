@@ -9,8 +9,9 @@ from typing import NamedTuple
 from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, row_line, table_lines
 from workflows.documents.formats.office.equations import M, equation_text
-from workflows.documents.formats.office.graphics import graphic_lines
+from workflows.documents.formats.office.graphics import graphic_lines, picture_text
 from workflows.documents.formats.office.package import Node, Package, R, is_on, local_name, office_package
+from workflows.documents.formats.pictures import Pictures
 from workflows.documents.formats.typography import Font, as_seen, bullet, list_number
 
 MAX_UNPACKED_MEGABYTES = 500
@@ -36,18 +37,20 @@ class _Frame(NamedTuple):
     right: int
 
 
-def slide_pages(path: Path) -> Iterator[list[DocumentLine]]:
+def slide_pages(path: Path, pictures: Pictures) -> Iterator[list[DocumentLine]]:
     """A hidden slide is an empty page, so that the others keep their numbers."""
     with office_package(path, "PPTX", MAX_UNPACKED_MEGABYTES) as package:
         presentation, links = package.xml(main := package.main_part()), package.links(main)
-        reader = _SlideReader(package, presentation.find(f"{P}sldSz"))
+        reader = _SlideReader(package, presentation.find(f"{P}sldSz"), pictures)
         for slide in presentation.iterfind(f"{P}sldIdLst/{P}sldId"):
             yield reader.read(links[slide.get(f"{R}id")].part)
 
 
 class _SlideReader:
-    def __init__(self, package: Package, size: Node | None) -> None:
-        self.package, self.placeholders = package, cache(self._placeholders)
+    def __init__(self, package: Package, size: Node | None, pictures: Pictures) -> None:
+        self.package = package
+        self.pictures = pictures
+        self.placeholders = cache(self._placeholders)
         self.size = None if size is None else (int(size.get("cx")), int(size.get("cy")))
 
     def read(self, part: str) -> list[DocumentLine]:
@@ -92,6 +95,9 @@ class _SlideReader:
             return list(table_lines(_cells(table)))
         if (reference := next(shape.iter("{*}chart", "{*}relIds"), None)) is not None:
             return list(graphic_lines(self.package, self.links, reference))
+        if (picture := next(shape.iterfind(f".//{P}blipFill/{A}blip"), None)) is not None:
+            text = picture_text(self.package, self.links, picture, self.pictures)
+            return list(map(DocumentLine, text.splitlines()))
         return [] if _placeholder(shape)[0] == "sldNum" else list(map(DocumentLine, _paragraphs([shape, *inherited])))
 
     def _inherited(self, shape: Node) -> list[Node]:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from workflows.core.errors import InputError
 from workflows.documents.document import DocumentLine
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.mail import ReadAttachment
 from workflows.documents.formats.office.equations import M, equation_text
-from workflows.documents.formats.office.graphics import graphic_lines
+from workflows.documents.formats.office.graphics import graphic_lines, picture_text
 from workflows.documents.formats.office.package import FALLBACK, Node, Package, R, is_on, local_name, office_package
 from workflows.documents.formats.office.word_numbering import W, WordNumbering, setting
+from workflows.documents.formats.pictures import Pictures
 from workflows.documents.formats.typography import PAGE_NUMBER, Font, Script, as_seen, checkbox, list_number
 
 MAX_UNPACKED_MEGABYTES = 500
@@ -23,25 +23,21 @@ _NOTE_NUMBERS = {"footnote": "decimal", "endnote": "lowerRoman"}
 _MAX_STYLE_DEPTH = 20
 
 
-def docx_lines(path: Path, read_embedded: ReadAttachment) -> Iterator[DocumentLine]:
+def docx_lines(path: Path, read_embedded: ReadAttachment, pictures: Pictures) -> Iterator[DocumentLine]:
     """Page headers, the body, notes, then page footers."""
     with office_package(path, "DOCX", MAX_UNPACKED_MEGABYTES) as package:
-        reader, has_text = _WordReader(package, read_embedded), False
+        reader = _WordReader(package, read_embedded, pictures)
         yield from reader.margins("header")
-        for line in reader.lines(reader.document):
-            has_text = has_text or bool(line.text.strip())
-            yield line
+        yield from reader.lines(reader.document)
         yield from reader.notes()
         yield from reader.margins("footer")
-        if not has_text and reader.parts("image"):
-            raise InputError(
-                f"{path} holds only pictures, such as a scan, and no text. Save it as a PDF to have them read."
-            )
 
 
 class _WordReader:
-    def __init__(self, package: Package, read_embedded: ReadAttachment) -> None:
-        self.package, self.read_embedded = package, read_embedded
+    def __init__(self, package: Package, read_embedded: ReadAttachment, pictures: Pictures) -> None:
+        self.read_embedded = read_embedded
+        self.package = package
+        self.pictures = pictures
         self.document, self.links = package.xml(main := package.main_part()), package.links(main)
         styles = (style for part in self.parts("styles") for style in package.xml(part).iter(f"{W}style"))
         self.styles = {style.get(f"{W}styleId"): style for style in styles}
@@ -80,7 +76,9 @@ class _WordReader:
             elif node.tag == f"{W}tbl":
                 yield from table_lines(self._cells(node))
             elif node.tag == f"{W}altChunk" and (link := self.links.get(node.get(f"{R}id"))):
-                yield DocumentLine(self.read_embedded(link.part, self.package.read(link.part)).text)
+                embedded = self.read_embedded(link.part, self.package.read(link.part))
+                self.pictures.unread += embedded.unread_attachments
+                yield DocumentLine(embedded.text)
             elif node.tag not in _SKIPPED:
                 yield from self.lines(node)
 
@@ -100,7 +98,7 @@ class _WordReader:
     def _paragraph(self, node: Node) -> DocumentLine:
         style = setting([node], "pPr/pStyle")
         inherited = self.style_properties(style)
-        text = "".join(self._pieces(node, inherited)).rstrip()
+        text = "".join(self._pieces(node, inherited)).rstrip().lstrip("\n")
         mark = inherited | _properties(node.find(f"{W}pPr/{W}rPr"))
         if not text and ("del" in mark or "moveFrom" in mark or is_on(mark.get("vanish"))):
             return DocumentLine("")
@@ -122,6 +120,10 @@ class _WordReader:
                 yield "".join(f"{line.text}\n" for line in self.lines(node) if line.text)
             elif local_name(node) in ("chart", "relIds"):
                 yield "".join(f"{line.text}\n" for line in graphic_lines(self.package, self.links, node))
+            elif local_name(node) in ("blip", "imagedata"):
+                is_in_body = node.getroottree().getroot() is self.document  # A header has links of its own.
+                if is_in_body and (text := picture_text(self.package, self.links, node, self.pictures)):
+                    yield f"\n{text}\n"
             elif node.tag not in _SKIPPED:
                 yield from self._pieces(node, inherited)
 

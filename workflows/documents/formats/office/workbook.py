@@ -1,20 +1,26 @@
 """An XLSX, XLS or ODS workbook: one sheet as rows of cells, or all of them as a text."""
 
+import datetime
 import logging
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from openpyxl.utils import get_column_letter
+
 from workflows.core.errors import InputError
-from workflows.documents.document import DocumentLine
+from workflows.documents.document import Document, DocumentLine, TextLimit, document_of
 from workflows.documents.formats.delimited import IsHeader, RawRow
 from workflows.documents.formats.grid import GridCell, table_lines
 from workflows.documents.formats.office.ods import ods_sheets
 from workflows.documents.formats.office.sheet import Sheet, SheetCell, UnsavedFormula, shown, visible_rows
 from workflows.documents.formats.office.xls import xls_sheets
 from workflows.documents.formats.office.xlsx import xlsx_sheets
+from workflows.documents.formats.pictures import Pictures
 
 logger = logging.getLogger(__name__)
 
@@ -45,24 +51,44 @@ def sheet_names(path: Path, suffix: str) -> list[str]:
         return [sheet.name for sheet in sheets if sheet.visible]
 
 
-def workbook_lines(path: Path, suffix: str, check_length: Callable[[int], None]) -> Iterator[DocumentLine]:
+def workbook_document(path: Path, suffix: str, limit: TextLimit, pictures: Pictures) -> Document:
     """Each visible sheet is a table, under the sheet's name if there are several."""
-    with _sheets(path, suffix) as sheets:
-        tables, length = [], 0
+    tables = []
+    uncalculated = []
+    length = 0
+    with _sheets(path, suffix, limit.check) as sheets:
         for sheet in (sheet for sheet in sheets if sheet.visible):
             cells = []
             for number, row, _ in visible_rows(sheet):
-                texts = {column: shown(cell) for column, cell in row.items() if not cell.in_hidden_column}
-                check_length(length := length + sum(map(len, texts.values())))
-                cells += [GridCell(number, column, [DocumentLine(text)]) for column, text in texts.items()]
-            tables += [(sheet.name, cells)] * bool(cells)
-    for name, cells in tables:
-        yield from [DocumentLine(name, 1)] * (len(tables) > 1)
-        yield from table_lines(cells)
+                for column, cell in row.items():
+                    if cell.in_hidden_column:
+                        continue
+                    text = shown(cell)
+                    length += len(text)
+                    cells.append(GridCell(number, column, [DocumentLine(text)]))
+                    if isinstance(cell.value, UnsavedFormula):
+                        uncalculated.append(f"{sheet.name}!{get_column_letter(column + 1)}{number}")
+                limit.check(length)
+            pasted = [DocumentLine(text) for text in sheet.pictures(pictures) if text]
+            if cells or pasted:
+                tables.append((sheet.name, cells, pasted))
+    lines: list[Iterable[DocumentLine]] = []
+    for name, cells, pasted in tables:
+        if len(tables) > 1:
+            lines.append([DocumentLine(name, 1)])
+        lines += [table_lines(cells), pasted]
+    document = document_of(limit.counted(chain.from_iterable(lines)))
+    if not uncalculated:
+        return document
+    return replace(document, unread_parts=(f"each of these cells ({_listed(uncalculated)}) has {_UNSAVED}",))
 
 
-def _sheets(path: Path, suffix: str) -> AbstractContextManager[list[Sheet]]:
-    return ods_sheets(path) if suffix == ".ods" else xls_sheets(path) if suffix == ".xls" else xlsx_sheets(path)
+def _sheets(
+    path: Path, suffix: str, check_length: Callable[[int], None] | None = None
+) -> AbstractContextManager[list[Sheet]]:
+    if suffix == ".ods":
+        return ods_sheets(path, check_length)
+    return xls_sheets(path) if suffix == ".xls" else xlsx_sheets(path)
 
 
 def _choose(path: Path, sheets: list[Sheet], name: str | None, is_header: IsHeader) -> Sheet:
@@ -83,10 +109,12 @@ def _choose(path: Path, sheets: list[Sheet], name: str | None, is_header: IsHead
 
 
 def _value(cell: SheetCell) -> Any:
-    if type(cell.value) is int and len(cell.number_format) > 1 and set(cell.number_format) == {"0"}:
-        return shown(cell)  # An id that is shown with leading zeros.
+    if type(cell.value) is int and re.fullmatch(r"0[-0\\ ]*0", cell.number_format):
+        return shown(cell)  # An id that is shown with leading zeros, or in groups.
+    if isinstance(cell.value, datetime.timedelta):
+        return shown(cell)
     return None if isinstance(cell.value, UnsavedFormula) else cell.value
 
 
-def _listed(numbers: list[int]) -> str:
+def _listed(numbers: Sequence[int | str]) -> str:
     return ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10:,} more" if len(numbers) > 10 else "")

@@ -1,9 +1,11 @@
 """XLSX sheets, a row at a time. openpyxl's streaming reader pads rows, and knows nothing of merged or hidden cells."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from openpyxl.utils.escape import unescape
 
 from workflows.documents.formats.office.package import Node, Package, R, is_on, local_name, office_package
 from workflows.documents.formats.office.sheet import Sheet, SheetCell, SheetRow, UnsavedFormula, rich_text
+from workflows.documents.formats.pictures import Pictures
 from workflows.documents.formats.typography import Font, Script
 
 MAX_UNPACKED_MEGABYTES = 2_000
@@ -22,6 +25,7 @@ _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d
 _SCRIPTS: dict[str | None, Script] = {"superscript": "super", "subscript": "sub"}
 # Chinese and Japanese Excel have built-in date and time formats of their own, which a file does not spell out.
 _FORMATS = BUILTIN_FORMATS | dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")
+_FORMATS |= dict.fromkeys([32, 33, 34, 35, 55, 56], "h:mm:ss")
 
 _Runs = str | list[tuple[str, Font | None]]
 
@@ -47,20 +51,34 @@ def _time_kind(number_format: str) -> str | None:
 def xlsx_sheets(path: Path) -> Iterator[list[Sheet]]:
     with office_package(path, "XLSX", MAX_UNPACKED_MEGABYTES) as package:
         book, links = package.xml(main := package.main_part()), package.links(main)
-        reader = _XlsxReader(package, main, any(is_on(node.get("date1904")) for node in book.iter("{*}workbookPr")))
+        reader = _XlsxReader(package, main, book)
         yield [
-            Sheet(node.get("name"), node.get("state", "visible") == "visible", partial(reader.rows, link.part))
+            Sheet(
+                node.get("name"),
+                node.get("state", "visible") == "visible",
+                partial(reader.rows, link.part),
+                partial(_picture_texts, package, link.part),
+            )
             for node in book.iter("{*}sheet")
             if (link := links[node.get(f"{R}id")]).kind == "worksheet"
         ]
 
 
+def _picture_texts(package: Package, sheet: str, pictures: Pictures) -> Iterator[str]:
+    for drawing in package.linked(sheet, "drawing"):
+        for part in package.linked(drawing, "image"):
+            yield pictures.text_of(posixpath.basename(part), package.read(part))
+
+
 class _XlsxReader:
-    def __init__(self, package: Package, main: str, since_1904: bool) -> None:
-        self.package, self.since_1904 = package, since_1904
-        self.strings = [
-            _runs(node) for part in package.linked(main, "sharedStrings") for node in package.stream(part, "si")
-        ]
+    def __init__(self, package: Package, main: str, book: Node) -> None:
+        self.package = package
+        self.since_1904 = any(is_on(node.get("date1904")) for node in book.iter("{*}workbookPr"))
+        self.is_uncalculated = any(is_on(node.get("fullCalcOnLoad")) for node in book.iter("{*}calcPr"))
+        """A program that cannot calculate saves 0 for each formula, and asks Excel to do it."""
+        self.strings: list[_Runs] = []
+        parts = package.linked(main, "sharedStrings")
+        self.unread_strings = (_runs(node) for part in parts for node in package.stream(part, "si"))
         styles = (style for part in package.linked(main, "styles") for style in _styles(package.xml(part)))
         self.styles = {str(number): style for number, style in enumerate(styles)}
         self.merges = cache(self._merges)
@@ -87,8 +105,10 @@ class _XlsxReader:
     def _value(self, cell: Node, style: CellStyle) -> Any:
         kind, children = cell.get("t", "n"), {local_name(child): child for child in cell}
         text = (children["v"].text if "v" in children else None) or ""
+        if "f" in children and self.is_uncalculated and text.strip() in ("", "0"):
+            return UnsavedFormula(f"={children['f'].text or ''}")
         if "is" in children or (kind == "s" and text) or kind in ("str", "e"):
-            runs = _runs(children["is"]) if "is" in children else self.strings[int(text)] if kind == "s" else text
+            runs = _runs(children["is"]) if "is" in children else self._string(int(text)) if kind == "s" else text
             pairs = [(runs, None)] if isinstance(runs, str) else runs
             return rich_text((unescape(piece), font or style.font) for piece, font in pairs if piece)
         if not text.strip():
@@ -98,6 +118,12 @@ class _XlsxReader:
         if kind in ("b", "d"):
             return is_on(text) if kind == "b" else from_ISO8601(text)
         return style.value_of(int(text) if text.lstrip("-").isdigit() else float(text), since_1904=self.since_1904)
+
+    def _string(self, index: int) -> _Runs:
+        """They are read as they are needed, so that a text that is too long is refused early."""
+        if index >= len(self.strings):
+            self.strings += islice(self.unread_strings, index + 1 - len(self.strings))
+        return self.strings[index]
 
     def _merges(self, part: str) -> dict[tuple[int, int], int]:
         """The height of each merged cell, by its row and column. They are listed after the last row."""

@@ -9,7 +9,9 @@ from workflows.documents.document import joined
 from workflows.documents.formats.pdf.fragments import HAN, Fragment, merged, phrases, rows_of
 
 _UPRIGHT_LABEL = re.compile("([购销][买售货]方|[购销]货单位|[收付]款[人方])(信息)?|密码区|备注")
-_HEADING = re.compile("名称|地址|电话|单位|数量|单价|金额|税率|税额|合计|小计|总计|备注|复核|规格|型号|日期|[甲乙丙]方")
+_HEADING = re.compile(
+    "名称|地址|电话|单位|数量|单价|金额|税率|税额|[合小总]计|备注|复核|规格|型号|日期|[甲乙丙]方|校验|验码|开票|收款|[票款]人"
+)
 _LONE_FIRST = re.compile(rf"{HAN.pattern}(?!{HAN.pattern})")
 _MAX_UPRIGHT_CHARACTERS = 8
 _MAX_UPRIGHT_PITCH = 4.0

@@ -169,7 +169,7 @@ def _are_columns(left: _Side, right: _Side) -> bool:
         is_wordy = both(lambda side: not side.mostly(lambda row: any(map(is_number, row))))
         if is_beside_prose and (is_wordy or not _are_level(left, right)):
             return True
-        if is_wordy and right.is_tight and left.has_one_cell and not _are_level(left, right):
+        if is_wordy and right.is_tight and left.has_one_cell and _are_unrelated(left, right):
             return True
         if is_tight and (both(lambda side: side.has_words(3)) or both(lambda side: side.is_address)):
             return True
@@ -191,7 +191,7 @@ def _are_level(*sides: _Side) -> bool:
 
 def _are_unrelated(left: _Side, right: _Side) -> bool:
     """Whether their lines are out of step, and no row of numbers runs on from one to the other."""
-    baselines = {round(part.baseline) for part in left.parts}
+    baselines = {round(part.baseline + shift) for part in left.parts for shift in (-0.3, 0.3)}
     for row, cells in zip(right.rows, right.cells, strict=True):
         if round(row[0].baseline) in baselines and sum(map(is_number, cells)) > max(1, len(cells) / 2):
             return False

@@ -8,6 +8,8 @@ from workflows.documents.document import BOX_BYTES, DocumentLine, joined
 from workflows.documents.formats.typography import Font, Script, as_seen
 
 HAN = re.compile(r"[\u2e80-\u2fd5\u3400-\u9fff]")
+LABEL = re.compile(r"[^，。；：]{1,20}：")
+"""The label at the start of a line of a Chinese form."""
 _MAX_WORD_GAP = 0.65  # Like every distance in this package that is not a coordinate, in font sizes.
 _MIN_SPACE = 0.15
 _NEW_WORD = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]")
@@ -136,5 +138,5 @@ def unwrapped(lines: list[DocumentLine]) -> DocumentLine:
     pieces = lines[:1]
     for line in lines[1:]:
         goes_on = re.search(r"\w-$", pieces[-1].text) or (HAN.match(pieces[-1].text[-1]) and HAN.match(line.text))
-        pieces += [line] if goes_on else [_SPACE, line]
+        pieces += [line] if goes_on and not LABEL.match(line.text) else [_SPACE, line]
     return joined("", pieces)

@@ -1,5 +1,6 @@
 """PDFs and images. Scanned pages go through OCR where it is installed, and are otherwise named as unread."""
 
+import io
 import logging
 import re
 import threading
@@ -14,11 +15,19 @@ from pypdfium2 import raw
 
 from workflows.core.errors import InputError, one_line
 from workflows.documents import ocr
-from workflows.documents.document import Document, DocumentLine, Heading, TextLimit, document_of_pages, joined
+from workflows.documents.document import (
+    Document,
+    DocumentLine,
+    Heading,
+    TextLimit,
+    document_of,
+    document_of_pages,
+    joined,
+)
 from workflows.documents.encoding import opened
 from workflows.documents.formats.damage import locked
 from workflows.documents.formats.pdf.continued import with_continued_tables
-from workflows.documents.formats.pdf.fragments import HAN
+from workflows.documents.formats.pdf.fragments import HAN, LABEL
 from workflows.documents.formats.pdf.geometry import Screen
 from workflows.documents.formats.pdf.layout import PageLayout
 from workflows.documents.formats.pdf.page import PageContent, read_page
@@ -28,6 +37,7 @@ MAX_PAGES = 10_000
 _PDFIUM = threading.RLock()
 """PDFium must never be entered by two threads at once, even for different files. It is held for a page at a time."""
 
+_BAD_IMAGE = (OSError, EOFError, Image.DecompressionBombError)
 _BARE_PAGE_NUMBER = re.compile(r"[-—–] ?\d+ ?[-—–]")  # It would cut a sentence that runs on over the page.
 _WRAPPED = re.compile(r"[^ ]{15}[\u2e80-\u2fd5\u3400-\u9fff，、]$")
 
@@ -57,6 +67,20 @@ def read_image(path: Path, limit: TextLimit) -> Document:
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         check_page_count(path, count)
         return paged_document(path, (_image_page(image, index) for index in range(count)), limit)
+
+
+def read_picture(data: bytes) -> str:
+    """The text of a picture inside another document. Empty if it shows no writing."""
+    if not ocr.ocr_available():
+        raise InputError(ocr.advice())
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            frame = _frame(image, 0)
+    except _BAD_IMAGE:
+        raise InputError("It is damaged, or in a format that Tenon does not read. Save the file as a PDF.") from None
+    layout = PageLayout(Screen((0, 0, *frame.size)))
+    layout.add_recognised(ocr.recognise(frame))
+    return document_of(_paragraphs(layout.lines())).text
 
 
 def page_image(path: Path, number: int) -> Image.Image:
@@ -120,13 +144,16 @@ def _opened_image(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             yield image
-    except (OSError, EOFError, Image.DecompressionBombError) as error:
+    except _BAD_IMAGE as error:
         raise InputError(f"Cannot read {path} as a scan: {one_line(error)}") from error
 
 
 def _frame(image: Image.Image, index: int) -> Image.Image:
     image.seek(index)
-    upright = ImageOps.exif_transpose(image).convert("RGBA")
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I;16"):  # Pillow would make every grey above 255 white.
+        upright = upright.convert("I").point(lambda grey: grey / 256)
+    upright = upright.convert("RGBA")
     return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 
@@ -142,6 +169,12 @@ def _page_of(mark: pdfium.PdfBookmark) -> int | None:
     return None if target is None else target.get_index()
 
 
+def _is_field(line: DocumentLine, following: DocumentLine) -> bool:
+    """Whether the next line is a form's next field."""
+    label = LABEL.match(following.text)
+    return bool(label and (label.end() < len(following.text) or LABEL.match(line.text)))
+
+
 def _paragraphs(lines: list[DocumentLine]) -> Iterator[DocumentLine]:
     """Chinese wraps in the middle of a word, so a full line that ends inside a sentence joins the next."""
     ends = (0, len(lines) - 1)
@@ -150,7 +183,7 @@ def _paragraphs(lines: list[DocumentLine]) -> Iterator[DocumentLine]:
     begun: list[DocumentLine] = []
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         begun.append(line)
-        is_prose = following and not (line.cells or following.cells)
+        is_prose = following and not (line.cells or following.cells or _is_field(line, following))
         if not (is_prose and len(line.text) >= full and _WRAPPED.search(line.text[-16:])):
             yield line if len(begun) == 1 else joined("", begun)
             begun = []

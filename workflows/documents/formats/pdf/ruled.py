@@ -20,6 +20,7 @@ from workflows.documents.formats.pdf.rows import block_lines, cells_of
 _SNAP = 2.5  # Points. Lines that come so close are one line, or touch.
 _MAX_RULES = 600  # In one direction. More make a drawing.
 _MAX_WRAPPED_LINES = 12
+_MAX_PITCH = 4.0  # Between the lines of one cell, in font sizes.
 _MAX_COLUMNS_IN_A_BOX = 3
 
 
@@ -279,6 +280,8 @@ def _holds_several_rows(level: dict[_Box, list[list[Fragment]]]) -> bool:
     if len(tall) < 2 or any(rows[0][0].is_cell for rows in level.values()):  # An upright label names one block.
         return False
     if any(sum(is_number(line.line.text) for line in lines) > max(1, len(lines) / 2) for lines in tall.values()):
+        return True
+    if sum(any(b.middle - a.middle > _MAX_PITCH * a.size for a, b in pairwise(lines)) for lines in tall.values()) > 2:
         return True
 
     def ends_early(box: _Box, line: Fragment, below: Fragment) -> bool:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _STAMP_CHARACTERS = 50  # A scanner's watermark or a page number is not the page's text.
 _OUTLINED_LETTERS = 100  # So many drawn shapes and no text: the letters were turned into curves.
-_MIN_PICTURE_SHARE = 0.12  # Of the page. Logos and signatures are smaller.
+MIN_PICTURE_SHARE = 0.12  # Of the page. Logos and signatures are smaller.
 _MIN_EDGE = 40  # Of 255, between two pixels.
 _MIN_EDGES = 300
 _MIN_UNKNOWN_CHARACTERS = 4  # Different ones. A font of bullets has fewer.
@@ -52,7 +52,7 @@ def is_scan(words: list[Word], drawing: Drawing, screen: Screen) -> bool:
 
 def has_unread_picture(page: pdfium.PdfPage, words: list[Word], drawing: Drawing, screen: Screen) -> bool:
     """Whether large pictures hold more ink than the words that lie on them. A letterhead holds less."""
-    if _picture_share(drawing, screen) < _MIN_PICTURE_SHARE:
+    if _picture_share(drawing, screen) < MIN_PICTURE_SHARE:
         return False
     grey = grey_picture(page).astype(np.int16)
     edges = np.abs(grey[:-2, :-2] - grey[2:, 2:]) > _MIN_EDGE

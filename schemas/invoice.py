@@ -1,25 +1,34 @@
 from datetime import date
 from decimal import Decimal
-from itertools import product
-from typing import Self
+from itertools import combinations
+from typing import Annotated
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
-from workflows.core.errors import FieldWarning, takes_warnings
+from .quoted import Equals, Quoted, Verbatim
 
-from .quoted import Quoted, Verbatim
 
-_ZERO = Decimal(0)
-_HALF_CENT = Decimal("0.005")
-_CASH_ROUNDING = Decimal("0.025")  # To the nearest five cents.
-_ROUNDED_OFF_SHARE = Decimal("0.005")  # A whole total may have dropped its cents (抹零), if they matter less than this.
+def _with_any_of(start: str, *charges: str) -> list[str]:
+    """`start` with all of the charges, then with fewer and fewer. Each may be in `start` already."""
+    counts = range(len(charges), -1, -1)
+    return [" ".join([start, *chosen]) for count in counts for chosen in combinations(charges, count)]
+
+
+_Number = Quoted[Decimal] | None
+_LINE_AMOUNT = Equals("quantity * unit_price", "quantity * unit_price + tax")
+_LINE_TAX = Equals("amount * tax_rate / 100", "amount * tax_rate / (100 + tax_rate)", "amount * tax_rate")
+# The lines may hold the tax that the subtotal leaves out.
+_SUBTOTAL = Equals(*reversed(_with_any_of("sum(items.amount)", "- tax", "+ shipping", "- abs(discount)")))
+_TOTAL = Equals(*_with_any_of("subtotal", "+ tax", "+ shipping", "- abs(discount)"), cash_rounding=True)
 
 
 class LineItem(BaseModel):
     description: Verbatim = Field(description="货物或服务名称 (the goods or service)")
-    quantity: Quoted[Decimal] | None = Field(description="数量 (how many)")
-    unit_price: Quoted[Decimal] | None = Field(description="单价 (the price of one)")
-    amount: Quoted[Decimal] | None = Field(description="该行金额 (the line's amount)")
+    quantity: _Number = Field(description="数量 (how many)")
+    unit_price: _Number = Field(description="单价 (the price of one)")
+    amount: Annotated[_Number, _LINE_AMOUNT] = Field(description="该行金额 (the line's amount)")
+    tax_rate: _Number = Field(default=None, description="税率 (the line's tax rate, in percent)")
+    tax: Annotated[_Number, _LINE_TAX] = Field(default=None, description="该行税额 (the line's tax)")
 
 
 class Invoice(BaseModel):
@@ -31,50 +40,11 @@ class Invoice(BaseModel):
     seller: Verbatim | None = Field(description="销售方名称 (the name of who issued it)")
     buyer: Verbatim | None = Field(description="购买方名称 (the name of who is billed)")
     items: list[LineItem] = Field(description="每一行货物或服务 (each line of goods or services)")
-    subtotal: Quoted[Decimal] | None = Field(description="合计金额，不含税 (the subtotal, before tax)")
-    discount: Quoted[Decimal] | None = Field(description="折扣金额 (the amount of the discount)")
-    shipping: Quoted[Decimal] | None = Field(description="运费 (the shipping charge)")
-    tax: Quoted[Decimal] | None = Field(description="税额 (the amount of tax, not its rate)")
-    total: Quoted[Decimal] | None = Field(description="价税合计 (the total, with tax)")
+    subtotal: Annotated[_Number, _SUBTOTAL] = Field(description="合计金额，不含税 (the subtotal, before tax)")
+    discount: _Number = Field(description="折扣金额 (the amount of the discount)")
+    shipping: _Number = Field(description="运费 (the shipping charge)")
+    tax: _Number = Field(description="税额 (the amount of tax, not its rate)")
+    total: Annotated[_Number, _TOTAL] = Field(description="价税合计 (the total, with tax)")
     currency: Verbatim | None = Field(description="币种或货币符号 (the currency's name or symbol)")
-
-    @model_validator(mode="after")
-    def _check_sums(self) -> Self:
-        if not takes_warnings():
-            return self
-        lines, subtotal, total = _sum_of(self.items), self.subtotal, self.total
-        discount, shipping, tax = -abs(self.discount or _ZERO), self.shipping or _ZERO, self.tax or _ZERO
-        rounding = _HALF_CENT * (len(self.items) + 1)  # Each line is rounded, and so is the tax.
-        # The lines may hold the tax that the subtotal leaves out.
-        if lines is not None and subtotal is not None and _gap(lines, subtotal, [discount, shipping, -tax]) > rounding:
-            raise FieldWarning("/subtotal", f"The line items add up to {lines}, but the subtotal is {subtotal}.")
-        start, name = (lines, "line items") if subtotal is None else (subtotal, "subtotal")
-        charges = [discount, shipping, tax]
-        if start is not None and total is not None and _gap(start, total, charges) > rounding + _rounded_off(total):
-            added = f"The {name}, discount, shipping and tax add up to {start + sum(charges)}"
-            raise FieldWarning("/total", f"{added}, but the total is {total}.")
-        return self
-
-
-def _sum_of(items: list[LineItem]) -> Decimal | None:
-    """None unless there are items, and each has an amount."""
-    amounts = [amount for item in items if (amount := _amount_of(item)) is not None]
-    return sum(amounts, _ZERO) if items and len(amounts) == len(items) else None
-
-
-def _amount_of(item: LineItem) -> Decimal | None:
-    if item.amount is None and item.quantity is not None and item.unit_price is not None:
-        return item.quantity * item.unit_price
-    return item.amount
-
-
-def _gap(start: Decimal, stated: Decimal, charges: list[Decimal]) -> Decimal:
-    """How near `start` and the charges come to `stated`. Each charge may or may not be in `start` already."""
-    return min(abs(start + sum(added, _ZERO) - stated) for added in product(*((charge, _ZERO) for charge in charges)))
-
-
-def _rounded_off(total: Decimal) -> Decimal:
-    """How far the seller may have rounded to arrive at `total`."""
-    if total == total.to_integral_value():
-        return max(_CASH_ROUNDING, min(abs(total) * _ROUNDED_OFF_SHARE, Decimal("0.9")))
-    return _CASH_ROUNDING if total * 20 == (total * 20).to_integral_value() else _ZERO
+    seller_tax_id: Verbatim | None = Field(default=None, description="销售方纳税人识别号 (the seller's tax id)")
+    buyer_tax_id: Verbatim | None = Field(default=None, description="购买方纳税人识别号 (the buyer's tax id)")

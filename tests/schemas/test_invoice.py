@@ -19,7 +19,7 @@ def invoice(lines, **sums):
     rows = [" | ".join(filter(None, item.values())) for item in items]
     text = "\n".join(["The invoice", *rows, *(f"{name}: {figure}" for name, figure in sums.items())])
     reply = dict.fromkeys(Invoice.model_fields) | {"items": items, **sums}
-    return extract(text, Invoice, llm=ScriptedLLM([json.dumps(reply)]))
+    return extract(text, Invoice, llm=ScriptedLLM(lambda messages: json.dumps(reply)))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def invoice(lines, **sums):
         (["12.42"], {"total": "12.40"}),
         (["1,180.60"], {"total": "1,180"}),
         ([("3", "2.50"), "1.00"], {"total": "8.50"}),
-        ([None, "1.00"], {"total": "8.50"}),
+        ([None, "8.50"], {"total": "8.50"}),
         ([], {"total": "8.50"}),
     ],
 )
@@ -46,10 +46,10 @@ def test_an_invoice_that_adds_up_has_no_warning(lines, sums):
 @pytest.mark.parametrize(
     ("lines", "sums", "reason"),
     [
-        (["60.00"], {"subtotal": "100.00"}, "/subtotal: The line items add up to 60.00, but the subtotal is 100.00."),
-        (["12.42"], {"total": "12.00"}, "/total: The line items, discount, shipping and tax add up to 12.42, but"),
-        (["9,000"], {"total": "9,001"}, "/total: The line items"),
-        ([], {"subtotal": "100", "tax": "13", "total": "131"}, "/total: The subtotal, discount, shipping and tax add"),
+        (["60.00"], {"subtotal": "100.00"}, "/subtotal: The items add up to 60.00, but the subtotal is 100.00."),
+        (["12.42"], {"total": "12.00"}, "/total: The items add up to 12.42, but"),
+        (["9,000"], {"total": "9,001"}, "/total: The items"),
+        ([], {"subtotal": "100", "tax": "13", "total": "131"}, "/total: The subtotal and tax add"),
     ],
 )
 def test_an_invoice_that_does_not_add_up_is_kept_for_review(lines, sums, reason):

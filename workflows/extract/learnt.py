@@ -16,6 +16,7 @@ from workflows.llm.default import default_llm
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import folder_of
 from workflows.llm.taggers.crf import Guesses, Tagger
+from workflows.shape.earlier_schemas import earlier_schema
 from workflows.shape.kinds import ready_made_or, shape_of
 from workflows.shape.outline import VERBATIM, Outline, types_of, values_of
 from workflows.shape.shape import Shape
@@ -83,13 +84,22 @@ def check_job(learnt: LearntModel, shape: Shape[Any], has_prompt: bool) -> None:
             f"The model {learnt.folder.name} has learnt its prompt, so it takes no instructions, examples or "
             "prompts. Give instructions and examples when you train it."
         )
-    outlines = (shape_of(learnt.manifest.json_schema).outline, shape.outline)
+    outlines = (shape_of(learnt.manifest.json_schema).outline, learnt_shape(learnt, shape).outline)
     for own, given in zip_longest(*(_fields(one, one.root, "", {}) for one in outlines), fillvalue="no more fields"):
         if own != given:
             raise SchemaError(
                 f"The model {learnt.folder.name} was trained for another schema: it has {own} where this one has "
                 f"{given}. Give no schema to use its own, or train a model for this one."
             )
+
+
+def learnt_shape(learnt: LearntModel, shape: Shape[Any]) -> Shape[Any]:
+    """What the model writes for `shape`. One that was trained before `Invoice` gained fields leaves those out."""
+    earlier = earlier_schema(shape.json_schema)
+    own = learnt.manifest.json_schema
+    if earlier != shape.json_schema and earlier_schema(own) == own:
+        return shape_of(earlier)
+    return shape
 
 
 def _fields(outline: Outline, node: Any, place: str, above: dict[int, None], quoted: bool = False) -> Iterator[str]:

@@ -76,10 +76,18 @@ class Origin(BaseModel):
     pointer: str
 
 
+class MendedReply(BaseModel):
+    """What is known about a whole reply once its sums have mended it."""
+
+    evidence: dict[str, Evidence]
+    adjustments: list[Adjustment]
+
+
 class Progress(BaseModel):
     parts: list[Part] = Field(default_factory=list)
     origins: dict[str, Origin] = Field(default_factory=dict)
     conflicts: list[Conflict] = Field(default_factory=list)
+    mended: MendedReply | None = None
     failures: list[Attempt] = Field(default_factory=list)
     usage: Usage = Usage()
     model: str | None = None
@@ -94,6 +102,8 @@ class Progress(BaseModel):
         return self.parts[0] if len(self.parts) == 1 and not self.parts[0].passages else None
 
     def evidence(self) -> dict[str, Evidence]:
+        if self.mended:
+            return self.mended.evidence
         if self.whole:
             return self.whole.evidence
         found = {place: self.parts[one.part].evidence.get(one.pointer) for place, one in self.origins.items()}
@@ -101,6 +111,8 @@ class Progress(BaseModel):
 
     def adjustments(self) -> list[Adjustment]:
         """Every part's, at their places in the merged value."""
+        if self.mended:
+            return self.mended.adjustments
         moved: dict[tuple[int, str], str] = {}
         for place, origin in self.origins.items():
             own = origin.pointer

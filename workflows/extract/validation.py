@@ -1,7 +1,7 @@
 """Parsing a reply, and checking it against the schema, the text and the caller's validators."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,7 +11,9 @@ from workflows.core.sync import call
 from workflows.extract.evidence.adjustments import adjust
 from workflows.extract.job import ExtractionJob
 from workflows.extract.options import Validator
-from workflows.extract.state import Part, Progress
+from workflows.extract.state import MendedReply, Part, Progress
+from workflows.extract.sums.edits import EditedReply
+from workflows.extract.sums.mending import mend
 from workflows.parse.reply import read_reply
 from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
@@ -40,6 +42,7 @@ async def validate_reply(job: ExtractionJob, reply: str, source: ValueSource, pr
         raise ReplyError(failed)
     part = whole or Part(start=0, end=len(source.text))
     checked = await run_cancellable(lambda: parse_part(part, reply, job.shape, source), len(reply))
+    checked = await run_cancellable(lambda: mend_sums(checked, job.shape, source, progress), len(reply))
     found = [
         one for validator in job.validators for one in await _objections(validator, checked.valid.value, source.text)
     ]
@@ -64,6 +67,26 @@ def parse_part(part: Part, reply: str, shape: Shape[Any], source: ValueSource) -
         raise
     part.values = {place: match.value for place, match in valid.matches.items()}
     return CheckedReply(valid, part.data, repaired)
+
+
+def mend_sums(checked: CheckedReply, shape: Shape[Any], source: ValueSource, progress: Progress) -> CheckedReply:
+    """The reply as its schema's equations correct it. If the schema refuses that, the model's own stands."""
+    progress.mended = None
+    if not shape.equations:
+        return checked
+    reply = EditedReply(checked.written, progress.evidence(), progress.adjustments())
+    mend(shape, checked.valid, source, reply)
+    try:
+        valid = shape.check(reply.written, source, source.context)
+    except ReplyError as error:
+        doubt = FieldError("", f"the text's sums give another reading, which the schema refuses: {error}")
+        return replace(checked, valid=replace(checked.valid, warnings=[*checked.valid.warnings, doubt]))
+    valid.warnings.extend(reply.doubts)
+    for place, at in reply.places.items():
+        if place in valid.matches:
+            valid.matches[place] = replace(valid.matches[place], places=[at])
+    progress.mended = MendedReply(evidence=reply.evidence, adjustments=reply.adjustments)
+    return CheckedReply(valid, reply.written, checked.repaired)
 
 
 async def _objections(validator: Validator, value: Any, text: str) -> list[FieldError]:

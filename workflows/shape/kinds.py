@@ -12,6 +12,8 @@ from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, 
 
 from workflows import schemas
 from workflows.core.errors import SchemaError, one_line
+from workflows.shape.earlier_schemas import earlier_schema
+from workflows.shape.equals.equations import EQUALS, FIELD_NAME
 from workflows.shape.field_list import field_list_schema
 from workflows.shape.outline import VERBATIM, Node, subschemas
 from workflows.shape.pydantic_schema import SchemaForModels
@@ -34,7 +36,11 @@ def ready_made() -> dict[str, type[BaseModel]]:
 def ready_made_or(json_schema: Any) -> Any:
     """The ready-made class that a stored JSON Schema came from, for its validators; otherwise the schema itself."""
     model = ready_made().get(str(json_schema.get("title"))) if isinstance(json_schema, dict) else None
-    return model if model and _structure(shape_of(model).json_schema) == _structure(json_schema) else json_schema
+    if model is None:
+        return json_schema
+    current = shape_of(model).json_schema
+    is_its_own = _structure(json_schema) in (_structure(current), _structure(earlier_schema(current)))
+    return model if is_its_own else json_schema
 
 
 def _structure(json_schema: Node) -> Node:
@@ -131,12 +137,26 @@ def _check_depth(schema: Any) -> None:
 def _type_shape(kind: Any) -> Shape[Any]:
     try:
         type_adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        shape = Shape(type_adapter.json_schema(schema_generator=SchemaForModels), type_adapter)
+        shape = Shape(_json_schema_of(type_adapter), type_adapter)
     except (PydanticUserError, PydanticUndefinedAnnotation, TypeError) as error:
         reason = one_line(error).partition(" For further information")[0]
         raise SchemaError(f"{kind!r} cannot be used as a schema: {reason} {_KINDS}") from error
     warn_of_idle_marks(shape.outline)
     return shape
+
+
+def _json_schema_of(type_adapter: TypeAdapter[Any]) -> Node:
+    """Where there are equations, a field with an alias also has its name in Python, since those are written with it."""
+    json_schema = type_adapter.json_schema(schema_generator=SchemaForModels)
+    if any(EQUALS in node for node in subschemas(json_schema)):
+        by_name = type_adapter.json_schema(by_alias=False, schema_generator=SchemaForModels)
+        for aliased, named in zip(list(subschemas(json_schema)), subschemas(by_name), strict=False):
+            for (alias, field), name in zip(
+                aliased.get("properties", {}).items(), named.get("properties", ()), strict=False
+            ):
+                if alias != name:
+                    field[FIELD_NAME] = name
+    return json_schema
 
 
 # Only classes are cached: other types compare equal when they should not, as Literal["a", "b"] and Literal["b", "a"].

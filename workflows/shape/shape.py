@@ -17,6 +17,8 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError, FieldWarning, ReplyError
 from workflows.core.quotes import spellings
 from workflows.shape.deadline import check_deadline
+from workflows.shape.equals.checking import outcomes
+from workflows.shape.equals.equations import SchemaEquations
 from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, type_of, types_of
 from workflows.shape.pydantic_validator import cause_of, field_error, passing, rebuilt_validator, union_width
 from workflows.shape.quoted import QuoteError, QuoteMatch, QuoteType, ValueSource
@@ -59,6 +61,7 @@ class Shape(Generic[T]):
         self.type_adapter = type_adapter
         self.outline = Outline(json_schema)
         self.has_verbatim = any(node.get(VERBATIM) for node in subschemas(json_schema))
+        self.equations = SchemaEquations(self.outline)
         self._reply_branches: dict[int, Node] = {}
         self._rebuilt: dict[bool, SchemaValidator] = {}
 
@@ -93,8 +96,9 @@ class Shape(Generic[T]):
             raise ReplyError(errors)
         data = self.respelled(data)
         converted, matches = data, dict[str, QuoteMatch]()
+        if isinstance(source, str):
+            source = ValueSource(source, context)
         if source is not None and self.has_verbatim:
-            source = ValueSource(source, context) if isinstance(source, str) else source
             converted, matches, errors = self._converted(data, source)
         # Words that were not converted are still a string, and to say so would mislead the model.
         unread = {error.pointer for error in errors}
@@ -109,6 +113,7 @@ class Shape(Generic[T]):
         if errors:
             raise ReplyError(dict.fromkeys(errors), data)
         warnings += [FieldError(place, one.doubt) for place, one in matches.items() if one.doubt]
+        warnings += [one.error() for one in outcomes(self.equations, converted, source) if one.outcome.state == "fails"]
         return Validated(cast(T, value), converted, matches, warnings)
 
     def _typed(self, data: Any, **options: Any) -> tuple[T, list[FieldError]]:

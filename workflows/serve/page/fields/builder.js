@@ -1,6 +1,6 @@
 // A list of fields that a person edits in place. A field of rows holds another such list.
 import { fill, h, option, t } from "../dom.js";
-import { canBeQuoted, newField, TYPES } from "./conversion.js";
+import { canBeQuoted, isNumber, newField, TYPES } from "./conversion.js";
 
 export function builder(fields, onChange, isInner = false) {
   const list = h("div.stack");
@@ -48,7 +48,7 @@ export function builder(fields, onChange, isInner = false) {
 
 function fieldEditor(field, onChange, isInner, tools) {
   const bound = (key, property = "value") => ({
-    [property]: field[key],
+    [property]: field[key] ?? "",
     oninput({ target }) {
       field[key] = target[property];
       if (key === "type") showParts();
@@ -70,6 +70,8 @@ function fieldEditor(field, onChange, isInner, tools) {
     fill(
       parts,
       field.type === "choice" && h("label", t("choices"), h("textarea", { rows: 3, ...bound("choices") })),
+      isNumber(field) &&
+        h("label", t("equals"), h("textarea.equals", { rows: 1, hint: "equals_hint", ...bound("equals") })),
       field.type === "rows" && builder(field.fields, onChange, true),
     );
   }

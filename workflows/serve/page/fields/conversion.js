@@ -1,5 +1,6 @@
 // The form's fields as a JSON Schema, and back. As in a field list, every field may be null.
 const VERBATIM = "x-verbatim";
+const EQUALS = "x-equals";
 const SCALARS = {
   text: { type: "string" },
   int: { type: "integer" },
@@ -11,7 +12,16 @@ const SCALARS = {
 
 export const TYPES = [...Object.keys(SCALARS), "choice", "list", "rows"];
 export const canBeQuoted = ({ type }) => !["bool", "choice", "rows"].includes(type);
-export const newField = () => ({ name: "", type: "text", description: "", quoted: true, choices: "", fields: [] });
+export const isNumber = ({ type }) => ["int", "float", "decimal"].includes(type);
+export const newField = () => ({
+  name: "",
+  type: "text",
+  description: "",
+  quoted: true,
+  choices: "",
+  equals: "",
+  fields: [],
+});
 
 // A field that was left wholly blank is passed over. Any other fault is thrown, with the words for it.
 export function schemaOf(fields) {
@@ -29,16 +39,28 @@ function nodeOf(field) {
   const quote = field.quoted && canBeQuoted(field) ? { [VERBATIM]: true } : {};
   const node = typeOf(field, quote);
   const description = field.description.trim();
-  return { ...node, type: [node.type, "null"], ...(description && { description }) };
+  const sums = isNumber(field) ? linesOf(field.equals ?? "") : [];
+  return {
+    ...node,
+    type: [node.type, "null"],
+    ...(description && { description }),
+    ...(sums.length && { [EQUALS]: sums }),
+  };
 }
+
+const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function typeOf(field, quote) {
   if (field.type === "rows") return { type: "array", items: schemaOf(field.fields) };
   if (field.type === "list") return { type: "array", items: { ...SCALARS.text, ...quote } };
   if (field.type !== "choice") return { ...SCALARS[field.type], ...quote };
-  const choices = field.choices.split("\n").map((choice) => choice.trim());
-  if (!choices.some(Boolean)) throw { word: "no_choices", values: { name: field.name } };
-  return { type: "string", enum: [...new Set(choices.filter(Boolean)), null] };
+  const choices = linesOf(field.choices);
+  if (!choices.length) throw { word: "no_choices", values: { name: field.name } };
+  return { type: "string", enum: [...new Set(choices), null] };
 }
 
 // Null if the form could not give the same schema back, and so would lose a part of it.
@@ -54,7 +76,8 @@ export function fieldsOf(schema) {
 function readFields({ properties, required }) {
   return required.map((name) => {
     const { type, format, items, enum: choices, description = "", [VERBATIM]: quoted } = properties[name];
-    const field = { ...newField(), name, description, quoted: Boolean(quoted ?? items?.[VERBATIM]) };
+    const equals = (properties[name][EQUALS] ?? []).join("\n");
+    const field = { ...newField(), name, description, equals, quoted: Boolean(quoted ?? items?.[VERBATIM]) };
     if (items?.properties) return { ...field, type: "rows", fields: readFields(items) };
     if (items) return { ...field, type: "list" };
     if (choices) return { ...field, type: "choice", choices: choices.filter(Boolean).join("\n") };

@@ -8,6 +8,8 @@ addWords({
   description_hint: ["What it means (optional)", "字段说明（可选）"],
   quoted_field: ["Quoted from the text", "必须引自原文"],
   choices: ["Choices, one on each line", "选项，每行一个"],
+  equals: ["Must equal (optional; one expression on each line)", "应等于（可选，每行一个算式）"],
+  equals_hint: ["subtotal + tax, or sum(items.amount)", "小计 + 税额，或 sum(明细.金额)"],
   type_text: ["Text", "文本"],
   type_int: ["Whole number", "整数"],
   type_float: ["Number", "数字"],

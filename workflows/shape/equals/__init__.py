@@ -1,0 +1,1 @@
+"""`Equals`: the sums that a schema declares between its numbers."""

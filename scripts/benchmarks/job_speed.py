@@ -27,13 +27,16 @@ def scripted_model():
 def run_command(folder, results):
     from workflows.cli import extract
 
+    model = scripted_model()
+
+    def parse_with_the_model(parser, argv):
+        arguments = argparse.ArgumentParser.parse_intermixed_args(parser, argv)
+        arguments.model = model
+        return arguments
+
     def run(table):
-        arguments = extract.parser().parse_args(
-            [f"{folder}/{table}", "--fields", FIELDS, "--out", f"{folder}/out-{table}"]
-        )
-        arguments.model = scripted_model()
-        with mock.patch.object(argparse.ArgumentParser, "parse_args", return_value=arguments):
-            assert extract.main([]) == 0
+        with mock.patch.object(extract.Parser, "parse_intermixed_args", parse_with_the_model):
+            assert extract.main([f"{folder}/{table}", "--fields", FIELDS, "--out", f"{folder}/out-{table}"]) == 0
 
     run("first.csv")
     began, cpu = time.perf_counter(), time.process_time()

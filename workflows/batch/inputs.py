@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO
 
 from workflows.batch.item import Item
+from workflows.batch.splitting import split_item
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.documents.signatures import detect_suffix
@@ -38,6 +39,8 @@ class ReadOptions:
     encoding: str | None = None
     skip: Collection[Path] = ()
     """The command's own files, which may lie in an input folder."""
+    split: bool = False
+    """A file that holds several documents gives an item for each."""
 
 
 class Inputs:
@@ -48,7 +51,7 @@ class Inputs:
 
     def __init__(self, arguments: Sequence[str], options: ReadOptions, scratch: Path, limit: int | None = None) -> None:
         self.options, self.scratch = options, scratch
-        self.is_single, self.are_texts = len(arguments) == 1, True
+        self.is_single, self.are_texts = len(arguments) == 1 and not options.split, True
         self.columns: dict[str, None] = {}
         self.count = 0
         self._several = len(arguments) > 1
@@ -60,6 +63,8 @@ class Inputs:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (It has no name, so even a kill leaves no text behind.)
         weakref.finalize(self, _close, self._spool)
         items = (item for number, argument in enumerate(arguments, 1) for item in self._of(argument, number))
+        if options.split:
+            items = (part for item in items for part in split_item(item))
         for item in islice(items, limit):
             pickle.dump(item, self._spool)
             self.row_digests.append(digest := item.digest())

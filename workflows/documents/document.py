@@ -127,6 +127,20 @@ def document_of_pages(pages: Iterable[Iterable[DocumentLine]]) -> Document:
     return Document(whole.text, starts, headings, _boxes=whole.boxes)
 
 
+def only_pages(document: Document, pages: range) -> Document:
+    """The part of a document on these pages. They keep their numbers, since the pages before them are empty."""
+    start = document.pages[pages.start - 1]
+    end = document.pages[pages.stop - 1] - 1 if pages.stop <= len(document.pages) else len(document.text)
+    return replace(
+        document,
+        text=document.text[start:end],
+        pages=tuple(max(offset - start, 0) for offset in document.pages[: pages.stop - 1]),
+        headings=tuple(replace(one, start=one.start - start) for one in document.headings if start <= one.start < end),
+        unread_pages=tuple(page for page in document.unread_pages if page in pages),
+        _boxes=document._boxes[start * BOX_BYTES : end * BOX_BYTES],
+    )
+
+
 class TextLimit:
     """Counts a file's text as it is read, so that a text that is too long is refused before the rest is parsed."""
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from workflows.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from workflows.agent.direct_call import call_tool
     from workflows.agent.events import (
         ApprovalRequiredEvent,
         ApprovalResponseEvent,
@@ -43,6 +44,7 @@ else:
             "ToolResultEvent": ".events",
             "Turn": ".turn",
             "User": ".user",
+            "call_tool": ".direct_call",
             "tool": ".tools.tool",
         },
     )
@@ -65,5 +67,6 @@ __all__ = [
     "ToolResultEvent",
     "Turn",
     "User",
+    "call_tool",
     "tool",
 ]

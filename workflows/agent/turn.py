@@ -25,6 +25,9 @@ _WHY_BLOCKED = {
     "already_requested": "It repeats a call whose approval was already requested, in turn {}",
     "in_doubt": "The same call was begun before and may have taken effect",
     "changed": "The call or its tool has changed since it was cleared",
+    "key_reused": "Its key was used before, with other arguments",
+    "outcome_deleted": "Its key was used before, and the outcome of that call has been deleted",
+    "dry_run": "No side effect runs in an evaluation",
 }
 
 
@@ -48,7 +51,7 @@ def printable(text: str, kept: str = "") -> str:
 
 
 class Action(BaseModel):
-    """A tool call that the agent made or tried to make, with its status and result.
+    """A tool call that was made or tried, with its status and result.
 
     The status `unknown` means that a side effect may or may not have happened.
     """
@@ -75,11 +78,14 @@ class Action(BaseModel):
     """The length of a result that was too long to keep; `result` is then the start of its text."""
     approval_id: str | None = Field(default=None, repr=False)
     answered_by: str | None = Field(default=None, repr=False)
+    approval_reason: str = Field(default="", repr=False)
+    """What the approver wrote when they approved it."""
     by_model: bool = Field(default=True, repr=False)
     """False for a call that the agent made itself: to a fallback, or with its typed answer."""
     fallback_for: str | None = Field(default=None, repr=False)
     tries: int = Field(default=0, repr=False)
     cached: bool = Field(default=False, repr=False)
+    """Whether the result is that of an earlier call: a cached read, or a side effect with the same key."""
     seconds: float = Field(default=0.0, repr=False)
     fingerprints: list[str] = Field(default=[], repr=False)
     """Of the call as proposed and, after an edit, as approved."""

@@ -134,7 +134,7 @@ class GuardedAgent(Workflow):
 
     async def pending(self, by: User) -> list[ApprovalRequiredEvent]:
         """Return the requests that this person may answer, oldest first."""
-        await self._tool_dispatcher.review_abandoned()
+        await self._tool_dispatcher.runner.review_abandoned()
         return await self._approvals.pending(by)
 
     async def respond(self, response: ApprovalResponseEvent) -> None:

@@ -20,13 +20,18 @@ class BlockedError(Exception):
         self.cause, self.detail = cause, detail
 
 
-def checked_arguments(tool: Tool, call: Action, source: ConversationSource) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments as given, with any edits and with quoted words converted; and the same as validated."""
+def checked_arguments(
+    tool: Tool, call: Action, source: ConversationSource | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments as given, with any edits and with quoted words converted; and the same as validated.
+
+    A call that code made has no `source`, since no model could have invented its values.
+    """
     try:
         given = copy.deepcopy({**read_arguments(call.asked), **call.edits})
         if errors := list(_undeclared(tool, given)):
             raise ReplyError(errors)
-        unsaid = _convert_quotes(tool, given, call.edits, source)
+        unsaid = [] if source is None else _convert_quotes(tool, given, call.edits, source)
         valid = tool.signature.shape.check(given)
         if valid.warnings:  # Nobody reviews a call's arguments after it has run.
             raise ReplyError(valid.warnings)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from workflows.agent.conversation.source import ConversationSource
 from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.state import TurnState
 from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.execution import call_detached
 from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, Call, digest
+from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.shape.deadline import run_cancellable
 
@@ -45,17 +47,23 @@ class Guards:
             if tool is None or (call.by_model and tool not in self.toolbox.listed):
                 raise BlockedError("no_such_tool", ", ".join(one.name for one in self.toolbox.permitted(state.user)))
             call = call.with_(risk=tool.risk)
-            if not tool.permits(state.user):
-                raise BlockedError("forbidden")
-            given, arguments = await run_cancellable(partial(checked_arguments, tool, call, state.source()))
-            prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, tool.canonical(arguments))]))
-            call = call.with_(arguments=arguments, fingerprints=prints)
+            checked = await check_call(tool, call, state.user, state.source())
+            call = checked.call
             _check_repeats(state, call)
             for guard in self.own:
                 await _run_guard(guard, state, call, tool)
         except BlockedError as block:
             return call.blocked(block.cause, block.detail)
-        return CheckedCall(call, tool, given)
+        return checked
+
+
+async def check_call(tool: Tool, call: Action, user: User, source: ConversationSource | None = None) -> CheckedCall:
+    """The checks of a tool's own roles and arguments. Raises BlockedError."""
+    if not tool.permits(user):
+        raise BlockedError("forbidden")
+    given, arguments = await run_cancellable(partial(checked_arguments, tool, call, source))
+    prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, tool.canonical(arguments))]))
+    return CheckedCall(call.with_(risk=tool.risk, arguments=arguments, fingerprints=prints), tool, given)
 
 
 def _check_repeats(state: TurnState, call: Action) -> None:

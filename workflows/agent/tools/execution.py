@@ -38,6 +38,10 @@ class ToolOutcome(BaseModel):
     cached: bool = False
     seconds: float = 0.0
 
+    def as_changes(self) -> dict[str, Any]:
+        """The fields of an Action that this outcome sets."""
+        return self.model_dump(exclude={"detail"}) | {"reason": self.detail}
+
 
 class Tries:
     """How far a call has got. Its caller can still read this after the call has been cancelled."""

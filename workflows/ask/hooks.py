@@ -56,7 +56,7 @@ async def fetch_facts(lookup: Tool, state: AskState, prompts: Prompts) -> None:
             return {"problem": f"{outcome.cause}: {outcome.detail}"}
         return {"problem": "it found nothing"} if outcome.result is None else {"facts": outcome.result}
 
-    result = await perform(lookup.name, arguments, fetch)
+    result = await perform(lookup.name, arguments, fetch, repeatable=True)
     if "problem" in result:
         state.unchecked.append(prompts.render("ask_no_facts", state.language, name=lookup.name).strip())
     else:
@@ -66,7 +66,7 @@ async def fetch_facts(lookup: Tool, state: AskState, prompts: Prompts) -> None:
 
 async def cross_check(rules: Sequence[Rule], state: AskState, prompts: Prompts) -> None:
     for rule in rules:
-        result = await perform(f"rule {_name(rule)}", None, partial(_apply, rule, state.for_rules()))
+        result = await perform(f"rule {_name(rule)}", None, partial(_apply, rule, state.for_rules()), repeatable=True)
         if "problem" in result:
             state.unchecked.append(prompts.render("ask_no_rule", state.language, name=_name(rule)).strip())
         state.findings += result.get("findings", [])

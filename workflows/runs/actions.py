@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from workflows.core.trace import ActionRecord
 from workflows.runs.journal.reuse import InterruptedActionError, was_interrupted
@@ -18,7 +18,9 @@ recorded_actions: ContextVar[Callable[[str, Any], Awaitable[Any]] | None] = Cont
 """In a replay: gives the recorded result of an action, or raises its recorded error."""
 
 
-async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]], *, repeatable: bool = False) -> T:
+async def perform(
+    name: str, arguments: Any, work: Callable[[], Awaitable[T]], *, repeatable: bool | Literal["in_reruns"] = False
+) -> T:
     """Run `work` and record its result. A replay does not run `work`, and returns the recorded result instead.
 
     Use it for whatever a replay must not do, or could not repeat exactly: a tool call, a lookup, a person's answer
@@ -27,7 +29,8 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]], *
     inside `work` are part of this one, and are not recorded apart.
 
     A rerun, and a step that runs again after a wait, also get the recorded result. Pass `repeatable=True` for
-    a read that they should make again, because it changes nothing and its answer may have changed.
+    a read that they should make again, because it changes nothing and its answer may have changed. With
+    `"in_reruns"`, only a rerun makes it again.
     """
     answer = recorded_actions.get()
     where = active_steps.get()
@@ -37,6 +40,8 @@ async def perform(name: str, arguments: Any, work: Callable[[], Awaitable[T]], *
     earlier = None
     if not repeatable:
         earlier, where = reuse(lambda reusable: reusable.take_action(name, arguments))
+    elif repeatable == "in_reruns":
+        earlier, where = reuse(lambda reusable: reusable.take_action(name, arguments) if reusable.is_in_run else None)
     started = time.time()
     records = [(active.run.has_text, ActionRecord(name=name, started_at=started)) for active in where]
     for active, (text, record) in zip(where, records, strict=True):

@@ -56,7 +56,8 @@ class Memory:
             state = await asyncio.to_thread(self._new if ev.resume is None else self._paused, ev, run_id)
             return state.model_dump(mode="json")
 
-        state = TurnState.model_validate(await perform("begin the turn", {"conversation": ev.conversation}, load))
+        loaded = await perform("begin the turn", {"conversation": ev.conversation}, load, repeatable=True)
+        state = TurnState.model_validate(loaded)
         if ev.resume is not None:
             note_resumed(state.run_id or state.id, state.message)
         state.wait, state.run_id = ev.wait, run_id

@@ -68,7 +68,9 @@ class ApprovalRequests:
                 approval = await self._get(approval.id)
             return _request(approval).model_dump(mode="json") if approval.is_open else None
 
-        request = await perform("ask for approval", {"name": call.name, "arguments": call.arguments}, work)
+        request = await perform(
+            "ask for approval", {"name": call.name, "arguments": call.arguments}, work, repeatable=True
+        )
         return None if request is None else ApprovalRequiredEvent(**request)
 
     async def wait(self, request: ApprovalRequiredEvent, is_attended: Callable[[], bool]) -> bool:
@@ -90,7 +92,9 @@ class ApprovalRequests:
                 pause = min(pause * 1.5, _LAST_POLL)
             return True
 
-        return await perform("wait for approval", {"name": request.name, "arguments": request.arguments}, work)
+        return await perform(
+            "wait for approval", {"name": request.name, "arguments": request.arguments}, work, repeatable=True
+        )
 
     def notify(self, approval_id: str) -> None:
         """End the wait between two looks at the store. Call it on the run's own loop."""

@@ -62,7 +62,10 @@ class ToolDispatcher:
             return call.blocked("dry_run")
         key = state.key(call)
         known = await perform(
-            "check approval and intent", {"name": call.name, "id": call.id}, lambda: self._stored_state(key)
+            "check approval and intent",
+            {"name": call.name, "id": call.id},
+            lambda: self._stored_state(key),
+            repeatable=True,
         )
         replaced = {name: known["call"][1].get(name) for name in known["edits"]}
         call = call.with_(edits=known["edits"], replaced=replaced, answered_by=known["by"])
@@ -98,7 +101,9 @@ class ToolDispatcher:
                     return not await self.runner.with_store(lambda store: _close_if_reviewed(store, effect.key))  # noqa: B023
             return False
 
-        return await perform("check earlier intents", {"name": call.name, "arguments": call.arguments}, work)
+        return await perform(
+            "check earlier intents", {"name": call.name, "arguments": call.arguments}, work, repeatable=True
+        )
 
     async def _act(self, state: TurnState, checked: CheckedCall, key: str) -> ToolOutcome | None:
         """None if the approval has expired meanwhile."""
@@ -133,7 +138,7 @@ async def _recorded(call: Action, work: Callable[[], Awaitable[ToolOutcome | Non
             return {"status": "expired", "cause": "expired"}
         return outcome.as_changes()
 
-    return call.with_(**await perform(call.name, call.arguments, changes))
+    return call.with_(**await perform(call.name, call.arguments, changes, repeatable=not call.is_effect))
 
 
 def _is_covered(state: TurnState, checked: CheckedCall, known: dict[str, Any]) -> bool:

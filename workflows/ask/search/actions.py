@@ -31,7 +31,7 @@ async def understand(asked: QuestionEvent, index: Index, quotes_only: bool) -> A
             votes[clause.domain] += round(100 * clause.score**2)
         return {"rewritten": found.rewritten, "domain": votes.most_common(1)[0][0] if votes else None}
 
-    result = await perform("understand", {"question": question, "on": on}, look)
+    result = await perform("understand", {"question": question, "on": on}, look, repeatable=True)
     state.rewritten, state.domain = result["rewritten"], result["domain"]
     source = "the caller" if asked.on else "the question" if named else "today"
     state.note("understand", "decided", "day", on=on.isoformat(), taken_from=source)
@@ -44,7 +44,9 @@ async def retrieve(state: AskState, index: Index, top_k: int) -> None:
         found = await _find(index, state, top_k)
         return {"clauses": [clause.model_dump(mode="json") for clause in found.clauses], "evidence": found.evidence}
 
-    result = await perform("retrieve", {"question": state.question, "on": state.on, "top_k": top_k}, search)
+    result = await perform(
+        "retrieve", {"question": state.question, "on": state.on, "top_k": top_k}, search, repeatable=True
+    )
     state.clauses, state.evidence = list(map(Clause.model_validate, result["clauses"])), result["evidence"]
     for clause in state.clauses:
         details = clause.model_dump(mode="json", include={"version", "effective"})

@@ -9,8 +9,6 @@ from workflows.core.scores import (
     judge,
     loosely,
     matches,
-    review_curve,
-    suggest_threshold,
     wilson_interval,
 )
 
@@ -79,33 +77,3 @@ def test_loosely_ignores_case_spaces_and_punctuation():
 
 def test_the_wilson_interval_is_the_textbook_one():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-
-
-RIGHT, WRONG = Counts(2, 2, 2), Counts(2, 2, 0)
-
-
-def test_the_curve_counts_a_failed_row_as_reviewed():
-    curve = review_curve([(0.9, RIGHT), (0.2009, WRONG), (0.5, RIGHT), (None, WRONG)])
-    assert [(one.min_confidence, one.review_share, one.precision) for one in curve] == [
-        (0, 0.25, 2 / 3),
-        (0.5, 0.5, 1),
-        (0.9, 0.75, 1),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("rows", "threshold", "words"),
-    [
-        ([(0.9, RIGHT)] * 2, None, "2 cases are too few"),
-        ([(0.9, Counts(50, 50, 50))] * 5, None, "5 cases are too few"),
-        ([(0.9, RIGHT)] * 24 + [(0.9, WRONG)], None, "25 cases are too few"),
-        ([(0.9, RIGHT)] * 30, 0, "use --min-confidence 0: 0% of rows"),
-        ([(0.9, RIGHT)] * 20 + [(0.6, RIGHT)] * 10 + [(0.3, WRONG)] * 10, 0.6, "25% of rows go to review"),
-        ([(0.9, RIGHT), (0.9, WRONG), (0.1, WRONG)] * 20, None, "No threshold reaches a precision of 95%"),
-        ([(None, WRONG)] * 30, None, "No threshold reaches"),
-    ],
-)
-def test_a_threshold_is_suggested_only_with_enough_evidence(rows, threshold, words):
-    suggestion = suggest_threshold(rows, 0.95)
-    assert (suggestion.point and suggestion.point.min_confidence) == threshold
-    assert words in str(suggestion)

@@ -108,7 +108,7 @@ POOR = GOOD | {text: scored({"city": "Rome"}, city=0.3) for text in TEXTS[:8]}
 
 def test_a_threshold_and_a_comparison():
     result = evaluate(CASES, "city", llm=answering(GOOD), baseline=answering(POOR))
-    assert (result.f1, result.min_confidence) == (1, 0)
+    assert (result.f1, result.min_confidence) == (1, 0.8)
     assert (result.baseline.f1, result.baseline.min_confidence) == (0.8, 0.8)
     assert "20% of rows go to review" in str(result)
     assert "Against baseline, F1 changes by +0.200" in str(result)

@@ -70,7 +70,7 @@ def test_the_search_covers_all_of_a_text_before_it_repeats_itself():
     [
         ({"text": "成都市"}, "line 2, is not an example"),
         ({"text": "成都市", "expected": {"citty": "成都市"}}, "line 2, .*citty"),
-        ({"text": "成都市", "expected": {"city": "西安市"}}, "line 2, does not fit.*not in the text"),
+        ({"text": "成都市", "expected": {"city": ["成都市"]}}, "line 2, does not fit"),
     ],
 )
 def test_a_bad_example_is_named_by_its_line(line, message, tmp_path):

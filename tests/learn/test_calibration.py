@@ -5,7 +5,9 @@ import pytest
 from workflows.engine.learnt import Calibration
 from workflows.learn.calibration import fit_calibration, score
 from workflows.learn.dataset import TrainingExample
+from workflows.learn.options import CheckedOptions
 from workflows.learn.report import LearningReport
+from workflows.shape.kinds import shape_of
 
 
 def test_calibration_recovers_the_chance_of_being_right():
@@ -29,7 +31,9 @@ def scored(sure_and_right, before=None):
         {"value": {"城市": "a" if right else "b"}, "confidence": {"/城市": sure}, "error": None, "needs_review": False}
         for sure, right in sure_and_right
     ]
-    scores, calibration = score(examples, records if before else None, records, 0.9)
+    scores, calibration = score(
+        shape_of("城市"), examples, records if before else None, records, CheckedOptions(precision=0.9)
+    )
     return LearningReport(folder="x", **dict(scores)), calibration
 
 

@@ -85,7 +85,7 @@ def test_every_bad_example_is_reported_with_its_line(tmp_path):
     lines = [
         '{"text": "Ada", "expected": {"name": "Ada"}}',
         "",
-        '{"text": "Bob", "expected": {"name": "Eve"}}',
+        '{"text": "Bob", "expected": {"nme": "Bob"}}',
         '{"text": "Cy", "expected": {"floor": "high"}}',
         '{"text": "Di", "expec',
         '{"text": "Ed"}',
@@ -94,7 +94,7 @@ def test_every_bad_example_is_reported_with_its_line(tmp_path):
     (file := tmp_path / "e.jsonl").write_text("\n".join(lines))
     with pytest.raises(UsageError) as raised:
         read(file).finish()
-    causes = ["is not in the text", "/floor", "is not JSON", "need a teacher", "no clear list in tags"]
+    causes = ['Is it "name"', "/floor", "is not JSON", "need a teacher", "no clear list in tags"]
     for number, (problem, cause) in enumerate(zip(str(raised.value).splitlines(), causes, strict=True), 3):
         assert f"e.jsonl, line {number}," in problem and cause in problem
 
@@ -127,12 +127,6 @@ def test_an_augmented_example_is_still_true():
     assert all(text == "{who} owes {sum}".format(**reply) for text, reply in augmented)
     assert len({text for text, _ in augmented}) == 9
     assert not any(swapper.augmented(judged) for _ in range(20))
-
-
-def test_a_quoted_value_that_no_words_read_as_is_left_out(caplog):
-    lines = [{"text": f"{text} shares", "expected": {"count": 30_000}} for text in ("3万", "many")]
-    assert pairs(read(lines, "count:quoted[int]")) == [("3万 shares", {"count": 30_000})]
-    assert re.search("Example 2 .* left out", caplog.text)
 
 
 @pytest.mark.parametrize(

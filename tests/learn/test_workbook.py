@@ -21,7 +21,9 @@ def batch():
 def read(file):
     reader = DatasetReader(shape_of(Bill))
     reader.read(file)
-    return [Bill.model_validate(example.expected) for example in reader.examples.values()], "".join(reader.problems)
+    return [Bill.model_validate(example.expected) for example in reader.examples.values()], "".join(
+        reader.problems + reader.unread
+    )
 
 
 @pytest.fixture
@@ -115,4 +117,4 @@ def test_results_from_documents_are_read_with_those_documents(tmp_path, monkeypa
     monkeypatch.chdir("in")
     assert read(file) == ([row.value for row in batch], "")
     Path("2.pdf").unlink()
-    assert "line 3, is about in/2.pdf, which is not there" in read(file)[1]
+    assert "line 3, is about a file that cannot be read: in/2.pdf is not there" in read(file)[1]

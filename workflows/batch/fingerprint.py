@@ -16,7 +16,7 @@ from pydantic import PydanticUserError
 from pydantic_core import to_jsonable_python
 
 from workflows.core import pointer, settings
-from workflows.extract.prompting.examples import _lines as example_lines
+from workflows.extract.prompting.examples import example_rows
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.backend import ModelInfo
 from workflows.shape.kinds import ready_made, shape_of
@@ -97,10 +97,14 @@ class Fingerprint:
 
     @cached_property
     def _own_examples(self) -> list[dict[str, Any]]:
-        """As the user wrote them. The workflow's own have been tidied."""
-        lines = example_lines(self.options.get("examples"))
-        keyed = ({str(key).strip().lower(): one for key, one in line.items()} for _, line in lines)
-        return [{"text": one["text"], "expected": to_jsonable_python(one["expected"], by_alias=True)} for one in keyed]
+        """Texts as the user wrote them: the workflow's own have been tidied. For files, it has what was read."""
+        rows = [row for _, row in example_rows(self.options.get("examples"))]
+        if not all(row.get("text") and row.get("expected") is not None for row in rows):
+            return list(self.workflow.options()["examples"])
+        return [
+            {"text": row.get("text"), "expected": to_jsonable_python(row.get("expected"), by_alias=True)}
+            for row in rows
+        ]
 
     def _own_prompts(self, prefix: str) -> list[str]:
         folder = self.options.get("prompts")

@@ -25,6 +25,7 @@ from workflows.evaluate.kinds import EXTRACTION, THRESHOLDS
 from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, evaluations_of, missed_thresholds
 from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
+from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
 from workflows.learn.dataset import BadExamplesError
 
 BUILT_IN = "built-in"
@@ -61,16 +62,16 @@ def parser() -> Parser:
         action="append",
         help=f'your own prompt files, or "{BUILT_IN}"; repeat to compare',
     )
-    add("--examples", metavar="FILE.jsonl", nargs="?", const=True, help="alone: each set's own examples.jsonl")
+    add("--examples", metavar="FILE", nargs="?", const=True, help="alone: each set's own examples.jsonl")
     add("--instructions", metavar="TEXT", help="what else the model should know about the job")
     add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--locale", metavar="NAME", help="how the texts write numbers and dates, such as de or en-GB")
     add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
     add("--on", metavar="DATE", type=flags.iso_date, help='the date that "next Wednesday" is counted from')
     add("--escalate-to", metavar="NAME", help="score a cascade: a larger model, for results below --min-confidence")
-    add("--min-confidence", metavar="P", type=fraction, help="the threshold of that cascade")
+    flags.add_threshold_flag(parser, "a cascade's threshold, or FIELD=P for one field's; 0 leaves the field out")
     add("--loose", action="store_true", help="compare strings without letter case, spaces or punctuation")
-    add("--precision", metavar="P", type=fraction, default=0.95, help="for the suggested threshold (default: 0.95)")
+    add("--precision", metavar="P", type=fraction, default=0.95, help="of whole rows, for a threshold (default: 0.95)")
     add("--report", metavar="FILE.html", type=Path, help="write a page with the mistakes, and with what changed")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", metavar="FILE.jsonl", type=Path, help="a new file for each case's result, written as it comes")
@@ -88,8 +89,9 @@ def _arguments(argv: Sequence[str] | None) -> Namespace:
         args.folders, args.examples = [Path(args.examples), *args.folders], True
     if not (args.folders or args.from_review):
         parser().error("Name the CASES: the folder of a labelled set, or a labelled file")
-    if args.min_confidence is not None and args.escalate_to is None:
-        parser().error("--min-confidence goes with --escalate-to. For a suggested threshold, use --precision")
+    is_general = OTHER_FIELDS in by_field_name(args.min_confidence)
+    if is_general and args.escalate_to is None:
+        parser().error("--min-confidence P goes with --escalate-to. For a suggested threshold, use --precision")
     if args.report and (args.report.suffix.lower() not in (".html", ".htm") or args.report.is_dir()):
         raise UsageError(f"--report must be a file that ends in .html, and {args.report} is not.")
     if args.report and not args.report.parent.is_dir():

@@ -16,6 +16,7 @@ from workflows.cli.shared.recording import add_store_flag
 _EXAMPLES = """examples:
   python -m workflows.learn examples.jsonl --schema schema.json --out my-extractor
   python -m workflows.learn corrected.xlsx --column body --schema TicketInfo --out my-extractor
+  python -m workflows.learn invoices/booked.xlsx --schema Invoice --precision 0.9 --out my-extractor
   python -m workflows.learn --from-review --schema TicketInfo --out my-extractor
   python -m workflows.learn texts.csv --teacher qwen2.5-7b --schema TicketInfo --out my-extractor
   python -m workflows.extract tickets.csv --model my-extractor"""
@@ -24,7 +25,9 @@ _EXAMPLES = """examples:
 def build_parser() -> Parser:
     parser = Parser("learn", __doc__, epilog=_EXAMPLES)
     add, share = parser.add_argument, flags.fraction
-    add("examples", nargs="*", metavar="EXAMPLES", help="JSONL, or a corrected table; with --teacher, any texts")
+    add(
+        "examples", nargs="*", metavar="EXAMPLES", help="JSONL or a table, of texts or files; with --teacher, any texts"
+    )
     flags.add_schema_flags(parser)
     add("--method", choices=("auto", "encoder", "crf", "lora"), help="what to train (default: auto)")
     add("--model", metavar="NAME", help="the base model for lora (default: TENON_MODEL), or the encoder")
@@ -50,7 +53,8 @@ def build_parser() -> Parser:
         type=share,
         help="the share of examples to score on (default: 0.2 a fold; lora: 0.15)",
     )
-    add("--precision", metavar="P", type=share, help="for the suggested --min-confidence (default: 0.95)")
+    add("--precision", metavar="P", type=share, help="the share of accepted rows to be wholly right (default: 0.95)")
+    flags.add_threshold_flag(parser, "FIELD=P gives a field a threshold of its own; 0 leaves it out of the decision")
     add("--seed", metavar="N", type=int, help="for the examples held back, and for training (default: 0)")
     add("--json", action="store_true", help="print the scores as JSON")
     return parser

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -13,9 +13,6 @@ from workflows.core import pointer
 Pair: TypeAlias = tuple[str, bool, Any]
 """A field, whether its value is a boolean (which Python would take for 0 or 1), and the value."""
 
-MIN_CASES = 20
-"""A threshold is suggested only if at least this many labelled cases pass it."""
-_Z_SUGGESTION = 1.28  # One-sided, 90%.
 _CANDIDATES = 12  # Of the expected items, for each item of a list. Matching takes cubic time without a limit.
 
 
@@ -178,71 +175,3 @@ def wilson_interval(right: int, total: int, z: float = 1.96) -> tuple[float, flo
     """Where the true share probably lies, given `right` of `total`. The default `z` is for 95%."""
     centre, spread = right + z * z / 2, z * math.sqrt(right * (total - right) / total + z * z / 4)
     return max((centre - spread) / (total + z * z), 0.0), min((centre + spread) / (total + z * z), 1.0)
-
-
-def row_confidence(record: Mapping[str, Any]) -> float | None:
-    """That of a result's least sure field. None if it failed, or goes to review whatever the threshold is."""
-    if record.get("error") or record.get("needs_review"):
-        return None
-    return min((one for one in record["confidence"].values() if one is not None), default=0.0)
-
-
-@dataclass(frozen=True)
-class OperatingPoint:
-    """With this `min_confidence`, the share of rows that go to review, and the precision of the other rows' values."""
-
-    min_confidence: float
-    review_share: float
-    precision: float
-    least_precision: float
-    """The precision on new texts is at least this, with 90% confidence."""
-    cases: int
-    """How many rows pass."""
-
-    def __str__(self) -> str:
-        return (
-            f"--min-confidence {self.min_confidence:g}: {self.review_share:.0%} of rows go to review, "
-            f"and {math.floor(self.precision * 100)}% of the others' values are right"
-        )
-
-
-def review_curve(rows: Sequence[tuple[float | None, Counts]]) -> list[OperatingPoint]:
-    """A point for each threshold that makes a difference, the lowest first. Each row has its `row_confidence`."""
-    passing = [(math.floor(sure * 1000) / 1000, counts) for sure, counts in rows if sure is not None]
-    points, total, cases = [], Counts(), 0
-    for least, tied in groupby(sorted(passing, key=lambda row: -row[0]), lambda row: row[0]):
-        for _, counts in tied:
-            total, cases = total + counts, cases + 1
-        if total.found:
-            bound = wilson_interval(total.right, total.found, _Z_SUGGESTION)[0]
-            threshold = least if cases < len(passing) else 0.0
-            points.append(OperatingPoint(threshold, 1 - cases / len(rows), total.right / total.found, bound, cases))
-    return points[::-1]
-
-
-@dataclass(frozen=True)
-class ThresholdSuggestion:
-    """The threshold for a `wanted` precision. Where `point` is None there is none, and `message` says why."""
-
-    wanted: float
-    point: OperatingPoint | None
-    message: str
-    too_few_cases: bool = False
-
-    def __str__(self) -> str:
-        return self.message
-
-
-def suggest_threshold(rows: Sequence[tuple[float | None, Counts]], wanted: float) -> ThresholdSuggestion:
-    """The lowest threshold that gives the `wanted` precision with a margin for chance, to hold on new texts."""
-    curve, goal = review_curve(rows), f"a precision of {wanted * 100:g}%"
-    supported = [one for one in curve if one.cases >= MIN_CASES]
-    if point := next((one for one in supported if one.least_precision >= wanted), None):
-        return ThresholdSuggestion(wanted, point, f"For {goal}, use {point}.")
-    best = max(supported, key=lambda one: one.least_precision, default=None)
-    if len(rows) < MIN_CASES or (best is not None and best.precision >= wanted):
-        cases = "1 case is" if len(rows) == 1 else f"{len(rows):,} cases are"
-        message = f"{cases} too few to suggest a threshold for {goal}. Label more."
-        return ThresholdSuggestion(wanted, None, message, too_few_cases=True)
-    closest = f" The closest is {best}." if best and best.min_confidence else ""
-    return ThresholdSuggestion(wanted, None, f"No threshold reaches {goal}, so check every row.{closest}")

@@ -59,7 +59,7 @@ async def aevaluate(cases: Sources, schema: Any = None, **options: Unpack[Evalua
     configs = _configs(schema, given)
     source = Path(cases) if isinstance(cases, str | os.PathLike) else cases
     try:
-        read = (await asyncio.to_thread(extraction.read, source, configs[-1]))[:limit]
+        read = (await asyncio.to_thread(extraction.read, source, replace(configs[-1], limit=limit)))[:limit]
     except InputError as error:
         raise UsageError(str(error)) from None
     if not read:

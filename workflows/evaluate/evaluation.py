@@ -9,11 +9,13 @@ from typing import Any
 
 from workflows.core import scores
 from workflows.core.records import Usage
-from workflows.core.scores import Counts, OperatingPoint, ThresholdSuggestion
+from workflows.core.scores import Counts
 from workflows.evaluate import page
 from workflows.evaluate.intervals import Interval, f1_change_interval, intervals_of
 from workflows.evaluate.mistakes import ScoredCase
 from workflows.evaluate.scorer import Figures, figures_table
+from workflows.learn import thresholds
+from workflows.learn.thresholds import JudgedRow, OperatingPoint, ThresholdSuggestion
 from workflows.render.environment import stream, write_page
 
 _LEAST_CHANGES = 6  # With fewer, even changes that all go one way can be chance.
@@ -46,6 +48,8 @@ class Evaluation:
     _choices: dict[str, list[Any]]
     _wanted_precision: float | None
     """None for a cascade, in which another threshold would change the results themselves."""
+    _single_fields: Mapping[str, float] = field(default_factory=dict)
+    """The fields that have thresholds of their own. The suggested one is for the others."""
     baseline: "Evaluation | None" = None
     """The model that this one is compared with, on the same cases."""
 
@@ -93,7 +97,7 @@ class Evaluation:
 
     @property
     def min_confidence(self) -> float | None:
-        """The suggested threshold for the wanted precision. It is None if none reaches it or the cases are too few."""
+        """The threshold at which the wanted share of rows is wholly right. None if the cases support none."""
         return self._suggestion.point.min_confidence if self._suggestion and self._suggestion.point else None
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -117,20 +121,22 @@ class Evaluation:
         return [case.total for case in self.cases]
 
     @cached_property
-    def _rows(self) -> list[tuple[float | None, Counts]]:
-        records = (case.result.model_dump(include={"confidence", "needs_review"}) for case in self.cases)
-        return [
-            (None if case.error else scores.row_confidence(record), case.total)
-            for case, record in zip(self.cases, records, strict=True)
-        ]
+    def _rows(self) -> list[JudgedRow]:
+        rows = []
+        for case in self.cases:
+            record = case.result.model_dump(include={"confidence", "needs_review"}) | {"error": case.error}
+            rows.append(thresholds.judged_row(record, case.counts, self._single_fields))
+        return rows
 
     @cached_property
     def _curve(self) -> list[OperatingPoint]:
-        return scores.review_curve(self._rows)
+        return thresholds.review_curve(self._rows)
 
     @cached_property
     def _suggestion(self) -> ThresholdSuggestion | None:
-        return None if self._wanted_precision is None else scores.suggest_threshold(self._rows, self._wanted_precision)
+        if self._wanted_precision is None:
+            return None
+        return thresholds.suggest_threshold(self._rows, self._wanted_precision)
 
     @cached_property
     def _comparison(self) -> Comparison | None:

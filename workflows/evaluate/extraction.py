@@ -20,7 +20,9 @@ from workflows.evaluate.cases import ExtractionCase, read_labelled, read_set
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.mistakes import ScoredCase, score_case
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
+from workflows.extract.evidence.thresholds import checked_thresholds
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ _SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts",
 def read(source: Any, config: EvalConfig) -> list[ExtractionCase]:
     workflow = _workflow(source, config)
     if (file := _file_in(source, "cases.jsonl")) is not None:
-        return read_set(file)
+        return read_set(file, workflow.shape, config.limit)
     return read_labelled(source, workflow.shape, config.reading)
 
 
@@ -65,7 +67,7 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
 
     async def attempt(number: int) -> Record:
         case = cases[number]
-        row = await run_item(workflow, Item(case.id, case.text, document=getattr(case, "document", None)))
+        row = await run_item(workflow, Item(case.id, case.text, document=case.document))
         if isinstance(row.exception, ModelError):
             faults.append(str(row.exception))
         result = ExtractionRecord.model_validate(record_of(row))
@@ -81,6 +83,7 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
         sum(len(record["invented"]) for record in records),
         _choices(columns, [value for record in records for value in (record["expected"], record["value"])]),
         config.precision if larger is None else None,
+        single_fields(checked_thresholds(config.options.get("min_confidence"), workflow.shape.outline)),
     )
     return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)
 

@@ -1,10 +1,7 @@
 """One result against its label: which values are right, and what kind of mistake each of the others is."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
-from decimal import Decimal
 from typing import Any, Literal
 
 from workflows.batch.tables.columns import Columns
@@ -12,20 +9,11 @@ from workflows.core import pointer
 from workflows.core.records import ExtractionRecord
 from workflows.core.scores import Counts, confidence_samples, judge, loosely, matches, pairs
 from workflows.evaluate.cases import ExtractionCase
-from workflows.values import read_date, read_number
+from workflows.learn.comparison import READERS, comparable, without_fields
 
 MistakeKind = Literal[
     "spelling", "boundary", "wrong value", "wrong field", "wrong record", "extra", "missing", "failed"
 ]
-
-_NUMBER = (Decimal, read_number)
-_READERS: dict[str, tuple[Callable[[str], Any], Callable[[str], Any]]] = {
-    "integer": _NUMBER,
-    "number": _NUMBER,
-    "decimal": _NUMBER,
-    "date": (date.fromisoformat, read_date),
-    "datetime": (datetime.fromisoformat, lambda text: []),
-}
 
 
 @dataclass(frozen=True)
@@ -67,33 +55,27 @@ def score_case(
     case: ExtractionCase, result: ExtractionRecord, error: str | None, columns: Columns, loose: bool
 ) -> ScoredCase:
     """`result` holds plain data. A case with no valid result has missed all of its values."""
-    value, expected = (comparable(data, columns, loose) for data in (result.value, case.expected))
+    loose = loose or case.document is not None
+    found = without_fields(result.value, case.unlabelled)
+    value = comparable(found, columns, loose)
+    expected = comparable(case.expected, columns, loose)
     right, counts = judge(value, expected)
-    mistakes = list(_mistakes(result, case.expected, matches(value, expected), columns, error is not None))
+    mistakes = list(
+        _mistakes(found, result.confidence, case.expected, matches(value, expected), columns, error is not None)
+    )
     samples = confidence_samples(value, expected, result.confidence)
     return ScoredCase(case.id, case.text, case.expected, result, error, right, counts, mistakes, samples)
 
 
-def comparable(data: Any, columns: Columns, loose: bool, place: str = "") -> Any:
-    """`data` with numbers and dates as values, so that "1.50" equals 1.5. The schema says which fields those are."""
-    if isinstance(data, dict | list):
-        items = {at: comparable(one, columns, loose, pointer.child(place, at)) for at, one in pointer.children(data)}
-        return items if isinstance(data, dict) else list(items.values())
-    if data is None or isinstance(data, bool):
-        return data
-    if (kind := columns.kind(place)) not in _READERS:
-        return loosely(data) if loose and not columns.choices(place) else data  # "A+" is not the grade "A-".
-    parse, read = _READERS[kind]
-    with suppress(ValueError, ArithmeticError):
-        if not isinstance(value := parse(str(data).strip()), Decimal) or value.is_finite():
-            return value
-    return readings[0] if len(readings := read(str(data))) == 1 else data
-
-
 def _mistakes(
-    result: ExtractionRecord, expected: Any, right: dict[str, str], columns: Columns, failed: bool
+    given: Any,
+    confidence: Mapping[str, float | None],
+    expected: Any,
+    right: dict[str, str],
+    columns: Columns,
+    failed: bool,
 ) -> Iterator[Mistake]:
-    found = {place: (field, value) for place, (field, _, value) in pairs(result.value)}
+    found = {place: (field, leaf) for place, (field, _, leaf) in pairs(given)}
     wanted = {place: (field, value) for place, (field, _, value) in pairs(expected)}
     matched = set(right.values())
     missed = {place: one for place, one in wanted.items() if place not in matched}
@@ -105,14 +87,14 @@ def _mistakes(
         other = _counterpart(place, field, value, records, missed)
         theirs = None if other is None else missed.pop(other)[1]
         is_choice = isinstance(value, bool) or columns.choices(place)
-        is_text = not is_choice and columns.kind(place) not in _READERS
+        is_text = not is_choice and columns.kind(place) not in READERS
         kind: MistakeKind = "extra" if theirs is None else _difference(value, theirs) if is_text else "wrong value"
         if kind in ("extra", "wrong value") and value in elsewhere and not is_choice:
             kind = "wrong record" if elsewhere[value] == field else "wrong field"
-        yield Mistake(field, kind, place, value, theirs, result.confidence.get(place))
+        yield Mistake(field, kind, place, value, theirs, confidence.get(place))
     for place, (field, value) in missed.items():
-        confidence = None if place in found else result.confidence.get(place)
-        yield Mistake(field, "failed" if failed else "missing", expected=value, confidence=confidence)
+        sure = None if place in found else confidence.get(place)
+        yield Mistake(field, "failed" if failed else "missing", expected=value, confidence=sure)
 
 
 def _counterpart(

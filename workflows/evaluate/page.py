@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from workflows.core import pointer
-from workflows.core.scores import OperatingPoint, pairs
+from workflows.core.scores import pairs
 from workflows.core.span import Span
 from workflows.evaluate.mistakes import ScoredCase
 from workflows.extract.evidence.sources import places_of
+from workflows.learn.thresholds import OperatingPoint
 from workflows.render.marks import FieldView, TextSegment, source_segments
 from workflows.shape.quoted import QuoteType, ValueSource
 

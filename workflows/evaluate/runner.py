@@ -67,7 +67,7 @@ def read_sets(paths: Sequence[Path], configs: Sequence[EvalConfig], limit: int |
 
 def read_one(name: str, source: Any, kind: SetKind, configs: Sequence[EvalConfig], limit: int | None) -> LabelledSet:
     try:
-        cases = [kind.scorer.read(source, config) for config in configs][-1][:limit]
+        cases = [kind.scorer.read(source, replace(config, limit=limit)) for config in configs][-1][:limit]
     except InputError as error:
         raise UsageError(str(error)) from None
     if not cases:

@@ -35,6 +35,8 @@ class EvalConfig:
     reading: ReadOptions = field(default_factory=ReadOptions)
     loose: bool = False
     precision: float = 0.95
+    limit: int | None = None
+    """Only so many cases will be used, so the files of the others need not be read."""
     label: str = ""
     """What tells it from the other configurations."""
     on_case: Callable[[Record], object] = lambda record: None

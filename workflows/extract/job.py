@@ -125,7 +125,7 @@ class ExtractionJob:
         return {
             "schema": self.shape.json_schema,
             "instructions": self.instructions,
-            "examples": [{"text": example.text, "expected": example.expected} for example in self.examples],
+            "examples": [example.as_line() for example in self.examples],
             "max_attempts": self.max_attempts,
             "min_confidence": self.min_confidence,
             "on": self.on and self.on.isoformat(),

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from workflows.batch.inputs import Inputs, ReadOptions
 from workflows.batch.item import Item
-from workflows.batch.tables.row_label import text_in
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.tables import read_rows
 from workflows.extract.input_document import read_input
+from workflows.extract.labels.row_label import text_in
 
 log = logging.getLogger(__name__)
 

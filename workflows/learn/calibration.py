@@ -1,41 +1,48 @@
 """What the held-back examples show: F1, a calibration, and a threshold for review."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from workflows.batch.item import Record
 from workflows.core import pointer
-from workflows.core.scores import (
-    Counts,
-    ThresholdSuggestion,
-    by_field,
-    confidence_samples,
-    judge,
-    row_confidence,
-    suggest_threshold,
-)
+from workflows.core.scores import Counts, by_field, confidence_samples, judge
 from workflows.engine.learnt import Calibration, log_odds
+from workflows.extract.labels.field_columns import FieldColumns
+from workflows.learn.comparison import compared
 from workflows.learn.dataset import Dataset
+from workflows.learn.options import CheckedOptions
 from workflows.learn.report import Change, ScoredExample, Scores, Threshold
+from workflows.learn.thresholds import ThresholdSuggestion, judged_row, single_fields, suggest_threshold
+from workflows.shape.shape import Shape
 
 _REGULARISATION = 1.0  # Towards no correction, which decides where the examples are too few to.
 _LEAST_SLOPE = 0.05
 
 
 def score(
-    examples: Dataset, before: list[Record] | None, after: list[Record], precision: float
+    shape: Shape[Any], examples: Dataset, before: list[Record] | None, after: list[Record], options: CheckedOptions
 ) -> tuple[Scores, Calibration]:
     """`after` holds the results of models that had not seen these examples."""
+    columns = FieldColumns(shape)
     pairs = list(zip(after, examples, strict=True))
-    judged = [judge(record["value"], one.expected)[1] for record, one in pairs]
-    old = by_field(judge(record["value"], one.expected)[1] for record, one in zip(before or (), examples, strict=False))
+    judged = []
+    samples = []
+    for record, example in pairs:
+        value, expected = compared(record["value"], example, columns)
+        judged.append(judge(value, expected)[1])
+        if not record["error"]:
+            samples += _samples(value, expected, _labelled(record["confidence"], example.unlabelled))
+    earlier = zip(before or (), examples, strict=False)
+    old = by_field(judge(*compared(record["value"], example, columns))[1] for record, example in earlier)
     new = by_field(judged)
-    samples = [sample for record, one in pairs if not record["error"] for sample in _samples(record, one.expected)]
     calibration = fit_calibration(samples)
-    weakest = [None if (sure := row_confidence(record)) is None else calibration(sure) for record in after]
-    rows = [(sure, sum(counts.values(), Counts())) for sure, counts in zip(weakest, judged, strict=True)]
-    suggestion = suggest_threshold(rows, precision)
+    fields = single_fields(options.min_confidence)
+    rows = [
+        judged_row(_calibrated(one, calibration), counts, fields) for one, counts in zip(after, judged, strict=True)
+    ]
+    suggestion = suggest_threshold(rows, options.precision)
     scores = Scores(
         trained_on=0,
         held_back=len(examples),
@@ -43,7 +50,8 @@ def score(
         held_back_model_labelled=sum(one.labelled_by is not None for one in examples),
         f1=_change(sum(old.values(), Counts()), sum(new.values(), Counts())),
         fields={name: _change(old.get(name, Counts()), new.get(name, Counts())) for name in sorted({*old, *new})},
-        threshold=_threshold(suggestion),
+        row_accuracy=sum(not _wrong(counts) for counts in judged) / len(judged),
+        threshold=_threshold(suggestion, fields),
         advice=suggestion.message,
         scored=[
             ScoredExample(text=one.text, expected=one.expected, found=record["value"], wrong_fields=_wrong(counts))
@@ -57,24 +65,33 @@ def _wrong(counts: dict[str, Counts]) -> list[str]:
     return [name for name, one in counts.items() if not one.found == one.expected == one.right]
 
 
-def _threshold(suggestion: ThresholdSuggestion) -> Threshold:
-    if (point := suggestion.point) is None:
-        return Threshold(wanted=suggestion.wanted, min_confidence=1, precision=0, review_share=1, is_suggested=False)
-    figures = {"min_confidence": point.min_confidence, "precision": point.precision, "review_share": point.review_share}
-    return Threshold.model_validate({"wanted": suggestion.wanted, **figures})
+def _labelled(confidence: dict[str, float | None], unlabelled: list[str]) -> dict[str, float | None]:
+    return {at: one for at, one in confidence.items() if not pointer.within_any(pointer.field_of(at), unlabelled)}
+
+
+def _calibrated(record: Record, calibration: Calibration) -> Record:
+    known = {place: calibration(one) for place, one in record["confidence"].items() if one is not None}
+    return record | {"confidence": known}
+
+
+def _threshold(suggestion: ThresholdSuggestion, fields: dict[str, float]) -> Threshold:
+    figures = {"min_confidence": 1, "precision": 0, "review_share": 1, "is_suggested": False}
+    if suggestion.point is not None:
+        figures = asdict(suggestion.point)
+    return Threshold.model_validate({"wanted": suggestion.wanted, "fields": fields, **figures})
 
 
 def _change(old: Counts, new: Counts) -> Change:
     return Change(values=new.expected, before=old.figures()["f1"], after=new.figures()["f1"])
 
 
-def _samples(record: Record, expected: Any) -> list[tuple[float, bool]]:
+def _samples(value: Any, expected: Any, confidence: dict[str, float | None]) -> list[tuple[float, bool]]:
     """Each field's confidence, and whether it is right. An empty field is right where nothing was expected."""
-    verdicts, confidence = judge(record["value"], expected)[0], record["confidence"]
+    verdicts = judge(value, expected)[0]
     filled = [place for place, leaf in pointer.leaves(expected) if leaf not in (None, [], {})]
     empty = [at for at in confidence if at not in verdicts and not any(pointer.within(one, at) for one in filled)]
-    right = [(confidence[place], True) for place in empty if confidence[place] is not None]
-    return confidence_samples(record["value"], expected, confidence) + right
+    right = [(sure, True) for place in empty if (sure := confidence[place]) is not None]
+    return confidence_samples(value, expected, confidence) + right
 
 
 def fit_calibration(samples: list[tuple[float, bool]]) -> Calibration:

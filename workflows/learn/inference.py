@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -10,6 +10,7 @@ from workflows.batch.item import Item, Record
 from workflows.batch.row import record_of
 from workflows.batch.run_item import run_item
 from workflows.batch.runner import map_concurrently
+from workflows.documents.document import Document
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import temporary_backend
 from workflows.engine.learnt import learnt_model_in
@@ -19,14 +20,17 @@ from workflows.llm.resolution import resolve
 
 
 async def extract_all(
-    model: "LLMLike | ModelConfig", texts: list[str], on_done: Callable[[], None], **options: Any
+    model: "LLMLike | ModelConfig",
+    texts: Sequence[str | Document],
+    on_done: Callable[[], None] = lambda: None,
+    **options: Any,
 ) -> list[Record]:
-    """A record for each text. One that has no valid value carries its error."""
+    """A record for each text. One that has no valid value carries its error. Doubt alone sends none to review."""
     async with _loaded(model) as llm:
-        workflow = StructuredOutputWorkflow(llm=llm, **options)
+        workflow = StructuredOutputWorkflow(llm=llm, min_confidence=0, **options)
 
         async def work(index: int) -> Record:
-            row = await run_item(workflow, Item(index, texts[index]))
+            row = await run_item(workflow, Item.of_cell(index, texts[index]))
             on_done()
             return record_of(row)
 

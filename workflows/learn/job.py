@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from workflows.core.errors import ModelError, ModelLoadError, UsageError
+from workflows.engine.config import ModelConfig
 from workflows.engine.learnt import Base, Calibration, Manifest, learnt_model_in
 from workflows.engine.model import loading
 from workflows.engine.model.placement import free_memory, is_out_of_memory
+from workflows.extract.evidence.thresholds import checked_thresholds
 from workflows.extract.learnt import own_schema
 from workflows.learn import folder
 from workflows.learn.calibration import score
@@ -21,15 +23,15 @@ from workflows.learn.inference import extract_all
 from workflows.learn.methods import pretrained
 from workflows.learn.methods.adapter import AdapterTraining
 from workflows.learn.methods.fields import UntaggableError, fields_of
-from workflows.learn.methods.tagger import TaggerTraining
+from workflows.learn.methods.tagger import HeldOutTagger, TaggerTraining, Trial
 from workflows.learn.options import CheckedOptions, StartProgress
-from workflows.learn.report import LearningReport, Scores
+from workflows.learn.report import LearningReport, Matching, Scores, field_name
 from workflows.learn.teacher import confident_examples
+from workflows.llm.taggers.backend import TaggerBackend
 from workflows.llm.taggers.encoder import Encoder, load_encoder
 from workflows.llm.taggers.fields import Fields
 from workflows.review.export import examples_of
 from workflows.runs.store import open_store
-from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -44,10 +46,11 @@ class LearningJob:
     out: Path
     options: CheckedOptions
 
-    def read(self, examples: Sources) -> tuple[Dataset, list[str]]:
-        """Whatever can be refused is refused here, before any slow work."""
+    def read(self, examples: Sources) -> tuple[Dataset, list[str], Matching]:
+        """The examples and the plain texts. Whatever can be refused is refused here, before any slow work."""
         options = self.options
         folder.check_out(self.out, options.overwrite)
+        checked_thresholds(options.min_confidence, self.shape.outline)
         takes_texts = options.teacher is not None
         reader = DatasetReader(self.shape, options.column or "text", options.sheet, options.encoding, takes_texts)
         reader.read(examples)
@@ -56,15 +59,18 @@ class LearningJob:
             settled = examples_of(store, None, self.shape)
             log.info("The review queue has %d settled examples of this schema.", len(settled.lines))
             reader.read(settled.lines)
-        found = reader.finish()
+        labelled, texts = reader.finish()
         if options.model is not None:
             loading.fetch(pretrained.trainable(options.model).source)
-        return found
+        return labelled, texts, Matching.of(labelled, reader.unread)
 
     async def label(self, texts: list[str], known: Dataset, progress: StartProgress) -> Dataset:
         """The examples that people labelled go into the teacher's prompt, unless it has learnt its own."""
         teacher = self.options.teacher
-        prompt: dict[str, Any] = {"instructions": self.options.instructions, "examples": list(map(dict, known))}
+        prompt: dict[str, Any] = {
+            "instructions": self.options.instructions,
+            "examples": [one.as_line() for one in known],
+        }
         prompt = prompt if own_schema(teacher) is None else {}
         records = await extract_all(teacher, texts, progress(len(texts)), schema=self.shape, **prompt)
         examples = known + confident_examples(records, self.shape, self.options.teacher_confidence)
@@ -76,7 +82,7 @@ class LearningJob:
         if reason := self.options.why_lora:
             return reason
         try:
-            return fields_of(self.shape, [(ValueSource(one.text, cuts=True), one.expected) for one in examples])
+            return fields_of(self.shape, examples)
         except UntaggableError as error:
             if self.options.method == "auto":
                 return str(error)
@@ -95,11 +101,19 @@ class LearningJob:
     async def train_tagger(
         self, fields: Fields, examples: Dataset, draft: Path, progress: StartProgress
     ) -> tuple[Scores, Calibration]:
-        return await _in_thread(partial(self._train_tagger, fields, examples, draft, progress))
+        """The folds' answers go through extraction itself, so that its checks and repairs count in the scores."""
+        training, trial, about = await _in_thread(partial(self._train_tagger, fields, examples, draft, progress))
+        scored = [training.examples[at] for at in training.scored]
+        learnt = learnt_model_in(draft)
+        assert learnt is not None
+        backend = TaggerBackend(learnt, ModelConfig(source=str(draft)), HeldOutTagger(trial))
+        records = await extract_all(backend, [one.document or one.text for one in scored], schema=self.shape)
+        scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, records, self.options)
+        return scores.trained(training.examples, unlearnt=list(map(field_name, fields.unlearnt)), **about), calibration
 
     def _train_tagger(
         self, fields: Fields, examples: Dataset, draft: Path, progress: StartProgress, check: Callable[[], None]
-    ) -> tuple[Scores, Calibration]:
+    ) -> tuple[TaggerTraining, Trial, dict[str, Any]]:
         options, (encoder, reason) = self.options, self._encoder(fields, examples)
         folds = _FOLDS if options.hold_back is None else round(1 / max(options.hold_back, 1 / _MOST_FOLDS))
         training = TaggerTraining(self.shape, fields, examples, folds, options.seed, check)
@@ -118,13 +132,11 @@ class LearningJob:
         check()
         model.save(draft)
         base = model.encoder and Base(source=model.encoder.source, digest=model.encoder.digest)
-        scored = [training.examples[at] for at in training.scored]
-        scores, calibration = score(scored, None, trials[method].records, options.precision)
         about = {"method": method, "base": base and base.source, "reason": reason, "folds": folds}
         candidates = {name: trial.f1 for name, trial in trials.items()}
         manifest = {"method": method, "base": base, "schema": self.shape.json_schema, "adjustments": ()}
         folder.write_manifest(draft, Manifest.model_validate(manifest | {"training": {"seed": options.seed}}))
-        return scores.trained(training.examples, candidates=candidates, **about), calibration
+        return training, trials[method], about | {"candidates": candidates}
 
     def _encoder(self, fields: Fields, examples: Dataset) -> tuple[Encoder | None, str | None]:
         """With the reason for the method, unless cross-validation is to choose it."""
@@ -145,7 +157,11 @@ class LearningJob:
         with folder.discarded_on_error(draft):
             model = learnt_model_in(draft)
             assert model is not None
-            learnt = {"scores": scores.model_dump(exclude={"scored"}), "calibration": calibration}
+            learnt = {
+                "scores": scores.model_dump(exclude={"scored": True, "matching": {"unmatched", "left_out"}}),
+                "calibration": calibration,
+                "min_confidence": scores.threshold.by_field_name,
+            }
             folder.write_manifest(draft, model.manifest.model_copy(update=learnt))
         folder.publish(draft, self.out, self.options.overwrite)
         return LearningReport(folder=self.out, **dict(scores))

@@ -1,13 +1,14 @@
 """The options of `learn`, and their checks."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
 from workflows.core import settings
 from workflows.core.errors import UsageError
 from workflows.engine.learnt import Method
+from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
 from workflows.extract.learnt import learnt_model_of
 from workflows.llm.registry import LLMLike
 
@@ -41,7 +42,9 @@ class LearningOptions(TypedDict, total=False):
     hold_back: float
     """The share of examples to score on: 0.15 for LoRA, and otherwise 0.2 in each fold of the cross-validation."""
     precision: float
-    """The precision that the suggested threshold should reach. The default is 0.95."""
+    """The share of the rows that pass the model's threshold which should be wholly right. The default is 0.95."""
+    min_confidence: Mapping[str, float] | None
+    """Thresholds for single fields, by name. 0 leaves a field out. The threshold for the others is learnt."""
     seed: int
     """The same seed holds back the same examples and gives the same model."""
     overwrite: bool
@@ -62,6 +65,7 @@ class CheckedOptions:
     epochs: int | None = None
     hold_back: float | None = None
     precision: float = 0.95
+    min_confidence: Mapping[str, float] | None = None
     seed: int = 0
     overwrite: bool = False
 
@@ -78,6 +82,8 @@ class CheckedOptions:
             share = getattr(self, name)
             if share is not None and not (isinstance(share, int | float) and 0 <= share <= most):
                 raise UsageError(f"{name} must lie between 0 and {most}, not {share!r}.")
+        if OTHER_FIELDS in by_field_name(self.min_confidence):
+            raise UsageError("Here min_confidence is for single fields. The others' threshold follows from precision.")
         unused = {
             "epochs": self.epochs,
             "instructions": self.teacher is None and self.instructions,

@@ -1,14 +1,19 @@
 """What learning came to, as data and in words."""
 
 import unicodedata
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
+from workflows.core import pointer
 from workflows.engine.learnt import Method
+from workflows.extract.evidence.thresholds import OTHER_FIELDS
+from workflows.extract.labels.matching import MatchKind
 from workflows.learn.dataset import Dataset
 
+_UNMATCHED_SHOWN = 10
 _CAVEATS = [(20, " That is too few to judge by."), (50, " With so few, the figures are rough.")]
 
 
@@ -21,7 +26,7 @@ class Change(BaseModel):
 
 
 class Threshold(BaseModel):
-    """With this `min_confidence`, the share of rows that go to review, and the precision of the other rows' values.
+    """With this `min_confidence`, the share of rows that go to review, and that of the others that are wholly right.
 
     Unless it `is_suggested`, the examples support no threshold, and this one sends every row to review.
     """
@@ -31,6 +36,77 @@ class Threshold(BaseModel):
     precision: float
     review_share: float
     is_suggested: bool = True
+    least_precision: float = 0.0
+    """The precision on new texts is at least this, with 90% confidence."""
+    fields: dict[str, float] = {}
+    """The fields that were given thresholds of their own."""
+
+    @property
+    def by_field_name(self) -> dict[str, float]:
+        """As the learnt model's default."""
+        return self.fields | {OTHER_FIELDS: self.min_confidence} if self.is_suggested else self.fields
+
+
+class UnmatchedValue(BaseModel):
+    """A value that was not learnt. `message` names its example, and says why."""
+
+    where: str
+    field: str
+    value: Any
+    kind: MatchKind
+    message: str
+
+
+class Matching(BaseModel):
+    """How the examples' values stand in their texts."""
+
+    counts: dict[str, dict[MatchKind, int]] = {}
+    """For each field, how many of its values are of each kind."""
+    unmatched: list[UnmatchedValue] = Field(default=[], repr=False)
+    unlabelled: dict[str, int] = {}
+    """For each field, how many examples say nothing about it."""
+    left_out: list[str] = []
+    """For each row whose file is missing or cannot be read, why."""
+
+    @classmethod
+    def of(cls, examples: Dataset, left_out: list[str]) -> Self:
+        counts: dict[str, Counter[MatchKind]] = defaultdict(Counter)
+        unmatched = []
+        for example in examples:
+            for match in example.matches:
+                name = field_name(match.pointer)
+                counts[name][match.kind] += 1
+                if not match.is_found:
+                    about = {"field": name, "value": match.value, "kind": match.kind}
+                    where = example.where.rstrip(",")
+                    unmatched.append(UnmatchedValue(where=where, message=f"{example.where} has {match}.", **about))
+        unlabelled = Counter(field_name(place) for example in examples for place in example.unlabelled)
+        return cls(counts=dict(counts), unmatched=unmatched, unlabelled=unlabelled, left_out=left_out)
+
+    def lines(self) -> list[str]:
+        """Nothing, if every value is in its text as it was given."""
+        total = sum(map(Counter, self.counts.values()), Counter[MatchKind]())
+        lines = []
+        if set(total) - {"exact"}:
+            found = f"{total['exact']:,} exactly, {total['respelled']:,} respelled and {total['similar']:,} similar"
+            lines.append(f"Of {total.total():,} values, the texts have {found}.")
+        if self.unmatched:
+            lines.append(
+                f"The other {len(self.unmatched):,} are unknown: they are not learnt, and the rest of their rows is."
+            )
+            lines += [f"  {one.message}" for one in self.unmatched[:_UNMATCHED_SHOWN]]
+        if len(self.unmatched) > _UNMATCHED_SHOWN:
+            lines.append(f"  And {len(self.unmatched) - _UNMATCHED_SHOWN:,} more, which --json lists.")
+        if self.unlabelled:
+            fields = ", ".join(f"{name} ({count:,})" for name, count in self.unlabelled.items())
+            lines.append(f"Some examples give nothing for a field, so it is neither learnt nor scored there: {fields}.")
+        if self.left_out:
+            lines.append(f"Rows that are left out because their files cannot be read: {len(self.left_out):,}.")
+        return lines
+
+
+def field_name(place: str) -> str:
+    return ".".join(part for part in pointer.split(pointer.field_of(place)) if part != "*") or "value"
 
 
 class ScoredExample(BaseModel):
@@ -52,6 +128,8 @@ class Scores(BaseModel):
     f1: Change
     """Only LoRA has a `before`: the base model with the training examples in its prompt."""
     fields: dict[str, Change]
+    row_accuracy: float | None = None
+    """The share of the scored examples in which every field is right."""
     threshold: Threshold
     advice: str = ""
     """The threshold in words, or why there is none."""
@@ -62,6 +140,9 @@ class Scores(BaseModel):
     candidates: dict[str, float] = {}
     """The F1 of each method that was cross-validated."""
     folds: int = 1
+    matching: Matching = Matching()
+    unlearnt: list[str] = []
+    """The fields for which no example had a value that could be learnt. They send every row to review."""
     scored: list[ScoredExample] = Field(default=[], repr=False)
 
     def trained(self, examples: Dataset, **others: Any) -> Self:
@@ -112,7 +193,17 @@ class LearningReport(Scores):
                 "The adapter is no better than examples in the prompt. "
                 "Use --examples instead, or train on more examples or a larger model."
             )
-        return [*notes, self.advice]
+        if self.unlearnt:
+            notes.append(
+                f"Nothing could be learnt about {', '.join(self.unlearnt)}, which sends every row to review. "
+                f"Give values for each, take it out of the schema, or use --min-confidence {self.unlearnt[0]}=0."
+            )
+        notes += self.matching.lines()
+        if self.row_accuracy is not None:
+            notes.append(f"Every field is right in {self.row_accuracy:.0%} of the rows.")
+        if self.threshold.is_suggested:
+            return [*notes, f"{self.advice} That is now this model's default."]
+        return [*notes, f"{self.advice} The model uses the general default for review."]
 
 
 def _width(text: str) -> int:

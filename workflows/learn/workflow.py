@@ -47,9 +47,10 @@ class LearningWorkflow(Workflow):
         self._job = LearningJob(shape_of(schema), Path(out).expanduser().resolve(), CheckedOptions(**own))
 
     @step
-    async def check_examples(self, ev: StartEvent) -> ExamplesCheckedEvent | TextsReadEvent:
-        """Read the examples, and report each one that breaks the schema or quotes what its text does not hold."""
-        examples, texts = await asyncio.to_thread(self._job.read, ev.get("examples"))
+    async def check_examples(self, ctx: Context, ev: StartEvent) -> ExamplesCheckedEvent | TextsReadEvent:
+        """Read the examples and their files, find each value in its text, and report those that break the schema."""
+        examples, texts, matching = await asyncio.to_thread(self._job.read, ev.get("examples"))
+        await ctx.store.set("matching", matching)
         return TextsReadEvent(texts=texts, labelled=examples) if texts else ExamplesCheckedEvent(examples=examples)
 
     @step
@@ -93,7 +94,7 @@ class LearningWorkflow(Workflow):
             results = await self._job.adapter(ev.base).results(
                 draft, ev.trained_on, ev.held_back, _progress(ctx, "scoring")
             )
-            scores, calibration = score(ev.held_back, *results, self._job.options.precision)
+            scores, calibration = score(self._job.shape, ev.held_back, *results, self._job.options)
         scores.base, scores.reason, examples = ev.base, ev.reason, ev.trained_on + ev.held_back
         return AdapterEvaluatedEvent(
             examples=examples, base=ev.base, draft=ev.draft, scores=scores, calibration=calibration
@@ -107,9 +108,10 @@ class LearningWorkflow(Workflow):
         return ModelTrainedEvent(draft=ev.draft, scores=ev.scores.trained(used), calibration=ev.calibration)
 
     @step
-    async def save(self, ev: ModelTrainedEvent) -> StopEvent:
+    async def save(self, ctx: Context, ev: ModelTrainedEvent) -> StopEvent:
         """Move the whole folder to its place."""
-        return StopEvent(result=await asyncio.to_thread(self._job.save, Path(ev.draft), ev.scores, ev.calibration))
+        scores = ev.scores.model_copy(update={"matching": await ctx.store.get("matching")})
+        return StopEvent(result=await asyncio.to_thread(self._job.save, Path(ev.draft), scores, ev.calibration))
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import workflow_html

@@ -14,15 +14,12 @@ from workflows.batch.tables.workbook import FORMAT_VERSION, HIDDEN, ITEM, ROW, c
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.tables import Row, find_column, read_rows
 from workflows.documents.writing import cell_text, is_cut
+from workflows.extract.labels.row_label import RecordCells
 
 log = logging.getLogger(__name__)
 
 Digests = list[list[int]]
 """For each record of a list, the digest of each of its cells."""
-
-
-class RecordCells(list[dict[str, Any]]):
-    """A list of records whose fields are still a sheet's cells."""
 
 
 class RecordSheets:

@@ -1,5 +1,7 @@
 """The tokens with which the engine would write a given value, to train a model on."""
 
+from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +25,10 @@ class TrainingSequence:
     """The places of the tokens whose probability the engine reads: choices and values, but not forced structure."""
 
 
-def teacher_force(tokenizer: ChatTokenizer, request: Request, value: Any) -> TrainingSequence:
-    """Raises FieldError where the grammar cannot write `value`."""
+def teacher_force(
+    tokenizer: ChatTokenizer, request: Request, value: Any, unknown: Collection[str] = ()
+) -> TrainingSequence:
+    """What stands at the `unknown` pointers is not judged. Raises FieldError where the grammar cannot write `value`."""
     assert request.shape is not None
     opening = json_prefix_for(request)
     prompt = tokenizer.encode_chat(request.messages) + tokenizer.encode(opening)
@@ -42,7 +46,11 @@ def teacher_force(tokenizer: ChatTokenizer, request: Request, value: Any) -> Tra
     if sequence.text != reply:
         raise FieldError(_parting(reply, sequence.text), "cannot be decoded as it stands; a quote must be whole words")
     chosen = {at for at, score in enumerate(sequence.scores) if score is not None}
-    judged = [len(prompt) + at for at in sorted({*chosen, *sequence.forced_in_values()})]
+    chosen |= set(sequence.forced_in_values())
+    for place, start, end in sequence.values:
+        if place in unknown:  # From the space before it, which tells a number from null.
+            chosen -= set(range(bisect_left(sequence.ends, start), bisect_left(sequence.ends, end) + 1))
+    judged = [len(prompt) + at for at in sorted(chosen)]
     return TrainingSequence((prompt + sequence.tokens)[: max(judged, default=0) + 1], judged)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from workflows.core import pointer
 from workflows.core.quotes import Range
 from workflows.extract.evidence.sources import figure_type, places_of
-from workflows.extract.prompting.examples import Example
+from workflows.extract.labels.example import Example
 from workflows.extract.state import OMISSION
 from workflows.shape.outline import VERBATIM, Node, types_of
 from workflows.shape.quoted import QuoteType, ValueSource
@@ -186,9 +186,10 @@ class PassageRanker:
     ) -> dict[str, list[tuple[int, set[int]]]]:
         """For each value of each field that an example has: the likeliest passage that holds it, and all that do."""
         found: dict[str, list[tuple[int, set[int]]]] = {}
+        expected = example.as_in_text
         for name, field in fields.items():
             scores, root = _scores(passages, field, shares), pointer.child("", name)
-            for place, leaf in pointer.leaves(example.expected.get(name), root):
+            for place, leaf in pointer.leaves(expected.get(name), root):
                 places = places_of(leaf, figure_type(self._shape.outline, place, leaf), passages.source)
                 if holding := {passages.index(start) for start, _ in places}:
                     found.setdefault(name, []).append((max(sorted(holding), key=scores.__getitem__), holding))

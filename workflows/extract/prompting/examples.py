@@ -1,5 +1,6 @@
 """Labelled examples: reading and checking them, and choosing which go into a prompt."""
 
+import copy
 import itertools
 import logging
 import math
@@ -7,15 +8,18 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from pydantic import AliasChoices, BaseModel, RootModel
-from pydantic_core import to_jsonable_python
-
-from workflows.core.errors import InputError, ReplyError, UsageError
-from workflows.shape.quoted import ValueSource
+from workflows.core import pointer
+from workflows.core.errors import InputError, UsageError
+from workflows.documents.jsonl import read_jsonl
+from workflows.documents.tables import JSON, TABLE_SUFFIXES, Row, find_column
+from workflows.extract.labels.example import FORM, Example, checked_example
+from workflows.extract.labels.field_columns import FieldColumns
+from workflows.extract.labels.files import NamedFiles, conventions_of, file_named, labelled_rows, row_of
+from workflows.extract.labels.row_label import RowLabel, unknown_fields
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -24,89 +28,89 @@ ExamplesLike: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]] |
 
 COVERED = 0.4
 """What is left of a term's worth once a chosen example holds it."""
-_FORM = 'An example is {"text": …, "expected": …}.'
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+")
 
 
-@dataclass(frozen=True)
-class Example:
-    """`expected` is the user's own value. `reply` is that value as a model would write it, with quotes as words."""
-
-    text: str
-    expected: Any
-    reply: Any
-    context: dict[str, Any]
-
-
-class UnquotableError(UsageError):
-    """An example is valid, but no words of its text read as one of its quoted numbers or dates."""
-
-
 def read_examples(examples: ExamplesLike, shape: Shape[Any], context: dict[str, Any] | None = None) -> list[Example]:
-    """Raises UsageError, naming the line, for one that breaks the schema or quotes what its text does not hold."""
-    read, unquotable = [], []
-    for where, line in _lines(examples):
-        try:
-            read.append(checked_example(where, line, shape, context))
-        except UnquotableError as error:
-            unquotable.append(error)
-    if unquotable and not read:
-        raise unquotable[0]
-    if unquotable:
-        log.warning("%d of the examples are left out. The first: %s", len(unquotable), unquotable[0])
+    """Raises UsageError, naming the line, for one that breaks the schema. One with nothing to show is left out."""
+    read = []
+    empty = []
+    lost = []
+    try:
+        for where, example in _examples(examples, shape, context):
+            missed = [one for one in example.matches if not one.is_found]
+            if missed and all(leaf in (None, [], {}) for _, leaf in pointer.leaves(example.reply)):
+                empty.append(f"{where} has {missed[0]}")
+            else:
+                read.append(example)
+                lost += [f"{where} has {one}" for one in missed]
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    if empty and not read:
+        raise UsageError(f"{empty[0]}.")
+    if empty:
+        log.warning("%d of the examples are left out. The first: %s.", len(empty), empty[0])
+    if lost:
+        log.warning("%d of the examples' values are not shown to the model. The first: %s.", len(lost), lost[0])
     return read
 
 
-def checked_example(where: str, line: Any, shape: Shape[Any], context: dict[str, Any] | None = None) -> Example:
-    fields = {str(key).strip().lower(): item for key, item in line.items()} if isinstance(line, Mapping) else {}
-    if not isinstance(text := fields.get("text"), str) or not text.strip() or "expected" not in fields:
-        raise UsageError(f"{where} is not an example. {_FORM}")
-    expected, source = shape.outline.as_written(_as_input(fields["expected"])), ValueSource(text, context, cuts=True)
-    try:
-        valid = shape.check(expected, source, context or {"on": None})
-    except ReplyError as error:
-        figures = {one.pointer for one in shape.quotes(expected) if one.type.kind != "string"}
-        kind = UnquotableError if all(one.pointer in figures for one in error.errors) else UsageError
-        raise kind(f"{where} does not fit the schema: {error}") from None
-    declared = shape.json_schema.get("properties", {})
-    for key in expected.keys() - declared.keys() if isinstance(expected, dict) else ():
-        if meant := get_close_matches(key, [name for name in declared if not expected.get(name)], 1, 0.75):
-            raise UsageError(f'{where} has the key "{key}", which the schema lacks. Is it "{meant[0]}"?')
-    return Example(text, valid.data, shape.with_words(valid.data, source), source.context)
-
-
-def _as_input(value: Any) -> Any:
-    """Plain data with the keys that validation reads. A model's own dump has those that it writes, which may differ."""
-    if isinstance(value, Mapping):
-        return to_jsonable_python({key: _as_input(item) for key, item in value.items()})
-    if isinstance(value, list | tuple):
-        return [_as_input(item) for item in value]
-    plain = to_jsonable_python(value, by_alias=False)
-    if not isinstance(value, BaseModel) or isinstance(value, RootModel):
-        return _as_input(value.root) if isinstance(value, RootModel) else to_jsonable_python(value, by_alias=True)
-    keys = {}
-    for name, field in type(value).model_fields.items():
-        alias = field.validation_alias
-        choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
-        keys[name] = next((one for one in choices if isinstance(one, str)), name)
-    nested = {name: _as_input(getattr(value, name)) for name in keys if isinstance(plain.get(name), dict | list)}
-    return {keys.get(name, name): item for name, item in (plain | nested).items()}
-
-
-def _lines(examples: ExamplesLike) -> Iterator[tuple[str, Any]]:
+def example_rows(examples: ExamplesLike) -> list[tuple[str, Row]]:
+    """Each example as it was written, with the words that name it in a message."""
     if not isinstance(examples, str | os.PathLike):
-        rows = examples.to_dict("records") if examples is not None and hasattr(examples, "to_dict") else examples
-        yield from ((f"Example {number}", line) for number, line in enumerate(rows or (), 1))
-        return
-    from workflows.documents.jsonl import read_jsonl
+        lines = examples.to_dict("records") if examples is not None and hasattr(examples, "to_dict") else examples
+        return [(f"Example {number}", row_of(number, line)) for number, line in enumerate(lines or (), 1)]
+    rows = [(f"{examples}, line {row.line},", row) for row in _rows_in(Path(examples).expanduser())]
+    if not rows:
+        raise UsageError(f"{examples} holds no examples. {FORM}")
+    return rows
 
-    try:
-        lines = [(f"{examples}, line {number},", line) for number, line in read_jsonl(examples)]
-    except InputError as error:
-        raise UsageError(str(error)) from None
-    if not lines:
-        raise UsageError(f"{examples} holds no examples. {_FORM}")
-    yield from lines
+
+def _examples(
+    examples: ExamplesLike, shape: Shape[Any], context: dict[str, Any] | None
+) -> Iterator[tuple[str, Example]]:
+    rows = example_rows(examples)
+    files = NamedFiles(Path(examples).expanduser().parent if isinstance(examples, str | os.PathLike) else Path())
+    conventions = cache(lambda: conventions_of(row for _, row in rows))
+    for where, row in rows:
+        if row.error:
+            raise UsageError(row.error)
+        text = row.get("text")
+        has_text = isinstance(text, str) and bool(text.strip())
+        name = None if has_text else file_named(row)
+        if not (has_text or name):
+            raise UsageError(f"{where} is not an example. {FORM}")
+        unlabelled = unknown_fields(row)
+        if find_column(row.cells, "expected") and not _is_table(examples):
+            expected = row.get("expected")
+        else:
+            label = RowLabel(shape, FieldColumns(shape), row, "text", where, conventions() if name else None)
+            if not label.exists:
+                raise UsageError(f"{where} is not an example. {FORM} A table has a column for each field.")
+            expected = label.value(text or "")
+            unlabelled += label.lacking
+        given = files.read(name) if name else text
+        yield where, checked_example(where, given, expected, shape, context, unlabelled)
+
+
+def _is_table(examples: ExamplesLike) -> bool:
+    return isinstance(examples, str | os.PathLike) and Path(examples).suffix.lower() in TABLE_SUFFIXES - JSON
+
+
+def _rows_in(path: Path) -> Iterable[Row]:
+    if _is_table(path):
+        return labelled_rows(path)
+    return (row_of(number, line) for number, line in read_jsonl(path))
+
+
+def without_unknown(example: Example) -> Any:
+    """The reply to show. It has no key for a value that is not known, since a null would say that there is none."""
+    reply = copy.deepcopy(example.reply)
+    for place in example.unknown:
+        holder = pointer.get(reply, pointer.parent(place))
+        if place and isinstance(holder, dict):
+            holder.pop(pointer.split(place)[-1], None)
+    return reply
 
 
 class ExampleSearch:

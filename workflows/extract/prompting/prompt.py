@@ -1,7 +1,6 @@
 """The conversation for one attempt. What every text shares comes first, so that the engine computes it once."""
 
 import logging
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -11,12 +10,12 @@ from workflows.core.pointer import to_json
 from workflows.core.prompts import Language, Prompts
 from workflows.core.quotes import fold_radicals
 from workflows.extract.chunks.passages import PassageRanker
-from workflows.extract.prompting.examples import Example, ExampleSearch
+from workflows.extract.labels.example import Example
+from workflows.extract.prompting.examples import ExampleSearch, without_unknown
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.taggers.crf import Guesses, labelled, tagger_for
 from workflows.shape.description import describe
-from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ class FewShotPrompt:
         return chosen
 
     def _turns(self, example: Example, index: int) -> list[Message]:
-        answer = Message(role="assistant", content=fold_radicals(to_json(example.reply)))
+        answer = Message(role="assistant", content=fold_radicals(to_json(without_unknown(example))))
         return [self._input(example.text, self.tagger.guess_example(index)), answer]
 
     def _input(self, text: str, guesses: Guesses) -> Message:
@@ -124,6 +123,4 @@ class FewShotPrompt:
 def _excerpt(example: Example, shape: Shape[Any], ranker: PassageRanker) -> Example:
     if not ranker.fields:
         return example
-    text = ranker.excerpt(example)
-    words = shape.with_words(example.expected, ValueSource(example.text, example.context).excerpt(text))
-    return replace(example, text=text, reply=words)
+    return example.excerpt(ranker.excerpt(example), shape)

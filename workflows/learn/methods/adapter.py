@@ -60,5 +60,8 @@ class AdapterTraining:
         """Those of the base model with examples in its prompt, and of the adapter, loaded as a user will load it."""
         texts, tick = [example.text for example in held_back], progress(2 * len(held_back))
         after = await extract_all(self.base.model_copy(update={"source": str(draft)}), texts, tick, schema=self.shape)
-        prompt: dict[str, Any] = {"instructions": self.options.instructions, "examples": list(map(dict, trained_on))}
+        prompt: dict[str, Any] = {
+            "instructions": self.options.instructions,
+            "examples": [one.as_line() for one in trained_on],
+        }
         return await extract_all(self.base, texts, tick, schema=self.shape, **prompt), after

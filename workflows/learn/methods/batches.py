@@ -34,7 +34,7 @@ class TrainingBatches:
         self.usable: list[tuple[TrainingExample, TrainingSequence]] = []
         for example in examples:
             try:
-                self.usable.append((example, self._tokenized(example.text, example.reply)))
+                self.usable.append((example, self._tokenized(example.text, example.reply, example.unknown)))
             except FieldError as error:
                 log.warning("%s is left out: %s.", example.where, error)
         if 2 * len(self.usable) < len(examples):
@@ -61,13 +61,13 @@ class TrainingBatches:
     def _augmented(self, swapper: QuoteSwapper, example: TrainingExample, plain: TrainingSequence) -> TrainingSequence:
         if augmented := swapper.augmented(example):
             with suppress(FieldError):  # A swapped quote may have run into the word beside it.
-                return self._tokenized(*augmented)
+                return self._tokenized(*augmented, example.unknown)
         return plain
 
-    def _tokenized(self, text: str, reply: Any) -> TrainingSequence:
+    def _tokenized(self, text: str, reply: Any, unknown: list[str]) -> TrainingSequence:
         if (size := len(self._tokenizer.encode(text))) <= self._limit:
             request = Request(learnt_messages(self._prompt, text), self._shape, text)
-            sequence = teacher_force(self._tokenizer, request, reply)
+            sequence = teacher_force(self._tokenizer, request, reply, unknown)
             size = len(sequence.tokens)
             if not sequence.judged:
                 raise FieldError("", "the schema leaves nothing to choose")

@@ -6,6 +6,8 @@ from typing import Any
 from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.core.quotes import Range
+from workflows.learn.dataset import Dataset, TrainingExample
+from workflows.learn.report import field_name
 from workflows.llm.taggers.fields import ChoiceField, Fields, TaggedField
 from workflows.shape.outline import VERBATIM, Node, items_of, required_of, types_of, values_of
 from workflows.shape.quoted import QuoteType, ValueSource, bare_range
@@ -35,25 +37,29 @@ def values_at(expected: Any, place: str) -> list[Any]:
     return [one for one in found if one is not None]
 
 
-def choice_in(expected: Any, choice: ChoiceField) -> int:
-    """The index of an example's value. Where it has none to give, this is the index that torch ignores."""
-    values = [one for one in values_at(expected, choice.place) if one in choice.values] or [None]
-    return choice.values.index(values[0]) if values[0] in choice.values else -100
-
-
 def places_in(source: ValueSource, value: Any, kind: QuoteType) -> list[Range]:
     if kind.kind == "string":
         return source.find(str(value))
     return [bare_range(mention) for mention in source.mentions_of(value, kind)]
 
 
-def fields_of(shape: Shape[Any], examples: list[tuple[ValueSource, Any]]) -> Fields:
+def fields_of(shape: Shape[Any], examples: Dataset) -> Fields:
     """Raises UntaggableError."""
-    planner = _Planner(shape, examples, Fields())
+    has_pages = sum(one.document is not None and bool(one.document.pages) for one in examples)
+    fields = Fields(sees_page=2 * has_pages > len(examples))
+    planner = _Planner(shape, [(ValueSource(one.text, cuts=True), one.as_in_text) for one in examples], fields)
     planner.add(shape.json_schema, "", is_required=True)
-    if not (planner.fields.tagged or planner.fields.choices):
+    if not (fields.tagged or fields.choices):
         raise UntaggableError("the schema names no fields")
-    return planner.fields
+    for place in dict.fromkeys(one.place for one in (*fields.tagged, *fields.choices)):
+        is_unknown = any(_is_unknown(place, one) for one in examples)
+        if is_unknown and not any(values_at(one.reply, place) for one in examples):
+            fields.unlearnt.append(place.removesuffix("/*"))
+    return fields
+
+
+def _is_unknown(place: str, example: TrainingExample) -> bool:
+    return pointer.within_any(place, {*example.unlabelled, *map(pointer.field_of, example.unknown)})
 
 
 @dataclass
@@ -77,17 +83,17 @@ class _Planner:
         ):
             self._add_scalar(place, min(types, key=lambda one: one.kind == "string"), is_marked, missing)
         elif len(branches) > 1 or len(kinds) > 1 or place.count("/") > _MAX_DEPTH:
-            raise UntaggableError(f"{_name(place)} can take several shapes")
+            raise UntaggableError(f"{field_name(place)} can take several shapes")
         elif kinds == {"object"}:
             self._add_object(branches[0], place, missing)
         elif "/*" in place or items_of(branches[0])[0]:
-            raise UntaggableError(f"{_name(place)} is a tuple, or a list inside a list")
+            raise UntaggableError(f"{field_name(place)} is a tuple, or a list inside a list")
         else:
             self.add(items_of(branches[0])[1], f"{place}/*", True, is_marked)
 
     def _add_object(self, branch: Node, place: str, missing: Any) -> None:
         if not branch.get("properties") or "/*/" in place or "*" in branch["properties"]:
-            raise UntaggableError(f"{_name(place)} is an object with free keys, or one inside a record")
+            raise UntaggableError(f"{field_name(place)} is an object with free keys, or one inside a record")
         if missing != "guess" and not place.endswith("/*"):
             self.fields.optional_objects[place] = missing
         for name, node in branch["properties"].items():
@@ -95,7 +101,7 @@ class _Planner:
 
     def _add_choice(self, place: str, values: list[Any], missing: str) -> None:
         if "/*/" in place:
-            raise UntaggableError(f"{_name(place)} is not quoted from the text, and is inside a list of records")
+            raise UntaggableError(f"{field_name(place)} is not quoted from the text, and is inside a list of records")
         values = list({pointer.to_json(one): one for one in values if one is not None}.values())
         if place.endswith("/*"):
             self.fields.choices += [ChoiceField(place=place, values=[None, one]) for one in values]
@@ -126,8 +132,4 @@ class _Planner:
         elif len({pointer.to_json(one) for _, one in values}) * _EXAMPLES_A_VALUE <= len(values):
             self._add_choice(place, [one for _, some in given for one in some], missing)
         else:
-            raise UntaggableError(f"{_name(place)} is free text, or a value that the texts do not hold")
-
-
-def _name(place: str) -> str:
-    return ".".join(part for part in pointer.split(place) if part != "*") or "the value"
+            raise UntaggableError(f"{field_name(place)} is free text, or a value that the texts do not hold")

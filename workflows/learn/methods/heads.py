@@ -1,6 +1,6 @@
 """Fitting a tagger's layers by L-BFGS. A hundred examples take about a second, so each fold can have its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from workflows.core import pointer
 from workflows.learn.methods.alignment import Alignment
-from workflows.learn.methods.fields import choice_in
+from workflows.learn.methods.fields import values_at
 from workflows.llm.taggers.chain import Array, Chains, label_parts
-from workflows.llm.taggers.fields import Fields
+from workflows.llm.taggers.fields import ChoiceField, Fields
 from workflows.llm.taggers.heads import CLASSIFIERS, Heads, choice_logits, label_scores
 from workflows.llm.taggers.linear import LayerInputs, Weights
 from workflows.llm.taggers.sample import Sample
@@ -35,6 +36,14 @@ class LabelledSample:
     sample: Sample
     expected: Any
     alignment: Alignment
+    unlabelled: Collection[str]
+
+    def choice(self, field: ChoiceField) -> int:
+        """The index of its value. Where it has none to give, this is the index that torch ignores."""
+        values = [one for one in values_at(self.expected, field.place) if one in field.values] or [None]
+        if values[0] not in field.values or pointer.within_any(field.place, self.unlabelled):
+            return -100
+        return field.values.index(values[0])
 
 
 def fit(examples: Sequence[LabelledSample], fields: Fields, check: Callable[[], None]) -> Heads:
@@ -93,7 +102,8 @@ def _fit_crf(examples: Sequence[LabelledSample], fields: int, steps: int, check:
     vectors = joined([one.vectors for one in samples], torch.zeros(1, samples[0].vectors.shape[1]).half())
     layer = _Layer("crf", hashes, vectors, len(label_parts(fields)), transitions=(labels, labels))
     allowed = chained([one.allowed for one in samples])
-    wanted = chained([one.alignment.labels(one.sample) for one in examples])
+    learnt = {field for one in examples for field in one.alignment.fields}
+    wanted = chained([one.alignment.labels(one.sample, learnt) for one in examples])
 
     def scores_of(weights: Weights) -> Tensor:
         return label_scores(layer.inputs, weights).view(-1, _CHAIN, labels).transpose(0, 1)
@@ -110,7 +120,9 @@ def _fit_crf(examples: Sequence[LabelledSample], fields: int, steps: int, check:
         first = layer.minimise(loss, steps // 2, check)
         marginals = Chains(scores_of(first).numpy(), allowed, first["transitions"].numpy()).marginals
         rows = np.split(marginals.swapaxes(0, 1).reshape(-1, labels), starts)[1:]
-        wanted = chained([one.alignment.labels(one.sample, own) for one, own in zip(examples, rows, strict=False)])
+        wanted = chained(
+            [one.alignment.labels(one.sample, learnt, own) for one, own in zip(examples, rows, strict=False)]
+        )
     return layer.minimise(loss, steps, check)
 
 
@@ -121,7 +133,7 @@ def _fit_classifier(
     counts, sizes = [len(one.values) for one in fields.choices], [len(one) for one in hashes]
     layer = _Layer(name, hashes, vectors, sum(counts), by_mention=(2,))
     mentions = torch.stack([one.sample.mentions for one in examples])
-    wanted = torch.tensor([[choice_in(one.expected, choice) for one in examples] for choice in fields.choices])
+    wanted = torch.tensor([[one.choice(choice) for one in examples] for choice in fields.choices])
 
     def loss(weights: Weights) -> Tensor:
         logits = choice_logits(layer.inputs.scores(weights), sizes, mentions, weights, fields).split(counts, 1)

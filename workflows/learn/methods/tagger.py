@@ -3,21 +3,22 @@
 import logging
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from workflows.batch.item import Record
-from workflows.core.errors import ReplyError
-from workflows.core.scores import Counts, by_field, judge
+from workflows.core.errors import ModelError, ReplyError
+from workflows.core.scores import Counts, judge
+from workflows.extract.labels.field_columns import FieldColumns
+from workflows.learn.comparison import compared
 from workflows.learn.dataset import Dataset
 from workflows.learn.methods.alignment import Alignment
 from workflows.learn.methods.heads import LabelledSample, fit
 from workflows.learn.methods.tuning import tuned
-from workflows.llm.taggers.decoding import decode, plain, probabilities
+from workflows.llm.taggers.decoding import decode, plain
 from workflows.llm.taggers.encoder import Encoder
 from workflows.llm.taggers.fields import Fields
 from workflows.llm.taggers.heads import LONG_TEXT, Heads, Prediction, likely_passages, predict
@@ -43,8 +44,20 @@ class Trial:
     model: TaggerModel
     examples: list[LabelledSample]
     predictions: dict[int, Prediction]
-    records: list[Record]
     f1: float
+
+
+class HeldOutTagger:
+    """It answers each scored example as the fold that had not seen it did."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.fields = trial.model.fields
+        self._by_text = {trial.examples[at].sample.words.text: one for at, one in trial.predictions.items()}
+
+    def predict(self, samples: Sequence[Sample]) -> list[Prediction]:
+        if not all(one.words.text in self._by_text for one in samples):
+            raise ModelError("The example is too long to be read at once.")
+        return [self._by_text[one.words.text] for one in samples]
 
 
 class TaggerTraining:
@@ -65,11 +78,11 @@ class TaggerTraining:
                 log.warning("Only %d of the examples are used: more would not fit in memory.", len(self.examples))
                 break
             check()
-            sample = Sample.of(ValueSource(example.text, cuts=True), fields)
+            sample = Sample.of(ValueSource(example.text, cuts=True), fields, example.document)
+            expected = example.as_in_text
+            alignment = Alignment(sample.words, expected, fields.tagged, example.unlabelled)
             self.examples.append(example)
-            self._plain.append(
-                LabelledSample(sample, example.expected, Alignment(sample.words, example.expected, fields.tagged))
-            )
+            self._plain.append(LabelledSample(sample, expected, alignment, example.unlabelled))
             words += max(min(len(sample.words), LONG_TEXT), len(sample.words) // 5)
         self._scored_folds = min(folds, math.ceil(_MOST_SCORED * folds / len(self.examples)))
         self.scored = [at for at in range(len(self.examples)) if at % folds < self._scored_folds]
@@ -113,20 +126,20 @@ class TaggerTraining:
                 predictions[at] = predict(heads, examples[at].sample, self._fields)
             tick()
         model = replace(model, fields=tuned(self._fields, [(examples[at], predictions[at]) for at in self.scored]))
-        records = [self._record(examples[at].sample, predictions[at], model.fields) for at in self.scored]
-        counts = by_field(
-            judge(one["value"], examples[at].expected)[1] for one, at in zip(records, self.scored, strict=True)
-        )
-        return Trial(model, examples, predictions, records, sum(counts.values(), Counts()).figures()["f1"] or 0.0)
+        columns = FieldColumns(self._shape)
+        total = Counts()
+        for at in self.scored:
+            value = plain(decode(examples[at].sample.words, predictions[at], model.fields, {}))
+            value = self._converted(value, examples[at].sample.words.source)
+            total = sum(judge(*compared(value, self.examples[at], columns))[1].values(), total)
+        return Trial(model, examples, predictions, total.figures()["f1"] or 0.0)
 
-    def _record(self, sample: Sample, prediction: Prediction, fields: Fields) -> Record:
-        decoded = decode(sample.words, prediction, fields, {})
+    def _converted(self, value: Any, source: ValueSource) -> Any:
+        """With numbers and dates in place of their words. None if it is not valid."""
         try:
-            valid = self._shape.plain.check(self._shape.outline.as_written(plain(decoded)), sample.words.source)
-        except ReplyError as error:
-            return {"value": None, "confidence": {}, "needs_review": True, "error": str(error)}
-        confidence = probabilities(decoded)
-        return {"value": valid.data, "confidence": confidence, "needs_review": bool(valid.warnings), "error": None}
+            return self._shape.plain.check(self._shape.outline.as_written(value), source).data
+        except ReplyError:
+            return None
 
     def _skimmed(self, crf: Trial) -> tuple[Heads, list[LabelledSample]]:
         """Long texts are cut to their likely passages, if the CRF finds those that hold nearly all of the values."""

@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from workflows.learn.methods.fields import choice_in, values_at
+from workflows.core import pointer
+from workflows.learn.methods.fields import values_at
 from workflows.learn.methods.heads import LabelledSample
 from workflows.llm.taggers.candidates import key_of, occurrences, weighing
 from workflows.llm.taggers.decoding import chances
@@ -34,6 +35,7 @@ def _odds(index: int, field: TaggedField, predicted: Predicted) -> float:
             {key_of(one, field) for one in values_at(example.expected, field.place)},
         )
         for example, prediction in predicted
+        if not pointer.within_any(field.place, example.unlabelled)
     ]
 
     def loss(log_odds: float) -> float:
@@ -48,7 +50,7 @@ def _odds(index: int, field: TaggedField, predicted: Predicted) -> float:
 
 def _mix(index: int, field: ChoiceField, predicted: Predicted) -> tuple[float, float]:
     logits = np.stack([prediction.logits[index] for _, prediction in predicted])
-    right = np.array([choice_in(example.expected, field) for example, _ in predicted])
+    right = np.array([example.choice(field) for example, _ in predicted])
 
     def loss(mix: tuple[float, float]) -> float:
         own = chances(logits, mix)[np.arange(len(right)), right][right >= 0]

@@ -2,9 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
+from typing import Protocol
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
@@ -14,6 +15,7 @@ from workflows.engine.config import ModelConfig
 from workflows.engine.learnt import LearntModel
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.llm.taggers.decoding import decode, plain, probabilities
+from workflows.llm.taggers.fields import Fields
 from workflows.llm.taggers.heads import Prediction
 from workflows.llm.taggers.model import TaggerModel
 from workflows.llm.taggers.sample import Sample
@@ -24,9 +26,18 @@ _WINDOW = 200_000  # A tagger has no window. The workflow splits a text by this,
 _BATCH_CHARACTERS = 50_000
 
 
+class Predictor(Protocol):
+    fields: Fields
+
+    def predict(self, samples: Sequence[Sample]) -> list[Prediction]: ...
+
+
 class TaggerBackend:
-    def __init__(self, learnt: LearntModel, config: ModelConfig) -> None:
-        self._tagger, self._outline = TaggerModel.load(learnt, config), shape_of(learnt.manifest.json_schema).outline
+    """With a `tagger`, that answers in place of the one in the folder, as cross-validation needs."""
+
+    def __init__(self, learnt: LearntModel, config: ModelConfig, tagger: Predictor | None = None) -> None:
+        self._tagger = tagger or TaggerModel.load(learnt, config)
+        self._outline = shape_of(learnt.manifest.json_schema).outline
         self.model = ModelInfo(
             name=config.source,
             window=_WINDOW,
@@ -61,7 +72,7 @@ class TaggerBackend:
                 batch.append((request, future))
                 size += len(_text_of(request))
         try:
-            samples = [Sample.of(ValueSource(_text_of(one), one.context), self._tagger.fields) for one, _ in batch]
+            samples = [self._sample(request) for request, _ in batch]
             for (request, future), sample, found in zip(batch, samples, self._tagger.predict(samples), strict=True):
                 future.set_result(self._reply(request, sample, found))
         except Exception as error:
@@ -69,16 +80,20 @@ class TaggerBackend:
                 if not future.done():
                     future.set_exception(error)
 
+    def _sample(self, request: Request) -> Sample:
+        return Sample.of(ValueSource(_text_of(request), request.context), self._tagger.fields, request.document)
+
     def _reply(self, request: Request, sample: Sample, prediction: Prediction) -> Reply:
         decoded = decode(sample.words, prediction, self._tagger.fields, request.reject)
         text, known = pointer.to_json(self._outline.as_written(plain(decoded))), probabilities(decoded)
         text, cursor = text.encode(errors="backslashreplace").decode(), Cursor()  # For half of a surrogate pair.
-        # A key that the schema's default filled in was left out for want of a value.
-        logprobs = [
-            (start, end, math.log(max(known.get(place, 1.0), 1e-9)))
-            for place, start, end in cursor.feed(text) + cursor.close()
-            if text[start] not in "[{" or end == start + 2
-        ]
+        unlearnt = self._tagger.fields.unlearnt
+        logprobs = []
+        for place, start, end in cursor.feed(text) + cursor.close():
+            if text[start] not in "[{" or end == start + 2:
+                # A key that the schema's default filled in was left out for want of a value.
+                probability = 0.0 if pointer.within_any(pointer.field_of(place), unlearnt) else known.get(place, 1.0)
+                logprobs.append((start, end, math.log(max(probability, 1e-9))))
         usage = Usage(prompt_tokens=len(sample.words), completion_tokens=self.model.count(text))
         return Reply(text=text, logprobs=logprobs, usage=usage, model=self.model.name)
 

@@ -52,3 +52,7 @@ class Fields(BaseModel):
     choices: list[ChoiceField] = []
     optional_objects: dict[str, Literal["null", "omit"]] = {}
     """What becomes of each nested object when none of its fields has a value."""
+    sees_page: bool = False
+    """The examples were files with pages, so each word is also described by where it stands."""
+    unlearnt: list[str] = []
+    """The fields that no example said anything about. Their confidence is 0."""

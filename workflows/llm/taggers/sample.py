@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from workflows.documents.document import Document
 from workflows.llm.taggers.chain import Array, allowed_labels
 from workflows.llm.taggers.fields import Fields
 from workflows.llm.taggers.linear import hashed
+from workflows.llm.taggers.page import page_features
 from workflows.llm.taggers.words import Words
 from workflows.shape.quoted import ValueSource
 
@@ -31,9 +33,14 @@ class Sample:
     """For each value of each choice: whether the text has its words in a row, and the share of them that it has."""
 
     @classmethod
-    def of(cls, source: ValueSource, fields: Fields) -> Self:
-        words, text = Words(source, fields.tagged), _stems(source.text if fields.choices else "")
-        features = hashed(words.features() if fields.tagged else [()] * len(words))
+    def of(cls, source: ValueSource, fields: Fields, document: Document | None = None) -> Self:
+        words = Words(source, fields.tagged)
+        text = _stems(source.text if fields.choices else "")
+        names = words.features() if fields.tagged else [[] for _ in range(len(words))]
+        if fields.tagged and fields.sees_page:
+            for at, more in page_features(words, document):
+                names[at] += more
+        features = hashed(names)
         terms = hashed(words.terms() if fields.choices else [()] * len(words))
         joined, known = f" {' '.join(text)} ", set(text)
         values = [_stems(one) if isinstance(one, str) else [] for field in fields.choices for one in field.values]

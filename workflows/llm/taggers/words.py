@@ -54,7 +54,7 @@ class Words:
 
     def features(self) -> list[list[str]]:
         """A stored tagger has a weight for each of these names, so a change here needs a new format version."""
-        low, looks = (["^", "^", *some, "$", "$"] for some in (self.lower, map(_look, self.words)))
+        low, looks = (["^", "^", *some, "$", "$"] for some in (self.lower, map(look_of, self.words)))
         gaps = ["", "", *("n" if "\n" in gap else gap[:1] for gap in self.gaps), "n"]
         found = [
             [
@@ -94,28 +94,28 @@ class Words:
         ]
 
     @cached_property
-    def _stems(self) -> list[str]:
+    def stems(self) -> list[str]:
         """The start of each word. A Chinese character says little alone, so it is paired with the next."""
         pairs = zip(self.lower, [*self.lower[1:], ""], strict=True)
-        return [one + after if _look(one) == "字" else "0" if one[0].isdigit() else one[:6] for one, after in pairs]
+        return [one + after if look_of(one) == "字" else "0" if one[0].isdigit() else one[:6] for one, after in pairs]
 
     def _surroundings(self) -> Iterator[tuple[int, list[str]]]:
         counts = Counter(self.lower)
-        before, after = ([f"{side}={term}" for term in self._stems] for side in ("before", "after"))
+        before, after = ([f"{side}={term}" for term in self.stems] for side in ("before", "after"))
         for at, word in enumerate(self.lower):
             place = [f"at={(at // 8).bit_length()}", f"tenth={10 * at // len(self)}"]
-            count = f"count={counts[word].bit_length()} {_look(self.words[at])}"
+            count = f"count={counts[word].bit_length()} {look_of(self.words[at])}"
             yield at, [*place, count, *before[max(at - _BEFORE, 0) : at], *after[at + 1 : at + 1 + _AFTER]]
 
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         """In a form or a receipt, a value's label begins its line or stands on the line above."""
         starts = self.line_starts
         lines = [range(start, end) for start, end in zip(starts, [*starts[1:], len(self)], strict=True)]
-        heads = ["^", "^", *(" ".join(self._stems[line.start : min(line.start + 2, line.stop)]) for line in lines), "$"]
+        heads = ["^", "^", *(" ".join(self.stems[line.start : min(line.start + 2, line.stop)]) for line in lines), "$"]
         for row, line in enumerate(lines):
             if len(line) <= 24:
                 names = [f"line={row.bit_length()}", *(f"head{step}={heads[row + step]}" for step in range(4))]
-                names += [f"last={self._stems[line[-1]]}", f"first={self._stems[line[0]]}"]
+                names += [f"last={self.stems[line[-1]]}", f"first={self.stems[line[0]]}"]
                 yield from ((at, names) for at in line)
 
     def _sizes(self) -> Iterator[tuple[int, list[str]]]:
@@ -134,13 +134,13 @@ class Words:
                 if isinstance(mention, NumberMention):
                     names += [f"unit={' '.join(mention.units).lower()[:4]}"]
                     names += [f"size={mention.readings[0].adjusted() // 2}"]
-                near = self._stems[max(start - _AROUND_FIGURE, 0) : end + _AROUND_FIGURE // 2]
+                near = self.stems[max(start - _AROUND_FIGURE, 0) : end + _AROUND_FIGURE // 2]
                 yield from ((at, names) for at in range(start, end))
                 yield start, [f"near={term}" for term in dict.fromkeys(near)]
 
 
 @lru_cache(maxsize=2**16)
-def _look(word: str) -> str:
+def look_of(word: str) -> str:
     if word.isdigit():
         return f"9*{min(len(word), 6)}"
     if word[-1].isdigit() or word[0].isdigit():

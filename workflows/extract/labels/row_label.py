@@ -1,4 +1,4 @@
-"""A row of the table that extraction writes, perhaps corrected in a spreadsheet, back into a value."""
+"""A table's row as a value: one that extraction wrote and a person corrected, or what was booked for a file."""
 
 import datetime
 import json
@@ -7,37 +7,63 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from workflows.batch.tables.columns import Columns
-from workflows.batch.tables.record_sheets import RecordCells
 from workflows.core import pointer
 from workflows.core.errors import UsageError
 from workflows.documents.tables import Row, find_column
 from workflows.documents.writing import cell_text, unguarded
+from workflows.extract.labels.field_columns import FieldColumns
 from workflows.shape.outline import Node, required_of, types_of, values_of
 from workflows.shape.shape import Shape
-from workflows.values import read_date, read_number
+from workflows.values import Conventions, read_date, read_number
 
 _TRUTH = {"true": True, "yes": True, "1": True, "是": True, "false": False, "no": False, "0": False, "否": False}
 _SEPARATOR = re.compile("[,;，；、]")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
+class RecordCells(list[dict[str, Any]]):
+    """A list of records whose fields are still a sheet's cells."""
+
+
 def text_in(cell: Any) -> str:
     return unguarded(cell_text(cell))
 
 
-class RowLabel:
-    """The label in a row: one `expected` cell, or a cell for each field."""
+def unknown_fields(row: Row) -> list[str]:
+    """The JSON Pointers in a line's "unknown": fields that its "expected" says nothing about."""
+    listed = row.get("unknown") if find_column(row.cells, "expected") else None
+    return [str(place) for place in listed] if isinstance(listed, list) else []
 
-    def __init__(self, shape: Shape[Any], columns: Columns, row: Row, text_column: str | None, where: str) -> None:
-        self._outline, self._columns, self._where = shape.outline, columns, where
+
+class RowLabel:
+    """The label in a row: one `expected` cell, or a cell for each field.
+
+    A row that was booked for a file comes with its table's `conventions`, and need not have every field.
+    """
+
+    def __init__(
+        self,
+        shape: Shape[Any],
+        columns: FieldColumns,
+        row: Row,
+        text_column: str | None,
+        where: str,
+        conventions: Conventions | None = None,
+    ) -> None:
+        self._outline = shape.outline
+        self._columns = columns
+        self._where = where
+        self._is_booked = conventions is not None
+        self._conventions = conventions or Conventions()
         names = [name for name in row.cells if name != text_column]
         whole = find_column(names, "expected") if "expected" not in columns.fields else None
         found = {name: columns.column_of(name, names) for name in columns.places}
         self._cells = {name: row.cells[column] for name, column in found.items() if column}
         self._whole = [] if whole is None else [row.cells[whole]]
         # A table of plain texts may well have a column with the name of one field.
-        self.exists = whole is not None or all(found.values())
+        self.exists = whole is not None or all(found.values()) or (self._is_booked and bool(self._cells))
+        self.lacking = [] if self._whole else [columns.places[name] for name in found if not found[name]]
+        """The pointers of the fields that have no column."""
         self.is_blank = not any(text_in(cell).strip() for cell in self._whole or self._cells.values())
 
     def value(self, text: str) -> Any:
@@ -45,9 +71,8 @@ class RowLabel:
             return self._read(cell, "", text) if isinstance(cell, str) else cell
         if not self.exists:
             lacking = next(name for name in self._columns.places if name not in self._cells)
-            raise UsageError(
-                f'{self._where} has no "expected", and no column for the field "{lacking}". Plain texts need a teacher.'
-            )
+            advice = "Name each column as its field." if self._is_booked else "Plain texts need a teacher."
+            raise UsageError(f'{self._where} has no "expected", and no column for the field "{lacking}". {advice}')
         if self._columns.fields:
             return self._object(self._cells, "", text)
         return self._read(self._cells["value"], "", text)
@@ -78,7 +103,7 @@ class RowLabel:
         if kind == "datetime" and isinstance(cell, datetime.datetime):
             return cell.isoformat()
         if kind == "date":
-            return self._only(read_date(written), written, place)
+            return self._only(read_date(written, self._conventions), written, place)
         if kind in ("integer", "number", "decimal"):
             return self._number(written, kind, place)
         if "boolean" in kinds and written.lower() in _TRUTH and not (written.isdigit() and "integer" in kinds):
@@ -98,13 +123,17 @@ class RowLabel:
     def _number(self, written: str, kind: str, place: str) -> Any:
         """A point is a decimal point, as extraction writes it, wherever the field can hold a fraction."""
         if not _PLAIN_NUMBER.fullmatch(written) or (kind == "integer" and not written.lstrip("-").isdecimal()):
-            readings = [one for one in read_number(written) if kind != "integer" or one == int(one)]
+            readings = [one for one in read_number(written, self._conventions) if kind != "integer" or one == int(one)]
             if not (readings or _PLAIN_NUMBER.fullmatch(written)):
                 return written
             written = self._only([int(one) if kind == "integer" else one for one in readings], written, place)
-        return written if kind == "decimal" else json.loads(written)
+        if kind == "decimal" or not _PLAIN_NUMBER.fullmatch(written):
+            return written
+        return json.loads(written)
 
     def _only(self, readings: Any, written: str, place: str) -> str:
+        if len(readings) > 1 and self._is_booked:
+            return written  # The file may settle it.
         if len(readings) > 1:
             raise UsageError(
                 f'{self._where} has "{written}" in {pointer.split(place)[-1] if place else "its value"}, which can be '

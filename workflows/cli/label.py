@@ -73,7 +73,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     learnt = own_schema(args.model)
     if (schema := flags.schema_from(args)) is None and (schema := learnt) is None:
         raise UsageError("Say what to label, with --schema or --fields, or name a learnt --model.")
-    workflow = StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args))
+    workflow = StructuredOutputWorkflow(
+        schema, llm=args.model, **flags.extraction_options(args) | {"min_confidence": 0}
+    )
     own_files = {file.resolve() for file in [args.out, *args.labelled] if file}
     reading = ReadOptions(args.column, args.sheet, args.encoding, skip=own_files)
     with TemporaryDirectory(prefix="tenon-") as scratch:

@@ -83,6 +83,15 @@ class Document:
         """The number of the page that holds this character, from 1."""
         return bisect_right(self.pages, offset) or None
 
+    def character_boxes(self) -> "NDArray[Any]":
+        """Left, top, right and bottom of each character, in fractions of its page. One with no place has zeros."""
+        import numpy as np
+
+        boxes = np.zeros((len(self.text), 4))
+        placed = np.frombuffer(self._boxes, np.uint16).reshape(-1, 4)[: len(boxes)]
+        boxes[: len(placed)] = placed / _FULL_SIDE
+        return boxes
+
     def locate(self, span: Span) -> Span:
         """`span` with its page and, in a PDF or a scan, one rectangle for each line or cell that it touches."""
         if not self.pages:

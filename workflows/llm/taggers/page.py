@@ -1,13 +1,13 @@
 """What a page's layout says about each word: where it stands, and what stands to its left and above it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from workflows.core.span import Rectangle, Span
 from workflows.documents.document import Document
 from workflows.llm.taggers.chain import Array
 from workflows.llm.taggers.words import Words
@@ -17,12 +17,20 @@ _MOST_PHRASES = 2000  # On one page. Finding their neighbours takes the square o
 _LABEL_WORDS = 3
 
 
+class _Box(NamedTuple):
+    page: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
 @dataclass
 class _Phrase:
     """Words that a reader takes in together: a label, a value or a table's cell."""
 
     words: list[int]
-    box: Rectangle
+    box: _Box
 
 
 def page_features(words: Words, document: Document | None) -> Iterator[tuple[int, list[str]]]:
@@ -42,23 +50,29 @@ def page_features(words: Words, document: Document | None) -> Iterator[tuple[int
 
 
 def _phrases(words: Words, document: Document) -> list[_Phrase]:
+    boxes = document.character_boxes()
+    firsts = boxes[np.array(words.starts, int)].tolist()
+    lasts = boxes[np.array(words.ends, int) - 1].tolist()
     phrases: list[_Phrase] = []
-    for at, (start, end) in enumerate(zip(words.starts, words.ends, strict=True)):
-        for box in document.locate(Span(start, end, "")).rectangles[:1]:
-            last = phrases[-1] if phrases else None
-            if last and last.words[-1] == at - 1 and "\n" not in words.gaps[at] and _goes_on(last.box, box):
-                last.words.append(at)
-                last.box = replace(last.box, right=box.right, bottom=max(last.box.bottom, box.bottom))
-            else:
-                phrases.append(_Phrase([at], box))
+    for at, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
+        if not any(first):  # The bar between two cells.
+            continue
+        page = document.page_at(words.starts[at]) or 1
+        box = _Box(page, first[0], min(first[1], last[1]), max(first[2], last[2]), max(first[3], last[3]))
+        phrase = phrases[-1] if phrases else None
+        if phrase and phrase.words[-1] == at - 1 and "\n" not in words.gaps[at] and _goes_on(phrase.box, box):
+            phrase.words.append(at)
+            phrase.box = phrase.box._replace(right=box.right, bottom=max(phrase.box.bottom, box.bottom))
+        else:
+            phrases.append(_Phrase([at], box))
     return phrases
 
 
-def _goes_on(phrase: Rectangle, word: Rectangle) -> bool:
+def _goes_on(phrase: _Box, word: _Box) -> bool:
     return word.page == phrase.page and abs(word.left - phrase.right) < _GAP * (phrase.bottom - phrase.top)
 
 
-def _position(box: Rectangle, page: int, last_page: int) -> list[str]:
+def _position(box: _Box, page: int, last_page: int) -> list[str]:
     which = "first" if page == 1 else "last" if page == last_page else "middle"
     return [
         f"page={which}",

@@ -52,8 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser().error("--user must have 1 to 200 characters")
     from workflows.agent.user import User
     from workflows.cli.terminal import Terminal
+    from workflows.render.page_path import check_page_path
     from workflows.runs import last_run, record
 
+    if args.flow:
+        check_page_path(args.flow)
     agent = record(_agent(args))
     one_off = args.message is not None or args.resume
     conversation = args.conversation or (None if one_off else uuid.uuid4().hex[:8])

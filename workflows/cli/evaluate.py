@@ -27,6 +27,7 @@ from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, r
 from workflows.evaluate.scorer import EvalConfig, Record
 from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
 from workflows.learn.dataset import BadExamplesError
+from workflows.render.page_path import check_page_path
 
 BUILT_IN = "built-in"
 _PER_CONFIG = ("examples", "prompts")  # These flags mean more here than the options of the same name.
@@ -94,6 +95,8 @@ def _arguments(argv: Sequence[str] | None) -> Namespace:
         parser().error("--min-confidence P goes with --escalate-to. For a suggested threshold, use --precision")
     if args.report and (args.report.suffix.lower() not in (".html", ".htm") or args.report.is_dir()):
         raise UsageError(f"--report must be a file that ends in .html, and {args.report} is not.")
+    if args.report:
+        check_page_path(args.report)
     if args.report and not args.report.parent.is_dir():
         raise UsageError(f"Cannot write {args.report}: there is no folder {args.report.parent}.")
     return args

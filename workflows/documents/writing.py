@@ -10,7 +10,7 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
@@ -28,6 +28,9 @@ MAX_NOTES = 50_000
 """Notes stay in memory until the workbook is saved, and Excel slows down with many more."""
 _EXACT_DIGITS = 15
 _MAX_TITLE, _MAX_INLINE_CHOICES = 31, 255
+_TEXT_FORMAT = "@"  # In a General cell, Excel turns a typed 007 into 7, and a 20-digit number into 2.4E+19.
+_ESCAPED_SPACE = "_x0020_"
+_HALF_AN_ESCAPE = re.compile(r"_x[0-9A-F]{0,4}\Z")
 _TINT = "FFFFE699"
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)*")
@@ -65,7 +68,7 @@ def cell_text(cell: Any) -> str:
 
 def is_cut(cell: Any) -> bool:
     """Whether this is a text that was too long for its cell."""
-    return isinstance(cell, str) and cell.endswith("…") and _fitted(f"{cell}  ") != f"{cell}  "
+    return isinstance(cell, str) and cell.endswith("…") and _is_too_long(_escaped(cell) + _ESCAPED_SPACE)
 
 
 @contextmanager
@@ -107,19 +110,24 @@ class WorkbookWriter:
         self.sheets: list[SheetWriter] = []
         self.notes = self.cut_cells = 0
 
-    def add_sheet(self, title: str, header: Sequence[str], *, hidden: bool = False, avoid: str = "") -> "SheetWriter":
-        """The title is changed where Excel would refuse it, or where it is taken or is `avoid`."""
+    def add_sheet(
+        self, title: str, header: Sequence[str], *, hidden: bool = False, avoid: str = "", texts: Collection[int] = ()
+    ) -> "SheetWriter":
+        """The title is changed where Excel would refuse it, or where it is taken or is `avoid`.
+
+        `texts` has the positions of the columns that hold text, also in empty cells and in rows that a person adds.
+        """
         title = _NOT_IN_A_TITLE.sub("_", title).strip() or "_"
         taken = {name.casefold() for name in (*self.book.sheetnames, avoid, "History")}
         titles = [title[:_MAX_TITLE], *(f"{title[: _MAX_TITLE - 5]} {number}" for number in range(2, len(taken) + 2))]
         sheet = self.book.create_sheet(next(one for one in titles if one.casefold() not in taken))
         sheet.sheet_state = "hidden" if hidden else "visible"
-        self.sheets.append(SheetWriter(self, sheet, header))
+        self.sheets.append(SheetWriter(self, sheet, header, texts))
         return self.sheets[-1]
 
 
 class SheetWriter:
-    def __init__(self, writer: WorkbookWriter, sheet: Any, header: Sequence[str]) -> None:
+    def __init__(self, writer: WorkbookWriter, sheet: Any, header: Sequence[str], texts: Collection[int]) -> None:
         from openpyxl.styles import Font, PatternFill
         from openpyxl.utils import get_column_letter
 
@@ -129,8 +137,11 @@ class SheetWriter:
         self._tint = PatternFill("solid", fgColor=_TINT)
         self._choices: dict[int, Sequence[Any]] = {}
         sheet.freeze_panes = "A2"
-        for letter in self._letters:
+        self._texts = texts
+        for position, letter in enumerate(self._letters):
             sheet.column_dimensions[letter].width = 20
+            if position in texts:
+                sheet.column_dimensions[letter].number_format = _TEXT_FORMAT
         titles = [self._cell(name) for name in header]
         for title in titles:
             title.font = Font(bold=True)
@@ -140,7 +151,8 @@ class SheetWriter:
         """Each cell is a value or a NotedCell."""
         if self._count == MAX_SHEET_ROWS:
             raise UsageError(f"A sheet cannot hold {MAX_SHEET_ROWS:,} rows. Write a .csv, .jsonl or .parquet file.")
-        self._sheet.append([self._cell(*cell) if isinstance(cell, NotedCell) else self._cell(cell) for cell in row])
+        noted = [cell if isinstance(cell, NotedCell) else NotedCell(cell) for cell in row]
+        self._sheet.append([self._cell(*cell, is_text=at in self._texts) for at, cell in enumerate(noted)])
         self._count += 1
 
     def offer_choices(self, position: int, choices: Sequence[Any]) -> None:
@@ -168,17 +180,22 @@ class SheetWriter:
             listing.append([choice])
         return f"'{listing.title}'!$A$2:$A${len(choices) + 1}"
 
-    def _cell(self, value: Any, note: str = "", is_tinted: bool = False) -> Any:
+    def _cell(self, value: Any, note: str = "", is_tinted: bool = False, is_text: bool = False) -> Any:
         from openpyxl.cell import WriteOnlyCell
         from openpyxl.comments import Comment
 
         if isinstance(value := _sheet_value(value), str):
-            self._writer.cut_cells += (fitted := _fitted(value)) != value
-            cell = WriteOnlyCell(self._sheet, _escaped(fitted))
+            if _is_too_long(_escaped(value)):
+                self._writer.cut_cells += 1
+                note = f"Cut: Excel cannot hold all {len(value):,} characters. A .csv or .jsonl file can.\n{note}"
+                is_tinted = True
+            cell = WriteOnlyCell(self._sheet, _fitted(value))
             cell.data_type = "s"  # openpyxl takes "=…" for a formula and "#N/A" for an error.
         else:
             cell = WriteOnlyCell(self._sheet, value)
-        if isinstance(value, Decimal):
+        if isinstance(value, str) or (is_text and value is None):
+            cell.number_format = _TEXT_FORMAT
+        elif isinstance(value, Decimal):
             places = len(f"{value:f}".partition(".")[2])
             cell.number_format = f"#,##0.{'0' * places}".removesuffix(".")
         elif type(value) is int and abs(value) >= 10**11:
@@ -188,7 +205,7 @@ class SheetWriter:
         self._writer.notes += bool(note)
         if note and self._writer.notes <= MAX_NOTES:
             lines = sum(len(line.encode(errors="replace")) // 50 + 1 for line in note.splitlines())
-            cell.comment = Comment(_escaped(_fitted(note)), "Tenon", height=min(20 * lines + 20, 600), width=360)
+            cell.comment = Comment(_fitted(note.strip()), "Tenon", height=min(20 * lines + 20, 600), width=360)
         return cell
 
 
@@ -251,9 +268,16 @@ def _is_exact(number: Decimal) -> bool:
 
 
 def _fitted(text: str) -> str:
-    units = text.encode("utf-16-le", "surrogatepass")
-    limit = 2 * MAX_CELL_CHARACTERS
-    return text if len(units) <= limit else units[: limit - 2].decode("utf-16-le", "ignore") + "…"
+    """The text as a cell holds it. It is measured after escaping, because openpyxl cuts that form with no mark."""
+    escaped = _escaped(text)
+    if not _is_too_long(escaped):
+        return escaped
+    start = escaped.encode("utf-16-le")[: 2 * (MAX_CELL_CHARACTERS - 1)].decode("utf-16-le", "ignore")
+    return _HALF_AN_ESCAPE.sub("", start) + "…"
+
+
+def _is_too_long(escaped: str) -> bool:
+    return len(escaped.encode("utf-16-le")) > 2 * MAX_CELL_CHARACTERS
 
 
 def _escaped(text: str) -> str:

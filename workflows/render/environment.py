@@ -13,13 +13,13 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.privacy import private_opener
 from workflows.render import formatting, marks, verdicts, words
 from workflows.render.banner import banner_of
 from workflows.render.folding import pieces_of
 from workflows.render.layout import lay_out
+from workflows.render.page_path import check_page_path
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -38,12 +38,9 @@ def encodable(page: str) -> str:
 
 
 def write_page(pieces: Iterable[str], path: str | os.PathLike[str]) -> Path:
-    """Write a page, replacing an earlier page but never a file of another kind."""
+    """Write a page, replacing an earlier page of Tenon's but never another file."""
     file = Path(path).expanduser()
-    if file.is_dir():
-        raise UsageError(f"{file} is a folder. Name the page, such as {file / 'flow.html'}.")
-    if file.suffix.lower() not in (".html", ".htm") and file.is_file() and file.stat().st_size:
-        raise UsageError(f"{file} exists and is not an HTML page. Give a name that ends in .html.")
+    check_page_path(file)
     file.parent.mkdir(parents=True, exist_ok=True)
     with open(file, "w", encoding="utf-8", errors="backslashreplace", newline="", opener=private_opener) as page:
         page.writelines(pieces)

@@ -30,12 +30,16 @@ def cell_digest(value: Any) -> int:
 def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> None:
     lists = {name: fields for name, place in columns.places.items() if (fields := columns.item_fields(place))}
     key, first = columns.unused(ROW), len(columns.inputs)
+    texts = _text_columns(columns, columns.places.values(), first)
     with new_workbook(path) as book:
-        results = book.add_sheet(RESULTS, [*columns.names, *[key] * bool(lists)])
+        results = book.add_sheet(RESULTS, [*columns.names, *[key] * bool(lists)], texts=texts)
         _offer_choices(results, columns, columns.places.values(), first)
-        sheets = {name: book.add_sheet(name, [ROW, ITEM, *fields], avoid=HIDDEN) for name, fields in lists.items()}
-        for name, sheet in sheets.items():
-            _offer_choices(sheet, columns, _places(f"{columns.places[name]}/0", lists[name]), 2)
+        sheets = {}
+        for name, fields in lists.items():
+            places = _places(f"{columns.places[name]}/0", fields)
+            texts = _text_columns(columns, places, 2)
+            sheets[name] = book.add_sheet(name, [ROW, ITEM, *fields], avoid=HIDDEN, texts=texts)
+            _offer_choices(sheets[name], columns, places, 2)
         if lists:
             hidden = book.add_sheet(HIDDEN, [HIDDEN], hidden=True)
             titles = {name: sheet.title for name, sheet in sheets.items()}
@@ -56,6 +60,10 @@ def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> Non
 
 def _places(place: str, fields: list[str]) -> list[str]:
     return [pointer.child(place, field) for field in fields]
+
+
+def _text_columns(columns: Columns, places: Iterable[str], first: int) -> set[int]:
+    return {position for position, place in enumerate(places, first) if columns.kind(place) == "string"}
 
 
 def _offer_choices(sheet: SheetWriter, columns: Columns, places: Iterable[str], first: int) -> None:

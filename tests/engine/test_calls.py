@@ -17,6 +17,7 @@ from workflows.engine.decoding.sampler import Sampler
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.decoding.tool_calls import LIKELY_ENOUGH, CallDecoder
 from workflows.engine.grammar.tools import tool_grammar
+from workflows.engine.masks import fill_masks
 from workflows.engine.query import Logprobs, Prompt
 from workflows.engine.tokenizer import ChatTokenizer
 from workflows.llm import LocalLLM, load_llm
@@ -52,7 +53,7 @@ def decode(vocabulary, replies, follows_result=False, max_tokens=400, tools=TOOL
         for tokens, share in encoded:
             if tokens[: probe.at] == tail[: probe.at]:
                 shares[tokens[probe.at]] += share
-        allowed = np.unpackbits(np.frombuffer(probe.mask(), np.uint8), bitorder="little") if probe.best else []
+        allowed = np.unpackbits(fill_masks([probe.mask])[0], bitorder="little") if probe.best else []
         best = sorted(np.flatnonzero(allowed).tolist(), key=lambda token: -shares[token])[: probe.best]
         return Logprobs({token: math.log(shares[token] / shares.sum()) for token in [*probe.tokens, *best]}, best)
 

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import json
 
-import numpy as np
 import pytest
 import torch
 
@@ -14,9 +13,8 @@ from tests.engine.tiny import TINY, asking, stock_reply
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
 from workflows.engine.instances import LoadedModel, from_transformers, load
-from workflows.engine.model import attention, int8, linear, placement
+from workflows.engine.model import cpu_attention, int8, linear
 from workflows.engine.model.architectures import FusedNetwork
-from workflows.engine.model.page_tables import AttentionCosts, Segment, batches
 from workflows.engine.paged_runner import PagedRunner
 from workflows.llm.backend import complete
 
@@ -32,7 +30,7 @@ def without(monkeypatch):
             else:
                 monkeypatch.delattr(f"torch.{name}")
 
-    caches = (int8.int8_method, attention._has_totals)
+    caches = (int8.int8_method, cpu_attention._flash_serves)
     for one in caches:
         one.cache_clear()
     yield without
@@ -49,7 +47,7 @@ def in_int8(model, tokenizer):
 @pytest.mark.parametrize(("missing", "kernel"), [("ops.onednn", int8.fbgemm), ("ops.quantized", int8.onednn)])
 def test_either_int8_kernel_survives_outlying_inputs(without, missing, kernel):
     without(missing)
-    method = int8.int8_method()
+    method = int8.int8_method(torch.float32)
     assert method.kernel is kernel
     torch.manual_seed(0)
     weight, bias, states = torch.randn(40, 192), torch.randn(40), torch.randn(5, 192)
@@ -69,7 +67,7 @@ async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
 
 async def test_without_any_private_operator_the_replies_are_exact(without, qwen, tokenizer):
     without("ops.onednn", "ops.quantized", "ops.mkldnn", "_scaled_dot_product_flash_attention_for_cpu")
-    without("cpu._is_amx_tile_supported")
+    without("cpu._is_amx_tile_supported", "cpu._is_avx512_bf16_supported")
     backend = in_int8(qwen, tokenizer)
     for text, reply in zip(
         TEXTS[2:], await asyncio.gather(*(complete(backend, asking(t)) for t in TEXTS[2:])), strict=True
@@ -77,23 +75,10 @@ async def test_without_any_private_operator_the_replies_are_exact(without, qwen,
         assert_same(reply, stock_reply(qwen, tokenizer, text))
 
 
-def test_a_batch_attends_in_a_few_calls():
-    segments = [Segment(np.arange(100 * at, 100 * at + 50 + at), 1 + at % 2 * 5) for at in range(32)]
-    calls = batches(segments, AttentionCosts(group=50, call=400))
-    assert len(calls) <= 4
-    assert sum(group.tokens for call in calls for group in call) == sum(one.new for one in segments)
-
-
-def test_the_early_tokens_of_a_long_prompt_leave_the_later_pages_out():
-    calls = batches([Segment(np.arange(512), 512)], AttentionCosts(group=50, call=400))
-    assert sum(group.tokens * len(group.pages) for call in calls for group in call) < 0.7 * 512**2
-
-
 @x86
-def test_a_model_that_prefers_int8_is_loaded_in_it(monkeypatch, model_folder):
-    monkeypatch.setattr(placement, "cpu_has", lambda instructions: False)
+def test_a_model_that_prefers_int8_is_loaded_in_it(model_folder):
     config, logits = ModelConfig(source=str(model_folder), device="cpu", cache_gb=0.01), []
     for prefers in (False, True):
         network = load(config.model_copy(update={"prefers_int8": prefers}))[1].engine.runner.network
-        logits.append(network.logits(torch.arange(network.config.hidden_size).cos()[None]))
+        logits.append(network.logits(torch.arange(network.config.hidden_size).cos()[None].to(network.dtype)).float())
     assert 1e-4 < (logits[1] - logits[0]).norm() / logits[0].norm() < 0.05

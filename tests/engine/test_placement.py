@@ -154,17 +154,18 @@ def test_local_llm_takes_transformers_device_maps(model_folder, device_map):
     ("name", "settings", "machine", "has_bf16", "expected"),
     [
         ("granite-4.0-350m", {}, "x86_64", False, "int8"),
-        ("granite-4.0-350m", {}, "x86_64", True, "bfloat16"),
+        ("granite-4.0-350m", {}, "x86_64", True, "int8"),
+        ("qwen2.5-1.5b", {}, "x86_64", True, "bfloat16"),
         ("granite-4.0-350m", {}, "aarch64", False, "float32"),
         ("granite-4.0-350m", {"dtype": "float32"}, "x86_64", False, "float32"),
         ("granite-4.0-350m", {"quantization": "bitsandbytes"}, "x86_64", False, "float32"),
         ("qwen2.5-1.5b", {}, "x86_64", False, "float32"),
     ],
 )
-def test_int8_replaces_only_32_bits_and_only_where_it_was_measured(
+def test_int8_is_the_default_only_where_it_was_measured(
     cards, monkeypatch, name, settings, machine, has_bf16, expected
 ):
     cards()
     monkeypatch.setattr(placement.platform, "machine", lambda: machine)
-    monkeypatch.setattr(placement, "cpu_has", lambda instructions: has_bf16)
+    monkeypatch.setattr("workflows.engine.model.linear.cpu_has", lambda instructions: has_bf16)
     assert placement.precision_of(load_catalog().find(name).model_copy(update=settings)) == expected

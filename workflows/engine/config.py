@@ -34,7 +34,7 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     prefers_int8: bool = False
-    """Whether dtype `auto` means int8 on a CPU that would otherwise compute in 32 bits."""
+    """Whether dtype `auto` means int8 on an x86 CPU."""
     quantization: Quantization | None = None
     """How the checkpoint is quantised. With bitsandbytes, full weights are also cut to 4 bits as they are read."""
     cache_gb: float | None = Field(default=None, gt=0)

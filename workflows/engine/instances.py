@@ -10,15 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from workflows.core.errors import ModelLoadError
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.engine import Engine
 from workflows.engine.hf_runner import HFRunner
 from workflows.engine.learnt import LearntModel, learnt_model_in
-from workflows.engine.model import cuda_graphs, loading, placement
+from workflows.engine.model import loading, placement
 from workflows.engine.model.architectures import (
     FusedNetwork,
     HFNetwork,
@@ -27,6 +25,7 @@ from workflows.engine.model.architectures import (
     sharing_weights,
     unsupported_feature,
 )
+from workflows.engine.model.linear import cpu_dtype
 from workflows.engine.model.safetensors_model import SafetensorsModel
 from workflows.engine.paged_runner import PagedRunner, Runner
 from workflows.engine.tokenizer import ChatTokenizer
@@ -130,13 +129,9 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     if unsupported:
         log.warning("The batched engine does not support %s, so this model answers one request at a time.", unsupported)
         return HFRunner(model, 2 * window)
-    pages = placement.cache_pages(model, torch.float32 if int8 else model.dtype, own.cache_gb if own else None)
+    pages = placement.cache_pages(model, cpu_dtype() if int8 else model.dtype, own.cache_gb if own else None)
     network: Network = FusedNetwork(model, int8) if fused else HFNetwork(model)
-    if own is None or not own.fast_gpu:
-        return PagedRunner(network, pages)
-    if lacking := cuda_graphs.missing_requirement(network) if fused else "unquantised weights on one device":
-        raise ModelLoadError(f"fast_gpu needs {lacking}. Remove it from this model's entry in models.yaml.")
-    return cuda_graphs.CudaGraphRunner(network, pages, cuda_graphs.CudaGraphs(network.device))
+    return PagedRunner(network, pages)
 
 
 def _fuses(model: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
@@ -11,8 +12,9 @@ from torch import Tensor
 from workflows.engine.cost_model import CostModel
 from workflows.engine.model.architectures import Network
 from workflows.engine.model.attention import GroupedAttention, KVCache
-from workflows.engine.model.logprobs import logprobs_of, upload
-from workflows.engine.model.page_tables import AttentionCosts, Index, Segment, new_pages
+from workflows.engine.model.logprobs import logprobs_of
+from workflows.engine.model.page_tables import Index, Segment, new_pages
+from workflows.engine.model.transfers import upload
 from workflows.engine.prefix_cache import ROOT, PrefixCache
 from workflows.engine.query import Logprobs, Probe, Prompt, Query
 
@@ -20,8 +22,6 @@ Answers = list[list[Logprobs]]
 
 _LOGITS_AT_ONCE = {"cpu": 2**23}
 _LOGITS_ON_A_GPU = 2**27
-_ATTENTION_ON_A_CPU = AttentionCosts(group=50, call=400)
-_ATTENTION_ON_A_GPU = AttentionCosts(group=2_000_000, call=0)
 
 
 class Runner(Protocol):
@@ -144,9 +144,8 @@ class PagedRunner:
 
     def _compute(self, tokens: list[int], positions: Index, segments: list[Segment]) -> Tensor:
         device = self.network.device
-        share = self._on_cpu and not getattr(self.network.config, "sliding_window", None)
-        costs = _ATTENTION_ON_A_CPU if self._on_cpu else _ATTENTION_ON_A_GPU
-        attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, costs, share)
+        has_window = bool(getattr(self.network.config, "sliding_window", None))
+        attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, self._on_cpu, has_window)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
     def _rows(self, probes: list[tuple[int, Probe]]) -> list[Logprobs]:
@@ -154,7 +153,7 @@ class PagedRunner:
         parts = (probes[start : start + step] for start in range(0, len(probes), step))
         return list(itertools.chain.from_iterable(map(self._logprobs, parts)))
 
-    def _logprobs(self, probes: list[tuple[int, Probe]]) -> list[Logprobs]:
+    def _logprobs(self, probes: list[tuple[int, Probe]]) -> Iterator[Logprobs]:
         assert self._states is not None
         rows = {page: row for row, page in enumerate({page for page, _ in probes})}
         logits = self.network.logits(self._states.index_select(0, upload(list(rows), self._states.device)))

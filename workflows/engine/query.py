@@ -1,8 +1,10 @@
 """What a request's decoder and the engine say to each other."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
+
+from workflows.engine.masks import Mask
 
 T = TypeVar("T")
 
@@ -24,8 +26,7 @@ class Probe:
     at: int
     tokens: list[int] = field(default_factory=list)
     best: int = 0
-    mask: Callable[[], bytes] | None = None
-    """A bit for each token. It is called while the device is busy with the pass."""
+    mask: Mask | None = None
 
 
 @dataclass(slots=True)

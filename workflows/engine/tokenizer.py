@@ -38,9 +38,8 @@ class ChatTokenizer:
         definition, self._unicode_forms = _without_unicode_forms(hf_tokenizer.backend_tokenizer)
         # Qwen pads its logits past the vocabulary.
         self.guide = LLTokenizer(definition, n_vocab=logits, eos_token=self.stop_tokens)
-        self.real_tokens = np.packbits(
-            np.arange(-(-logits // 32) * 32) < len(hf_tokenizer), bitorder="little"
-        ).tobytes()
+        is_real = np.arange(-(-logits // 32) * 32) < len(hf_tokenizer)
+        self.real_tokens = np.packbits(is_real, bitorder="little").view(np.int32)
         """The mask of a reply with no grammar, in llguidance's form."""
         added = hf_tokenizer.get_added_vocab()
         self.special = {text: token for text, token in added.items() if self.guide.is_special_token(token)}

@@ -1,10 +1,11 @@
 """The mode that needs no download: a model's shape with random weights, and every reply pinned to a fixed answer.
 
-Pinning only narrows the mask of the next token. Both sides do all their usual work, and drafts do not know the answer.
+Pinning only replaces the choice of the next token. Both sides do all their usual work, and drafts do not know it.
 """
 
 import json
 import random
+import time
 from argparse import Namespace
 from typing import Any
 
@@ -19,10 +20,10 @@ from workflows.core.sync import run_sync
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.decoding.decoder import Decoder
-from workflows.engine.decoding.sequence import Sequence
-from workflows.engine.instances import start
+from workflows.engine.instances import LoadedModel, start
 from workflows.engine.model.placement import device_type, dtype_for
-from workflows.llm.backend import Request, Sampling
+from workflows.engine.query import Decoding, Logprobs
+from workflows.llm.backend import Reply, Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 SHAPES = {
@@ -109,30 +110,52 @@ class Generate(Contender):
         return [first_json(text) for text in tokenizer.batch_decode(output[:, length:])]
 
 
-class _PinnedSequence(Sequence):
-    answer = ""
-
-    def mask(self) -> bytes:
-        allowed = super().mask()
-        if not (rest := self.remainder(self.answer)):
-            return allowed
-        return (1 << self.tokenizer.guide.tokenize_bytes(rest)[0]).to_bytes(len(allowed), "little")
-
-
 class _PinnedBackend(LocalBackend):
+    """It overwrites the model's answers once the engine has done all its work on them."""
+
     answers: dict[str | None, str]
+    pin_seconds = 0.0
+    """The CPU time that pinning has taken, which is no part of the engine's."""
 
     def _decoder(self, request: Request, prompt: list[int], keys: list[str] | None = None) -> Decoder:
         decoder = super()._decoder(request, prompt, keys)
-        decoder.sequence = _PinnedSequence(self.tokenizer, decoder.sequence.matcher, True)
-        decoder.sequence.answer = self.answers[request.source]
+        run = decoder.run
+        answer = self.answers[request.source].encode()
+        decoder.run = lambda send: self._pinned(run(send), answer)
         return decoder
+
+    def _pinned(self, decoding: Decoding[Reply], answer: bytes) -> Decoding[Reply]:
+        answers = None
+        while True:
+            try:
+                queries = decoding.send(answers)
+            except StopIteration as stop:
+                return stop.value
+            answers = yield queries
+            began = time.thread_time()
+            for query, rows in zip(queries, answers, strict=True):
+                for probe, row in zip(query.probes, rows, strict=True):
+                    self._pin(row, query.tail[: probe.at], answer)
+            self.pin_seconds += time.thread_time() - began
+
+    def _pin(self, row: Logprobs, tokens: list[int], answer: bytes) -> None:
+        guide = self.tokenizer.guide
+        written = guide.decode_bytes(tokens)
+        rest = answer[len(written) :] if answer.startswith(written) else b""
+        for token in row.scores:
+            row.scores[token] = -0.01 if rest.startswith(self.tokenizer.bytes_of(token)) else -20.0
+        if row.best and rest:
+            row.best = guide.tokenize_bytes(rest[:48])[:1]
+            row.scores[row.best[0]] = -0.01
 
 
 class PinnedTenon(Contender):
-    def __init__(self, args: Namespace, fast_gpu: bool) -> None:
-        loaded = start(*random_model(args.shape), ModelConfig(source=args.shape, fast_gpu=fast_gpu))
-        self.backend = _PinnedBackend(loaded.engine, loaded.tokenizer, args.shape, 4096, MAX_TOKENS, Sampling())
+    def __init__(self, loaded: LoadedModel) -> None:
+        self.backend = _PinnedBackend(loaded.engine, loaded.tokenizer, "pinned", loaded.window, MAX_TOKENS, Sampling())
+
+    @classmethod
+    def of_shape(cls, shape: str, fast_gpu: bool) -> "PinnedTenon":
+        return cls(start(*random_model(shape), ModelConfig(source=shape, fast_gpu=fast_gpu)))
 
     def solve(self, tasks: list[Task]) -> list[Any]:
         self.backend.answers = {task.text: json.dumps(task.expected) for task in tasks}

@@ -11,6 +11,7 @@ from llguidance import LLMatcher
 from workflows.core.cursor import Cursor
 from workflows.core.errors import ModelError, one_line
 from workflows.core.records import Adjustment
+from workflows.engine.masks import Mask
 from workflows.engine.request import AdjustmentName
 from workflows.engine.tokenizer import ChatTokenizer
 
@@ -118,11 +119,10 @@ class Sequence:
             return None
         return None if any(self.accepts([token, *split(bytes([one]))]) for one in b"-0123456789") else quote[0]
 
-    def mask(self) -> bytes:
-        """A bit for each token that may come next. A grammar that fails here is reported by `push`."""
-        everything = self.tokenizer.real_tokens
-        # llguidance adds a spare bit, and with it four bytes where the vocabulary is a multiple of 32.
-        return everything if self.matcher is None else self.matcher.compute_bitmask()[: len(everything)]
+    @property
+    def mask(self) -> Mask:
+        """The tokens that may come next. A grammar that fails here is reported by `push`."""
+        return Mask(self.matcher, self.tokenizer.real_tokens)
 
     def _checked(self, result: Any) -> Any:
         if self.matcher is not None and self.matcher.is_error():

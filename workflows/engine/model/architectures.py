@@ -16,7 +16,7 @@ from workflows.engine.model import progress
 from workflows.engine.model.attention import Attention
 from workflows.engine.model.int8 import int8_method
 from workflows.engine.model.layers import DecoderLayer, RMSNorm
-from workflows.engine.model.linear import fuse, method_for
+from workflows.engine.model.linear import cpu_dtype, fuse, method_for
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,8 @@ class FusedNetwork:
     def __init__(self, model: Any, int8: bool = False) -> None:
         body = model.base_model
         self.config, self.device = model.config, model.device
-        self.dtype = torch.float32 if int8 else model.dtype
-        method, mlp = (int8 and int8_method()) or method_for(self.device, self.dtype), _mlp_of(model)
+        self.dtype = cpu_dtype() if int8 else model.dtype
+        method, mlp = (int8 and int8_method(self.dtype)) or method_for(self.device, self.dtype), _mlp_of(model)
         layers = progress.over_layers(model)
         self._layers = [DecoderLayer(body.layers.pop(0), mlp, method, self.dtype) for _ in layers]
         self._embedding, self._rotary, self._norm = body.embed_tokens, body.rotary_emb, RMSNorm(body.norm, self.dtype)

@@ -1,7 +1,8 @@
-"""Attention over pages, for a flat sequence that holds the new tokens of many requests."""
+"""Attention over pages, for a flat sequence that holds the new tokens of many requests.
 
-from collections.abc import Sequence
-from functools import cache
+This is the plain path. It uses only torch, runs on any device, and copies the pages that each group of requests reads.
+"""
+
 from typing import Protocol
 
 import numpy as np
@@ -10,20 +11,26 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend
 from torch.nn.functional import scaled_dot_product_attention
 
-from workflows.engine.model.linear import OPERATOR_ERRORS
+from workflows.engine.model.cpu_attention import attend_with_totals
 from workflows.engine.model.page_tables import (
     AttentionCosts,
     Group,
     Index,
+    PaddedGroups,
     Segment,
     batches,
     common_start,
-    distances,
+    groups_of,
     new_pages,
 )
+from workflows.engine.model.transfers import DeviceCopies, upload
 
 # On H100-class cards torch prefers cuDNN, which plans again for every new shape. Ours change with every pass.
 SDPA_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH, SDPBackend.OVERRIDEABLE]
+
+# What a call copies on a CPU should still be in the processor's cache when it is read.
+_ON_A_CPU = AttentionCosts(group=50, call=2000, max_pages=2048)
+_ON_A_GPU = AttentionCosts(group=0, call=50_000, max_pages=2**16)
 
 
 class Attention(Protocol):
@@ -41,121 +48,96 @@ class KVCache:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self._layers: dict[int, tuple[Tensor, Tensor]] = {}
+        self._layers: dict[int, Tensor] = {}
 
-    def write(self, layer: int, pages: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns all the layer's keys and values, as (head, page, size): a head reads its pages in one sweep."""
+    def write(self, layer: int, pages: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Returns the whole layer as (head, page, size), with the keys' heads before the values'."""
+        both = torch.cat([key, value], 1).transpose(0, 1)
         if layer not in self._layers:
-            size = (key.shape[1], self.capacity, key.shape[2])
-            self._layers[layer] = key.new_empty(size), key.new_empty(size)
-        keys, values = self._layers[layer]
-        return keys.index_copy_(1, pages, key.transpose(0, 1)), values.index_copy_(1, pages, value.transpose(0, 1))
+            self._layers[layer] = both.new_empty(len(both), self.capacity, both.shape[2])
+        return self._layers[layer].index_copy_(1, pages, both)
 
 
 class _Call:
-    """Groups that attend side by side, each padded to the most tokens and pages among them."""
+    """Groups that attend side by side."""
 
-    def __init__(self, groups: list[Group], depth: Index) -> None:
-        self.size = len(groups), max(one.tokens for one in groups), max(len(one.pages) for one in groups)
-        # Padding repeats a real token or page: a page that was never written may hold anything, even NaN.
-        rows = np.minimum(np.arange(self.size[1]), [[one.tokens - 1] for one in groups])
-        pages, distance = np.empty(self.size[::2], np.int64), np.full(self.size, -1, np.int32)
-        for index, one in enumerate(groups):
-            pages[index], pages[index, : len(one.pages)] = one.pages[0], one.pages
-            own = np.concatenate([distances(member, one.pages, depth) for member in one.members])
-            distance[index, :, : len(one.pages)] = own[rows[index]]
-        self.tokens = (rows + np.array([[one.start] for one in groups])).ravel()
-        self.pages, self._distance = torch.from_numpy(pages.ravel()), torch.from_numpy(distance).flatten(0, 1)
+    def __init__(self, groups: list[Group], depth: Index, written: Index) -> None:
+        padded = PaddedGroups(groups)
+        self.size = padded.size
+        self.tokens = padded.tokens
+        self._padded = padded
+        self._depth = depth
+        self._written = written
+        self._uploaded = DeviceCopies(tokens=padded.tokens, pages=padded.pages.ravel())
         self._masks: dict[tuple[torch.device, int | None], Tensor] = {}
 
-    def arguments(
-        self, query: Tensor, keys: Tensor, values: Tensor, window: int | None
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The query, keys, values and mask, as (group, head, row, size). `query` is (head, token, repeat, size)."""
-        if (kind := (query.device, window)) not in self._masks:
-            mask = mask_of(self._distance.to(query.device), query.dtype, query.shape[2], window)
-            self._masks[kind] = mask.reshape(self.size[0], 1, -1, self.size[2])
-            self.pages = self.pages.to(query.device)
-        heads = (query, keys.index_select(1, self.pages), values.index_select(1, self.pages))
-        sizes = len(query), self.size[0], -1, query.shape[-1]
-        query, keys, values = (one.view(sizes).transpose(0, 1) for one in heads)
-        return query, keys, values, self._masks[kind]
+    def arguments(self, query: Tensor, stored: Tensor, window: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The query, keys, values and mask, as (head, group, row, size). `query` is (head, token, repeat, size)."""
+        heads, _, repeats, size = query.shape
+        device = query.device
+        if (device, window) not in self._masks:
+            hidden = self._hidden(device, window)[:, :, None].expand(-1, -1, repeats, -1)
+            mask = torch.zeros(hidden.shape, dtype=query.dtype, device=device).masked_fill_(hidden, -torch.inf)
+            self._masks[device, window] = mask.flatten(1, 2)[None]
+        groups = self.size[0]
+        rows = query.index_select(1, self._uploaded("tokens", device)).view(heads, groups, -1, size)
+        keys, values = stored.index_select(1, self._uploaded("pages", device)).view(2, heads, groups, -1, size)
+        return rows, keys, values, self._masks[device, window]
+
+    def _hidden(self, device: torch.device, window: int | None) -> Tensor:
+        """(group, token, page). It is made on the device, so the host's work grows only with the pages."""
+        padded = self._padded
+        rows = upload(padded.rows.astype(np.int16), device)[:, :, None]
+        hidden = rows < upload(padded.seen_from, device)[:, None]
+        hidden |= rows >= upload(padded.seen_until, device)[:, None]
+        if window:
+            positions = self._depth[self._written[padded.tokens]].reshape(padded.rows.shape)
+            too_old = upload(positions - window, device)[:, :, None]
+            hidden |= upload(self._depth[padded.pages], device)[:, None] <= too_old
+        return hidden
 
 
 class GroupedAttention:
-    """A few masked calls for all the requests. With `share`, a start that all share is attended to once, apart."""
+    """A few masked calls for all the requests. On a CPU, a start that all share is attended to once, apart."""
 
     def __init__(
-        self, segments: list[Segment], depth: Index, kv_cache: KVCache, costs: AttentionCosts, share: bool
+        self, segments: list[Segment], depth: Index, kv_cache: KVCache, on_cpu: bool, has_window: bool
     ) -> None:
         self.kv_cache = kv_cache
-        shared = common_start(segments) if share and _has_totals() else 0
-        self.shared: slice | Tensor | None = _as_slice(segments[0].pages[:shared]) if shared else None
-        own = [Segment(one.pages[shared:], one.new) for one in segments]
-        self.calls = [_Call(groups, depth) for groups in batches(own, costs)]
+        costs = _ON_A_CPU if on_cpu else _ON_A_GPU
+        groups = groups_of(segments, costs)
+        shared = common_start(segments) if on_cpu and not has_window and len(groups) > 1 else 0
+        if shared:
+            groups = groups_of([Segment(one.pages[shared:], one.new) for one in segments], costs)
+        written = new_pages(segments)
+        self.calls = [_Call(some, depth, written) for some in batches(groups, costs)]
+        self._shared = torch.from_numpy(segments[0].pages[:shared])
         padded = np.concatenate([call.tokens for call in self.calls])
-        self.written = torch.from_numpy(new_pages(segments))
-        self.padding, self.unpadding = map(torch.from_numpy, (padded, np.unique(padded, return_index=True)[1]))
+        self._uploaded = DeviceCopies(written=written, unpadding=np.unique(padded, return_index=True)[1])
 
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        self._move_to(key.device)
-        keys, values = self.kv_cache.write(layer, self.written, key, value)
-        repeats = query.shape[1] // key.shape[1]
-        query = torch.unflatten(query, 1, (-1, repeats)).transpose(0, 1).contiguous()
-        parts = query.index_select(1, self.padding).split_with_sizes([len(call.tokens) for call in self.calls], 1)
-        calls = (call.arguments(part, keys, values, window) for call, part in zip(self.calls, parts, strict=True))
-        if self.shared is None:
-            attended = self._unpadded([scaled_dot_product_attention(*call, scale=scale) for call in calls], repeats)
+        stored = self.kv_cache.write(layer, self._uploaded("written", key.device), key, value)
+        # Heads that share keys become more rows of one head, so that the keys are not repeated.
+        query = torch.unflatten(query, 1, (key.shape[1], -1)).transpose(0, 1).contiguous()
+        calls = (call.arguments(query, stored, window) for call in self.calls)
+        if query.device.type != "cpu":
+            attended = self._unpadded([scaled_dot_product_attention(*call, scale=scale) for call in calls], query)
             return attended.transpose(0, 1).flatten(1, 2)
-        own, totals = zip(*(_with_totals(*call, scale=scale) for call in calls), strict=True)
-        start, total = _with_totals(
-            query.flatten(1, 2)[None], _gather(keys, self.shared), _gather(values, self.shared), scale=scale
-        )
-        weight = (self._unpadded(totals, repeats) - total.view(*query.shape[:3], 1)).sigmoid_().to(start.dtype)
-        return start.view(query.shape).lerp_(self._unpadded(own, repeats), weight).transpose(0, 1).flatten(1, 2)
+        own = [attend_with_totals(*call, scale=scale) for call in calls]
+        attended = self._unpadded([one[0] for one in own], query)
+        if len(self._shared):
+            keys, values = stored.index_select(1, self._shared)[:, None].chunk(2)
+            start, total = attend_with_totals(query.flatten(1, 2)[:, None], keys, values, None, scale=scale)
+            own_total = self._unpadded([one[1] for one in own], query)
+            weight = own_total.sub_(total.view(own_total.shape)).sigmoid_()
+            attended = start.view(query.shape).lerp_(attended, weight.to(start.dtype))
+        return attended.transpose(0, 1).flatten(1, 2).to(query.dtype)
 
-    def _unpadded(self, outputs: Sequence[Tensor], repeats: int) -> Tensor:
+    def _unpadded(self, outputs: list[Tensor], query: Tensor) -> Tensor:
         """The calls' outputs as (head, token, repeat, size), in the order of the pass."""
-        parts = [one.transpose(0, 1).reshape(one.shape[1], -1, repeats, one.shape[3]) for one in outputs]
-        return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).index_select(1, self.unpadding)
-
-    def _move_to(self, device: torch.device) -> None:
-        if self.written.device != device:
-            self.written, self.padding, self.unpadding = (
-                one.to(device) for one in (self.written, self.padding, self.unpadding)
-            )
-
-
-def _with_totals(
-    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, *, scale: float
-) -> tuple[Tensor, Tensor]:
-    """Attention on a CPU, and the logarithm of each softmax's total, by which two parts of it are weighed."""
-    attended, totals = torch._scaled_dot_product_flash_attention_for_cpu(
-        query, keys, values, attn_mask=mask, scale=scale
-    )
-    return attended, totals[..., None]
-
-
-@cache
-def _has_totals() -> bool:
-    try:
-        return _with_totals(*torch.zeros(3, 1, 1, 2, 8), scale=1.0)[1].shape == (1, 1, 2, 1)
-    except OPERATOR_ERRORS:
-        return False
-
-
-def _gather(stored: Tensor, pages: slice | Tensor) -> Tensor:
-    return (stored[:, pages] if isinstance(pages, slice) else stored.index_select(1, pages))[None]
-
-
-def mask_of(distance: Tensor, dtype: torch.dtype, repeats: int, window: int | None) -> Tensor:
-    hidden = (distance < 0) | (distance >= window) if window else distance < 0
-    mask = torch.zeros_like(distance, dtype=dtype).masked_fill_(hidden, -torch.inf)
-    return mask[:, None].expand(-1, repeats, -1).flatten(0, 1)
-
-
-def _as_slice(pages: Index) -> slice | Tensor:
-    low, high = int(pages.min()), int(pages.max()) + 1
-    return slice(low, high) if high - low == len(pages) else torch.from_numpy(pages)
+        heads, _, repeats, _ = query.shape
+        parts = [one.reshape(heads, -1, repeats, one.shape[-1]) for one in outputs]
+        padded = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        return padded.index_select(1, self._uploaded("unpadding", query.device))

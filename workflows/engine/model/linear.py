@@ -24,6 +24,11 @@ def cpu_has(instructions: str) -> bool:
     return bool(getattr(torch.cpu, f"_is_{instructions}_supported", bool)())
 
 
+def cpu_dtype() -> torch.dtype:
+    """16 bits where the CPU multiplies them itself. Emulated, they are slower than 32."""
+    return torch.bfloat16 if cpu_has("avx512_bf16") or cpu_has("amx_tile") else torch.float32
+
+
 def method_for(device: torch.device, dtype: torch.dtype) -> LinearMethod:
     return packed if device.type == "cpu" and _can_pack(dtype) else unpacked
 

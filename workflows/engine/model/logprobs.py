@@ -1,57 +1,85 @@
 """Logits into the few numbers that were asked for. Masks apply on the device, and one transfer brings it all back."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from workflows.engine.masks import fill_masks
+from workflows.engine.model.transfers import download, upload
 from workflows.engine.query import Logprobs, Probe
 
-
-def upload(array: NDArray[Any] | list[int], device: torch.device) -> Tensor:
-    """From pinned memory, a copy to a GPU does not make the host wait for the work that is queued there."""
-    tensor = torch.tensor(array, dtype=torch.int64) if isinstance(array, list) else torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+_LOG2_E = math.log2(math.e)
+_AT_ONCE_ON_A_CPU = 2**19  # Logits that stay in the processor's cache from one operation to the next.
 
 
-def logprobs_of(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> list[Logprobs]:
-    """Each probe comes with its row of `logits`."""
-    device, size = logits.device, logits.shape[1]
-    scores = torch.log_softmax(logits, -1, dtype=torch.float32)
-    named = [row * size + token for row, probe in probes for token in probe.tokens]
-    found = [scores[:, 0].sum()[None], scores.flatten()[upload(named, device)]]
-    choosing = [(row, probe.mask()) for row, probe in probes if probe.best and probe.mask]
+def logprobs_of(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> Iterator[Logprobs]:
+    """Each probe comes with its row of `logits`. The host waits for the device only when it reads the first answer."""
+    device = logits.device
+    size = logits.shape[1]
+    step = max(_AT_ONCE_ON_A_CPU // size, 1) if device.type == "cpu" else len(probes)
+    totals = torch.cat([_log_total(part) for part in logits.split(step)])
+    named = upload([row * size + token for row, probe in probes for token in probe.tokens], device)
+    found = [totals.sum()[None], logits.flatten()[named] - totals[named // size]]
+    choosing = [(row, probe.mask) for row, probe in probes if probe.best and probe.mask]
     count = min(max(probe.best for _, probe in probes), size)
     if choosing:
-        masks = np.frombuffer(bytearray().join(mask for _, mask in choosing), np.uint8).reshape(len(choosing), -1)
-        allowed = scores.index_select(0, upload([row for row, _ in choosing], device))
-        allowed.masked_fill_(_forbidden(masks, device)[:, :size], -torch.inf)
-        best = allowed.max(1, keepdim=True) if count == 1 else allowed.topk(count)
-        found.append(torch.stack([best.indices.float(), best.values], 2).flatten())  # Exact up to 2**24 tokens.
-    numbers = torch.cat(found).cpu().numpy()
+        all_rows = upload([row for row, _ in choosing], device)
+        all_masks = upload(fill_masks([mask for _, mask in choosing]), device)
+        for rows, masks in zip(all_rows.split(step), all_masks.split(step), strict=True):
+            scores, tokens = _best(logits.index_select(0, rows), masks, count)
+            pairs = torch.stack([tokens.float(), scores - totals[rows, None]], 1)  # Exact up to 2**24 tokens.
+            found.append(pairs.flatten())
+    return _answers(download(torch.cat(found)), [probe for _, probe in probes], len(named), count)
+
+
+def _log_total(logits: Tensor) -> Tensor:
+    """logsumexp in 32 bits. On a CPU, exp2 is several times as fast as exp."""
+    logits = logits.float()
+    top = logits.amax(1, keepdim=True)
+    weights = torch.add(top * -_LOG2_E, logits, alpha=_LOG2_E).exp2_()
+    return weights.sum(1).log_().add_(top[:, 0])
+
+
+def _best(logits: Tensor, masks: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The highest logits that the masks allow, and their tokens."""
+    penalties = torch.embedding(_penalties(logits.device), masks.int()).flatten(1)
+    allowed = penalties[:, : logits.shape[1]].add_(logits)
+    if count > 1:
+        return allowed.topk(count)
+    if logits.device.type == "cpu":  # NumPy's is ten times as fast.
+        tokens = torch.from_numpy(allowed.numpy().argmax(1)[:, None])
+    else:
+        tokens = allowed.argmax(1, keepdim=True)
+    return allowed.gather(1, tokens), tokens
+
+
+@cache
+def _penalties(device: torch.device) -> Tensor:
+    """For each byte of a mask, what to add to the logits of its eight tokens."""
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+    return upload(np.where(bits, 0, -np.inf).astype(np.float32), device)
+
+
+def _answers(
+    arrival: Callable[[], NDArray[np.float32]], probes: list[Probe], named: int, count: int
+) -> Iterator[Logprobs]:
+    numbers = arrival()
     if math.isnan(numbers[0]):
         raise FloatingPointError("the model's output is not a number; try dtype float32")
-    asked = iter(numbers[1 : 1 + len(named)].tolist())
-    chosen = iter(numbers[1 + len(named) :].reshape(len(choosing), count, 2))
-    rows = []
-    for _, probe in probes:
-        top = {int(token): score for token, score in next(chosen)[: probe.best].tolist()} if probe.best else {}
-        top = {token: score for token, score in top.items() if score > -math.inf}
-        rows.append(Logprobs({token: next(asked) for token in probe.tokens} | top, list(top)))
-    return rows
-
-
-def _forbidden(masks: NDArray[np.uint8], device: torch.device) -> Tensor:
-    if device.type == "cpu":
-        return torch.from_numpy(np.unpackbits(~masks, axis=1, bitorder="little").view(bool))
-    return unpacked(upload(~masks, device))
-
-
-def unpacked(masks: Tensor) -> Tensor:
-    """A flag for each bit of each row, lowest bit first."""
-    shifts = torch.arange(8, dtype=torch.uint8, device=masks.device)
-    return ((masks[..., None] >> shifts) & 1).flatten(1).bool()
+    asked = iter(numbers[1 : 1 + named].tolist())
+    pairs = numbers[1 + named :].reshape(-1, 2, max(count, 1))
+    chosen = zip(pairs[:, 0].astype(np.int64).tolist(), pairs[:, 1].tolist(), strict=True)
+    for probe in probes:
+        row = Logprobs({token: next(asked) for token in probe.tokens}, [])
+        if probe.best:
+            tokens, scores = next(chosen)
+            for token, score in zip(tokens[: probe.best], scores, strict=False):
+                if score > -math.inf:
+                    row.scores[token] = score
+                    row.best.append(token)
+        yield row

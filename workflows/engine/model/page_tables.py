@@ -11,10 +11,9 @@ Index = NDArray[np.int64]
 _MIN_SHARED_PAGES = 128
 _CHUNK_TOKENS = 128
 _FETCH_TOKENS = 10  # Fetching a page costs as much as this many tokens attending to it.
-_MAX_BATCH_PAGES = 2048  # What one call copies should still be in the processor's cache when it is read.
 
 
-@dataclass
+@dataclass(slots=True)
 class Segment:
     """A page table whose last `new` pages are computed in this pass."""
 
@@ -26,32 +25,30 @@ def new_pages(segments: list[Segment]) -> Index:
     return np.concatenate([one.pages[-one.new :] for one in segments])
 
 
-def distances(segment: Segment, pages: Index, depth: Index) -> NDArray[np.int32]:
-    """From each new token back to each of the sorted `pages`; negative where the token may not see it."""
-    positions = np.full(len(pages), np.iinfo(np.int32).max, np.int32)  # Others' pages count as lying in the future.
-    positions[np.searchsorted(pages, segment.pages)] = depth[segment.pages]
-    return depth[segment.pages[-segment.new :]].astype(np.int32)[:, None] - positions
+def common_length(first: Index, second: Index) -> int:
+    """How many pages two tables begin with alike. Paths in a tree never meet again, so every match counts."""
+    length = min(len(first), len(second))
+    return int(np.count_nonzero(first[:length] == second[:length]))
 
 
 def common_start(segments: list[Segment]) -> int:
     """How many cached pages all the segments begin with, if they are enough to be worth a call of their own."""
-    length = min(len(one.pages) - one.new for one in segments)
-    starts = np.stack([one.pages[:length] for one in segments])
-    length = int((starts == starts[0]).all(0).sum())  # Paths in a tree never meet again.
-    if len(segments) == 1:  # Alone, a request gains only where its pages lie in a row and need no copying.
-        length = int(np.argmin(np.append(starts[0] - np.arange(length) == starts[0, :1], False)))
-    return length if length >= _MIN_SHARED_PAGES else 0
+    start = segments[0].pages
+    for one in segments:
+        start = start[: common_length(start, one.pages[: -one.new])]
+    return len(start) if len(start) >= _MIN_SHARED_PAGES else 0
 
 
-@dataclass
+@dataclass(slots=True)
 class Group:
     """Neighbouring segments that attend as one, so that the pages they share are read once."""
 
     start: int
     """The place of its first token in the pass."""
-    members: list[Segment]
-    pages: Index
+    members: list[tuple[Segment, int]]
+    """Each with the number of pages that it shares with the one before it."""
     tokens: int
+    pages: int
 
 
 @dataclass(frozen=True)
@@ -60,47 +57,112 @@ class AttentionCosts:
 
     group: int
     call: int
+    max_pages: int
+    """The most pages that one call copies, unless one group has more."""
 
 
-def batches(segments: list[Segment], costs: AttentionCosts) -> list[list[Group]]:
+def groups_of(segments: list[Segment], costs: AttentionCosts) -> list[Group]:
+    """Join neighbours while attending to all their pages at once is cheaper than a group each."""
+    groups: list[Group] = []
+    start = 0
+    for one in _chunks(segments):
+        if not (groups and _join(groups[-1], one, costs)):
+            groups.append(Group(start, [(one, 0)], one.new, len(one.pages)))
+        start += one.new
+    return groups
+
+
+def _join(group: Group, segment: Segment, costs: AttentionCosts) -> bool:
+    shared = common_length(group.members[-1][0].pages, segment.pages)
+    tokens = group.tokens + segment.new
+    pages = group.pages + len(segment.pages) - shared
+    apart = _cost(group.tokens, group.pages) + _cost(segment.new, len(segment.pages)) + costs.group
+    if tokens > _CHUNK_TOKENS or _cost(tokens, pages) > apart:
+        return False
+    group.members.append((segment, shared))
+    group.tokens = tokens
+    group.pages = pages
+    return True
+
+
+def batches(groups: list[Group], costs: AttentionCosts) -> list[list[Group]]:
     """Groups of about one size share a call, for as long as their padding costs less than another call."""
     found: list[list[Group]] = []
     widest = 0
-    for group in sorted(_groups(segments, costs.group), key=lambda one: (-one.tokens, -len(one.pages))):
+    for group in sorted(groups, key=lambda one: (-one.tokens, -one.pages)):
         if found:
-            count, tokens, pages = len(found[-1]), found[-1][0].tokens, max(widest, len(group.pages))
+            count = len(found[-1])
+            tokens = found[-1][0].tokens
+            pages = max(widest, group.pages)
             added = (count + 1) * _cost(tokens, pages) - count * _cost(tokens, widest)
-            if added <= _cost(group.tokens, len(group.pages)) + costs.call and (count + 1) * pages <= _MAX_BATCH_PAGES:
+            if added <= _cost(group.tokens, group.pages) + costs.call and (count + 1) * pages <= costs.max_pages:
                 found[-1].append(group)
                 widest = pages
                 continue
         found.append([group])
-        widest = len(group.pages)
+        widest = group.pages
     return found
 
 
-def _groups(segments: list[Segment], group_cost: int) -> list[Group]:
-    """Join neighbours while attending to all their pages at once is cheaper than a group each."""
-    groups: list[Group] = []
-    start = 0
-    for one in (chunk for segment in segments for chunk in _chunks(segment)):
-        start += one.new
-        if groups:
-            last = groups[-1]
-            both = np.union1d(last.pages, one.pages)
-            apart = _cost(last.tokens, len(last.pages)) + _cost(one.new, len(one.pages)) + group_cost
-            if _cost(last.tokens + one.new, len(both)) <= apart:
-                groups[-1] = Group(last.start, [*last.members, one], both, last.tokens + one.new)
-                continue
-        groups.append(Group(start - one.new, [one], np.sort(one.pages), one.new))
-    return groups
+class PaddedGroups:
+    """Groups side by side, each padded to the most tokens and pages among them.
+
+    Padding repeats a real token or page, because a page that was never written may hold anything, even NaN.
+    """
+
+    def __init__(self, groups: list[Group]) -> None:
+        count = len(groups)
+        tokens = max(one.tokens for one in groups)
+        pages = _rounded(max(one.pages for one in groups))
+        self.size = (count, tokens, pages)
+        self.rows = np.minimum(np.arange(tokens), [[one.tokens - 1] for one in groups])
+        """Each token's number within its group."""
+        self.tokens = (self.rows + np.array([[one.start] for one in groups])).ravel()
+        """Each token's place in the pass."""
+        self.pages = np.empty((count, pages), np.int64)
+        self.seen_from = np.zeros((count, pages), np.int16)
+        self.seen_until = np.zeros((count, pages), np.int16)
+        """The tokens that attend to a page are always neighbours, so two numbers stand for its column of the mask."""
+        for index, group in enumerate(groups):
+            self._fill(index, group)
+
+    def _fill(self, index: int, group: Group) -> None:
+        pages = self.pages[index]
+        seen_from = self.seen_from[index]
+        seen_until = self.seen_until[index]
+        seen_until[: group.pages] = group.tokens
+        path: list[tuple[int, int, int]] = []  # The last member's columns: each run's start, end and position.
+        row = column = 0
+        for segment, shared in group.members:
+            while path and path[-1][2] + path[-1][1] - path[-1][0] > shared:
+                start, end, position = path.pop()
+                kept = max(shared - position, 0)
+                seen_until[start + kept : end] = row
+                if kept:
+                    path.append((start, start + kept, position))
+            end = column + len(segment.pages) - shared
+            pages[column:end] = segment.pages[shared:]
+            seen_from[column : end - segment.new] = row
+            seen_from[end - segment.new : end] = self.rows[index, row : row + segment.new]
+            path.append((column, end, shared))
+            row += segment.new
+            column = end
+        pages[column:] = pages[0]
 
 
-def _chunks(segment: Segment) -> Iterator[Segment]:
+def _rounded(pages: int) -> int:
+    """oneDNN compiles a kernel for each new size, and CUDA's kernels want aligned rows."""
+    step = max(32, 2 ** (pages.bit_length() - 5))
+    return -(-pages // step) * step
+
+
+def _chunks(segments: list[Segment]) -> Iterator[Segment]:
     """The kernel computes what its mask hides, so the early tokens of a long segment go without the later pages."""
-    for start in range(len(segment.pages) - segment.new, len(segment.pages), _CHUNK_TOKENS):
-        pages = segment.pages[: start + _CHUNK_TOKENS]
-        yield Segment(pages, len(pages) - start)
+    for segment in segments:
+        length = len(segment.pages)
+        for start in range(length - segment.new, length, _CHUNK_TOKENS):
+            pages = segment.pages[: start + _CHUNK_TOKENS]
+            yield Segment(pages, len(pages) - start)
 
 
 def _cost(tokens: int, pages: int) -> int:

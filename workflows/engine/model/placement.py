@@ -12,7 +12,7 @@ import torch
 from workflows.core.errors import ModelLoadError
 from workflows.engine.config import ModelConfig
 from workflows.engine.model.layers import head_dim_of
-from workflows.engine.model.linear import cpu_has
+from workflows.engine.model.linear import cpu_dtype
 
 GB = 2**30
 DEFAULT_CPU_CACHE_GB = 2.0
@@ -104,7 +104,7 @@ def dtype_for(config: ModelConfig) -> torch.dtype:
     if device == "cuda" and config.quantization in ("awq", "gptq"):
         return torch.float16  # What their kernels compute in.
     if device == "cpu":
-        return torch.bfloat16 if cpu_has("avx512_bf16") or cpu_has("amx_tile") else torch.float32
+        return cpu_dtype()
     emulated = device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.float16 if emulated else torch.bfloat16
 
@@ -113,10 +113,10 @@ def precision_of(config: ModelConfig) -> str:
     """What the engine multiplies in."""
     if config.dtype == "int8":
         return "int8"
-    dtype, is_free = dtype_for(config), config.dtype == "auto" and config.quantization is None
-    if config.prefers_int8 and is_free and dtype == torch.float32 and _is_on_x86(config):
+    is_free = config.dtype == "auto" and config.quantization is None
+    if config.prefers_int8 and is_free and _is_on_x86(config):
         return "int8"
-    return str(dtype).removeprefix("torch.")
+    return str(dtype_for(config)).removeprefix("torch.")
 
 
 def _is_on_x86(config: ModelConfig) -> bool:

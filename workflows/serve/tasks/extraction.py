@@ -113,8 +113,9 @@ class ExtractionWorker:
 
         task = progress.task
         workflow, _ = await self.workflow(options)
+        on_event = None if task.kind == "row" else forward  # Nobody sees the previews of a job's rows.
         with setting(owner, task.user.id), pattern_budget():
-            running = asyncio.create_task(run_item(workflow, item, run_id=task.run_id, on_event=forward))
+            running = asyncio.create_task(run_item(workflow, item, run_id=task.run_id, on_event=on_event))
         abandoned = asyncio.create_task(progress.abandoned.wait())
         try:
             await asyncio.wait([running, abandoned], return_when=asyncio.FIRST_COMPLETED)

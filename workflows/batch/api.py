@@ -14,10 +14,12 @@ from typing import Any, TypeVar, Unpack, overload
 from tqdm.auto import tqdm
 
 from workflows.batch.checkpoint import Checkpoint
-from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.item import Item
+from workflows.batch.own.fingerprint import fingerprint_of
+from workflows.batch.own.results import table_shape, value_classes
+from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.result import Batch
-from workflows.batch.run_item import run_item
+from workflows.batch.run_item import model_of, row_workflow, run_item
 from workflows.batch.runner import CONCURRENCY, BatchRunner
 from workflows.batch.summary import BatchSummary, shows_progress
 from workflows.core.errors import UsageError
@@ -25,9 +27,7 @@ from workflows.core.sync import run_sync
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
-from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.backend import ModelInfo
-from workflows.llm.registry import backend_for
 from workflows.schemas import ExtractedLocations
 from workflows.shape.kinds import ready_made_or
 
@@ -37,6 +37,8 @@ AnyTexts = Texts | AsyncIterable[TextOrDocument | None]
 
 
 class BatchOptions(ExtractionOptions, total=False):
+    workflow: Any
+    """A LlamaIndex workflow of your own that starts from `text=`, to run in place of extraction."""
     checkpoint: str | os.PathLike[str] | None
     """A file that keeps each finished row. The same call goes on from it."""
     progress: bool | None
@@ -60,7 +62,7 @@ def extract_many(texts: Texts, schema: Any = DEFAULT_SCHEMA, **options: Unpack[B
         raise UsageError("For an async iterable, await aextract_many.")
     call = _BatchCall(texts, schema, **options)
     with call.checkpoint:
-        with call.runner(run_sync(call.model())) as runner:
+        with call.runner(run_sync(model_of(call.workflow))) as runner:
             for _ in runner.run(call.items()):
                 pass
         return call.batch()
@@ -76,7 +78,7 @@ async def aextract_many(texts: AnyTexts, schema: Any = DEFAULT_SCHEMA, **options
     """Do what `extract_many` does, in async code. It also takes an async iterable. Cancelling it stops every row."""
     call = _BatchCall(texts, schema, **options)
     with call.checkpoint:
-        with call.runner(await call.model()) as runner:
+        with call.runner(await model_of(call.workflow)) as runner:
             await runner.arun(call.aitems())
         return await asyncio.to_thread(call.batch)
 
@@ -91,6 +93,7 @@ class _BatchCall:
         checkpoint: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
         concurrency: int = CONCURRENCY,
+        workflow: Any = None,
         **options: Any,
     ) -> None:
         if hasattr(texts, "columns"):
@@ -109,17 +112,17 @@ class _BatchCall:
         self.total = len(texts) if isinstance(texts, Sized) else None
         self.progress = shows_progress(progress)
         self.texts: Any = texts
-        self.schema, self.options, self.concurrency = schema, options, concurrency
-        self._has_warned, self.is_cascade = False, options.get("escalate_to") is not None
-        self.workflow = StructuredOutputWorkflow(schema, **options)
+        self.schema = schema
+        self.options = options
+        self.concurrency = concurrency
+        self._has_warned = False
+        self.is_cascade = options.get("escalate_to") is not None
+        self.workflow = row_workflow(workflow, schema, options)
         self.checkpoint = Checkpoint(checkpoint)
 
-    async def model(self) -> ModelInfo:
-        return await backend_for(self.options.get("llm")).info()
-
     @contextmanager
-    def runner(self, model: ModelInfo) -> Iterator[BatchRunner]:
-        self.checkpoint.resume(Fingerprint(self.workflow, self.schema, self.options, model))
+    def runner(self, model: ModelInfo | None) -> Iterator[BatchRunner]:
+        self.checkpoint.resume(fingerprint_of(self.workflow, self.schema, self.options, model))
         done = self.checkpoint.count_done()
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
             yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
@@ -142,6 +145,12 @@ class _BatchCall:
 
     def batch(self) -> Batch[Any]:
         """It keeps the user's type, or else plain data, since a Shape cannot be pickled."""
+        if isinstance(self.workflow, OwnWorkflow):
+            columns = (
+                table_shape(self.checkpoint.records()).json_schema if self.schema is DEFAULT_SCHEMA else self.schema
+            )
+            classes = value_classes(self.checkpoint.records(), self.workflow.workflow)
+            return Batch(self.checkpoint.records(), columns, self.index, classes=classes)
         shape = self.workflow.shape
         is_own_type = shape.type_adapter is not None and self.schema is not DEFAULT_SCHEMA
         plain = shape.json_schema if shape.type_adapter is None else ready_made_or(shape.json_schema)

@@ -6,17 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from workflows.batch.checkpoint import Checkpoint, JobChangedError
 from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.item import Item, Record
+from workflows.batch.own.results import table_shape
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.batch.tables.output import TEXT_SUFFIXES, TableRow, TextFormat
 from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import UsageError
 from workflows.core.privacy import private_opener
+from workflows.documents.tables import JSONL
 from workflows.documents.writing import errors_naming
 from workflows.shape.shape import Shape
 
@@ -39,15 +42,24 @@ def check_out(out: Path, overwrite: bool) -> None:
 
 
 class OutputFile:
-    """A text file grows as rows end, in input order. Any other cannot, and is written after the last."""
+    """A text file grows as rows end, in input order. Any other cannot, and is written after the last.
+
+    So is a table with no `shape`, whose columns are known only once all of a user's workflow's results are.
+    """
 
     def __init__(
-        self, path: Path, inputs: Inputs, shape: Shape[object], checkpoint: Checkpoint, is_cascade: bool = False
+        self, path: Path, inputs: Inputs, shape: Shape[Any] | None, checkpoint: Checkpoint, is_cascade: bool = False
     ) -> None:
-        self.path, self.inputs, self.shape, self.checkpoint = path, inputs, shape, checkpoint
-        self._model_column = [Columns(shape, inputs.columns).unused(MODEL)] if is_cascade else []
-        self._columns, suffix = [*inputs.columns, *self._model_column], path.suffix.lower()
-        self._text = TextFormat(suffix, Columns(shape, self._columns)) if suffix in TEXT_SUFFIXES else None
+        self.path = path
+        self.inputs = inputs
+        self.shape = shape
+        self.checkpoint = checkpoint
+        known = shape or Shape({})
+        self._model_column = [Columns(known, inputs.columns).unused(MODEL)] if is_cascade else []
+        self._columns = [*inputs.columns, *self._model_column]
+        self._text = None
+        if (suffix := path.suffix.lower()) in (JSONL if shape is None else TEXT_SUFFIXES):
+            self._text = TextFormat(suffix, Columns(known, self._columns))
 
     def resume(
         self, job: Fingerprint, overwrite: bool, corrections: Corrections | None = None, limit: int | None = None
@@ -89,7 +101,8 @@ class OutputFile:
             if self.path.exists():
                 logger.info("%s was already finished, and is left as it is.", self.path)
             else:
-                write_table(self.path, self.shape, self._rows(range(self.inputs.count)), self._columns)
+                shape = self.shape or table_shape(self.checkpoint.records())
+                write_table(self.path, shape, self._rows(range(self.inputs.count)), self._columns)
                 self.checkpoint.add_output(self._digest())
             return
         file = open(self.path, "wb", opener=private_opener)  # noqa: SIM115

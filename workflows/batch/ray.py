@@ -4,10 +4,13 @@ import math
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
+from workflows import Workflow
 from workflows.batch.item import Item, Record
+from workflows.batch.own.results import table_shape
+from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.ray_privacy import disable_cloud_detection
 from workflows.batch.row import record_of
-from workflows.batch.run_item import run_item
+from workflows.batch.run_item import model_of, row_workflow, run_item
 from workflows.batch.runner import CONCURRENCY, map_concurrently
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.core.errors import MissingExtraError, UsageError
@@ -15,20 +18,23 @@ from workflows.core.sync import run_sync
 from workflows.documents.formats.parquet import plain_cell
 from workflows.documents.tables import find_column
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
-from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.default import default_llm
-from workflows.llm.registry import backend_for
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
 
 if TYPE_CHECKING:
     from ray.data import Dataset
 
 disable_cloud_detection()  # Ray starts when the caller reads their dataset, which is before `extract_dataset` runs.
 
+_OF_THE_PROCESS = {"_runtime", "_dispatcher", "_resource_manager", "_broker_config", "_made"}
+
 
 def extract_dataset(
     dataset: "Dataset",
     schema: Any = DEFAULT_SCHEMA,
     *,
+    workflow: Any = None,
     column: str = "text",
     actors: int | None = None,
     num_cpus: float = 1,
@@ -42,6 +48,8 @@ def extract_dataset(
     Args:
         dataset: A `ray.data.Dataset`. As usual, nothing runs until you read or write the result.
         schema: Any schema that `extract` takes.
+        workflow: A workflow of your own, or its class, to run in place of extraction. `schema` then only fixes the
+            columns, which otherwise follow the results of each batch.
         column: The column that holds the texts.
         actors: How many actors work, each with its own copy of the model. By default Ray adds as many as fit.
         num_cpus: The CPUs of each actor.
@@ -62,7 +70,9 @@ def extract_dataset(
     if names := dataset.columns(fetch_if_missing=False):
         _text_column(names, column)
     # Other machines have neither this one's environment nor its files.
-    options["examples"] = StructuredOutputWorkflow(schema, **options).options()["examples"]
+    made = row_workflow(workflow, schema, options)
+    if not isinstance(made, OwnWorkflow):
+        options["examples"] = made.options()["examples"]
     if options.get("llm") is None:
         options["llm"] = default_llm()
     if actors and ray.is_initialized() and actors * num_cpus == ray.cluster_resources().get("CPU"):
@@ -72,7 +82,7 @@ def extract_dataset(
     # An actor takes whole blocks, and one file may be one block.
     return dataset.repartition(target_num_rows_per_block=batch_size).map_batches(
         ExtractionActor,
-        fn_constructor_args=[column, concurrency],
+        fn_constructor_args=[column, concurrency, _portable(workflow)],
         fn_constructor_kwargs={**options} if schema is DEFAULT_SCHEMA else {"schema": schema, **options},
         batch_format="pyarrow",
         batch_size=None,
@@ -86,20 +96,31 @@ def extract_dataset(
 class ExtractionActor:
     """It loads its model once, and keeps it for all its batches."""
 
-    def __init__(self, column: str, concurrency: int, /, **options: Any) -> None:
-        self._column, self._concurrency = column, concurrency
-        self._workflow, self._is_cascade = StructuredOutputWorkflow(**options), options.get("escalate_to") is not None
-        run_sync(backend_for(options["llm"]).info())
+    def __init__(
+        self, column: str, concurrency: int, workflow: Any = None, /, schema: Any = DEFAULT_SCHEMA, **options: Any
+    ) -> None:
+        self._column = column
+        self._concurrency = concurrency
+        self._schema = schema
+        self._workflow = row_workflow(workflow, schema, options)
+        self._is_cascade = options.get("escalate_to") is not None
+        run_sync(model_of(self._workflow))
+
+    def _shape(self, records: list[Record]) -> Shape[Any]:
+        if not isinstance(self._workflow, OwnWorkflow):
+            return self._workflow.shape
+        return table_shape(records) if self._schema is DEFAULT_SCHEMA else shape_of(self._schema)
 
     def __call__(self, table: Any) -> Any:
         from workflows.batch.tables.arrow import TEXT, array_of, result_types
 
         cells = table[_text_column(table.column_names, self._column)].to_pylist()
         records = run_sync(map_concurrently(self._record, enumerate(cells), self._concurrency))
-        columns = Columns(self._workflow.shape, table.column_names)
+        shape = self._shape(records)
+        columns = Columns(shape, table.column_names)
         if self._is_cascade:
             table = table.append_column(columns.unused(MODEL), array_of([one["model"] for one in records], TEXT))
-            columns = Columns(self._workflow.shape, table.column_names)
+            columns = Columns(shape, table.column_names)
         types = dict(zip(columns.names[table.num_columns :], result_types(columns), strict=True))
 
         def row_of(record: Record) -> dict[str, Any]:
@@ -118,6 +139,22 @@ class ExtractionActor:
     async def _record(self, numbered: tuple[int, Any]) -> Record:
         row, cell = numbered
         return record_of(await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))
+
+
+def _portable(workflow: Any) -> Any:
+    """An instance cannot be pickled with its runtime, so it travels as a function that puts it together again."""
+    if not isinstance(workflow, Workflow):
+        return workflow
+    kind = type(workflow)
+    own = {name: one for name, one in vars(workflow).items() if name not in _OF_THE_PROCESS}
+
+    def rebuilt() -> Workflow:
+        made = object.__new__(kind)
+        Workflow.__init__(made)
+        vars(made).update(own)
+        return made
+
+    return rebuilt
 
 
 def _text_column(names: list[str], column: str) -> str:

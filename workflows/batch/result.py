@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -35,10 +35,22 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
     It is a plain value that holds no file. You can pickle it, and read it from any thread or process.
     """
 
+    _classes: Mapping[str, type] | None = None  # A Batch that an earlier release pickled has none.
+
     def __init__(
-        self, records: Iterable[Record], schema: Any, index: "pandas.Index[Any] | None" = None, is_cascade: bool = False
+        self,
+        records: Iterable[Record],
+        schema: Any,
+        index: "pandas.Index[Any] | None" = None,
+        is_cascade: bool = False,
+        classes: Mapping[str, type] | None = None,
     ) -> None:
-        self._schema, self._index, self._words, self._is_cascade = schema, index, _SHARED_WORDS, is_cascade
+        """With `classes`, the rows are those of a user's workflow, and each names the class of its value."""
+        self._schema = schema
+        self._index = index
+        self._is_cascade = is_cascade
+        self._classes = classes
+        self._words = _SHARED_WORDS
         self._rows = [self._compressed(record) for record in records]
 
     def __len__(self) -> int:
@@ -131,7 +143,9 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         record = self._record(row)
         if self._index is not None:
             record["id"] = self._index[row]
-        return row_of(record, self._shape)
+        if self._classes is None:
+            return row_of(record, self._shape)
+        return row_of(record, shape_of(self._classes.get(record.get("value_class", ""))))
 
 
 def _input_cells(record: Record) -> dict[str, Any]:

@@ -1,69 +1,128 @@
 """Running a workflow on one input. The command, batches, the server, evaluation, learning and Ray all do it here."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
 
 from workflows.batch.item import Item
+from workflows.batch.own.running import OwnRun
+from workflows.batch.own.workflow import OwnWorkflow, own_workflow
 from workflows.batch.row import BatchRow
-from workflows.core.errors import InputError, TenonError, UsageError, one_line
+from workflows.core.errors import FieldError, InputError, TenonError, UsageError, one_line
 from workflows.documents.document import Document
 from workflows.events import Event
-from workflows.extract.api import outcome_of, start_fields
+from workflows.extract.api import outcome_of
 from workflows.extract.generation import unwatched
-from workflows.extract.input_document import read_input
-from workflows.extract.result import ExtractionError
+from workflows.extract.input_document import checked_text, read_input
+from workflows.extract.result import Extraction, ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.llm.backend import ModelInfo
+from workflows.llm.registry import backend_for
+from workflows.runs.journal.classes import name_of
 from workflows.runs.review_entries import Subject, queue_unreadable, subject
 from workflows.runs.runtime import recording_runtime_of
 from workflows.runs.scope import setting
+from workflows.runs.waits.following import Waiting
+from workflows.runs.waits.saved import SavedRun
+
+RowWorkflow: TypeAlias = StructuredOutputWorkflow | OwnWorkflow
+OnEvent: TypeAlias = Callable[[Event], None] | None
+
+
+def row_workflow(given: Any, schema: Any, options: Mapping[str, Any]) -> RowWorkflow:
+    """What a caller's `workflow=` names, or else extraction with the schema and the options."""
+    return StructuredOutputWorkflow(schema, **options) if given is None else own_workflow(given, options)
+
+
+async def model_of(workflow: RowWorkflow) -> ModelInfo | None:
+    """Load extraction's model. Which ones a user's workflow needs is not known."""
+    return None if isinstance(workflow, OwnWorkflow) else await backend_for(workflow.llm).info()
 
 
 async def run_item(
-    workflow: StructuredOutputWorkflow,
-    item: Item,
-    *,
-    run_id: str | None = None,
-    on_event: Callable[[Event], None] | None = None,
+    workflow: RowWorkflow, item: Item, *, run_id: str | None = None, on_event: OnEvent = None
 ) -> BatchRow[Any]:
     """The item's row, with its result or its error. Only a UsageError is raised, since no other input could succeed.
 
-    A caller that names the `run_id` finds the review item by that run. Otherwise a row that is run again renews its
-    open item. `on_event` is given the run's stream. Cancelling this call cancels the run.
+    A caller that names the `run_id` finds the review item, or the waiting run, by that id. Otherwise they are found
+    by the item, when it is run again. `on_event` is given the run's stream. Cancelling this call cancels the run.
     """
-    row: BatchRow[Any] = BatchRow(value=None, id=item.id, file=item.file and str(item.file))
+    row: BatchRow[Any] = BatchRow(value=None, id=item.id, file=str(item.file) if item.file else None)
     if item.error is not None:
         return row.model_copy(update={"error": item.error, "needs_review": True})
     try:
-        document = await _document_of(item, workflow)
-        row.text = document.text
-        about = Subject(None if run_id else str(item.id), item.file)
-        with setting(subject, about), setting(unwatched, None if on_event else workflow):
-            handler = workflow.run(run_id=run_id, **start_fields(document, is_file=item.file is not None))
+        document = item.document if item.file is None else await _read(item, workflow)
+        row.text = item.text if document is None else document.text
+        start = {"text": row.text} if document is None else {"text": row.text, "document": document}
+        with setting(subject, Subject(None if run_id else str(item.id), item.file)):
+            if isinstance(workflow, OwnWorkflow):
+                return await _run_own(workflow, row, start, run_id, on_event)
+            with setting(unwatched, None if on_event else workflow):
+                handler = workflow.run(run_id=run_id, **start)
         row.run_id = handler.run_id
-        result = await outcome_of(handler, on_event)
+        return _filled(row, await outcome_of(handler, on_event))
     except UsageError:
         raise
     except Exception as error:
         return _failed(row, error)
-    row = row.model_copy(update=dict(result))
-    row._plain = result._plain
+
+
+async def _run_own(
+    workflow: OwnWorkflow, row: BatchRow[Any], start: dict[str, Any], run_id: str | None, on_event: OnEvent
+) -> BatchRow[Any]:
+    checked_text(row.text)
+    run = OwnRun(workflow, start, run_id, None if run_id else str(row.id), on_event)
+    try:
+        with setting(unwatched, None if on_event else workflow.original):
+            outcome = await run.outcome()
+    finally:
+        row.run_id = run.id
+    return _own_row(row, outcome)
+
+
+async def resume_run(workflow: OwnWorkflow, saved: SavedRun) -> BatchRow[Any]:
+    """The row of a server's waiting run, once it has taken the answers that there are."""
+    row: BatchRow[Any] = BatchRow(value=None, text=saved.input.text, run_id=saved.id)
+    try:
+        return _own_row(row, await OwnRun(workflow, {"text": row.text}, saved.id, None).resume(saved))
+    except Exception as error:
+        return _failed(row, error)
+
+
+def _own_row(row: BatchRow[Any], outcome: Extraction[Any] | Waiting) -> BatchRow[Any]:
+    """No one schema is known for a user's workflow, so each row says what its own value is."""
+    if isinstance(outcome, Waiting):
+        row.waiting = [question.item for question in outcome.questions]
+        row.needs_review = True
+        row.review_reasons = [FieldError("", f"waits for an answer: {one.words}") for one in outcome.questions]
+        return row
+    row = _filled(row, outcome)
+    row.value_schema = outcome._schema
+    if isinstance(row.value, BaseModel):
+        row.value_class = name_of(type(row.value))
     return row
 
 
-async def _document_of(item: Item, workflow: StructuredOutputWorkflow) -> Document:
+async def _read(item: Item, workflow: RowWorkflow) -> Document:
     """A file that cannot be read never becomes a run, so it is queued for review here."""
-    if item.file is None:
-        return item.document or Document(item.text)
+    assert item.file is not None
     try:
         return await asyncio.to_thread(read_input, item.file, item.encoding)
     except InputError as error:
-        runtime = recording_runtime_of(workflow)
-        if runtime is not None and runtime.policy.store is not None and runtime.policy.text:
+        runtime = recording_runtime_of(workflow.workflow if isinstance(workflow, OwnWorkflow) else workflow)
+        if runtime is not None and (store := runtime.policy.review_store) is not None:
             model = workflow.llm if isinstance(workflow.llm, str) else None
-            options = workflow.options()
-            await asyncio.to_thread(queue_unreadable, runtime.policy.store, item.file, error, options, model=model)
+            options = {} if isinstance(workflow, OwnWorkflow) else workflow.options()
+            await asyncio.to_thread(queue_unreadable, store, item.file, error, options, model=model)
         raise
+
+
+def _filled(row: BatchRow[Any], result: Extraction[Any]) -> BatchRow[Any]:
+    filled = row.model_copy(update=dict(result))
+    filled._plain = result._plain
+    return filled
 
 
 def _failed(row: BatchRow[Any], error: Exception) -> BatchRow[Any]:

@@ -12,6 +12,7 @@ class BatchSummary:
     rows: int = 0
     failed: int = 0
     for_review: int = 0
+    waiting: int = 0
     first_error: str | None = None
     escalated: int = 0
     is_cascade: bool = False
@@ -25,16 +26,21 @@ class BatchSummary:
             if record["error"] is not None:
                 summary.failed += 1
                 summary.first_error = summary.first_error or _named(record["id"], record["error"])
+            elif record.get("waiting"):
+                summary.waiting += 1
             elif record["needs_review"]:
                 summary.for_review += 1
         return summary
 
     def __str__(self) -> str:
-        share = f"; {self.escalated:,} ({self.escalated / (self.rows or 1):.0%}) went to the larger model"
-        return (
-            f"{self.rows:,} row{'s' * (self.rows != 1)}: {self.rows - self.failed - self.for_review:,} ok, "
-            f"{self.for_review:,} for review, {self.failed:,} failed{share * self.is_cascade}"
-        )
+        ok = self.rows - self.failed - self.for_review - self.waiting
+        words = f"{self.rows:,} row{'s' * (self.rows != 1)}: {ok:,} ok, {self.for_review:,} for review, "
+        if self.waiting:
+            words += f"{self.waiting:,} waiting for an answer, "
+        words += f"{self.failed:,} failed"
+        if self.is_cascade:
+            words += f"; {self.escalated:,} ({self.escalated / (self.rows or 1):.0%}) went to the larger model"
+        return words
 
 
 def shows_progress(asked: bool | None) -> bool:

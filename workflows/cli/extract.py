@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 
 from workflows.cli.shared import flags
 from workflows.cli.shared.command import Parser, command
-from workflows.cli.shared.recording import add_recording_flags, recorded
+from workflows.cli.shared.recording import add_recording_flags, policy_from, recorded
+from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
 from workflows.runs.settings import wants_telemetry
 
@@ -28,6 +29,7 @@ def build_parser() -> Parser:
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="a file, a folder, - for stdin, or the text itself")
     flags.add_schema_flags(parser)
+    add_workflow_flag(parser)
     flags.add_model_flag(parser)
     flags.add_extraction_flags(parser)
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
@@ -54,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("Add --from-review to the command that wrote an --out file, which must still have its checkpoint")
 
     from workflows.batch.inputs import Inputs, ReadOptions
+    from workflows.batch.own.workflow import own_workflow
     from workflows.cli.extract_batch import run_many
     from workflows.cli.extract_one import run_one
     from workflows.extract.learnt import own_schema
@@ -61,16 +64,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.schemas import ExtractedLocations
 
     reading = ReadOptions(args.column, args.sheet, args.encoding, skip=_outputs(args))
-    if (schema := flags.schema_from(args)) is None:
+    if (schema := flags.schema_from(args)) is None and args.workflow is None:
         schema = own_schema(args.model)
     with TemporaryDirectory(prefix="tenon-") as scratch:
         # A checkpoint stands for the whole input, so that the job can go on past the limit.
         inputs = Inputs(args.inputs or ["-"], reading, Path(scratch), None if args.out else args.limit)
+        is_one = inputs.is_single and not (args.jsonl or args.out)
+        if args.workflow is not None:
+            options = {"llm": args.model, **flags.extraction_options(args)}
+            own = own_workflow(workflow_from(args), options, policy_from(args))
+            return run_one(own, inputs, args) if is_one else run_many(own, schema, inputs, args)
         if schema is None and not inputs.are_texts:
             raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
         schema = ExtractedLocations if schema is None else schema
         workflow = StructuredOutputWorkflow(schema, llm=args.model, **flags.extraction_options(args))
-        if inputs.is_single and not (args.jsonl or args.out):
+        if is_one:
             return run_one(recorded(workflow, args), inputs, args)
         is_unread = args.no_record and not wants_telemetry()  # A batch's report is not drawn from its runs.
         return run_many(workflow if is_unread else recorded(workflow, args), schema, inputs, args)

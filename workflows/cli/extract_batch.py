@@ -8,32 +8,35 @@ from typing import Any
 
 from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.corrections import Corrections
-from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
-from workflows.batch.run_item import run_item
+from workflows.batch.own.fingerprint import fingerprint_of
+from workflows.batch.own.workflow import OwnWorkflow
+from workflows.batch.run_item import RowWorkflow, model_of, run_item
 from workflows.batch.runner import BatchRunner
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.output import printed
+from workflows.cli.extract_one import ON_WAITING
 from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
 from workflows.core.sync import run_sync
-from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.llm.registry import backend_for
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
 
 
-def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
+def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
     is_cascade = args.escalate_to is not None
+    shape = _shape_of(workflow, schema)
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
-        out = args.out and OutputFile(args.out, inputs, workflow.shape, checkpoint, is_cascade)
-        model = run_sync(backend_for(args.model).info())
+        out = args.out and OutputFile(args.out, inputs, shape, checkpoint, is_cascade)
+        model = run_sync(model_of(workflow))
         started = time.monotonic()
         if out:
             options = {"llm": args.model, **extraction_options(args)}
             digests = [inputs.rows_digest, inputs.files_digest]
-            job = Fingerprint(workflow, args.fields or schema, options, model, digests)
-            out.resume(job, args.overwrite, _corrections(workflow, args), args.limit)
+            job = fingerprint_of(workflow, args.fields or schema, options, model, digests)
+            out.resume(job, args.overwrite, _corrections(shape, args), args.limit)
             if done := checkpoint.count_done():
                 say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")
             with out.writing() as write:
@@ -44,6 +47,8 @@ def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, ar
         say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
         if out and inputs.count < len(inputs.row_digests):
             say(f"Run it again without --limit to do the rest of the {len(inputs.row_digests):,} rows.")
+        if summary.waiting:
+            say(ON_WAITING)
         if summary.first_error:
             say(f"First failure: {summary.first_error}")
         if args.flow:
@@ -53,16 +58,22 @@ def run_many(workflow: StructuredOutputWorkflow, schema: Any, inputs: Inputs, ar
     return FAILED if summary.failed else 0
 
 
-def _corrections(workflow: StructuredOutputWorkflow, args: Namespace) -> Corrections | None:
+def _shape_of(workflow: RowWorkflow, schema: Any) -> Shape[Any] | None:
+    if not isinstance(workflow, OwnWorkflow):
+        return workflow.shape
+    return None if schema is None else shape_of(schema)
+
+
+def _corrections(shape: Shape[Any] | None, args: Namespace) -> Corrections | None:
     if not args.from_review:
         return None
     from workflows.runs.store import open_store
 
-    return Corrections(open_store(args.store), workflow.shape)
+    return Corrections(open_store(args.store), shape or Shape({}))
 
 
 def _run_and_write(
-    workflow: StructuredOutputWorkflow, inputs: Inputs, checkpoint: Checkpoint, write: Write, args: Namespace
+    workflow: RowWorkflow, inputs: Inputs, checkpoint: Checkpoint, write: Write, args: Namespace
 ) -> None:
     """Rows end in any order. Each is written as soon as all before it have been."""
     row, behind = 0, iter(inputs)

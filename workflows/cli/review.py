@@ -47,6 +47,11 @@ def parser() -> Parser:
     one.add_argument("--text", metavar="TEXT", help="the text of a file that could not be read")
     add_schema_flags(one)
 
+    one = add("answer", "answer the question of a waiting run; `show` lists the fields")
+    one.add_argument("id", metavar="ID")
+    one.add_argument("value", metavar="JSON|FILE.json|-", nargs="?")
+    one.add_argument("--set", metavar="FIELD=VALUE", type=assignment, action="append", default=[], help="one field")
+
     one = add("retry", "extract again, with the recorded options unless a flag changes them")
     one.add_argument("ids", metavar="ID", nargs="+")
     one.add_argument("--file", metavar="FILE", help="read this in place of a file that could not be read")

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from workflows.batch.tables.columns import Columns
 from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options, schema_from
 from workflows.core import pointer
@@ -26,6 +27,7 @@ from workflows.review.text import item_lines, item_table
 from workflows.runs.store import open_store
 from workflows.runs.store.review import ReviewItem
 from workflows.runs.text import brief, run_lines
+from workflows.shape.kinds import shape_of
 
 NAMES = {
     "extract": "workflows.extract:StructuredOutputWorkflow",
@@ -79,6 +81,20 @@ def correct(args: Namespace) -> int:
     except ReplyError as error:
         raise InputError(f"That value is not valid, and nothing was changed: {error}") from None
     return _each([args.id], lambda _: item)
+
+
+def answer(args: Namespace) -> int:
+    reviewer = _reviewer(args)
+    item = reviewer.get(args.id)
+    value = item.payload.get("value", {}) if args.value is None else _value(args.value)
+    for place, new in args.set:
+        is_text = Columns(shape_of(item.options.get("schema"))).kind(place) == "string"
+        value = {**value, place[1:]: new if is_text else _scalar(new, value, place)}
+    try:
+        answered = reviewer.answer(args.id, value)
+    except ReplyError as error:
+        raise InputError(f"That answer is not valid, and nothing was changed: {error}") from None
+    return _each([args.id], lambda _: answered)
 
 
 def retry(args: Namespace) -> int:
@@ -158,7 +174,7 @@ def rerun(args: Namespace) -> int:
     return FAILED if again.error or again.status == "failed" else 0
 
 
-COMMANDS = {one.__name__: one for one in (show, accept, correct, retry, dismiss, export, replay, rerun)}
+COMMANDS = {one.__name__: one for one in (show, accept, answer, correct, retry, dismiss, export, replay, rerun)}
 COMMANDS["list"] = list_items
 
 

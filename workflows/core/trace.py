@@ -87,6 +87,25 @@ class ActionRecord(BaseModel):
     seconds: float = 0.0
 
 
+class InnerRun(BaseModel):
+    """How a workflow ended that a step ran. Its model calls and actions are among the step's own."""
+
+    id: str
+    workflow: str
+    status: RunStatus
+    steps: list[str]
+    result: Any = None
+    error: ErrorRecord | None = None
+
+    @classmethod
+    def of(cls, run: "Trace", has_text: bool) -> "InnerRun":
+        inner = cls(id=run.id, workflow=run.workflow, status=run.status, steps=[step.name for step in run.steps])
+        if has_text:
+            inner.result = run.result
+            inner.error = run.error
+        return inner
+
+
 class StepRecord(BaseModel):
     """One execution of a step. One that waited for an event runs again, as another record."""
 
@@ -100,6 +119,7 @@ class StepRecord(BaseModel):
     actions: list[ActionRecord] = Field(default_factory=list)
     started_at: float = 0.0
     seconds: float = 0.0
+    inner_runs: list[InnerRun] = Field(default_factory=list, repr=False)
     is_reused: bool = False
     """In a rerun: it did not run, and comes from the record of the earlier run."""
     session: int | None = Field(default=None, repr=False)

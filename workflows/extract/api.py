@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
 from workflows.core.sync import run_sync
-from workflows.documents.document import Document
 from workflows.events import Event
 from workflows.extract.generation import unwatched
 from workflows.extract.input_document import TextOrDocument, document_in, warn_if_file_name
@@ -13,6 +12,7 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.handler import WorkflowHandler
+from workflows.runs.runtime import recorded_like_parent
 from workflows.runs.scope import setting
 from workflows.schemas import ExtractedLocations
 
@@ -55,17 +55,13 @@ async def aextract(
 async def _extract(given: TextOrDocument, schema: Any, options: ExtractionOptions) -> Extraction[Any]:
     workflow = StructuredOutputWorkflow(schema, **options)
     document = await document_in({"text": given})  # Read first, so that the run's record holds the text itself.
+    start: dict[str, Any] = {"text": document.text}
+    if not isinstance(given, str):
+        start["document"] = document
     with setting(unwatched, workflow):
-        handler = workflow.run(**start_fields(document))
+        handler = recorded_like_parent(workflow).run(**start)
     result: Extraction[Any] = await outcome_of(handler)
     return result
-
-
-def start_fields(document: Document, is_file: bool = False) -> dict[str, Any]:
-    """The start event's `text` and, unless the input is only a text, its `document`."""
-    if is_file or document != Document(document.text):
-        return {"text": document.text, "document": document}
-    return {"text": document.text}
 
 
 async def outcome_of(handler: WorkflowHandler, on_event: Callable[[Event], None] | None = None) -> Any:

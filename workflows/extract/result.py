@@ -20,12 +20,7 @@ class Extraction(ExtractionRecord, Generic[T]):
 
     value: T
     _plain: list[Any] = PrivateAttr(default_factory=list)
-
-    @staticmethod
-    def of(shape: Shape[T], value: T, **fields: Any) -> "Extraction[T]":
-        result: Extraction[T] = Extraction(value=value, **fields)
-        result._plain = [shape.dump(value)]
-        return result
+    _schema: dict[str, Any] | None = None
 
     @staticmethod
     def from_record(record: Mapping[str, Any] | ExtractionRecord, schema: Any) -> "Extraction[Any]":
@@ -36,7 +31,12 @@ class Extraction(ExtractionRecord, Generic[T]):
         result: Extraction[Any] = Extraction(value=None, **fields)
         result.value = shape.restore(plain, {"on": result.on, "locale": result.locale})
         result._plain = [plain]
+        result._schema = shape.json_schema
         return result
+
+    @staticmethod
+    def of(shape: Shape[T], value: T, **fields: Any) -> "Extraction[T]":
+        return result_of(shape, value, **fields)
 
     @field_serializer("value")
     def _plain_value(self, value: T) -> Any:
@@ -51,8 +51,17 @@ class Extraction(ExtractionRecord, Generic[T]):
         return result_html(self.model_dump(mode="json"))
 
 
+def result_of(shape: Shape[T], value: T, **fields: Any) -> Extraction[T]:
+    result: Extraction[T] = Extraction(value=value, **fields)
+    result._plain = [shape.dump(value)]
+    result._schema = shape.json_schema
+    return result
+
+
 class ExtractionError(TenonError):
     """No attempt gave a valid value. `attempts` holds each with its errors, and `best` is the one that came closest."""
+
+    _schema: dict[str, Any] | None = None
 
     def __init__(
         self,

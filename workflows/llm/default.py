@@ -3,8 +3,9 @@
 import logging
 import os
 import sys
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from workflows.core.settings import default_model
 
@@ -22,8 +23,13 @@ _IN_THIS_PROCESS = {
 }
 """Any other class may call a server. They are named, because importing them takes seconds."""
 
+chosen_llm: ContextVar[Any] = ContextVar("chosen_llm", default=None)
+"""The model that a batch or a server was given for a user's workflow. It comes before all the others."""
+
 
 def default_llm() -> "str | LLM":
+    if (chosen := chosen_llm.get()) is not None:
+        return cast("str | LLM", chosen)
     settings = sys.modules.get("llama_index.core.settings")
     # Reading the property `llm` would make an OpenAI client, and `Settings.llm = None` stores a MockLLM.
     llm: LLM | None = settings.Settings._llm if settings else None

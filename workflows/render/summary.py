@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from workflows.core.records import ExtractionRecord
-from workflows.core.trace import ModelCall, Trace, TurnOutcome
-from workflows.render.attempts import AttemptView, attempts_of
+from workflows.core.trace import InnerRun, ModelCall, StepRecord, Trace, TurnOutcome
+from workflows.render.attempts import AttemptView, attempts_of, attempts_of_error
 from workflows.render.commands import rerun_commands
 from workflows.render.path import RunPath, path_of
 from workflows.render.verdicts import ToolCallView, call_in
@@ -49,6 +49,14 @@ class AnswerView(BaseModel):
 
 
 @dataclass(frozen=True)
+class InnerRunView:
+    step: str
+    run: InnerRun
+    extraction: ExtractionRecord | None
+    attempts: list[AttemptView]
+
+
+@dataclass(frozen=True)
 class RunView:
     run: Trace
     path: RunPath
@@ -65,6 +73,14 @@ class RunView:
         return rerun_commands(self.run)
 
     @property
+    def inner_runs(self) -> list[InnerRunView]:
+        """A step that waited ran again from its top. Only its last execution's are shown."""
+        latest: dict[object, StepRecord] = {}
+        for index, step in enumerate(self.run.steps):
+            latest[step.name, step.work_item or index] = step
+        return [_inner_view(step, inner) for step in latest.values() for inner in step.inner_runs]
+
+    @property
     def unused(self) -> list[ModelCall]:
         """The replies that an agent could not use."""
         return [call for call in self.run.model_calls() if call.fault]
@@ -78,10 +94,19 @@ def run_view(run: Trace) -> RunView:
     if run.outcome and not turn:
         calls = [ToolCallView(**call) for call in run.outcome.calls]
     outcome = run.outcome or (_outcome_of(turn) if turn else None)
-    is_extraction = isinstance(run.result, dict) and {"value", "sources", "confidence"} <= run.result.keys()
-    extraction = _as(ExtractionRecord, run.result) if is_extraction else None
+    extraction = _extraction_in(run.result)
     answer = _as(AnswerView, run.result)
     return RunView(run, path_of(run), models, attempts_of(run), calls, extraction, turn, outcome, answer)
+
+
+def _extraction_in(result: Any) -> ExtractionRecord | None:
+    is_extraction = isinstance(result, dict) and {"value", "sources", "confidence"} <= result.keys()
+    return _as(ExtractionRecord, result) if is_extraction else None
+
+
+def _inner_view(step: StepRecord, inner: InnerRun) -> InnerRunView:
+    attempts = attempts_of_error(inner.error.attempts, inner.error.best) if inner.error else []
+    return InnerRunView(step.name, inner, _extraction_in(inner.result), attempts)
 
 
 def _outcome_of(turn: TurnView) -> TurnOutcome:

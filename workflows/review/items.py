@@ -12,7 +12,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
 from workflows.documents.reading import read_document, unread_notice
 from workflows.review.rebuilding import schema_in
-from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE
+from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, QUESTION, UNREADABLE
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import types_of
@@ -49,14 +49,16 @@ def lowest_confidence(item: ReviewItem) -> float | None:
 
 
 def can_reopen(item: ReviewItem) -> bool:
-    """Settling a side effect in doubt has let its turn go on, which cannot be taken back."""
-    return item.status != "open" and item.kind != "effect"
+    """Settling a side effect in doubt or a question has let its run go on, which cannot be taken back."""
+    return item.status != "open" and item.kind not in ("effect", QUESTION)
 
 
 def actions_for(item: ReviewItem, schema: Any) -> list[str]:
-    """What can be done with the item now, of accept, correct, dismiss and reopen."""
+    """What can be done with the item now, of accept, correct, answer, dismiss and reopen."""
     if item.status != "open":
         return ["reopen"] * can_reopen(item)
+    if item.kind == QUESTION:
+        return ["answer", "dismiss"]
     if not is_extraction(item):
         return ["accept", "dismiss"]
     if "schema" not in item.options:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from workflows import Workflow
 from workflows.agent.workflow import GuardedAgent
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
-from workflows.events import WorkflowIdleEvent
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike, bare_backend, wrapping_backends
@@ -20,9 +19,12 @@ from workflows.plugins import BasicRuntime
 from workflows.review.rebuilding import rebuild
 from workflows.review.restoring import restore
 from workflows.runs.api import Location, last_run, load_run, policy_for
+from workflows.runs.journal.serializer import UnrecordedError
 from workflows.runs.run_record import RunRecord
 from workflows.runs.runtime import RecordingPolicy, RecordingRuntime, recording_runtime_of
 from workflows.runs.store import open_store
+from workflows.runs.waits.following import Waiting, until_it_ends_or_waits
+from workflows.runs.waits.saved import RunInput, group_of, save
 
 
 def rerun(
@@ -72,7 +74,7 @@ async def arerun(
         run_id = uuid.uuid4().hex[:10]
         runtime.origins[run_id] = restored.origin
         handler = clone.run(ctx=restored.context, run_id=run_id)
-    await _until_it_ends_or_waits(handler)
+    await _save_if_it_waits(handler, recorded, clone, policy.store)
     return last_run(clone)
 
 
@@ -119,13 +121,15 @@ def _same_turn(run: RunRecord, index: int, workflow: Workflow) -> dict[str, Any]
     return {"turn": event.data.get("turn") or run.first_run or run.id, "wait": False}
 
 
-async def _until_it_ends_or_waits(handler: WorkflowHandler) -> None:
+async def _save_if_it_waits(handler: WorkflowHandler, recorded: RunRecord, workflow: Workflow, store: Any) -> None:
+    """Its question is queued, and the next batch that has the same input goes on with it."""
     try:
-        async for event in handler.stream_events(expose_internal=True):
-            if isinstance(event, WorkflowIdleEvent):
-                return
-        with suppress(Exception):  # It is in the new run's record.
-            await handler
-    finally:
-        if not handler.is_done():
-            handler.cancel()  # Unlike cancel_run, it leaves a run that waits as paused.
+        outcome = await until_it_ends_or_waits(handler)
+    except UnrecordedError:
+        raise
+    except Exception:
+        return  # It is in the new run's record.
+    if isinstance(outcome, Waiting) and not isinstance(workflow, GuardedAgent):  # A turn has saved itself.
+        text = str(recorded.input.data.get("text", "")) if recorded.input else ""
+        given = RunInput(group=group_of(workflow, text), row=None, text=text)
+        await asyncio.to_thread(save, open_store(store), outcome, given)

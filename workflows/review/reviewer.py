@@ -10,10 +10,11 @@ from workflows.core.errors import InputError, ReplyError, TenonError
 from workflows.core.sync import run_sync
 from workflows.review.export import examples_of
 from workflows.review.items import can_reopen, failed_checks, is_extraction, resolution_for, text_of, value_in
+from workflows.review.questions import resolution_of_answer
 from workflows.review.rebuilding import extraction_workflow
 from workflows.runs.api import policy_for
 from workflows.runs.errors import ConflictError, NotFoundError
-from workflows.runs.review_entries import NEEDS_REVIEW, UNREADABLE, entry_for, entry_of_result
+from workflows.runs.review_entries import NEEDS_REVIEW, QUESTION, UNREADABLE, entry_for, entry_of_result
 from workflows.runs.runtime import RecordingPolicy, attach
 from workflows.runs.store import Store, open_store
 from workflows.runs.store.review import ReviewItem, Settled, require_open
@@ -63,6 +64,8 @@ class Reviewer:
         item = self.get(id)
         if item.status != "retried":
             require_open(item)
+        if item.kind == QUESTION:
+            raise InputError(f"Item {item.id} is a question. Answer or dismiss it.")
         if not is_extraction(item):
             return self._settle(item, "accepted")
         if item.kind == UNREADABLE:
@@ -110,6 +113,15 @@ class Reviewer:
         resolution |= {} if text is None else {"text": text}
         resolution |= {"sources": dict(sources)} if sources else {}
         return self._settle(item, "corrected", resolution, again=item.status != "open")
+
+    def answer(self, id: str, answer: Any) -> ReviewItem:
+        """Answer the question of a waiting run, with the fields of the event that it waits for.
+
+        A form with one field also takes that field's value alone. Raises ReplyError if the answer is not valid. The
+        run goes on when its batch is run again, or at once if it is a server's.
+        """
+        item = self.get(id)
+        return self._settle(item, "answered", resolution_of_answer(item, answer, self._name, self._roles))
 
     def dismiss(self, id: str) -> ReviewItem:
         """Close an item with no value, replacing any earlier decision."""

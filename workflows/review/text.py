@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS
+from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, QUESTION
 from workflows.runs.text import brief, escape_controls, field_error, local_time, table
 
 if TYPE_CHECKING:
@@ -40,6 +40,10 @@ def item_lines(item: "ReviewItem") -> Iterator[str]:
             for attempt in payload["attempts"]:
                 errors = [f"invalid: {field_error(error)}" for error in attempt["errors"]]
                 yield from _block(f"attempt {attempt['number']}", "\n".join([attempt["text"], *errors]))
+    elif item.kind == QUESTION:
+        yield from _block("text", payload["text"])
+        yield from _block("about", payload["about"])
+        yield from _block("answer with", item.options["schema"]["properties"])
     else:
         yield from _block("payload", {name: value for name, value in payload.items() if value is not None})
     if (settled := item.resolution) is not None:

@@ -29,7 +29,7 @@ def plain(value: Any, depth: int = 0, above: tuple[int, ...] = ()) -> Any:
             return _named(value)
         inner = depth + 1, (*above, id(value))
         if isinstance(value, Event):
-            return plain(_fields(value), *inner)
+            return plain(fields_of(value), *inner)
         if isinstance(value, Mapping):
             return {str(key): plain(item, *inner) for key, item in value.items()}
         if isinstance(value, list | tuple | set | frozenset):
@@ -63,7 +63,7 @@ def _named(value: Any) -> str:
     return f"<{(value if isinstance(value, type) else type(value)).__name__}>"
 
 
-def _fields(event: Event) -> dict[str, Any]:
+def fields_of(event: Event) -> dict[str, Any]:
     declared = type(event).model_fields.items()
     fields = {name: getattr(event, name) for name, field in declared if not field.exclude} | event.to_dict()
     if isinstance(event, StopEvent) and (type(event) is StopEvent or event._result is not None):

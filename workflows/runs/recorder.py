@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from workflows import events
 from workflows.context.state_store import StateStore
-from workflows.core.trace import EventRecord, RunStatus, StepRecord, StepStatus
+from workflows.core.trace import EventRecord, InnerRun, RunStatus, StepRecord, StepStatus
 from workflows.errors import WorkflowTimeoutError
 from workflows.events import Event, StartEvent, StopEvent
 from workflows.llm.registry import wrapping_backends
@@ -20,7 +20,7 @@ from workflows.runs.errors import NotFoundError, StoreError
 from workflows.runs.journal.reuse import Reusable, before_rerun, before_waiting
 from workflows.runs.journal.writer import Journal
 from workflows.runs.plain import error_record, event_record, plain
-from workflows.runs.review_entries import enqueue, entry_for
+from workflows.runs.review_entries import enqueue, entry_for, options_for
 from workflows.runs.run_record import RunRecord
 from workflows.runs.scope import ActiveStep, active_steps, chosen_store, setting
 from workflows.runtime.types import results
@@ -46,11 +46,15 @@ class RerunSource:
 
 
 class Recorder:
-    def __init__(self, run: RunRecord, store: "Store | None", reviews: bool = True) -> None:
+    def __init__(
+        self, run: RunRecord, store: "Store | None", reviews: bool = True, parent: ActiveStep | None = None
+    ) -> None:
+        """`parent` is the step that this run is inside. Its doubts are then that step's to handle."""
         self.run, self._store = run, store
         # Review items, approvals and the like are useless without their text.
         self._text_store = store if run.has_text else None
-        self._reviews = reviews
+        self._reviews = reviews and parent is None
+        self._parent = parent
         self._from_earlier_runs: tuple[Reusable, ...] = ()
         self._waited: dict[tuple[str, str | None], list[StepRecord]] = {}
         self.journal: Journal | None = None
@@ -226,7 +230,10 @@ class Recorder:
     def end(self, status: RunStatus, error: BaseException | None = None) -> None:
         if self.run.ended_at is None and self.run.status != "resumed":
             self.run.error = None if error is None else error_record(error, self.run.has_text)
-            self.run.ended_at, self.run.status = time.time(), status
+            self.run.ended_at = time.time()
+            self.run.status = status
+            if self._parent is not None:
+                self._parent.step.inner_runs.append(InnerRun.of(self.run, self._parent.run.has_text))
             self._changed()
 
     def note_exit(self, task: asyncio.Task[Any]) -> None:
@@ -246,9 +253,8 @@ class Recorder:
         run = self.run
         given = run.input.data if run.input else {}
         options = {name: given.get(name, value) for name, value in run.options.items()}
-        run_id = getattr(outcome, "run_id", None) or run.id
         try:
-            await enqueue(self._text_store, entry, run_id, run.user, options)
+            await enqueue(self._text_store, entry, run.id, run.user, options_for(outcome, options))
         except StoreError as error:
             failure = StoreError(f"This text needs review ({entry.reason}), but could not be queued. {error}")
             self.end("failed", failure)

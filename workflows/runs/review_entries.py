@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from workflows.runs.store import Store
     from workflows.runs.store.review import NewItem
 
-NEEDS_REVIEW, OUT_OF_ATTEMPTS, UNREADABLE = "needs_review", "out_of_attempts", "unreadable"
+NEEDS_REVIEW = "needs_review"
+OUT_OF_ATTEMPTS = "out_of_attempts"
+UNREADABLE = "unreadable"
+QUESTION = "question"
 _GATHER_SECONDS = 0.03
 
 
@@ -52,6 +55,16 @@ def entry_of_result(result: ExtractionRecord) -> ReviewEntry:
     return ReviewEntry(NEEDS_REVIEW, "; ".join(map(str, result.review_reasons)) or "marked for review", plain(result))
 
 
+def options_for(outcome: object, recorded: dict[str, Any]) -> dict[str, Any]:
+    """What an item is checked and retried with. A user's workflow records no schema, or chooses one for each run."""
+    schema = getattr(outcome, "_schema", None)
+    if schema is None:
+        return recorded
+    if "max_attempts" in recorded:
+        return recorded | {"schema": schema}
+    return {"schema": schema, "on": plain(getattr(outcome, "on", None)), "locale": getattr(outcome, "locale", None)}
+
+
 @dataclass
 class _ItemGroup:
     """Items that share a transaction: those that arrive while the one before is being written, or soon after."""
@@ -65,7 +78,7 @@ _latest: dict[tuple[asyncio.AbstractEventLoop, "Store"], _ItemGroup] = {}
 
 
 async def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | None, options: dict[str, Any]) -> None:
-    """Commit the item. The same outcome makes one item, however many enclosing runs pass it on."""
+    """Commit the item. A run makes one item for one text."""
     from workflows.runs.store.review import NewItem
 
     kind, reason, payload = entry

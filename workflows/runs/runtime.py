@@ -1,12 +1,13 @@
 """The runtime decorator that gives each run its Recorder."""
 
 import asyncio
+import copy
 import logging
 import sys
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from llama_index_instrumentation.dispatcher import active_instrument_tags, instrument_tags
 
@@ -44,6 +45,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger("workflows.runs")
 
 _first_context: ContextVar[BrokerState] = ContextVar("first_context")
+_step_policy: ContextVar["RecordingPolicy"] = ContextVar("step_policy")
+
+W = TypeVar("W", bound=Workflow)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,11 @@ class RecordingPolicy:
     user: str | None = None
     reviews: bool = True
     """Whether doubtful and failed extractions enter the review queue."""
+
+    @property
+    def review_store(self) -> "Store | None":
+        """Where they enter it, if they do. An item is useless without its text."""
+        return self.store if self.reviews and self.text else None
 
 
 class RecordingRuntime(BaseRuntimeDecorator):
@@ -103,7 +112,8 @@ class RecordingRuntime(BaseRuntimeDecorator):
             run.options = self._options_of(workflow) if policy.text else {}
         except Exception as error:
             logger.warning("The graph or options of %s cannot be recorded: %s", run.workflow, one_line(error))
-        recorder = Recorder(run, None if replaying() else policy.store, policy.reviews)
+        parent = next(reversed(active_steps.get()), None)
+        recorder = Recorder(run, None if replaying() else policy.store, policy.reviews, parent)
         self.live[run_id], self.last[workflow] = recorder, run
         if task := asyncio.current_task():
             task.add_done_callback(recorder.note_exit)
@@ -118,8 +128,8 @@ class RecordingRuntime(BaseRuntimeDecorator):
         """Runs with equal options share one copy."""
         method = getattr(workflow, "options", None)
         options = method() if callable(method) else {}
-        if isinstance(options, dict) and options != self._options and (copy := plain(options)) != self._options:
-            self._options = copy
+        if isinstance(options, dict) and options != self._options and (data := plain(options)) != self._options:
+            self._options = data
         return self._options if isinstance(options, dict) else {}
 
     def _watched(self, registered: RegisteredWorkflow) -> RegisteredWorkflow:
@@ -136,7 +146,8 @@ class RecordingRuntime(BaseRuntimeDecorator):
         ) -> list[StepWorkerOutput]:
             adapter = self._decorated.get_internal_adapter(workflow)
             work = step(state, step_name, event, workflow, bound_events, retry)
-            return await self.live[adapter.run_id].watch_step(state, event, adapter.get_state_store(), work)
+            with setting(_step_policy, self.policy):
+                return await self.live[adapter.run_id].watch_step(state, event, adapter.get_state_store(), work)
 
         return watched
 
@@ -194,6 +205,23 @@ def recording_runtime_of(workflow: Workflow) -> RecordingRuntime | None:
 
 def without_recording(runtime: Runtime) -> Runtime:
     return runtime._decorated if isinstance(runtime, RecordingRuntime) else runtime
+
+
+def copy_of(workflow: W) -> W:
+    """A copy that can be given another runtime. Its steps are still those of `workflow`, and change that object."""
+    clone = copy.copy(workflow)
+    vars(clone).update(workflow._get_steps())
+    return clone
+
+
+def recorded_like_parent(workflow: W) -> W:
+    """Inside a recorded step of a user's workflow, a copy that is recorded in the same way."""
+    where = active_steps.get()
+    if not where or where[-1].run.module.startswith("workflows.") or recording_runtime_of(workflow):
+        return workflow
+    clone = copy_of(workflow)
+    attach(clone, _step_policy.get())
+    return clone
 
 
 def attach(workflow: Workflow, policy: RecordingPolicy) -> None:

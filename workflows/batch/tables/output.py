@@ -33,6 +33,8 @@ def printed(record: Record) -> Record:
         for at, span in record["sources"].items()
     }
     line = {key: sources if key == "sources" else record.get(key, []) for key in _PRINTED}
+    if record.get("waiting"):
+        line["waiting"] = record["waiting"]
     return line | {"escalated_from": record.get("escalated_from")}
 
 

@@ -7,6 +7,7 @@ from workflows.runs.settings import recording_mode
 
 if TYPE_CHECKING:
     from workflows import Workflow
+    from workflows.runs.runtime import RecordingPolicy
     from workflows.runs.store import Store
 
 W = TypeVar("W", bound="Workflow")
@@ -29,9 +30,16 @@ def add_recording_flags(parser: ArgumentParser) -> None:
 
 def recorded(workflow: W, args: Namespace) -> W:
     """`workflow`, recording as the flags say. Even with --no-record, `load_run` finds its last runs to draw them."""
-    from workflows.runs.api import record
+    from workflows.runs.runtime import attach
 
-    return record(workflow, store=False if args.no_record else args.store or True, text=not args.timings_only)
+    attach(workflow, policy_from(args))
+    return workflow
+
+
+def policy_from(args: Namespace) -> "RecordingPolicy":
+    from workflows.runs.api import policy_for
+
+    return policy_for(False if args.no_record else args.store or True, text=not args.timings_only)
 
 
 def store_for(args: Namespace) -> "Store | None":

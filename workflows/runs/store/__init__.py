@@ -24,6 +24,7 @@ from workflows.runs.store.schemas import SavedSchemas
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED, Snapshots
 from workflows.runs.store.traces import Traces
 from workflows.runs.store.uploads import Uploads
+from workflows.runs.store.waits import Waits
 from workflows.runs.store.writer import Writer
 
 
@@ -40,6 +41,7 @@ class Store:
         self.effects = Effects(self.database)
         self.paused = Snapshots(self.database, PAUSED)
         """Saved under the run's id, it keeps that run from being pruned."""
+        self.waits = Waits(self.database)
         self.conversations = Snapshots(self.database, CONVERSATION)
         self.jobs, self.keys, self.replicas = Jobs(self.database), Keys(self.database), Replicas(self.database)
         self.schemas, self.uploads = SavedSchemas(self.database), Uploads(self.database)

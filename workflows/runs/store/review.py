@@ -14,7 +14,7 @@ from workflows.runs.store import pages, tombstones
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import encode, job_rows, review_items
 
-Settled = Literal["accepted", "corrected", "retried", "dismissed"]
+Settled = Literal["accepted", "corrected", "retried", "answered", "dismissed"]
 
 _PER_QUERY = 200
 

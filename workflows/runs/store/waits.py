@@ -1,0 +1,73 @@
+"""Runs that wait for a person. Each is saved under its id, in a group by which its batch or its server finds it."""
+
+import socket
+import time
+from typing import Any
+
+import psutil
+from sqlalchemy import select
+
+from workflows.runs.store.database import Database
+from workflows.runs.store.snapshots import Snapshots
+from workflows.runs.store.tables import review_items, snapshots
+
+FORMAT_VERSION = 1
+_WAITING = "waiting run"
+_RESUMING = "resuming run"
+_LEASE_SECONDS = 600.0
+"""How long a run stays with a process on another machine. On this one, it stays while that process lives."""
+
+
+class Waits:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._runs = Snapshots(database, _WAITING)
+        self._claims = Snapshots(database, _RESUMING)
+
+    def save(self, id: str, group: str, payload: Any) -> None:
+        self._runs.save(id, payload, user=group, version=FORMAT_VERSION)
+
+    def load(self, id: str, group: str) -> Any:
+        return self._runs.load(id, user=group, version=FORMAT_VERSION)
+
+    def delete(self, id: str, group: str) -> None:
+        self._runs.delete(id, user=group)
+
+    def ids(self, group: str) -> list[str]:
+        return self._runs.ids(user=group) if self._database.exists else []
+
+    def answered(self, group: str) -> list[str]:
+        """The group's runs of which a review item has been settled since they were saved."""
+        query = select(snapshots.c.id).filter_by(kind=_WAITING, user=group).distinct()
+        query = query.join(review_items, review_items.c.run_id == snapshots.c.id)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.where(review_items.c.settled_at > snapshots.c.saved_at)))
+
+    def claim(self, id: str) -> bool:
+        """Whether this caller, and no other, may now go on with the run. It then owes a `release`."""
+        process = psutil.Process()
+        ours = {"host": socket.gethostname(), "pid": process.pid, "born": process.create_time(), "at": time.time()}
+        is_taken = False
+
+        def take(holder: dict[str, Any] | None) -> dict[str, Any]:
+            nonlocal is_taken
+            if holder is not None and _is_alive(holder):
+                return holder
+            is_taken = True
+            return ours
+
+        self._claims.change(id, take, user=None)
+        return is_taken
+
+    def release(self, id: str) -> None:
+        self._claims.delete(id, user=None)
+
+
+def _is_alive(holder: dict[str, Any]) -> bool:
+    if holder["host"] != socket.gethostname():
+        return bool(time.time() - holder["at"] < _LEASE_SECONDS)
+    try:
+        process = psutil.Process(holder["pid"])
+        return abs(process.create_time() - holder["born"]) < 1 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -71,13 +71,9 @@ def test_both_models_can_fail():
     assert (raised.value.model, raised.value.escalated_from) == ("large", "small")
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"min_confidence": None}, "needs min_confidence"), ({"escalate_to": "nobody"}, 'no model "nobody"')],
-)
-def test_misuse_shows_before_any_text_is_doubtful(options, message):
-    with pytest.raises(UsageError, match=message):
-        extract(TEXT, Trip, **cascade([SURE], []) | options)
+def test_misuse_shows_before_any_text_is_doubtful():
+    with pytest.raises(UsageError, match='no model "nobody"'):
+        extract(TEXT, Trip, **cascade([SURE], []) | {"escalate_to": "nobody"})
 
 
 def test_a_batch_gives_the_share_and_tries_again_where_the_larger_model_was_down(tmp_path):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from workflows.core.errors import FieldError, ReplyError
+from workflows.extract.evidence.doubts import Thresholds
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction
 from workflows.extract.state import ExtractionState, Progress
@@ -17,23 +18,17 @@ def current_job(job: ExtractionJob, state: ExtractionState) -> ExtractionJob:
 
 def refuse_if_doubtful(job: ExtractionJob, state: ExtractionState, result: Extraction[Any]) -> None:
     """Raise ReplyError for a result that the larger model should see, and keep it in case that model gives none."""
-    if reasons := reasons_to_escalate(job, result):
+    thresholds = Thresholds(job.min_confidence, state.progress.learnt_thresholds)
+    if job.larger is not None and (reasons := _reasons_to_escalate(thresholds, result)):
         state.progress.doubtful = result.model_dump(mode="json")
         raise ReplyError(reasons)
 
 
-def reasons_to_escalate(job: ExtractionJob, result: Extraction[Any]) -> list[FieldError]:
+def _reasons_to_escalate(thresholds: Thresholds, result: Extraction[Any]) -> list[FieldError]:
     """Only low confidence counts. A warning or a conflict is about the text, and a larger model would not settle it."""
-    if job.larger is None or not job.min_confidence:
-        return []
     known = {place: one for place, one in result.confidence.items() if one is not None}
-    if not known:
-        return [FieldError("", "the confidence is unknown, so the larger model is asked")]
-    return [
-        FieldError(place, f"confidence {one:.4g} is under {job.min_confidence:g}, so the larger model is asked")
-        for place, one in known.items()
-        if one < job.min_confidence
-    ]
+    reasons = thresholds.unsure(known or result.confidence)
+    return [FieldError(one.pointer, f"{one.message}, so the larger model is asked") for one in reasons]
 
 
 def should_escalate(job: ExtractionJob, state: ExtractionState) -> bool:

@@ -16,6 +16,7 @@ from workflows.extract.chunks.merging import Merger
 from workflows.extract.chunks.planning import first_parts, further_parts
 from workflows.extract.events import GenerationRequestedEvent, PartialValueEvent
 from workflows.extract.evidence.confidence import score_reply
+from workflows.extract.evidence.doubts import learnt_thresholds
 from workflows.extract.job import ExtractionJob, PromptBuilder
 from workflows.extract.state import ExtractionState, Part
 from workflows.extract.validation import parse_part
@@ -55,6 +56,7 @@ async def generate_reply(
     model = await backend.info()
     language = language_of(text[:20_000])
     progress.model = model.name
+    progress.learnt_thresholds = learnt_thresholds(model, job.min_confidence)
     limit = (await job.prompt(language, model)).text_tokens
     progress.parts = progress.parts or first_parts(source, limit, model, job.ranker if job.passages else None)
     due = [index for index, part in enumerate(progress.parts) if part.reply is None or part.errors]

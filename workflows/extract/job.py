@@ -12,6 +12,7 @@ from workflows.core.errors import UsageError
 from workflows.core.prompts import Language, Prompts
 from workflows.extract.chunks.merging import part_shape
 from workflows.extract.chunks.passages import PassageRanker
+from workflows.extract.evidence.doubts import checked_option
 from workflows.extract.learnt import LearntModelPrompt, check_job, learnt_model_of, own_schema
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.prompting.examples import read_examples
@@ -43,7 +44,7 @@ class ExtractionJob:
         if not all(map(callable, self.validators)):
             raise UsageError("Each validator must be a function of (value, text).")
         self.max_attempts = _attempts(options.get("max_attempts"))
-        self.min_confidence = _fraction(options.get("min_confidence"))
+        self.min_confidence = checked_option(options.get("min_confidence", "auto"), self.shape.outline)
         self.on, self.locale = _date(options.get("on")), options.get("locale")
         Conventions.of("", self.locale)
         self.timeout = _timeout(options.get("timeout"))
@@ -61,8 +62,6 @@ class ExtractionJob:
 
     def _for_larger(self, llm: LLMLike) -> "ExtractionJob":
         """The model is loaded only when a text needs it, but a mistyped name must not wait for that."""
-        if self.min_confidence is None:
-            raise UsageError("escalate_to needs min_confidence (--min-confidence), to say which results are doubtful.")
         if not isinstance(llm, str | os.PathLike):
             bare_backend(llm)
         elif llm != "auto" and not replaying():
@@ -136,12 +135,6 @@ def _attempts(count: Any) -> int:
     if isinstance(count, bool) or not isinstance(count, int) or count < 1:
         raise UsageError(f"max_attempts must be a whole number from 1 up, not {count!r}.")
     return count
-
-
-def _fraction(threshold: Any) -> float | None:
-    if threshold is None or (isinstance(threshold, int | float) and 0 <= threshold <= 1):
-        return threshold
-    raise UsageError(f"min_confidence must lie between 0 and 1, not {threshold!r}.")
 
 
 def _timeout(timeout: Any) -> float | None:

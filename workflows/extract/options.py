@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any, TypeAlias, TypedDict
 
+from workflows.extract.evidence.doubts import ThresholdOption
 from workflows.extract.prompting.examples import ExamplesLike
 from workflows.llm.registry import LLMLike
 
@@ -25,8 +26,9 @@ class ExtractionOptions(TypedDict, total=False):
     """Functions of `(value, text)` that raise ValueError or FieldError to ask again, or FieldWarning for review."""
     max_attempts: int | None
     """How many replies to try. The default is 5."""
-    min_confidence: float | None
-    """A field whose confidence is under this sets `needs_review`."""
+    min_confidence: ThresholdOption
+    """A field whose confidence is under this sets `needs_review`. It is a number, or a mapping from field names to
+    numbers. The default, "auto", is 0.5 or a learnt model's own threshold, and 0 turns it off."""
     escalate_to: LLMLike
     """A larger model, which answers where `llm` has a field under `min_confidence` or runs out of attempts."""
     prompts: str | os.PathLike[str] | None

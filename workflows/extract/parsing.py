@@ -3,6 +3,7 @@
 from typing import Any, TypeVar, overload
 
 from workflows.extract.evidence.confidence import leaf_probabilities
+from workflows.extract.evidence.doubts import ThresholdOption
 from workflows.extract.evidence.result import build_result
 from workflows.extract.input_document import checked_text
 from workflows.extract.job import ExtractionJob
@@ -23,7 +24,7 @@ def parse_extraction(
     *,
     source: str,
     edited: str | None = None,
-    min_confidence: float | None = None,
+    min_confidence: ThresholdOption = "auto",
     context: dict[str, Any] | None = None,
 ) -> Extraction[T]: ...
 @overload
@@ -33,7 +34,7 @@ def parse_extraction(
     *,
     source: str,
     edited: str | None = None,
-    min_confidence: float | None = None,
+    min_confidence: ThresholdOption = "auto",
     context: dict[str, Any] | None = None,
 ) -> Extraction[Any]: ...
 def parse_extraction(
@@ -42,7 +43,7 @@ def parse_extraction(
     *,
     source: str,
     edited: str | None = None,
-    min_confidence: float | None = None,
+    min_confidence: ThresholdOption = "auto",
     context: dict[str, Any] | None = None,
 ) -> Extraction[Any]:
     """Validate a reply as `parse_reply` does, and give the value with each field's source and confidence.
@@ -57,9 +58,8 @@ def parse_extraction(
         {"max_attempts": 1, "min_confidence": min_confidence, "on": context.get("on"), "locale": context.get("locale")},
     )
     text = ValueSource(checked_text(source), context | job.context)
-    scores = {
-        place: Evidence(value=value, confidence=probability) for place, value, probability in leaf_probabilities(reply)
-    }
+    leaves = leaf_probabilities(reply, job.shape, source)
+    scores = {place: Evidence(value=value, confidence=probability) for place, value, probability in leaves}
     part = Part(start=0, end=len(source), scores=scores, decoded=reply.adjustments)
     progress = Progress(parts=[part], usage=reply.usage, model=reply.model or None)
     checked = parse_part(progress.parts[0], reply.text if edited is None else edited, job.shape, text)

@@ -91,6 +91,8 @@ class Progress(BaseModel):
     failures: list[Attempt] = Field(default_factory=list)
     usage: Usage = Usage()
     model: str | None = None
+    learnt_thresholds: dict[str, float] = Field(default_factory=dict)
+    """The model's own default for `min_confidence`, if it is a learnt one."""
     escalated_from: str | None = None
     """The first model, once the text has gone to the larger one."""
     doubtful: dict[str, Any] | None = None

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from workflows.core.errors import FieldError, FieldWarning, ReplyError
 from workflows.core.sync import call
-from workflows.extract.evidence.adjustments import adjust
+from workflows.extract.evidence.adjustments import adjust, drop_null_words
 from workflows.extract.job import ExtractionJob
 from workflows.extract.options import Validator
 from workflows.extract.state import MendedReply, Part, Progress
@@ -62,6 +62,10 @@ def parse_part(part: Part, reply: str, shape: Shape[Any], source: ValueSource) -
             valid, repaired = shape.check(part.data, source, source.context), False
         else:
             valid, part.data, repaired = read_reply(reply, shape, source, source.context)
+        part.data, part.evidence, emptied = drop_null_words(shape, part.data, part.evidence, source)
+        if emptied:
+            part.adjustments = part.adjustments + emptied
+            valid = shape.check(part.data, source, source.context)
     except ReplyError as error:
         part.data = error.data
         raise

@@ -22,6 +22,7 @@ from workflows.decorators import StepFunction
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import cascade, retry
 from workflows.extract.events import GenerationCompleteEvent, GenerationRequestedEvent, ValidationFailedEvent
+from workflows.extract.evidence.doubts import ThresholdOption
 from workflows.extract.evidence.result import complete_result
 from workflows.extract.generation import generate_reply, previews_for
 from workflows.extract.input_document import document_in
@@ -121,7 +122,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         examples: ExamplesLike = None,
         validators: Validator | Sequence[Validator] | None = (),
         max_attempts: int | None = None,
-        min_confidence: float | None = None,
+        min_confidence: ThresholdOption = "auto",
         escalate_to: LLMLike = None,
         prompts: str | os.PathLike[str] | None = None,
         on: date | str | None = None,

@@ -1,6 +1,7 @@
-"""The adjustment `drop_echoes`, which takes quotes out of a whole reply. It is on only where it was measured to help.
+"""The adjustments that take values out of a whole reply.
 
-A small model fills the fields that the text says nothing about with another field's words.
+`drop_echoes`: a small model fills the fields that the text says nothing about with another field's words. It is on only
+where it was measured to help. `drop_null_words`: any model may write "unknown" where it means null.
 """
 
 from collections import defaultdict
@@ -11,6 +12,7 @@ from typing import Any
 from workflows.core import pointer
 from workflows.core.quotes import Range, Source
 from workflows.core.records import Adjustment
+from workflows.extract.evidence.free_text import null_words
 from workflows.extract.state import Evidence
 from workflows.shape.outline import items_of
 from workflows.shape.shape import Shape
@@ -39,7 +41,15 @@ def adjust(
     ranked = sorted(((likely[at], at, words) for at, words in quotes if at in likely), key=lambda one: -one[0])
     dropped = set(_echoes(_Reply(shape, data, source, ranked)))
     scores = _discounted(quotes, scores, source, dropped)
-    return _without(data, scores, dropped) if dropped else (data, scores, [])
+    return _without(data, scores, dropped, "drop_echoes") if dropped else (data, scores, [])
+
+
+def drop_null_words(
+    shape: Shape[Any], data: Any, scores: dict[str, Evidence], source: Source
+) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
+    """As `adjust`. A field that does not allow null keeps its word, and goes to review."""
+    dropped = {place for place in null_words(shape, data, source) if _is_optional(shape, data, place)}
+    return _without(data, scores, dropped, "drop_null_words") if dropped else (data, scores, [])
 
 
 def _echoes(reply: _Reply) -> Iterator[str]:
@@ -49,7 +59,7 @@ def _echoes(reply: _Reply) -> Iterator[str]:
         name, places, holder = pointer.field_of(place), reply.source.find(words), _holder(place)
         others = [one for other, one in taken[holder] if other != name]
         free = [one for one in places if not any(_takes(other, one, reply.source.text) for other in others)]
-        if places and not free and sure < SURE and _is_optional(reply, place):
+        if places and not free and sure < SURE and _is_optional(reply.shape, reply.data, place):
             yield place
         elif places:
             taken[holder].append((name, (free or places)[0]))
@@ -84,23 +94,26 @@ def _holder(place: str) -> str:
     return pointer.parent(pointer.parent(place) if pointer.field_of(place).endswith("*") else place)
 
 
-def _is_optional(reply: _Reply, place: str) -> bool:
-    outline, above = reply.shape.outline, pointer.parent(place)
-    if isinstance(pointer.get(reply.data, above), list):
+def _is_optional(shape: Shape[Any], data: Any, place: str) -> bool:
+    outline = shape.outline
+    above = pointer.parent(place)
+    if isinstance(pointer.get(data, above), list):
         return not any(branch.get("minItems") or items_of(branch)[0] for branch in outline.at(above))
     return bool(place) and any(map(outline.allows_null, outline.at(place)))
 
 
 def _without(
-    data: Any, scores: Mapping[str, Evidence], dropped: Collection[str]
+    data: Any, scores: Mapping[str, Evidence], dropped: Collection[str], rule: str
 ) -> tuple[Any, dict[str, Evidence], list[Adjustment]]:
-    """Dropped fields become null and dropped items go. A gap is doubtful, whether its quote was likely or not."""
+    """Dropped fields become null and dropped items go. An echo's gap is doubtful, whether it was likely or not."""
     evidence, adjustments = {}, []
 
     def note(old: str, value: Any, place: str) -> float | None:
         known = (scores[at].confidence for at, _ in pointer.leaves(value, old) if at in scores)
         confidence = min((one for one in known if one is not None), default=None)
-        adjustments.append(Adjustment(pointer=place, rule="drop_echoes", old=value, old_confidence=confidence))
+        adjustments.append(Adjustment(pointer=place, rule=rule, old=value, old_confidence=confidence))
+        if rule != "drop_echoes":
+            return confidence
         return confidence and round(confidence * (1 - confidence), 6)
 
     def rebuilt(value: Any, old: str, new: str) -> Any:

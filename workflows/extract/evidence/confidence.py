@@ -9,9 +9,11 @@ from typing import Any
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
+from workflows.extract.evidence.free_text import is_prose
 from workflows.extract.job import PromptBuilder
 from workflows.extract.state import Evidence
 from workflows.llm.backend import Reply, Request
+from workflows.shape.shape import Shape
 
 _LEAST_SUPPORT = 0.05
 
@@ -22,7 +24,10 @@ def score_reply(
     """The evidence for each leaf that can be found in the reply's text. `before` is that of the previous attempt."""
     if not (reply.logprobs or request.keep or request.reject):
         return {}
-    leaves = {place: (value, probability) for place, value, probability in leaf_probabilities(reply)}
+    # A learnt model's calibration and threshold were chosen on the probabilities of whole values.
+    shape = None if prompt.model.learnt_folder else request.shape
+    scored = leaf_probabilities(reply, shape, request.source or "")
+    leaves = {place: (value, probability) for place, value, probability in scored}
     support = prompt.tagger.support(request.source or "", {place: value for place, (value, _) in leaves.items()})
     absence = prompt.tagger.absence(request.source or "", [at for at, one in leaves.items() if one[0] in (None, [])])
     kept = {place for root, value in request.keep.items() for place, _ in pointer.leaves(value, root)}
@@ -43,8 +48,13 @@ def score_reply(
     return found
 
 
-def leaf_probabilities(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
-    """Each leaf's pointer, value and probability. A reply that is too broken to follow has none."""
+def leaf_probabilities(
+    reply: Reply, shape: Shape[Any] | None = None, source: str = ""
+) -> Iterator[tuple[str, Any, float | None]]:
+    """Each leaf's pointer, value and probability. A reply that is too broken to follow has none.
+
+    With a `shape`, prose has only the probability that there is a value: any one wording of it is unlikely.
+    """
     text, scored = reply.text, sorted(reply.logprobs or [])
     ends = [end for _, end, _ in scored]
     for place, start, end in _ranges(text):
@@ -58,6 +68,8 @@ def leaf_probabilities(reply: Reply) -> Iterator[tuple[str, Any, float | None]]:
             index += 1
         with suppress(ValueError):
             value = json.loads(text[start:end], strict=False)
+            if shape is not None and is_prose(shape, place, value, source):
+                scores = scores[:1]
             yield place, value, round(math.exp(min(sum(scores), 0.0)), 6) if scores else None
 
 

@@ -8,7 +8,9 @@ from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment
 from workflows.documents.reading import unread_notice
+from workflows.extract.evidence.doubts import Thresholds
 from workflows.extract.evidence.figures import Figure, FigureCheck
+from workflows.extract.evidence.free_text import null_words
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction, running_id
@@ -71,7 +73,11 @@ def build_result(
     reasons += valid.warnings + locator.strays(set(quoted))
     reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place].type.kind != "date"})
     reasons += FigureCheck(source, figures).reasons()
-    reasons += _doubts(evidence, job.min_confidence)
+    reasons += [
+        FieldError(place, "the model says that the text has no value, but the field needs one")
+        for place in null_words(job.shape, valid.data, source)
+    ]
+    reasons += _doubts(evidence, Thresholds(job.min_confidence, progress.learnt_thresholds))
     unread = unread_notice(state.document) if state.document else ""
     if unread:
         reasons.append(FieldError("", unread))
@@ -154,21 +160,13 @@ def _caps(
     return caps
 
 
-def _doubts(evidence: dict[str, Evidence], threshold: float | None) -> list[FieldError]:
-    doubts = [
+def _doubts(evidence: dict[str, Evidence], thresholds: Thresholds) -> list[FieldError]:
+    strained = [
         FieldError(place, "chosen after the model's first answer was refused")
         for place, one in evidence.items()
         if one.strained
     ]
-    if threshold:
-        doubts += [
-            FieldError(place, f"confidence {one.confidence:.2f} is under {threshold:g}")
-            for place, one in evidence.items()
-            if one.confidence is not None and one.confidence < threshold
-        ]
-        if any(one.confidence is None for one in evidence.values()):
-            doubts.append(FieldError("", "the model gave no probabilities, so the confidence is unknown"))
-    return doubts
+    return strained + thresholds.unsure({place: one.confidence for place, one in evidence.items()})
 
 
 def _joined(ranges: list[Range], text: str) -> list[Range]:

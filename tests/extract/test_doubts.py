@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from tests.extract.scripts import scored
+from tests.extract.scripts import constrained, scored
 from workflows.extract import UsageError, extract, parse_extraction
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply
@@ -47,6 +47,34 @@ def test_a_model_without_probabilities_is_doubted_only_under_a_named_threshold()
 def test_a_threshold_for_a_field_that_does_not_exist_is_refused():
     with pytest.raises(UsageError, match='Is it "city"'):
         doubted(ScriptedLLM([]), min_confidence={"citty": 0.5})
+
+
+def test_a_result_that_would_pass_is_read_again_in_reverse_order():
+    fields = "name, city:Oslo|Bern"
+    examples = [{"text": "Bo is in Bern.", "expected": {"name": "Bo", "city": "Bern"}}]
+    llm = constrained([scored(ADA, city=0.8), scored({"city": "Oslo", "name": "Ada"}, city=0.05)])
+    result = extract(TEXT, fields, llm=llm, examples=examples)
+    assert [str(one) for one in result.review_reasons] == ["/city: a second reading gives it a confidence of only 0.05"]
+    assert (result.needs_review, result.attempts, result.confidence["/city"]) == (True, 1, 0.8)
+    system, _, answer, question = (one.content for one in llm.requests[1].messages)
+    assert system.index('"Bern"') < system.index('"Oslo"') < system.rindex("name")
+    assert (answer, question) == ('{"city": "Bern", "name": "Bo"}', TEXT)
+    assert list(llm.requests[1].keep[""].items()) == [("city", "Oslo"), ("name", "Ada")]
+    assert result.usage.completion_tokens == 2 * llm.backend.model.count(json.dumps(ADA))
+
+
+@pytest.mark.parametrize(
+    ("city", "options"), [(0.2, {}), (0.999, {}), (0.8, {"min_confidence": 0}), (0.8, {"min_confidence": 0.7})]
+)
+def test_there_is_no_second_reading_where_it_cannot_change_the_decision(city, options):
+    llm = constrained([scored(ADA, city=city)])
+    assert bool(doubted(llm, **options)) == (city < 0.5)
+    assert len(llm.requests) == 1
+
+
+def test_what_a_second_reading_doubts_goes_to_the_larger_model():
+    small = constrained([scored(ADA, city=0.8), scored(ADA, city=0.05)])
+    assert extract(TEXT, "name, city", llm=small, escalate_to=ScriptedLLM([scored(ADA)])).escalated_from
 
 
 def test_a_cascade_uses_the_default():

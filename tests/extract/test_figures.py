@@ -22,6 +22,7 @@ def reasons(text, field, written):
         ("Due 30 days after January 12, 2025.", "date", "30 days after January 12, 2025", "2025-02-11"),
         ("Invoice date: 3 May 2021", "date", "Invoice date: 3 May 2021", "2021-05-03"),
         ("It runs from May 1 to June 30, 2024.", "date", "from May 1", "2024-05-01"),
+        ("Till 1, 02/17/14,02:21 PM", "date", "02/17/14", "2014-02-17"),
         ("Bulb | - $15.00", "decimal", "- $15.00", "-15.00"),
         ("Bulb - $15.00", "decimal", "$15.00", "15.00"),
         ("Amount due $84.20", "decimal", "Amount due $84.20", "84.20"),

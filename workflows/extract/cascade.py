@@ -18,16 +18,16 @@ def current_job(job: ExtractionJob, state: ExtractionState) -> ExtractionJob:
 
 def refuse_if_doubtful(job: ExtractionJob, state: ExtractionState, result: Extraction[Any]) -> None:
     """Raise ReplyError for a result that the larger model should see, and keep it in case that model gives none."""
-    thresholds = Thresholds(job.min_confidence, state.progress.learnt_thresholds)
-    if job.larger is not None and (reasons := _reasons_to_escalate(thresholds, result)):
+    if job.larger is not None and (reasons := _reasons_to_escalate(job, state.progress, result)):
         state.progress.doubtful = result.model_dump(mode="json")
         raise ReplyError(reasons)
 
 
-def _reasons_to_escalate(thresholds: Thresholds, result: Extraction[Any]) -> list[FieldError]:
+def _reasons_to_escalate(job: ExtractionJob, progress: Progress, result: Extraction[Any]) -> list[FieldError]:
     """Only low confidence counts. A warning or a conflict is about the text, and a larger model would not settle it."""
     known = {place: one for place, one in result.confidence.items() if one is not None}
-    reasons = thresholds.unsure(known or result.confidence)
+    thresholds = Thresholds(job.min_confidence, progress.learnt_thresholds)
+    reasons = thresholds.unsure(known or result.confidence) + progress.second_thoughts
     return [FieldError(one.pointer, f"{one.message}, so the larger model is asked") for one in reasons]
 
 

@@ -93,6 +93,8 @@ class Progress(BaseModel):
     model: str | None = None
     learnt_thresholds: dict[str, float] = Field(default_factory=dict)
     """The model's own default for `min_confidence`, if it is a learnt one."""
+    second_thoughts: list[FieldError] = Field(default_factory=list)
+    """The values of the last valid reply that a second reading found unlikely."""
     escalated_from: str | None = None
     """The first model, once the text has gone to the larger one."""
     doubtful: dict[str, Any] | None = None

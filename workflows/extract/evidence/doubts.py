@@ -42,6 +42,10 @@ class Thresholds:
         default = threshold_for(self.learnt, place, DEFAULT_THRESHOLD)
         return threshold_for(_given(self.option), place, default)
 
+    def is_default(self, place: str) -> bool:
+        """Whether the user has named no threshold for this field."""
+        return threshold_for(_given(self.option), place, default=-1) < 0
+
     def unsure(self, confidence: Mapping[str, float | None]) -> list[FieldError]:
         """An unknown confidence counts only against a threshold that the user has named."""
         reasons = [

@@ -11,6 +11,7 @@ from workflows.documents.reading import unread_notice
 from workflows.extract.evidence.doubts import Thresholds
 from workflows.extract.evidence.figures import Figure, FigureCheck
 from workflows.extract.evidence.free_text import null_words
+from workflows.extract.evidence.second_reading import second_thoughts
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction, running_id
@@ -25,7 +26,12 @@ async def complete_result(
 ) -> Extraction[Any]:
     """The result with which a run ends. Nothing is added to it afterwards."""
     size = sum(len(part.reply or "") for part in state.progress.parts)
-    return await run_cancellable(lambda: build_result(job, state, checked, source), size)
+    result = await run_cancellable(lambda: build_result(job, state, checked, source), size)
+    state.progress.second_thoughts = await second_thoughts(job, state.progress, result)
+    result.review_reasons += state.progress.second_thoughts
+    result.needs_review = bool(result.review_reasons)
+    result.usage = state.progress.usage
+    return result
 
 
 def build_result(

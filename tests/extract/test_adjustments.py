@@ -82,7 +82,7 @@ MINUTES = {"date": None, "attendees": ["Ann", "Bob"], "decisions": []}
     ],
 )
 def test_right_answers_survive_every_adjustment(text, schema, value, doubts):
-    result = extract(text, schema, llm=constrained([scored(value, **doubts)], "drop_echoes"))
+    result = extract(text, schema, llm=constrained([scored(value, **doubts)], "drop_echoes"), min_confidence=0)
     assert (result.value, result.adjustments) == (value, [])
 
 

@@ -187,3 +187,44 @@ def test_examples_teach_where_a_field_stands_and_are_shown_as_their_passages():
     shown, answer = (one.content for one in llm.requests[0].messages[1:3])
     assert ("$900" in shown, "Utah" in shown, len(shown) < 1000) == (True, True, True)
     assert answer == '{"price": "$900", "governing_law": "Utah"}'
+
+
+def test_a_list_is_read_whole_unless_examples_show_that_the_passages_hold_it():
+    def script(messages):
+        return json.dumps({"sites": re.findall("Oslo|Lima", messages[-1].content)})
+
+    text = document(60, at0="Delivery sites: Oslo.", at40="Goods also go to Lima.")
+    assert extract(text, "sites:list[verbatim]", llm=ScriptedLLM(script), passages=True).value["sites"][1] == "Lima"
+    text = document(60, at0="Delivery sites: Oslo, Lima.")
+    examples = [{"text": f"{at}. {text}", "expected": {"sites": ["Oslo", "Lima"]}} for at in range(5)]
+    result = extract(text, "sites:list[verbatim]", llm=ScriptedLLM(script), passages=True, examples=examples)
+    assert sum(end - start for start, end in result.read) < len(text) / 5
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "is_exact"),
+    [
+        ({"enum": ["hardware", "software"]}, ["hardware", "software"], True),
+        ({"type": "integer"}, [7, 8], True),
+        ({"type": "string"}, ["printer", "database"], True),
+        ({"type": "string"}, ["A fault of a device", "A fault of a program"], False),
+    ],
+)
+def test_equal_records_all_survive_the_join(kind, words, is_exact):
+    def value_of(text):
+        rows = re.findall(r"the (printer|database) was (fixed|left)", text)
+        return {"calls": [{"kind": words[a == "database"], "solved": b == "fixed"} for a, b in rows]}
+
+    chance = random.Random(0)
+    lines = [f"the {chance.choice(['printer', 'database'])} was {chance.choice(['fixed', 'left'])}" for _ in range(300)]
+    text = "".join(f"Next, {line} after a long talk with the front desk.\n" for line in lines)
+    record = {"type": "object", "properties": {"kind": kind, "solved": {"type": "boolean"}}}
+    schema = {"type": "object", "properties": {"calls": {"type": "array", "items": record}}}
+    llm = ScriptedLLM(lambda messages: json.dumps(value_of(messages[1].content)), context_window=2400)
+    result = extract(text, schema, llm=llm)
+    assert len(llm.requests) > 2
+    if is_exact:
+        assert result.value == value_of(text)
+    else:
+        assert len(result.value["calls"]) >= 300
+        assert "may stand twice" in str(result.review_reasons)

@@ -58,7 +58,7 @@ async def generate_reply(
     progress.model = model.name
     progress.learnt_thresholds = learnt_thresholds(model, job.min_confidence)
     limit = (await job.prompt(language, model)).text_tokens
-    progress.parts = progress.parts or first_parts(source, limit, model, job.ranker if job.passages else None)
+    progress.parts = progress.parts or first_parts(source, limit, model, job.ranker, job.passages)
     due = [index for index, part in enumerate(progress.parts) if part.reply is None or part.errors]
     while due:
         prompt = await job.prompt(language, model, in_parts=not progress.whole)
@@ -71,6 +71,7 @@ async def generate_reply(
     merged = merger.merge()
     progress.origins = merger.origins
     progress.conflicts = merger.conflicts
+    progress.merge_doubts = merger.doubts
     return pointer.to_json(merged)
 
 

@@ -87,6 +87,8 @@ class Progress(BaseModel):
     parts: list[Part] = Field(default_factory=list)
     origins: dict[str, Origin] = Field(default_factory=dict)
     conflicts: list[Conflict] = Field(default_factory=list)
+    merge_doubts: list[FieldError] = Field(default_factory=list)
+    """The lists whose parts could not be joined with certainty."""
     mended: MendedReply | None = None
     failures: list[Attempt] = Field(default_factory=list)
     usage: Usage = Usage()

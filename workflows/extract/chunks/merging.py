@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workflows.core import pointer
+from workflows.core.errors import FieldError
 from workflows.core.quotes import Source
 from workflows.core.records import Conflict
+from workflows.extract.chunks.overlap import facts_of, find_repeats
 from workflows.extract.state import Origin, Part
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import Node, Outline, Steps, items_of, required_of, types_of
@@ -61,6 +63,7 @@ class Merger:
     parts: list[Part]
     origins: dict[str, Origin] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
+    doubts: list[FieldError] = field(default_factory=list)
 
     def merge(self) -> Any:
         return self._merge([_Found(index, "", _wanted(part)) for index, part in enumerate(self.parts)], "")
@@ -76,7 +79,7 @@ class Merger:
             return self._object(given, place, branch)
         is_list = bool(given) or (not nullable and "array" in types_of(branch or {}))
         if branch is not None and is_list and all(isinstance(one.value, list) for one in given):
-            items = self._items(given, unique=bool(branch.get("uniqueItems") or self.parts[0].passages))
+            items = self._items(given, place, is_set=bool(branch.get("uniqueItems")))
             joined = [self._take(item, pointer.child(place, index)) for index, item in enumerate(items)]
             return joined or (self._take(given[0], place) if given else [])
         return self._single(given, found, place)
@@ -117,25 +120,29 @@ class Merger:
             self.origins[place + inner] = Origin(part=found.part, pointer=found.pointer + inner)
         return found.value
 
-    def _items(self, lists: list[_Found], unique: bool) -> list[_Found]:
+    def _items(self, lists: list[_Found], place: str, is_set: bool) -> list[_Found]:
         """Every part's items in order. One that two parts read in the text that they share stands once."""
+        has_repeats = any(len(set(map(_key, found.value))) < len(found.value) for found in lists)
         items: list[_Found] = []
         seen: set[str] = set()
         previous: dict[int, list[int]] = {}
         for found in lists:
-            part, own = self.parts[found.part], []
-            unmatched = previous.get(found.part - 1, [])
-            shared = Source(self.text[part.start : self.parts[found.part - 1].end] if found.part else "")
+            part = self.parts[found.part]
+            earlier = previous.get(found.part - 1, [])
+            shared = Source(self.text[part.start : self.parts[found.part - 1].end] if earlier else "")
             whole = Source(self.text[part.start : part.end])
-            for item in (found.below(index) for index in range(len(found.value))):
-                quotes = [leaf for _, leaf in pointer.leaves(item.value) if isinstance(leaf, str) and whole.find(leaf)]
-                twin = next((at for at in unmatched if _same_thing(items[at].value, item.value, quotes, shared)), None)
-                if twin is not None:
-                    unmatched.remove(twin)
+            repeats = find_repeats([items[at].value for at in earlier], found.value, shared, whole)
+            doubt = FieldError(place, "the text was read in parts, and some items may stand twice")
+            if not (repeats.is_certain or is_set or doubt in self.doubts):
+                self.doubts.append(doubt)
+            own = []
+            for index in range(len(found.value)):
+                item = found.below(index)
+                if index in repeats.twins:
+                    twin = earlier[repeats.twins[index]]
                     own.append(twin)
-                    items[twin] = max(items[twin], item, key=lambda one: len(_facts(one.value)))
-                # An item that quotes nothing has no place in the text, so an equal one is the same one.
-                elif _key(item.value) not in seen or (not unique and (quotes or _is_number(item.value))):
+                    items[twin] = max(items[twin], item, key=lambda one: len(facts_of(one.value)))
+                elif _key(item.value) not in seen or not (is_set or (_is_tag(item.value, whole) and not has_repeats)):
                     own.append(len(items))
                     items.append(item)
             seen.update(_key(items[at].value) for at in own)
@@ -150,22 +157,9 @@ def _wanted(part: Part) -> Any:
     return {key: item for key, item in part.data.items() if key in part.fields or not isinstance(item, list)}
 
 
-def _same_thing(earlier: Any, later: Any, quotes: list[str], shared: Source) -> bool:
-    """Whether the two agree as far as both go, and what they agree on stands in the shared text."""
-    ours, theirs = _facts(earlier), _facts(later)
-    if not (ours <= theirs or theirs <= ours):
-        return False
-    common = [leaf for _, leaf in ours & theirs]
-    marks = [leaf for leaf in common if leaf in quotes] or [str(leaf) for leaf in common if _is_number(leaf)]
-    return bool(marks) and all(shared.find(mark) for mark in marks)
-
-
-def _facts(value: Any) -> set[tuple[str, Any]]:
-    return {(place, leaf) for place, leaf in pointer.leaves(value) if leaf not in (None, [], {})}
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def _is_tag(item: Any, whole: Source) -> bool:
+    """A text that is not in the document, such as a topic, describes all of it. It counts once."""
+    return isinstance(item, str) and not whole.find(item)
 
 
 def _key(value: Any) -> str:

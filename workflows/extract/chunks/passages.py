@@ -18,7 +18,7 @@ from workflows.core.quotes import Range
 from workflows.extract.evidence.sources import figure_type, places_of
 from workflows.extract.labels.example import Example
 from workflows.extract.state import OMISSION
-from workflows.shape.outline import VERBATIM, Node, types_of
+from workflows.shape.outline import VERBATIM, Node, Outline, types_of
 from workflows.shape.quoted import QuoteType, ValueSource
 from workflows.shape.shape import Shape
 from workflows.values import NumberMention
@@ -28,6 +28,7 @@ _FEWEST_PASSAGES = 8
 _EACH_FIELD = 2
 _MOST_AMENDMENTS = 24
 _TRUSTED_RECALL, _LEAST_EXAMPLES = 0.8, 5
+_TRUSTED_LIST_RECALL = 0.95
 _SMOOTHING = 2.0  # Examples' worth of the belief that a word is as common in a field's passage as anywhere.
 
 _SENTENCE_END = re.compile(r"[。；！？][”」）]?\s*|(?<=[a-z\d)\"”]{2})[.;!?][\"”)]?\s+(?![a-z])|\n\s*\n")
@@ -77,6 +78,7 @@ class _Field:
         outline = shape.outline
         self.branches = [one for one in outline.branches(node) if types_of(one) != ["null"]]
         self.is_list = any("array" in types_of(one) for one in self.branches)
+        self.has_list = _has_list(outline, node, set())
         items = outline.at(pointer.join([name, 0]))
         self.is_table = self.is_list and any("object" in types_of(one) for one in items)
         inner = [key for one in (*self.branches, *items) for key in one.get("properties", {})]
@@ -91,7 +93,7 @@ class _Field:
 
 class PassageRanker:
     def __init__(self, shape: Shape[Any], examples: Sequence[Example]) -> None:
-        self._shape, self._examples = shape, examples
+        self.shape, self._examples = shape, examples
         roots: list[Node] = [one for one in shape.outline.branches(shape.json_schema) if types_of(one) != ["null"]]
         self._nodes: dict[str, Any] = roots[0].get("properties", {}) if len(roots) == 1 else {}
         self.fields = list(self._nodes)
@@ -101,9 +103,9 @@ class PassageRanker:
         return [name for name, field in self._learnt[0].items() if not field.is_list]
 
     def choose(self, source: ValueSource) -> ChosenPassages | None:
-        """None where the whole text has to be read: it is short, or the schema has a table that may run through it."""
+        """None where the whole text has to be read: it is short, or the schema has a list that may run through it."""
         passages, fields = _Passages(source), self._learnt[0]
-        if len(passages.ranges) < _FEWEST_PASSAGES or not fields or any(one.is_table for one in fields.values()):
+        if len(passages.ranges) < _FEWEST_PASSAGES or not fields or any(map(self._may_lose_items, fields)):
             return None
         amending = self._amending(passages) if self.single_fields else []
         likely = sorted(self._likely(passages, _EACH_FIELD, set(amending)))
@@ -137,6 +139,11 @@ class PassageRanker:
         chosen |= {self._ranked(passages, field)[0] for name, field in self._learnt[0].items() if name not in gold}
         return OMISSION.join(example.text[slice(*one)].strip() for one in _merged(passages, sorted(chosen or {0})))
 
+    def _may_lose_items(self, name: str) -> bool:
+        """A list that has some items looks whole. Only examples can show that the passages hold all of them."""
+        fields, _, recall = self._learnt
+        return fields[name].is_table or (fields[name].has_list and recall.get(name, 0.0) < _TRUSTED_LIST_RECALL)
+
     def _likely(self, passages: _Passages, count: int, skipped: set[int]) -> set[int]:
         """The opening names the parties and the date of most documents, so it is always read."""
         ranked = ([at for at in self._ranked(passages, one) if at not in skipped] for one in self._learnt[0].values())
@@ -159,7 +166,7 @@ class PassageRanker:
     @cached_property
     def _learnt(self) -> tuple[dict[str, _Field], dict[str, float], dict[str, float]]:
         """The fields, each term's share of all passages, and the share of each field's examples that ranking finds."""
-        fields = {name: _Field(self._shape, name, node) for name, node in self._nodes.items()}
+        fields = {name: _Field(self.shape, name, node) for name, node in self._nodes.items()}
         documents = [(_Passages(ValueSource(one.text, one.context, cuts=True)), one) for one in self._examples]
         documents = [pair for pair in documents if len(pair[0].ranges) > 1]
         total, holding = sum(len(one.ranges) for one, _ in documents), Counter[str]()
@@ -190,10 +197,22 @@ class PassageRanker:
         for name, field in fields.items():
             scores, root = _scores(passages, field, shares), pointer.child("", name)
             for place, leaf in pointer.leaves(expected.get(name), root):
-                places = places_of(leaf, figure_type(self._shape.outline, place, leaf), passages.source)
+                places = places_of(leaf, figure_type(self.shape.outline, place, leaf), passages.source)
                 if holding := {passages.index(start) for start, _ in places}:
                     found.setdefault(name, []).append((max(sorted(holding), key=scores.__getitem__), holding))
         return found
+
+
+def _has_list(outline: Outline, node: Any, seen: set[int]) -> bool:
+    for branch in outline.branches(node):
+        members = branch.get("properties", {})
+        if "array" in types_of(branch) or branch.get("additionalProperties"):
+            return True
+        if members and id(members) not in seen:
+            seen.add(id(members))
+            if any(_has_list(outline, member, seen) for member in members.values()):
+                return True
+    return False
 
 
 def _scores(passages: _Passages, field: _Field, shares: dict[str, float]) -> list[float]:

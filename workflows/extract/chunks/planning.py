@@ -4,21 +4,25 @@ from typing import Any
 
 from workflows.core import pointer
 from workflows.core.cursor import Cursor
+from workflows.extract.chunks.overlap import has_unplaceable_records
 from workflows.extract.chunks.passages import PassageRanker
 from workflows.extract.chunks.splitting import split, split_range
 from workflows.extract.state import Part
 from workflows.llm.backend import ModelInfo
 from workflows.shape.quoted import ValueSource
+from workflows.shape.shape import Shape
 
 _LEAST_WHOLE_TOKENS, _LEAST_PART_TOKENS = 8000, 2000
 _LEAST_ITEMS = 8  # A cut reply with fewer different items than this is not a long list.
 _LEAST_HALF_TOKENS = 50
 
 
-def first_parts(source: ValueSource, limit: int, model: ModelInfo, ranker: PassageRanker | None) -> list[Part]:
-    """`limit` is the most tokens that the prompt has room for. With a `ranker`, only likely passages are read."""
-    whole = _all_parts(source.text, limit, model)
-    if ranker is None or not (chosen := ranker.choose(source)):
+def first_parts(
+    source: ValueSource, limit: int, model: ModelInfo, ranker: PassageRanker, by_passages: bool
+) -> list[Part]:
+    """`limit` is the most tokens that the prompt has room for."""
+    whole = _all_parts(source.text, limit, model, ranker.shape)
+    if not by_passages or not (chosen := ranker.choose(source)):
         return whole
     parts: list[Part] = []
     # An amendment is read apart from what it amends, so that the two values meet as a conflict.
@@ -39,7 +43,7 @@ def further_parts(
     source: ValueSource, limit: int, model: ModelInfo, ranker: PassageRanker, parts: list[Part]
 ) -> list[Part]:
     """Cut in two each part whose list overflowed, and add the whole text if passages left a field empty."""
-    parts = [one for part in parts for one in _halves(source.text, part, model) or [part]]
+    parts = [one for part in parts for one in _halves(source.text, part, model, ranker.shape) or [part]]
     if not all(part.passages and not part.errors for part in parts):
         return parts
     if not (
@@ -48,24 +52,30 @@ def further_parts(
         )
     ):
         return parts
-    return parts + [part.model_copy(update={"fields": fields}) for part in _all_parts(source.text, limit, model)]
+    whole = _all_parts(source.text, limit, model, ranker.shape)
+    return parts + [part.model_copy(update={"fields": fields}) for part in whole]
 
 
-def _all_parts(text: str, limit: int, model: ModelInfo) -> list[Part]:
+def _all_parts(text: str, limit: int, model: ModelInfo, shape: Shape[Any]) -> list[Part]:
     """A long text is split even where it would fit: attention's cost grows with the square, and recall falls."""
     most = min(limit, max(model.window // 4, _LEAST_WHOLE_TOKENS))
     if len(text) <= 20 * most and model.count(text) <= most:
         return [Part(start=0, end=len(text))]
-    return split(text, min(limit, max(model.window // 16, _LEAST_PART_TOKENS)), model.count)
+    return split(text, min(limit, max(model.window // 16, _LEAST_PART_TOKENS)), model.count, _overlaps(shape))
 
 
-def _halves(text: str, part: Part, model: ModelInfo) -> list[Part]:
+def _overlaps(shape: Shape[Any]) -> bool:
+    """Parts share no text if a record that both had read could not be told from two records."""
+    return not has_unplaceable_records(shape.outline, shape.json_schema)
+
+
+def _halves(text: str, part: Part, model: ModelInfo, shape: Shape[Any]) -> list[Part]:
     """Smaller parts, for a part whose reply reached the token limit in the middle of a list."""
     if not part.overflowed or part.passages or _different_items(part.reply or "") < _LEAST_ITEMS:
         return []
     if (size := model.count(text[part.start : part.end]) * 11 // 20) < _LEAST_HALF_TOKENS:
         return []
-    halves = split_range(text, part.start, part.end, size, model.count)
+    halves = split_range(text, part.start, part.end, size, model.count, _overlaps(shape))
     return [one.model_copy(update={"fields": part.fields}) for one in halves]
 
 

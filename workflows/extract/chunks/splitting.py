@@ -23,12 +23,14 @@ _BOUNDARIES = [
 ]
 
 
-def split(text: str, limit: int, count: Callable[[str], int]) -> list[Part]:
+def split(text: str, limit: int, count: Callable[[str], int], overlaps: bool = True) -> list[Part]:
     """Parts of at most `limit` tokens each. Neighbours share a little, so that no sentence is seen only in halves."""
-    return split_range(text, 0, len(text), limit, count)
+    return split_range(text, 0, len(text), limit, count, overlaps)
 
 
-def split_range(text: str, start: int, stop: int, limit: int, count: Callable[[str], int]) -> list[Part]:
+def split_range(
+    text: str, start: int, stop: int, limit: int, count: Callable[[str], int], overlaps: bool
+) -> list[Part]:
     parts, tables = [], _tables(text, stop)
     while True:
         table = tables[at - 1] if (at := bisect_right(tables, start, key=lambda one: one[1])) else None
@@ -39,7 +41,8 @@ def split_range(text: str, start: int, stop: int, limit: int, count: Callable[[s
             parts.append(Part(start=start, end=end, header=header))
         if end == stop:
             return parts
-        start = max(_boundary(text, end - int((end - start) * _OVERLAP), end, last=False), start + 1)
+        shared = int((end - start) * _OVERLAP) if overlaps else 0
+        start = max(_boundary(text, end - shared, end, last=False), start + 1)
 
 
 def _tables(text: str, stop: int) -> list[tuple[int, int, int]]:

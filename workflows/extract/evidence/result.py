@@ -75,6 +75,7 @@ def build_result(
         FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")
         for one in progress.conflicts
     ]
+    reasons += progress.merge_doubts
     quoted = [place for place in places if place in figures and origins.get(place) in valid.matches]
     reasons += valid.warnings + locator.strays(set(quoted))
     reasons += locator.repeats({place: leaves[place] for place in quoted if figures[place].type.kind != "date"})

@@ -16,6 +16,7 @@ from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.recording import add_recording_flags, policy_from, recorded
 from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
+from workflows.render.page_path import check_page_path
 from workflows.runs.settings import wants_telemetry
 
 _EXAMPLES = """examples:
@@ -106,6 +107,8 @@ def _outputs(args: Namespace) -> set[Path]:
             raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
     if args.flow and args.flow.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--flow must end in .html, and {args.flow} does not.")
+    if args.flow:
+        check_page_path(args.flow)
     if args.out:
         check_out(args.out, args.overwrite)
         files.append(checkpoint_of(args.out))

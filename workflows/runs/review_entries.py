@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from workflows.runs.plain import error_record, plain
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
-    from workflows.runs.store.review import NewItem
+    from workflows.runs.store.review import NewItem, ReviewItem
 
 NEEDS_REVIEW = "needs_review"
 OUT_OF_ATTEMPTS = "out_of_attempts"
@@ -84,7 +83,7 @@ async def enqueue(store: "Store", entry: ReviewEntry, run_id: str, user: str | N
     kind, reason, payload = entry
     row, file = subject.get()
     if file is not None and payload.get("unread"):  # A retry reads the file again.
-        payload = payload | {"path": str(file.absolute())}
+        payload = payload | {"path": str(file.absolute()), "digest": await asyncio.to_thread(_file_digest, file)}
     item = NewItem(item_id(run_id, payload["text"]), kind, payload, reason, user, run_id, options)
     if row is None:
         await asyncio.to_thread(store.review.add_all, [item])
@@ -100,10 +99,26 @@ def queue_unreadable(
 ) -> None:
     """Commit an item for a file that cannot be read. It blocks. The same file, unchanged, is queued once."""
     file = path.absolute()
-    payload = {"path": str(file), "model": model, "index": None}
-    changed = file.stat().st_mtime_ns if os.access(file, os.F_OK) else None
+    payload = {"path": str(file), "model": model, "index": None, "digest": _file_digest(file)}
     options = plain(options)
-    store.review.add(UNREADABLE, payload, reason=str(error), options=options, id=item_id(payload, changed, options))
+    store.review.add(UNREADABLE, payload, reason=str(error), options=options, id=item_id(payload, options))
+
+
+def is_about_present_file(item: "ReviewItem") -> bool:
+    """Whether the file at the item's path is still the one that the item was made for. It blocks."""
+    file = Path(item.payload["path"])
+    if "digest" in item.payload:
+        return bool(item.payload["digest"] == _file_digest(file))
+    # An earlier release stored no digest. A copy can keep an old mtime, but not an old ctime.
+    return file.is_file() and max(file.stat().st_mtime, file.stat().st_ctime) <= item.created_at
+
+
+def _file_digest(file: Path) -> str | None:
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def _open_group(store: "Store") -> _ItemGroup:

@@ -159,3 +159,10 @@ def test_any_text_splits_and_any_span_widens(text, data):
         at = data.draw(st.sampled_from([at for at, character in enumerate(clause.text) if character.strip()]))
         start, end = whole_sentences(clause.text, at, at + 1)
         assert start <= at < end
+
+
+def test_an_html_table_in_markdown_is_quoted_as_its_rows(read):
+    table = "<table>\n<tr><th>City</th><th>Limit</th></tr>\n\n<tr>\n<td>A &amp; B</td>\n<td>200</td></tr>\n</table>"
+    hotels, markup = read(f"# Travel\n## Hotels\nSee below.\n{table}\n## Markup\n```\n{table}\n```\n", "a.md")[1]
+    assert hotels.text.splitlines()[-2:] == ["City | Limit", "A & B | 200"]
+    assert "<td>200</td>" in markup.text

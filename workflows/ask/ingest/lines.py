@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
 from workflows.documents.document import Document
+from workflows.documents.formats.html.reader import html_lines
 
 FRONT_MATTER = re.compile(
     r"\A\s*---[ \t]*\n(?=(?:\s*#.*\n)*\s*[\"']?[\w -]+[\"']?[:：])((?s:.*?))\n(?:---|\.\.\.)[ \t]*$", re.M
@@ -16,6 +18,8 @@ _PAGE_NUMBER = re.compile(
 )
 _CONTENTS_ENTRY = re.compile(r"(?:[.…·] ?){5}\s*\d+$|^第.{1,12}[编章节条].{0,40}\t\d+$")
 _RULE = re.compile(r"\s*(?:={3,}|-{3,}|\*{3,})\s*")
+_OPENS_A_TABLE = re.compile(r"\s*(?:<[^<>]*>\s*){0,4}?<table\b", re.I)
+_TABLE_TAG = re.compile(r"<(/?)table\b", re.I)
 _EDGE_LINES = 2
 
 
@@ -45,7 +49,28 @@ def lines_of(document: Document) -> list[TextLine]:
         if not (_RULE.fullmatch(line) or _CONTENTS_ENTRY.search(line[-80:])):
             lines.append(TextLine(line.rstrip(), document.page_at(start), level if line.strip() else None))
         start += len(line) + 1
-    return _without_running_heads(lines) if document.pages else lines
+    return _without_running_heads(lines) if document.pages else list(_with_tables_read(lines))
+
+
+def _with_tables_read(lines: list[TextLine]) -> Iterator[TextLine]:
+    """Markdown may hold a table in HTML. A reader sees its rows, unless it stands in a block of code."""
+    table: list[TextLine] = []
+    depth = 0
+    is_code = False
+    for line in lines:
+        if not table and line.text.lstrip().startswith(("```", "~~~")):
+            is_code = not is_code
+        if is_code or not (table or _OPENS_A_TABLE.match(line.text)):
+            yield line
+            continue
+        table.append(line)
+        depth += sum(-1 if slash else 1 for slash in _TABLE_TAG.findall(line.text))
+        if depth <= 0:
+            rows = html_lines("\n".join(one.text for one in table))
+            yield from (TextLine(row.text, None, None) for row in rows)
+            table = []
+            depth = 0
+    yield from table  # It was never closed.
 
 
 def _without_running_heads(lines: list[TextLine]) -> list[TextLine]:

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from tests.agent.script import ANA, BOSS, agent_of, call, told, verdicts
-from workflows.agent import GuardedAgent, ToolError, User, tool
+from tests.agent.script import ANA, BOSS, agent_of, attend, call, told, verdicts
+from workflows.agent import GuardedAgent, ToolCallEvent, ToolError, User, tool
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply, ToolCall
 from workflows.schemas import Verbatim
@@ -175,3 +175,10 @@ async def test_an_unusable_reply_runs_nothing_and_is_asked_for_again(reply):
 async def test_calls_that_a_server_returns_apart_from_the_text():
     calls = [ToolCall(id="same", name="echo", arguments=arguments) for arguments in ('{"text": "a"}', "{oops")]
     assert verdicts(await agent_of([echo], Reply(text="", calls=calls), "Ok.").run(message="go")) == ["done", "invalid"]
+
+
+async def test_a_servers_arguments_are_decoded_before_anybody_sees_them(shop):
+    calls = [ToolCall(name="refund", arguments=text) for text in ('{"order_id": "B2"}', '{"order_id": ')]
+    turn, events = await attend(shop.agent(Reply(text="", calls=calls), "Which one?").run(message="Hello", user=ANA))
+    assert next(event.call.arguments for event in events if isinstance(event, ToolCallEvent)) == {"order_id": "B2"}
+    assert verdicts(turn) == ["not_said", "invalid"]

@@ -18,7 +18,7 @@ from workflows.events import Event
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request, ToolSpec, complete
 from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import read_reply
-from workflows.parse.tool_reply import read_calls
+from workflows.parse.tool_reply import read_arguments, read_calls
 from workflows.runs.notes import note_fault
 from workflows.shape.description import describe
 from workflows.shape.shape import Shape
@@ -151,7 +151,7 @@ def _parse(reply: Reply, state: TurnState) -> Round:
         return unusable("invalid", one_line(error)) if reply.text.strip() else unusable("empty")
     if "<tool_response" in read.text:
         return unusable("forged")
-    asked = [(call.name, call.arguments) for call in reply.calls or read.calls]
+    asked = [(call.name, _decoded(call.arguments)) for call in reply.calls or read.calls]
     if len(asked) > MAX_CALLS:
         return unusable("too_many", str(MAX_CALLS))
     if not asked and not read.text:
@@ -161,3 +161,11 @@ def _parse(reply: Reply, state: TurnState) -> Round:
         for offset, (name, arguments) in enumerate(asked)
     ]
     return Round(text=read.text, calls=calls, usage=reply.usage)
+
+
+def _decoded(arguments: Any) -> Any:
+    """A model server sends a call's arguments as a JSON string. The guards block one that cannot be read."""
+    try:
+        return read_arguments(arguments)
+    except ReplyError:
+        return arguments

@@ -7,31 +7,37 @@ Each case is added to --out as it comes, and a second run does only those that a
 
 import argparse
 import asyncio
+import copy
 import json
 import re
 from contextlib import aclosing
-from dataclasses import replace
 from pathlib import Path
 
-from workflows.engine.tool_prompt import inline_tools
 from workflows.evaluate import tools
 from workflows.evaluate.scorer import EvalConfig
 from workflows.llm.backend import Reply
-from workflows.llm.registry import backend_for
+from workflows.llm.registry import named_backend
 
 MODES = ("constrained", "unconstrained")
 
 
 class Unconstrained:
-    """A reply that begins more calls than are expected is wrong however it goes on, so it is cut there to save time."""
+    """A local model with the same prompt and no grammar. The rules for where calls begin and end need a grammar.
 
-    def __init__(self, model, expected):
-        self.backend, self.expected = backend_for(model), expected
+    A reply that begins more calls than are expected is wrong however it goes on, so it is cut there to save time.
+    """
+
+    def __init__(self, backend, expected):
+        if not hasattr(backend, "_grammar"):
+            raise SystemExit("Only a model on the local engine can run without its grammar.")
+        self.backend = copy.copy(backend)
+        self.backend._grammar = lambda *_: None
+        self.expected = expected
         self.info = self.backend.info
 
     async def stream(self, request):
-        text, plain = "", replace(request, messages=inline_tools(request.messages, request.tools), tools=[])
-        async with aclosing(self.backend.stream(plain)) as items:
+        text = ""
+        async with aclosing(self.backend.stream(request)) as items:
             async for item in items:
                 yield item
                 text += "" if isinstance(item, Reply) else item.text
@@ -71,7 +77,8 @@ async def main(argv=None):
             if case.id in saved:
                 return saved[case.id]
             pair = {"id": case.id, "asked": args.model}
-            for mode, model in zip(MODES, (args.model, Unconstrained(args.model, len(case.expected))), strict=True):
+            unconstrained = Unconstrained(await named_backend(args.model).resolved(), len(case.expected))
+            for mode, model in zip(MODES, (args.model, unconstrained), strict=True):
                 pair[mode] = await tools.attempt(case, EvalConfig(model))
             out.write(json.dumps(pair, ensure_ascii=False) + "\n")
             return pair

@@ -16,6 +16,7 @@ from workflows.cli.shared.command import FAILED, MISUSE, Parser, command, print_
 from workflows.cli.shared.flags import extraction_options, fraction, positive_int
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
+from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.privacy import private_opener
@@ -48,6 +49,7 @@ def parser() -> Parser:
     add = parser.add_argument
     add("folders", metavar="CASES", nargs="*", type=Path, help="a set, a folder of sets, or a labelled table or JSONL")
     flags.add_schema_flags(parser)
+    add_workflow_flag(parser)
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
     flags.add_encoding_flag(parser)
@@ -106,6 +108,7 @@ def _configs(args: Namespace) -> list[EvalConfig]:
     options: Any = {name: value for name, value in extraction_options(args).items() if name not in _PER_CONFIG}
     shared = EvalConfig(
         examples=args.examples or False,
+        workflow=workflow_from(args),
         options=options,
         schema=flags.schema_from(args),
         reading=ReadOptions(args.column, args.sheet, args.encoding),

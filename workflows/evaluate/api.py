@@ -23,6 +23,8 @@ from workflows.llm.registry import LLMLike
 
 
 class EvaluationOptions(ExtractionOptions, total=False):
+    workflow: Any
+    """A workflow of your own to score. None of its side effects runs, and a wait counts as a review."""
     baseline: LLMLike
     """Another model to score on the same cases, and to compare `llm` with."""
     loose: bool
@@ -82,6 +84,7 @@ def _configs(schema: Any, options: Any) -> list[EvalConfig]:
         raise UsageError(f"precision must lie between 0 and 1, not {precision!r}.")
     config = EvalConfig(
         model=options.pop("llm", None),
+        workflow=options.pop("workflow", None),
         prompts=options.pop("prompts", None),
         examples=False if examples is None else list(examples) if isinstance(examples, Iterator) else examples,
         schema=schema,

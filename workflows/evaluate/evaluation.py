@@ -47,9 +47,11 @@ class Evaluation:
     _invented: int
     _choices: dict[str, list[Any]]
     _wanted_precision: float | None
-    """None for a cascade, in which another threshold would change the results themselves."""
+    """None for a cascade or a user's workflow, in which another threshold would change the results themselves."""
     _single_fields: Mapping[str, float] = field(default_factory=dict)
     """The fields that have thresholds of their own. The suggested one is for the others."""
+    _waiting: int | None = field(default=None, kw_only=True)
+    """For a user's workflow: how many of its runs stopped to ask a person."""
     baseline: "Evaluation | None" = None
     """The model that this one is compared with, on the same cases."""
 
@@ -58,7 +60,12 @@ class Evaluation:
         """Every figure by its name, such as "f1" or "row_accuracy". One that cannot be measured is None."""
         count, results = len(self.cases), [case.result for case in self.cases]
         usage = sum((result.usage for result in results), Usage())
-        escalated = sum(result.escalated_from is not None for result in results) / count
+        shares = {}
+        if self._waiting is not None:
+            shares["review"] = sum(result.needs_review for result in results) / count
+            shares["waiting"] = self._waiting / count
+        elif self._wanted_precision is None:
+            shares["escalated"] = sum(result.escalated_from is not None for result in results) / count
         return {
             "cases": count,
             "valid": sum(case.error is None for case in self.cases) / count,
@@ -66,7 +73,7 @@ class Evaluation:
             "row_accuracy": sum(case.is_right for case in self.cases) / count,
             "invented": self._invented,
             "auroc": scores.auroc(sample for case in self.cases for sample in case.samples),
-            **({"escalated": escalated} if self._wanted_precision is None else {}),
+            **shares,
             "attempts": sum(result.attempts for result in results) / count,
             "tokens_in": usage.prompt_tokens / count,
             "tokens_out": usage.completion_tokens / count,
@@ -166,6 +173,11 @@ def summary_of(evaluation: Evaluation, title: str = "") -> str:
         lines.append(f"Mistakes: {', '.join(f'{count:,} {kind}' for kind, count in kinds.items())}.")
     if (share := evaluation.figures.get("escalated")) is not None:
         lines.append(f"{share:.0%} of the cases went to the larger model.")
+    if waiting := evaluation.figures.get("waiting"):
+        lines.append(
+            f"{evaluation.figures['review']:.0%} of the cases went to a person. In {waiting:.0%} the run stopped to "
+            "ask, so their values count as missing."
+        )
     lines += [evaluation._suggestion.message] if evaluation._suggestion else []
     if evaluation.baseline and (change := evaluation._comparison):
         lines.append(

@@ -4,18 +4,22 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from workflows.batch.item import Item
+from workflows.batch.own.results import table_shape
+from workflows.batch.own.workflow import OwnWorkflow, own_workflow
 from workflows.batch.row import record_of
-from workflows.batch.run_item import run_item
+from workflows.batch.run_item import RowWorkflow, run_item
 from workflows.batch.tables.columns import Columns
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.quotes import Source
 from workflows.core.records import ExtractionRecord
 from workflows.core.scores import auroc, pairs
 from workflows.documents.schema_file import read_schema
+from workflows.documents.tables import JSONL
 from workflows.evaluate.cases import ExtractionCase, read_labelled, read_set
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.mistakes import ScoredCase, score_case
@@ -24,6 +28,10 @@ from workflows.extract.evidence.thresholds import checked_thresholds
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
+from workflows.runs.dry_run import dry_run
+from workflows.runs.scope import setting
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
 
@@ -31,23 +39,41 @@ _SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts",
 
 
 def read(source: Any, config: EvalConfig) -> list[ExtractionCase]:
-    workflow = _workflow(source, config)
+    shape = _shape(_workflow(source, config), source, config)
     if (file := _file_in(source, "cases.jsonl")) is not None:
-        return read_set(file, workflow.shape, config.limit)
-    return read_labelled(source, workflow.shape, config.reading)
+        return read_set(file, shape or Shape({}), config.limit)
+    if shape is None and isinstance(source, Path) and source.suffix.lower() not in JSONL:
+        raise UsageError(f"Say which columns of {source} hold the labels, with a schema (--schema or --fields).")
+    return read_labelled(source, shape or Shape({}), config.reading)
 
 
 def _file_in(source: Any, name: str) -> Path | None:
     return file if isinstance(source, Path) and (file := source.expanduser() / name).is_file() else None
 
 
-def _workflow(source: Any, config: EvalConfig) -> StructuredOutputWorkflow:
+def _schema(source: Any, config: EvalConfig) -> Any:
+    if config.schema is not None:
+        return config.schema
+    file = _file_in(source, "schema.json")
+    return read_schema(file) if file else config.learnt_schema
+
+
+def _shape(workflow: RowWorkflow, source: Any, config: EvalConfig) -> Shape[Any] | None:
+    """None for a user's workflow that comes with no schema. Each of its results then has its own."""
+    if not isinstance(workflow, OwnWorkflow):
+        return workflow.shape
+    schema = _schema(source, config)
+    return None if schema is None else shape_of(schema)
+
+
+def _workflow(source: Any, config: EvalConfig) -> RowWorkflow:
+    if config.workflow is not None:
+        given = {"llm": config.model, "prompts": config.prompts, "examples": config.examples or None}
+        return own_workflow(config.workflow, {**config.options, **given}, reviews=False)
     examples = _file_in(source, "examples.jsonl") if config.examples is True else config.examples
     if examples is None or (isinstance(examples, str) and not Path(examples).is_file()):
         raise UsageError(f"There is no examples file {examples or f'examples.jsonl in {source}'}.")
-    file = _file_in(source, "schema.json")
-    schema = config.schema if config.schema is not None else read_schema(file) if file else config.learnt_schema
-    if schema is None:
+    if (schema := _schema(source, config)) is None:
         raise UsageError("Say what the labels hold, with a schema (--schema or --fields), or give a set's folder.")
     options = config.options | {"llm": config.model, "prompts": config.prompts}
     options["examples"] = None if examples is False else examples
@@ -57,39 +83,58 @@ def _workflow(source: Any, config: EvalConfig) -> StructuredOutputWorkflow:
 
 
 async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
-    workflow, larger = _workflow(source, config), config.options.get("escalate_to")
-    # Loading a model is no part of its speed.
-    model, *_ = [(await backend_for(llm).info()).name for llm in [config.model, *[larger] * (larger is not None)]]
-    shown = {one["text"].strip() for one in workflow.options()["examples"]}
-    if seen := sum(case.text.strip() in shown for case in cases):
-        log.warning("%d of the cases are among the examples too, so the scores are too high.", seen)
-    columns, scored, faults = Columns(workflow.shape), dict[int, ScoredCase](), list[str]()
+    workflow = _workflow(source, config)
+    model = workflow.name if isinstance(workflow, OwnWorkflow) else await _loaded_model(workflow, cases, config)
+    shape = _shape(workflow, source, config)
+    columns_of = lru_cache(maxsize=1)(Columns)
+    rows: dict[int, Record] = {}
+    scored: dict[int, ScoredCase] = {}
+    faults: list[str] = []
 
     async def attempt(number: int) -> Record:
         case = cases[number]
-        row = await run_item(workflow, Item(case.id, case.text, document=case.document))
+        with setting(dry_run, True):
+            row = await run_item(workflow, Item(case.id, case.text, document=case.document))
         if isinstance(row.exception, ModelError):
             faults.append(str(row.exception))
+        rows[number] = {"value_schema": row.value_schema, "waiting": row.waiting}
+        own_shape = shape or table_shape([rows[number]])
         result = ExtractionRecord.model_validate(record_of(row))
-        scored[number] = score_case(case, result, row.error, columns, config.loose)
-        return _record(scored[number], workflow)
+        scored[number] = score_case(case, result, row.error, columns_of(own_shape), config.loose)
+        return _record(scored[number], own_shape)
 
     started = time.perf_counter()
     records = await config.each(range(len(cases)), attempt)
+    shape = shape or table_shape(rows.values())
+    is_own = isinstance(workflow, OwnWorkflow)
+    has_threshold = is_own or config.options.get("escalate_to") is not None
     evaluation = Evaluation(
         config.label or model,
         [scored[number] for number in range(len(cases))],
         time.perf_counter() - started,
         sum(len(record["invented"]) for record in records),
-        _choices(columns, [value for record in records for value in (record["expected"], record["value"])]),
-        config.precision if larger is None else None,
-        single_fields(checked_thresholds(config.options.get("min_confidence"), workflow.shape.outline)),
+        _choices(Columns(shape), [value for record in records for value in (record["expected"], record["value"])]),
+        None if has_threshold else config.precision,
+        single_fields(checked_thresholds(config.options.get("min_confidence"), shape.outline)),
+        _waiting=sum(bool(row["waiting"]) for row in rows.values()) if is_own else None,
     )
     return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)
 
 
-def _record(case: ScoredCase, workflow: StructuredOutputWorkflow) -> Record:
-    source, quotes = Source(case.text), workflow.shape.verbatim_values(case.result.value)
+async def _loaded_model(workflow: StructuredOutputWorkflow, cases: Sequence[ExtractionCase], config: EvalConfig) -> str:
+    """The model's name. Loading it is no part of its speed."""
+    info = await backend_for(config.model).info()
+    if (larger := config.options.get("escalate_to")) is not None:
+        await backend_for(larger).info()
+    shown = {one["text"].strip() for one in workflow.options()["examples"]}
+    if seen := sum(case.text.strip() in shown for case in cases):
+        log.warning("%d of the cases are among the examples too, so the scores are too high.", seen)
+    return info.name
+
+
+def _record(case: ScoredCase, shape: Shape[Any]) -> Record:
+    source = Source(case.text)
+    quotes = shape.verbatim_values(case.result.value)
     return {
         "id": case.id,
         "expected": case.expected,

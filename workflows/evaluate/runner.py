@@ -56,7 +56,7 @@ class EvalResult:
 
 
 def read_sets(paths: Sequence[Path], configs: Sequence[EvalConfig], limit: int | None) -> list[LabelledSet]:
-    has_schema = configs[0].schema is not None or configs[0].learnt_schema is not None
+    has_schema = any(one is not None for one in (configs[0].schema, configs[0].learnt_schema, configs[0].workflow))
     found = {inner.resolve(): (inner, kind) for path in paths for inner, kind in sets_in(path, has_schema)}
     names = [path.name for path in found]
     return [

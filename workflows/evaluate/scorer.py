@@ -23,6 +23,8 @@ class EvalConfig:
     """One model with one folder of prompts, and the command's other settings."""
 
     model: Any = None
+    workflow: Any = None
+    """A workflow of the user's own, in place of extraction."""
     prompts: str | None = None
     examples: Any = False
     """What `extract` takes, or True for each set's own."""

@@ -159,6 +159,25 @@ def test_fields_are_built_in_a_form_that_survives_a_reload(server, visit, ana):
     assert properties["lines"]["items"] == field_list_schema("size:S|L")
 
 
+def test_a_number_in_the_form_can_be_told_what_it_must_equal(server, visit, ana):
+    page = visit(ana, "#fields")
+    page.get_by_text("Start from a field list").click()
+    type_into(page.locator("#field-list"), "net:decimal, tax:decimal, total:decimal")
+    click(page, "Fill the form")
+    type_into(page.get_by_label("Must equal").last, "net + vat")
+    type_into(page.locator("#schema-name"), name := unique())
+    press(page, "Enter")
+    expect(page.locator("#view-fields")).to_contain_text('there is no field "vat"')
+    page.get_by_label("Must equal").last.clear()
+    type_into(page.get_by_label("Must equal").last, "net + tax\nnet")
+    click(page, "Save")
+    expect(page.locator("#view-fields .chip")).to_have_text("Saved")
+    assert ana.read(f"/v1/schemas/{name}")["schema"]["properties"]["total"]["x-equals"] == ["net + tax", "net"]
+    page.locator("#saved-schema").select_option("")
+    page.locator("#saved-schema").select_option(name)
+    expect(page.get_by_label("Must equal").last).to_have_value("net + tax\nnet")
+
+
 def test_ten_thousand_rows_are_sorted_searched_and_walked_with_few_drawn(server, visit, ana):
     record = failed(0, "") | {"error": None, "needs_review": False}
     server.store.jobs.create(id := unique(), ana.name, {}, [{"id": 0, "text": MARKUP}])

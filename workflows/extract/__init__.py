@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from workflows.extract.parsing import parse_extraction
     from workflows.extract.result import Extraction, ExtractionError
     from workflows.extract.state import ExtractionState
+    from workflows.extract.validators.master_list import InMasterList
+    from workflows.extract.validators.repeats import NotRepeated
     from workflows.extract.workflow import StructuredOutputWorkflow
 else:
     __getattr__ = lazy_names(
@@ -42,7 +44,9 @@ else:
             "FieldWarning": "workflows.core.errors",
             "GenerationCompleteEvent": ".events",
             "GenerationRequestedEvent": ".events",
+            "InMasterList": ".validators.master_list",
             "InputError": "workflows.core.errors",
+            "NotRepeated": ".validators.repeats",
             "PartialValueEvent": ".events",
             "Rectangle": "workflows.core.span",
             "SchemaError": "workflows.core.errors",
@@ -76,7 +80,9 @@ __all__ = [
     "FieldWarning",
     "GenerationCompleteEvent",
     "GenerationRequestedEvent",
+    "InMasterList",
     "InputError",
+    "NotRepeated",
     "PartialValueEvent",
     "Rectangle",
     "SchemaError",

@@ -19,6 +19,7 @@ from workflows.core import pointer, settings
 from workflows.extract.prompting.examples import example_rows
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.backend import ModelInfo
+from workflows.shape.earlier_schemas import earlier_schema
 from workflows.shape.kinds import ready_made, shape_of
 
 _NOT_OF_THE_JOB = {"llm", "validators", "timeout"}
@@ -43,8 +44,10 @@ class Fingerprint:
         """What a checkpoint stores."""
         sampling = self.model.sampling.model_dump(exclude_defaults=True)
         with_defaults = self.workflow.options() | {"schema": None}
+        json_schema = self.workflow.shape.json_schema
+        schemas = [self._own_schema(), json_schema, earlier_schema(json_schema)]
         return {
-            "schema": [_digest(self._own_schema()), _digest(self.workflow.shape.json_schema)],
+            "schema": list(dict.fromkeys(map(_digest, schemas))),
             "prompt": [_digest(sorted(one.items())) for one in (self._own_options, with_defaults | self._own_options)],
             "model": [_digest([self.model.name, sampling, self.model.learnt_digest]), *["auto"] * self._is_auto],
             "input": list(self.inputs),

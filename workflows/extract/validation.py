@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from workflows.core.errors import FieldError, FieldWarning, ReplyError
+from workflows.core.errors import FieldError, FieldWarning, ReplyError, UsageError
 from workflows.core.sync import call
 from workflows.extract.evidence.adjustments import adjust, drop_null_words
 from workflows.extract.job import ExtractionJob
@@ -97,6 +97,8 @@ async def _objections(validator: Validator, value: Any, text: str) -> list[Field
     name = getattr(validator, "__name__", "a validator")
     try:
         verdict = await call(validator, value, text)
+    except UsageError:
+        raise  # The validator itself is set up wrongly, and no other answer would pass.
     except FieldError as error:
         return [error]
     except ValidationError as error:

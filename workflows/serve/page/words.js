@@ -101,6 +101,14 @@ const WORDS = {
     "Tenon ended this list, because the model began to repeat itself.",
     "Tenon 提前结束了这个列表，因为模型开始重复。",
   ],
+  adjustment_follow_sums: [
+    "Tenon changed this to agree with the document's own rows and sums.",
+    "Tenon 根据单据本身的各行与合计修改了此处。",
+  ],
+  adjustment_trim_lines: [
+    "Tenon took the words of this line's own row, without its numbers.",
+    "Tenon 采用了该行本身的文字，并去掉了其中的数字。",
+  ],
   adjustment_follow_tagger: [
     "Tenon followed what it learnt from the examples, where the model chose otherwise.",
     "此处模型的选择不同，Tenon 采用了从示例中学到的结果。",

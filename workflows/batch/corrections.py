@@ -25,9 +25,10 @@ def corrected(record: Record, item: "ReviewItem | None") -> Record:
     """`record` with the value that `item` was settled on. Without one, it is the model's own record again.
 
     A value that was changed loses its confidence, its source is looked up anew, and "corrected" lists its pointer.
+    "overruled" lists the quoted values that are the reviewer's and not the text's.
     """
     before: Record = record.get("before", {})
-    record = {key: one for key, one in record.items() if key not in ("corrected", "before")} | before
+    record = {key: one for key, one in record.items() if key not in ("corrected", "overruled", "before")} | before
     if item is None or item.status not in _WITH_A_VALUE or "value" not in (item.resolution or ()):
         return record
     value, old = item.resolution["value"], dict(pointer.leaves(record["value"]))
@@ -43,6 +44,8 @@ def corrected(record: Record, item: "ReviewItem | None") -> Record:
         changes["sources"] |= {at: {"start": one.start, "end": one.end, "text": one.text} for at, one in found.items()}
     changes["unsourced"] = [place for place in record.get("unsourced", []) if place in same]
     changes = {key: one for key, one in changes.items() if key in record}
+    if overruled := item.resolution.get("overruled"):
+        record["overruled"] = overruled
     return record | changes | {"corrected": list(edited), "before": {key: record[key] for key in changes}}
 
 
@@ -55,6 +58,8 @@ def sources_of(
         if found := places_of(leaf, figure_type(outline, place, leaf), source):
             start, end = near.get(place, (0, 0))
             places[place] = [one for one in found if one[0] < end and start < one[1]] or found
+        elif place in near and leaf is not None:  # Such as (45.10), which the text alone would read as 45.10.
+            places[place] = [(near[place][0], near[place][1])]
     return Locator(source.text, places, {}).spans()
 
 

@@ -44,6 +44,7 @@ def parser() -> Parser:
     one.add_argument(
         "--set", metavar="POINTER=VALUE", type=assignment, action="append", default=[], help="change one field"
     )
+    one.add_argument("--overrule", action="store_true", help="keep quoted values that the text does not have")
     one.add_argument("--text", metavar="TEXT", help="the text of a file that could not be read")
     add_schema_flags(one)
 

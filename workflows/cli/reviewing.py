@@ -76,8 +76,9 @@ def correct(args: Namespace) -> int:
             value = pointer.put(value, place, _scalar(new, value, place))
         except (LookupError, TypeError, ValueError):
             raise InputError(f"The value has no {place} to set. Give the whole value as JSON.") from None
+    overrule = [""] if args.overrule else []
     try:
-        item = reviewer.correct(args.id, value, schema=schema_from(args), text=args.text)
+        item = reviewer.correct(args.id, value, schema=schema_from(args), text=args.text, overrule=overrule)
     except ReplyError as error:
         raise InputError(f"That value is not valid, and nothing was changed: {error}") from None
     return _each([args.id], lambda _: item)

@@ -11,6 +11,7 @@ from typing import Any
 from workflows.core.errors import InputError
 from workflows.documents.encoding import StrPath, decode, opened
 from workflows.documents.formats.delimited import IsHeader, RawRow, delimited_rows
+from workflows.documents.formats.header import filled, guess_header
 from workflows.documents.formats.parquet import parquet_rows
 from workflows.documents.formats.totals import Totals
 from workflows.documents.jsonl import read_jsonl_with_errors
@@ -61,35 +62,66 @@ def read_rows(
     encoding: str | None = None,
     sheet: str | None = None,
     keep_hidden: bool = False,
+    header: int | None = None,
 ) -> Iterator[Row]:
     """Blank rows, and titles above the header, are skipped. Naming a `column` helps to find the header.
 
     So are rows of totals and a sheet's hidden rows, unless `keep_hidden` is set. A bad row carries its error;
-    a file that cannot be read at all raises InputError.
+    a file that cannot be read at all raises InputError. `header` is the line of the header, or 0 if there is none.
     """
     path = Path(path)
-
-    def is_header(cells: Iterable[Any]) -> bool:
-        return column is not None and find_column(map(str, cells), column) is not None
-
-    suffix = found if (found := detect_suffix(path)) in TABLE_SUFFIXES else path.suffix.lower()
+    is_header = _header_test(column)
+    suffix = _table_suffix(path)
     if suffix in JSON:
         yield from _json_rows(path, column or "text", encoding)
         return
     if suffix == ".parquet":
         yield from (Row(number, cells) for number, cells in enumerate(parquet_rows(path), 1))
         return
-    is_sheet = suffix in WORKBOOKS and not (suffix == ".xls" and is_text_export(path))
-    if is_sheet:
+    raw_rows = _raw_rows(path, suffix, is_header, encoding, sheet, keep_hidden)
+    rows = _under_header(path, raw_rows, is_header, header, is_sheet=_is_sheet(path, suffix))
+    yield from rows if keep_hidden else _without_totals(path, rows)
+
+
+def header_choices(
+    path: Path, *, column: str | None, encoding: str | None, sheet: str | None
+) -> tuple[int, list[RawRow]]:
+    """The line of the header that `read_rows` finds, or 0, and the rows that it chooses among, if there is a choice."""
+    suffix = _table_suffix(path)
+    if suffix in JSON or suffix == ".parquet":
+        return 0, []
+    is_header = _header_test(column)
+    top = list(islice(_raw_rows(path, suffix, is_header, encoding, sheet, keep_hidden=False), _ROWS_ABOVE_HEADER))
+    header = _header(top, is_header) if top else None
+    return 0 if header is None else header.number, top
+
+
+def _header_test(column: str | None) -> IsHeader:
+    return lambda cells: column is not None and find_column(map(str, cells), column) is not None
+
+
+def _table_suffix(path: Path) -> str:
+    found = detect_suffix(path)
+    return found if found in TABLE_SUFFIXES else path.suffix.lower()
+
+
+def _is_sheet(path: Path, suffix: str) -> bool:
+    return suffix in WORKBOOKS and not (suffix == ".xls" and is_text_export(path))
+
+
+def _raw_rows(
+    path: Path, suffix: str, is_header: IsHeader, encoding: str | None, sheet: str | None, keep_hidden: bool
+) -> Iterator[RawRow]:
+    if _is_sheet(path, suffix):
         from workflows.documents.formats.office.workbook import sheet_rows
 
-        raw_rows = sheet_rows(path, suffix, sheet, is_header, keep_hidden)
+        rows = sheet_rows(path, suffix, sheet, is_header, keep_hidden)
     elif suffix == ".xls":
-        raw_rows = _export_rows(path, encoding, is_header)
+        rows = _export_rows(path, encoding, is_header)
     else:
-        raw_rows = delimited_rows(path, encoding, is_header)
-    rows = _under_header(path, raw_rows, is_header, is_sheet=is_sheet)
-    yield from rows if keep_hidden else _without_totals(path, rows)
+        rows = delimited_rows(path, encoding, is_header)
+    # A lone "" is how a table of one column writes an empty cell.
+    return (row for row in rows if filled(row) or row.cells == {0: ""})
 
 
 def is_text_export(path: Path) -> bool:
@@ -124,23 +156,27 @@ def _json_rows(path: Path, column: str, encoding: str | None) -> Iterator[Row]:
             yield Row(number, {}, f"{path}, line {number}, is not a JSON object. Write one object a line.")
 
 
-def _under_header(path: Path, rows: Iterator[RawRow], is_header: IsHeader, *, is_sheet: bool) -> Iterator[Row]:
-    # A lone "" is how a table of one column writes an empty cell.
-    rows = (row for row in rows if _filled(row) or row.cells == {0: ""})
+def _under_header(
+    path: Path, rows: Iterator[RawRow], is_header: IsHeader, line: int | None, *, is_sheet: bool
+) -> Iterator[Row]:
     if not (top := list(islice(rows, _ROWS_ABOVE_HEADER))):
         return
-    header = _header([row for row in top if is_header(row.cells.values())], top)
-    titles, below = _filled(header), top[top.index(header) + 1 :]
+    header = _header(top, is_header) if line is None else _row_at(path, top, line)
+    if header is None:
+        yield from _without_header(path, chain(top, rows))
+        return
+    titles = filled(header)
+    below = top[top.index(header) + 1 :]
     if is_sheet and below and any(is_header([below[0].cells.get(at)]) for at in titles if is_header([titles[at]])):
         # The column's name is merged over two rows, so the header has two.
-        for at, title in _filled(below.pop(0)).items():
+        for at, title in filled(below.pop(0)).items():
             titles[at] = title if titles.get(at, title) == title else f"{titles[at]} {title}"
     last = max(titles, default=-1)
 
     def overflows(row: RawRow) -> bool:
-        return not is_sheet and len(row.cells) != len(header.cells) and max(_filled(row), default=-1) > last
+        return not is_sheet and len(row.cells) != len(header.cells) and max(filled(row), default=-1) > last
 
-    unnamed = {at: "" for row in below if not overflows(row) for at in _filled(row)}
+    unnamed = {at: "" for row in below if not overflows(row) for at in filled(row)}
     names = _names(unnamed | titles)
     for row in chain(below, rows):
         if row.cells in (header.cells, {0: "```"}) and len(titles) > 1:
@@ -149,7 +185,7 @@ def _under_header(path: Path, rows: Iterator[RawRow], is_header: IsHeader, *, is
         if overflows(row):
             problem = problem or f"has {len(row.cells)} cells but the header has {last + 1}. Put its text in quotes."
         elif strays := row.cells.keys() - names.keys():
-            for at in sorted(strays & _filled(row).keys()):
+            for at in sorted(strays & filled(row).keys()):
                 cells[_unique("", at, cells)] = row.cells[at]
         yield Row(row.number, cells, problem and f"{path}, line {row.number}, {problem}")
 
@@ -158,7 +194,7 @@ def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
     totals = Totals()
     lines = []
     for row in rows:
-        if totals.is_total(_filled(RawRow(row.line, dict(enumerate(row.cells.values()))))):
+        if totals.is_total(filled(RawRow(row.line, dict(enumerate(row.cells.values()))))):
             lines.append(row.line)
         else:
             yield row
@@ -167,20 +203,30 @@ def _without_totals(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
         logger.warning("Passing over the rows of %s that hold totals: %s.", path, listed)
 
 
-def _header(named: list[RawRow], top: list[RawRow]) -> RawRow:
+def _without_header(path: Path, rows: Iterable[RawRow]) -> Iterator[Row]:
+    for row in rows:
+        cells = {_unique("", at, {}): cell for at, cell in sorted(row.cells.items())}
+        yield Row(row.number, cells, row.problem and f"{path}, line {row.number}, {row.problem}")
+
+
+def _header(top: list[RawRow], is_header: IsHeader) -> RawRow | None:
     """A title has one cell, even where it is the column's name. But so has the header above one column of prose."""
-    if named:
-        return next((row for row in named if len(_filled(row)) > 1), named[0])
-    wide = next((row for row in top if len(_filled(row)) > 1), top[0])
-    return wide if all(max(row.cells) == max(wide.cells) for row in top[top.index(wide) :]) else top[0]
+    if named := [row for row in top if is_header(row.cells.values())]:
+        return next((row for row in named if len(filled(row)) > 1), named[0])
+    return guess_header(top)
+
+
+def _row_at(path: Path, top: list[RawRow], line: int) -> RawRow | None:
+    if line == 0:
+        return None
+    for row in top:
+        if row.number == line:
+            return row
+    raise InputError(f"{path}, line {line}, cannot be the header: it is not among the first {len(top)} filled rows.")
 
 
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-def _filled(row: RawRow) -> dict[int, Any]:
-    return {at: cell for at, cell in row.cells.items() if cell is not None and str(cell).strip()}
 
 
 def _names(titles: dict[int, Any]) -> dict[int, str]:

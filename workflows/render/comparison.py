@@ -162,7 +162,11 @@ def _changed_data(left: dict[str, Any], right: dict[str, Any]) -> list[ChangedVa
     before = _leaves(left)
     after = _leaves(right)
     places = [place for place in before | after if before.get(place) != after.get(place)]
-    return [_change(place.removeprefix("/"), before.get(place), after.get(place)) for place in places]
+    return [_change(_named(place), before.get(place), after.get(place)) for place in places]
+
+
+def _named(place: str) -> str:
+    return " › ".join(pointer.split(place))
 
 
 def _leaves(data: dict[str, Any]) -> dict[str, str]:

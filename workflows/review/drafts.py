@@ -1,7 +1,7 @@
 """A correction while it is being made in a form: the form's fields, and what a value that is not yet saved comes to."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -12,11 +12,11 @@ from workflows.core.errors import FieldError, ReplyError
 from workflows.core.quotes import Range
 from workflows.core.span import Span
 from workflows.review.items import resolution_for, source_for, text_in
+from workflows.review.pointing import read_words, whole_figure
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import required_of
-from workflows.shape.quoted import QuoteType, ValueSource
-from workflows.values import Mention, find_dates, find_numbers, read_date, read_number
+from workflows.shape.quoted import QuoteType
 
 _MAX_DEPTH, _MAX_FIELDS = 6, 2000  # A recursive schema has no end.
 _FIGURES = {one.kind: one for one in map(QuoteType, ("integer", "number", "decimal", "date"))}  # type: ignore[arg-type]
@@ -53,33 +53,38 @@ def form_of(item: ReviewItem) -> dict[str, Any]:
 
 
 def check_draft(
-    item: ReviewItem, value: Any, schema: Any, text: str | None, near: Mapping[str, Range], selected: str | None
+    item: ReviewItem,
+    value: Any,
+    schema: Any,
+    text: str | None,
+    pointed: Mapping[str, Range],
+    selected: str | None,
+    overruled: Collection[str] = (),
 ) -> Draft:
     """Words in a field for a number or a date are read as the text would mean them.
 
     `selected` is the pointer of a value that was taken from the text, where "1.250" need not mean 1.25.
     """
-    shape, source = shape_of(item.options.get("schema")), source_for(item, text or text_in(item) or "")
-    columns, value = Columns(shape), copy.deepcopy(value)
-    for place, leaf in list(pointer.leaves(value)):
-        if isinstance(leaf, str) and (figure := _FIGURES.get(columns.kind(place))):  # type: ignore[call-overload]
-            is_json_form = figure.kind in ("decimal", "date") and columns.typed(leaf, place) is not leaf
-            if place == selected or not is_json_form:
-                value = pointer.put(value, place, _read(leaf, figure, source))
+    shape = shape_of(item.options.get("schema"))
+    source = source_for(item, text or text_in(item) or "")
+    columns = Columns(shape)
+    value = copy.deepcopy(value)
+    pointed = dict(pointed)
+    for place, words in list(pointer.leaves(value)):
+        figure = _FIGURES.get(columns.kind(place))  # type: ignore[call-overload]
+        if figure is None or not isinstance(words, str):
+            continue
+        is_json_form = figure.kind in ("decimal", "date") and columns.typed(words, place) is not words
+        if place == selected and place in pointed:
+            pointed[place] = whole_figure(source, pointed[place], figure)
+            words = source.text[slice(*pointed[place])]
+        elif place != selected and is_json_form:
+            continue
+        reading = read_words(words, figure, source, may_have_label=place == selected)
+        value = pointer.put(value, place, words if reading is None else reading)
     errors = []
     try:
-        resolution_for(item, value, source.text, schema)
+        resolution_for(item, value, source.text, schema, pointed, overruled)
     except ReplyError as error:
         errors = error.errors
-    return Draft(value, sources_of(dict(pointer.leaves(value)), shape.outline, source, near), errors)
-
-
-def _read(words: str, figure: QuoteType, source: ValueSource) -> Any:
-    """The likeliest reading, also where a label was selected with the figure. Otherwise the words stay."""
-    is_date, conventions = figure.kind == "date", source.conventions
-    whole = Mention(0, len(words), words, (read_date if is_date else read_number)(words, conventions))
-    inside: list[Any] = (
-        [whole] if whole.readings else list((find_dates if is_date else find_numbers)(words, conventions))
-    )
-    readings = figure.readings(inside[0]) if len(inside) == 1 else []
-    return figure.as_json(readings[0]) if readings else words
+    return Draft(value, sources_of(dict(pointer.leaves(value)), shape.outline, source, pointed), errors)

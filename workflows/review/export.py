@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from workflows.core import pointer
 from workflows.core.errors import ReplyError
-from workflows.review.items import validated
+from workflows.review.items import text_in, validated
 from workflows.runs.store import Store
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
@@ -49,7 +49,9 @@ def is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
 
 def _example(item: ReviewItem, shape: Shape[Any]) -> dict[str, Any] | None:
     """The settled value as a model should write it, or None if it does not fit the schema."""
-    text = item.resolution.get("text") or item.payload["text"]
+    text = text_in(item)
+    if not text:  # Its values were typed in from a file that could not be read.
+        return None
     value = shape.outline.as_written(item.resolution["value"])
     # A validator may have tidied a quote, and an example shows the text's own words.
     sources = item.payload.get("sources", {}) if item.status == "accepted" else {}

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -10,13 +10,15 @@ from pydantic_core import to_jsonable_python
 
 from workflows.core import pointer
 from workflows.core.errors import FieldError, InputError, ReplyError
+from workflows.core.quotes import Range
 from workflows.documents.reading import read_document, unread_notice
+from workflows.review.pointing import VouchedSource
 from workflows.review.rebuilding import schema_in
 from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS, QUESTION, UNREADABLE
 from workflows.runs.store.review import ReviewItem
 from workflows.shape.kinds import shape_of
 from workflows.shape.outline import types_of
-from workflows.shape.quoted import ValueSource
+from workflows.shape.quoted import QuoteError, ValueSource
 from workflows.shape.shape import Shape
 
 
@@ -39,8 +41,12 @@ def text_in(item: ReviewItem) -> str | None:
 
 
 def source_for(item: ReviewItem, text: str) -> ValueSource:
+    return ValueSource(text, _context_of(item))
+
+
+def _context_of(item: ReviewItem) -> dict[str, Any]:
     on = item.options.get("on")
-    return ValueSource(text, {"on": on and date.fromisoformat(on), "locale": item.options.get("locale")})
+    return {"on": on and date.fromisoformat(on), "locale": item.options.get("locale")}
 
 
 def lowest_confidence(item: ReviewItem) -> float | None:
@@ -71,10 +77,18 @@ def actions_for(item: ReviewItem, schema: Any) -> list[str]:
     return ["accept"] * (item.kind != UNREADABLE) + ["correct", "dismiss"]
 
 
-def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict[str, Any]:
+def resolution_for(
+    item: ReviewItem,
+    value: Any,
+    text: str,
+    schema: Any,
+    pointed: Mapping[str, Range] | None = None,
+    overruled: Collection[str] = (),
+) -> dict[str, Any]:
     """The validated `value` as plain data, if the workflow would have taken it from the model.
 
-    `quotes` holds the words of any verbatim field that a validator has tidied.
+    `quotes` holds the words of any verbatim field that a validator has tidied. `sources` holds the words that the
+    person `pointed` at, and `overruled` the quoted fields whose values are the person's and not the text's.
     """
     shape = shape_of(schema_in(item.options) if schema is None else schema)
     data = shape.outline.as_written(to_jsonable_python(value, by_alias=True))
@@ -82,15 +96,40 @@ def resolution_for(item: ReviewItem, value: Any, text: str, schema: Any) -> dict
     tolerated = {key for place, _ in pointer.leaves(value_in(item)) for key in pointer.split(place)}
     if unknown := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
         raise ReplyError(FieldError(place, "is not a field of the schema") for place in unknown)
-    valid = validated(item, shape, data, text)
+    notes: dict[str, Any] = {"sources": dict(pointed)} if pointed else {}
+    if theirs := _not_in_text(shape, data, source_for(item, text), overruled):
+        notes["overruled"] = theirs
+    valid = validated(item, shape, data, text, notes)
     leaves = dict(pointer.leaves(valid))
     quotes = {place: words for place, words in shape.verbatim_values(data) if leaves.get(place) != words}
-    return {"value": valid} | ({"quotes": quotes} if quotes else {})
+    if quotes:
+        notes["quotes"] = quotes
+    return {"value": valid} | notes
 
 
-def validated(item: ReviewItem, shape: Shape[Any], data: Any, text: str) -> Any:
-    """`data` as a result would hold it, such as 3 for "3". Raises ReplyError."""
-    source = source_for(item, text)
+def _not_in_text(shape: Shape[Any], data: Any, source: ValueSource, places: Collection[str]) -> list[str]:
+    """The quoted values, at or below `places`, that the text does not give."""
+    missing = []
+    for leaf in shape.quotes(data):
+        if any(pointer.within(leaf.pointer, place) for place in places):
+            try:
+                source.match(leaf.written, leaf.type)
+            except QuoteError:
+                missing.append(leaf.pointer)
+    return missing
+
+
+def validated(
+    item: ReviewItem, shape: Shape[Any], data: Any, text: str, resolution: Mapping[str, Any] | None = None
+) -> Any:
+    """`data` as a result would hold it, such as 3 for "3". Raises ReplyError.
+
+    `resolution` says what the person has pointed at and overruled. By default it is the item's own.
+    """
+    if resolution is None:
+        resolution = item.resolution or {}
+    source = VouchedSource(text, _context_of(item))
+    source.vouch_for(data, resolution.get("overruled", ()), resolution.get("sources", {}))
     return shape.dump(shape.validate(data, source, source.context))
 
 

@@ -96,22 +96,27 @@ class Reviewer:
         schema: Any = None,
         text: str | None = None,
         sources: Mapping[str, tuple[int, int]] | None = None,
+        overrule: Collection[str] = (),
     ) -> ReviewItem:
         """Store `value` as the right one, replacing any earlier decision. Raises ReplyError if it is not valid.
 
         The record has only a JSON Schema: give the Pydantic class as `schema` for its validators to run too.
         `text` is the text of a file that could not be read. If a value's words stand in the text more than once,
-        `sources` can give the start and end of the right ones, by JSON Pointer.
+        `sources` can give the start and end of the right ones, by JSON Pointer. `overrule` names quoted fields whose
+        values stand although the text lacks them, as after a mistake of OCR. The pointer "" names all of them.
         """
         item = self.get(id)
         if not is_extraction(item):
             raise InputError(f"Item {item.id} ({item.kind}) has no value to correct. Accept or dismiss it.")
+        if item.kind == UNREADABLE and text is None and overrule:
+            text = ""
         if (text is None) == (item.kind == UNREADABLE):
             need = "could not be read: give its text too" if text is None else "has its own text"
             raise InputError(f"Item {item.id} {need}.")
-        resolution = resolution_for(item, value, item.payload["text"] if text is None else text, schema)
-        resolution |= {} if text is None else {"text": text}
-        resolution |= {"sources": dict(sources)} if sources else {}
+        whole_text = item.payload["text"] if text is None else text
+        resolution = resolution_for(item, value, whole_text, schema, sources, overrule)
+        if text:
+            resolution["text"] = text
         return self._settle(item, "corrected", resolution, again=item.status != "open")
 
     def answer(self, id: str, answer: Any) -> ReviewItem:

@@ -21,6 +21,7 @@ from workflows.shape.validator import Validation, Validator
 MAX_PARSED_CHARACTERS = 2000
 """For the formats whose parsers take more than linear time, and cannot be stopped."""
 _EMAIL = re.compile(r"[^@\s]++@[^@\s.]++(\.[^@\s.]++)*+")
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]{1,3})?")
 # RFC 3987's letters beyond ASCII. Those for private use may stand only in the query.
 _PLANES = "".join(f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14))
 _UCS = f"[\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef{_PLANES}\U000e1000-\U000efffd]+"
@@ -92,6 +93,7 @@ def _formats() -> Any:
     formats.checkers.update(stock.checkers)
     own = {
         "email": _EMAIL.fullmatch,  # The library only looks for an "@".
+        "decimal": _DECIMAL.fullmatch,
         "iri": lambda text: stock.conforms(_as_uri(text), "uri"),
         "iri-reference": lambda text: stock.conforms(_as_uri(text), "uri-reference"),
         "duration": lambda text: stock.conforms(text, "duration"),  # The library lets an overflow through.

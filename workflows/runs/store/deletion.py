@@ -107,6 +107,9 @@ def _find_job(connection: Connection, id: str, user: str, force: bool) -> _Found
     rows = connection.execute(select(job_rows.c.run_id, job_rows.c.review_item).filter_by(job=id)).all()
     found = _find(connection, {id, *(row.run_id for row in rows if row.run_id)})
     found.items.update(row.review_item for row in rows if row.review_item)
+    for some in _chunks(found.items):  # A sheet that was run again shares its items with the earlier job.
+        shared = select(job_rows.c.review_item).where(job_rows.c.review_item.in_(some), job_rows.c.job != id)
+        found.items.difference_update(connection.scalars(shared))
     _protect_corrections(connection, found.items, force)
     return found
 

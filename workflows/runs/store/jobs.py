@@ -14,6 +14,8 @@ from workflows.runs.store.deletion import delete_job
 from workflows.runs.store.tables import extractors, job_rows, jobs, review_items, uploads
 from workflows.runs.store.uploads import add_upload, delete_unused
 
+_EARLIER_JOBS = 200
+
 
 class Job(BaseModel):
     id: str
@@ -25,6 +27,7 @@ class Job(BaseModel):
     name: str | None = Field(default=None, description="That of its first file.")
     files: int = 0
     extractor: str | None = None
+    schema_name: str | None = Field(default=None, description="Its schema's name, or else its fields.")
 
 
 class JobRow(NamedTuple):
@@ -75,6 +78,25 @@ class Jobs:
                 connection.execute(job_rows.insert().values(job=id, status="waiting"), rows)
                 for data in files:
                     add_upload(connection, user, data)
+
+    def take_reviewed_rows(self, id: str) -> None:
+        """Give each row the result and the review item that the user's earlier jobs have for its text or file.
+
+        A reviewer's value stands for any job of the same schema. A result that still waits, or was dismissed, stands
+        only if the options are the same too: another model may do better.
+        """
+        with self._database.writing() as connection:
+            if not (earlier := _reviewed_before(connection, id)):
+                return
+            waiting = connection.execute(select(*job_rows.c["number", "item"]).filter_by(job=id).where(_IS_WAITING))
+            changes = []
+            for number, item in waiting.all():
+                if found := earlier.get(_input_of(item)):
+                    record = found.record | {"id": item["id"], "run_id": None}  # The run is the other job's.
+                    change = {"status": found.status, "record": record, "review_item": found.review_item}
+                    changes.append({"id": id, "position": number, "run_id": None, **change})
+            if changes:
+                connection.execute(_FINISH, changes)
 
     def get(self, id: str, user: str) -> Job:
         if not (found := self._find(jobs.c.id == id, jobs.c.user == user, limit=1)):
@@ -172,6 +194,34 @@ def _require_extractor(connection: Connection, options: dict[str, Any]) -> None:
     wanted = options.get("extractor")
     if wanted is not None and connection.scalar(select(extractors.c.id).filter_by(id=wanted["id"])) is None:
         raise ConflictError(f'The extractor "{wanted["name"]}" has been deleted.')
+
+
+def _reviewed_before(connection: Connection, id: str) -> dict[tuple[Any, ...], Any]:
+    """The earlier jobs' rows that stand for this job too, by their input. The latest decision on a value wins."""
+    job = connection.execute(select(jobs).filter_by(id=id)).first()
+    if job is None or "workflow" in job.options:  # A user's workflow may have side effects.
+        return {}
+    others = select(jobs).where(jobs.c.user == job.user, jobs.c.id != id).order_by(jobs.c.created_at.desc())
+    same_options = {
+        other.id: other.options == job.options
+        for other in connection.execute(others.limit(_EARLIER_JOBS))
+        if (other.details or {}).get("schema") == job.details["schema"] and "workflow" not in other.options
+    }
+    query = select(job_rows, review_items.c.status.label("decision"))
+    query = query.join(review_items, review_items.c.id == job_rows.c.review_item)
+    query = query.where(job_rows.c.job.in_(same_options)).order_by(review_items.c.settled_at.nulls_first())
+    undecided = {}
+    decided = {}
+    for row in connection.execute(query):
+        if row.decision in ("accepted", "corrected", "retried"):
+            decided[_input_of(row.item)] = row
+        elif same_options[row.job] and row.status == "succeeded":
+            undecided[_input_of(row.item)] = row
+    return undecided | decided
+
+
+def _input_of(item: dict[str, Any]) -> tuple[Any, ...]:
+    return item.get("text"), item.get("upload"), item.get("encoding"), item.get("error")
 
 
 def _counted(connection: Connection, job: Any) -> Job:

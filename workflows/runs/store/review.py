@@ -4,9 +4,9 @@ import time
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
 
 from workflows.runs.errors import ConflictError, NotFoundError
@@ -15,6 +15,9 @@ from workflows.runs.store.database import Database, insert
 from workflows.runs.store.tables import encode, job_rows, review_items
 
 Settled = Literal["accepted", "corrected", "retried", "answered", "dismissed"]
+
+UNLISTED = "unlisted"
+"""The stored status of an item that somebody opened to look at a row. It can be settled, but it waits for nobody."""
 
 _PER_QUERY = 200
 
@@ -37,6 +40,11 @@ class ReviewItem(BaseModel):
     resolution: Any = Field(repr=False)
     """The value that the person settled on."""
 
+    @field_validator("status", mode="before")
+    @classmethod
+    def _unlisted_is_open(cls, status: str) -> str:
+        return "open" if status == UNLISTED else status
+
 
 class NewItem(NamedTuple):
     id: str
@@ -49,6 +57,7 @@ class NewItem(NamedTuple):
     roles: Collection[str] = ("reviewer",)
     renews: str | None = None
     """An id that it takes instead, in the place of any open item that has it."""
+    status: str = "open"
 
 
 class ReviewQueue:
@@ -93,11 +102,16 @@ class ReviewQueue:
                 if id in statuses:
                     connection.execute(update(review_items).where(review_items.c.id == id).values(row))
                 else:
-                    opening = {"id": id, "status": "open", "created_at": time.time()}
+                    opening = {"id": id, "status": one.status, "created_at": time.time()}
                     new.append(row | opening | {"user": one.user, "roles": list(one.roles)})
             pages.save(connection, owned)
             if new:
                 connection.execute(insert(connection, review_items).on_conflict_do_nothing(), new)
+
+    def enlist(self, id: str) -> None:
+        """Make an unlisted item wait in the queue."""
+        with self._database.writing() as connection:
+            connection.execute(update(review_items).filter_by(id=id, status=UNLISTED).values(status="open"))
 
     def renew(
         self, id: str, kind: str, payload: dict[str, Any], *, reason: str, run_id: str | None, options: dict[str, Any]
@@ -142,7 +156,8 @@ class ReviewQueue:
 
     def settled(self, limit: int, *, roles: Collection[str] | None = None, job: str | None = None) -> list[ReviewItem]:
         """The last to be settled first."""
-        query = _selection(roles, job).where(review_items.c.status != "open").order_by(review_items.c.settled_at.desc())
+        query = _selection(roles, job).where(review_items.c.status.in_(get_args(Settled)))
+        query = query.order_by(review_items.c.settled_at.desc())
         with self._database.reading() as connection:
             found = [ReviewItem(**{**row, "options": {}}) for row in connection.execute(query.limit(limit)).mappings()]
         return [item for item in found if _sees(item.roles, roles)]

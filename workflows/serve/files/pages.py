@@ -10,11 +10,12 @@ from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents.document import Document
 from workflows.documents.formats.pdf.reader import page_image
+from workflows.review.pointing import FIGURE
 from workflows.serve.files.reading import UploadedFile, on_disk
 
 _LONGEST_SIDE = 2000
 # Chinese has no spaces, so each of its characters can be chosen alone.
-_WORD = regex.compile(r"\d+(?:[.,/:-]\d+)+|[\w--\p{Han}]+|\S", regex.VERSION1)
+_WORD = regex.compile(FIGURE + r"|[\w--\p{Han}]+|\S", regex.VERSION1)
 
 
 class PageResponse(BaseModel):

@@ -14,10 +14,11 @@ from pydantic import BaseModel, Field
 from workflows.batch.item import Item
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.document import Document
+from workflows.documents.formats.header import filled
 from workflows.documents.formats.office.workbook import sheet_names
 from workflows.documents.reading import read_document
 from workflows.documents.signatures import detect_suffix
-from workflows.documents.tables import WORKBOOKS, Row, find_column, is_table, read_rows
+from workflows.documents.tables import WORKBOOKS, Row, find_column, header_choices, is_table, read_rows
 from workflows.documents.writing import cell_text
 from workflows.runs.store.uploads import upload_digest
 from workflows.serve.files.cells import stored_cells
@@ -41,6 +42,7 @@ class FileOptions:
     column: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    header: int | None = None
 
 
 class TablePreview(BaseModel):
@@ -49,6 +51,8 @@ class TablePreview(BaseModel):
     total: int = Field(description="How many rows a job would have.")
     sheets: list[str]
     sheet: str | None = Field(description="The one that was read.")
+    header: int = Field(description="The line of the header, or 0 if there is none.")
+    header_choices: list[tuple[int, str]] = Field(description="The first rows of the file, each with its line.")
 
 
 @contextmanager
@@ -82,9 +86,19 @@ def preview_of(file: UploadedFile, options: FileOptions) -> TablePreview:
         sheets = sheet_names(path, suffix) if suffix in WORKBOOKS else []
         sheet = options.sheet or next((name for name in sheets if any(read_rows(path, sheet=name))), None)
         rows = _rows_in(path, replace(options, sheet=sheet))
+        header, top = header_choices(path, column=options.column or "text", encoding=options.encoding, sheet=sheet)
+    choices = [(row.number, " | ".join(map(cell_text, filled(row).values()))[:_SAMPLE_CHARACTERS]) for row in top]
     columns = list({name: None for row in rows for name in row.cells})
     sample = [[cell_text(row.cells.get(name))[:_SAMPLE_CHARACTERS] for name in columns] for row in rows[:_SAMPLE_ROWS]]
-    return TablePreview(columns=columns, rows=sample, total=len(rows), sheets=sheets, sheet=sheet)
+    return TablePreview(
+        columns=columns,
+        rows=sample,
+        total=len(rows),
+        sheets=sheets,
+        sheet=sheet,
+        header=header if options.header is None else options.header,
+        header_choices=choices,
+    )
 
 
 def job_rows(files: Sequence[UploadedFile], options: FileOptions) -> tuple[list[dict[str, Any]], list[bytes]]:
@@ -131,7 +145,8 @@ def _table_rows(path: Path, name: str, options: FileOptions, is_alone: bool) -> 
 
 def _rows_in(path: Path, options: FileOptions) -> list[Row]:
     rows, characters = [], 0
-    for row in read_rows(path, column=options.column or "text", sheet=options.sheet, encoding=options.encoding):
+    column = options.column or "text"
+    for row in read_rows(path, column=column, sheet=options.sheet, encoding=options.encoding, header=options.header):
         rows.append(row)
         characters += sum(len(str(cell)) for cell in row.cells.values())
         _check_size(str(path), len(rows), characters)

@@ -15,15 +15,16 @@ from workflows.core import pointer
 from workflows.core.errors import InputError
 from workflows.runs.store import Store
 from workflows.runs.store.jobs import JobRow
+from workflows.runs.store.review import UNLISTED
 from workflows.serve.files.cells import cells_of
 from workflows.serve.settings import MAX_JOB_TEXTS
 from workflows.serve.tasks.extraction import failed
-from workflows.serve.tasks.jobs import queue_for_review, text_of
+from workflows.serve.tasks.jobs import queue_for_review, review_options, text_of
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 _TEXT_CHARACTERS = 2000
-RowState = Literal["valid", "needs_review", "failed", "accepted", "corrected", "retried"]
+RowState = Literal["valid", "needs_review", "failed", "accepted", "corrected", "retried", "dismissed"]
 
 
 class TableRowResponse(BaseModel):
@@ -78,28 +79,36 @@ class JobResults:
         table = [(cells_of(row.item), self._corrected(row, row.record or failed(row.item["id"], why))) for row in rows]
         write_table(path, self.shape, table, {name: None for cells, _ in table for name in cells})
 
-    def send_to_review(self, numbers: Sequence[int]) -> list[str | None]:
-        """Each row's item, which is made if it has none. None for a row that is not done or has no text."""
+    def send_to_review(self, numbers: Sequence[int], *, waits: bool = True) -> list[str | None]:
+        """Each row's item, which is made if it has none. None for a row that is not done or has no text.
+
+        Without `waits`, a new item is only for a look at its row, and is not listed in the queue.
+        """
         start = min(numbers)
         rows = {row.number: row for row in self._store.jobs.rows(self.job.id, start, max(numbers) + 1 - start)}
         if missing := [number for number in numbers if number not in rows]:
             raise InputError(f"The job has no row {missing[0]}.")
-        return [self._item_for(rows[number]) for number in numbers]
+        return [self._item_for(rows[number], waits) for number in numbers]
 
-    def _item_for(self, row: JobRow) -> str | None:
-        if row.review_status is not None:
+    def _item_for(self, row: JobRow, waits: bool) -> str | None:
+        if row.review_item is not None and row.review_status is not None:
+            if waits and row.review_status == UNLISTED:
+                self._store.review.enlist(row.review_item)
             return row.review_item
-        if row.record is None or not (text := self.text(row)):
+        text = self.text(row)
+        if row.record is None or (text is None and "upload" not in row.item):
             return None
-        options = {name: one for name, one in self._options.items() if name != "extractor"}
-        options["schema"] = self.shape.json_schema
-        id = queue_for_review(self._store, (self.job.id, row.number), row.record, text, self._user, options)
+        options = review_options(self._options, {"schema": self.shape.json_schema})
+        status = "open" if waits else UNLISTED
+        id = queue_for_review(self._store, (self.job.id, row.number), row.record, text, self._user, options, status)
         self._store.jobs.link(self.job.id, row.number, id)
         return id
 
     def _corrected(self, row: JobRow, record: Record) -> Record:
-        if row.review_item is None or row.review_status in (None, "dismissed"):
+        if row.review_item is None or row.review_status in (None, UNLISTED):
             return record
+        if row.review_status == "dismissed":  # Nobody has vouched for a doubtful value, so a download still flags it.
+            return record | {"review_status": "dismissed"} if record["needs_review"] else record
         if row.review_status == "open":
             return record | {"needs_review": True}
         return corrected(record, self._store.review.get(row.review_item)) | {"review_status": row.review_status}

@@ -150,6 +150,7 @@ class RecordResponse(BaseModel):
     unsourced: list[str] = Field(default=[], description="The numbers and dates that no words of the text read as.")
     read: list[tuple[int, int]] = Field(default=[], description="The stretches of the text that the model was shown.")
     escalated_from: str | None = Field(default=None, description="The smaller model that answered first, if any.")
+    overruled: list[str] = Field(default=[], description="The quoted values that a reviewer gave against the text.")
     review_status: str | None = Field(default=None, description="Set if `value` is what a reviewer settled on.")
 
 

@@ -1,4 +1,5 @@
 // Elements are built from nodes and never from markup, so a user's or a model's text stays text.
+import { placeOf, wordsFor } from "./messages.js";
 import { has, word } from "./words.js";
 
 // h("button.primary", { onclick }, children...). `hint` and `label` name words, which follow the language.
@@ -31,7 +32,16 @@ export const option = (value, key, properties) => Object.assign(t(key, "option")
 export const chip = (key, tone = "plain") => t(key, `span.chip.${tone}`);
 export const named = (tag, key, otherwise) => (has(key) ? t(key, tag) : h(tag, otherwise));
 export const problem = (error) =>
-  h("p.problem", { role: "alert" }, error.word ? t(error.word, "span", error.values) : error.message);
+  h("p.problem", { role: "alert" }, error.word ? t(error.word, "span", error.values) : message(error.message ?? ""));
+
+export function message(said, selector = "span") {
+  const { key, values, text } = wordsFor(said);
+  return key ? t(key, selector, values) : h(selector, text);
+}
+
+// An error about a field that has no box of its own, so that its place has to be named.
+export const placedMessage = (error, selector) =>
+  h(selector, error.pointer && [h("b", placeOf(error.pointer)), " "], message(error.message));
 
 // Says what could not be done and why, in the place of a list that would otherwise look empty.
 export function failedTo(key, error, retry) {

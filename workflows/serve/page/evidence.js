@@ -2,7 +2,11 @@
 import { h, named, t } from "./dom.js";
 import { shown } from "./json.js";
 import { light, marked, palette } from "./marks.js";
+import { placeOf } from "./messages.js";
 import { labelOf, leaves } from "./paths.js";
+import { addWords } from "./words.js";
+
+addWords({ overruled: ["Typed by the reviewer. It is not in the text.", "由复核人填写，原文中没有这个值。"] });
 
 // A preview has no sources yet, so each string is looked up after the one before it.
 export function guessSources(text, value) {
@@ -20,7 +24,7 @@ export function guessSources(text, value) {
 }
 
 export function evidence(text, record) {
-  const { value, sources = {}, confidence = {}, unsourced = [] } = record;
+  const { value, sources = {}, confidence = {}, unsourced = [], overruled = [] } = record;
   const hueOf = palette();
   const fields = [...leaves(value)].map((one, number) => ({
     ...one,
@@ -28,7 +32,9 @@ export function evidence(text, record) {
     span: sources[one.pointer],
     hue: hueOf(one.path),
   }));
-  const rows = fields.map((field) => row(field, confidence[field.pointer], unsourced.includes(field.pointer)));
+  const noteOn = (pointer) =>
+    (overruled.includes(pointer) && "overruled") || (unsourced.includes(pointer) && "unsourced");
+  const rows = fields.map((field) => row(field, confidence[field.pointer], noteOn(field.pointer)));
   const onmouseover = ({ target }) => light(root, target.closest("[data-fields]")?.dataset.fields.split(" ") ?? []);
   const root = h(
     "div.evidence",
@@ -60,18 +66,18 @@ function unread(text, read) {
 // Its pointer is a field's, or that of a list from which an item was taken.
 function adjustmentNote({ pointer, rule, old }, value) {
   const field = [...leaves(value)].find((one) => `${one.pointer}/`.startsWith(`${pointer}/`));
-  const name = field ? labelOf(field.path.slice(0, pointer.split("/").length - 1)) : pointer;
+  const name = field ? labelOf(field.path.slice(0, pointer.split("/").length - 1)) : placeOf(pointer);
   const before = old != null && [" ", t("model_wrote"), " ", h("b", shown(old))];
   return h("p.reason.adjustment", name && [h("b", name), " · "], named("span", `adjustment_${rule}`, rule), before);
 }
 
-function row({ path, leaf, number, span, hue }, sure, isUnsourced) {
+function row({ path, leaf, number, span, hue }, sure, note) {
   const value = h(span ? "span.found" : leaf === null ? "span.none" : "span", leaf === null ? "—" : shown(leaf));
   return h(
     "tr",
     { "data-fields": number, style: `--hue: ${hue}` },
     h("th", { scope: "row" }, labelOf(path)),
-    h("td", value, isUnsourced && [" ", t("unsourced", "span.meta")]),
+    h("td", value, note && [" ", t(note, "span.meta")]),
     h("td.sure", meter(sure)),
   );
 }

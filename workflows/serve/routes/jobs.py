@@ -30,6 +30,7 @@ from workflows.serve.tasks.task import NewJob, Task
 router = router_for("jobs")
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_NAME_CHARACTERS = 80
 _MEDIA_TYPES = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "csv": "text/csv",
@@ -43,6 +44,7 @@ class RowsBody(Body):
     rows: list[Annotated[StrictInt, Field(ge=0, lt=MAX_JOB_TEXTS)]] = Field(
         min_length=1, max_length=1000, description="Their positions in the job, from 0."
     )
+    waits: bool = Field(default=True, description="With false, the rows can be corrected but do not join the queue.")
 
 
 class QueuedResponse(BaseModel):
@@ -148,7 +150,7 @@ def export(results: ResultsDep, format: Literal["xlsx", "csv", "jsonl", "parquet
 @router.post("/jobs/{id}/review")
 def send_to_review(results: ResultsDep, body: RowsBody) -> QueuedResponse:
     """Put rows in the review queue, although the model was sure of them. A row has one item at most."""
-    return QueuedResponse(items=results.send_to_review(body.rows))
+    return QueuedResponse(items=results.send_to_review(body.rows, waits=body.waits))
 
 
 @router.post("/jobs/{id}/cancel")
@@ -195,7 +197,11 @@ async def _new_job(body: ExtractionOptionsBody, service: Service, user: User) ->
         raise ApiError(429, f"Your jobs have {waiting:,} texts still to do. Wait for them, or cancel some.", 60)
     options = await service.extraction.resolved(body.options())
     workflow, _ = await service.extraction.workflow(options)
-    return NewJob(options, {"schema": workflow.shape.json_schema, "extractor": body.extractor})
+    schema = workflow.shape.json_schema
+    named = body.options().get("schema")
+    name = named.strip()[:_NAME_CHARACTERS] if isinstance(named, str) else schema.get("title")
+    name = name or ", ".join(schema.get("properties", ()))[:_NAME_CHARACTERS]
+    return NewJob(options, {"schema": schema, "schema_name": name, "extractor": body.extractor})
 
 
 async def _start(job: NewJob, request: Request, service: Service, user: User, key: str | None) -> Job:

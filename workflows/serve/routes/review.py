@@ -35,6 +35,9 @@ class DraftBody(Body):
         default={},
         description="The start and end of a value's words, by JSON Pointer, where they stand more than once.",
     )
+    overrule: list[str] = Field(
+        default=[], description="The pointers of quoted values that are right although the text does not have them."
+    )
 
 
 class SettlementBody(DraftBody):
@@ -129,14 +132,15 @@ def check(id: Id, body: CheckBody, service: ServiceDep, me: UserDep) -> CheckRes
     if not is_extraction(item):
         raise ApiError(422, f"Item {item.id} ({item.kind}) has no value to correct.")
     with pattern_budget():
-        draft = check_draft(item, body.value, _own_schema(service, item), body.text, body.sources, body.selected)
+        schema = _own_schema(service, item)
+        draft = check_draft(item, body.value, schema, body.text, body.sources, body.selected, body.overrule)
     sources = {at: SpanResponse(start=one.start, end=one.end, text=one.text) for at, one in draft.sources.items()}
     return CheckResponse(value=draft.value, sources=sources, errors=draft.errors)
 
 
 @router.post("/review/{id}")
 def settle(id: Id, body: SettlementBody, service: ServiceDep, me: UserDep) -> ReviewItemResponse:
-    """A value must pass the item's schema, and its verbatim fields must be in the text.
+    """A value must pass the item's schema, and its verbatim fields must be in the text or overruled.
 
     The first decision stands until someone reopens the item.
     """
@@ -148,7 +152,9 @@ def settle(id: Id, body: SettlementBody, service: ServiceDep, me: UserDep) -> Re
     try:
         with pattern_budget():
             if body.action == "correct":
-                item = reviewer.correct(item.id, body.value, schema=schema, text=body.text, sources=body.sources)
+                item = reviewer.correct(
+                    item.id, body.value, schema=schema, text=body.text, sources=body.sources, overrule=body.overrule
+                )
             elif body.action == "accept":
                 item = reviewer.accept(item.id, schema=schema)
             else:
@@ -202,6 +208,8 @@ def _whole(service: Service, item: ReviewItem) -> ReviewItemResponse:
     details = {name: value for name, value in item.payload.items() if name not in ("text", "value", "index")}
     if isinstance(item.resolution, dict) and "sources" in item.resolution:
         details["pointed"] = item.resolution["sources"]
+    if isinstance(item.resolution, dict) and "overruled" in item.resolution:
+        details["overruled"] = item.resolution["overruled"]
     return ReviewItemResponse(
         **dict(_summary(item, origin)),
         text=text_in(item),

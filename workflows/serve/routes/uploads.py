@@ -19,7 +19,7 @@ from workflows.serve.http.errors import ApiError
 from workflows.serve.http.middleware import is_multipart, parsed_json
 from workflows.serve.settings import MAX_BODY_BYTES, MAX_UPLOAD_FILES
 
-_JSON_FIELDS = ("min_confidence", "passages", "examples")
+_JSON_FIELDS = ("min_confidence", "passages", "examples", "header")
 _MAX_FIELDS, _MAX_NAME = 20, 200
 
 
@@ -28,6 +28,9 @@ class UploadForm(ExtractionOptionsBody):
         default=None, max_length=200, description="A table's column of texts. By default, `text`."
     )
     sheet: str | None = Field(default=None, max_length=200, description="By default, the first that has the column.")
+    header: int | None = Field(
+        default=None, ge=0, description="The line of a table's header, or 0 if it has none. By default it is detected."
+    )
     encoding: str | None = Field(default=None, max_length=40, description="Of text files. By default it is detected.")
 
     @field_validator("encoding")
@@ -47,7 +50,7 @@ class Upload:
 
     @property
     def reading(self) -> FileOptions:
-        return FileOptions(self.form.column, self.form.sheet, self.form.encoding)
+        return FileOptions(self.form.column, self.form.sheet, self.form.encoding, self.form.header)
 
 
 async def _upload(request: Request) -> AsyncIterator[Upload]:

@@ -14,11 +14,12 @@ from workflows.core.errors import InputError, ModelError, ModelLoadError
 from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
 from workflows.runs.errors import StoreError
-from workflows.runs.review_entries import OUT_OF_ATTEMPTS, entry_of_result, item_id
+from workflows.runs.review_entries import OUT_OF_ATTEMPTS, UNREADABLE, ReviewEntry, entry_of_result, item_id
 from workflows.runs.scope import current_job, setting
 from workflows.runs.store import Store
 from workflows.runs.store.deletion import delete_stragglers
 from workflows.runs.store.jobs import WaitingRow
+from workflows.runs.store.review import NewItem
 from workflows.serve.files.reading import document_in
 from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
@@ -85,6 +86,7 @@ class JobWorker:
             replicas = max(len(self._store.replicas.ids()), 1)
             details = job.details | {"lanes": min(len(job.rows), self._durable.rows_at_once * replicas)}
             self._jobs.create(id, task.user.id, job.options, job.rows, details, job.files)
+            self._jobs.take_reviewed_rows(id)
         _, details = self._jobs.settings(id)
         return details.get("lanes")
 
@@ -137,11 +139,19 @@ class JobWorker:
                 if isinstance(error, ModelLoadError):
                     self._model.mark_unavailable()
                 if not isinstance(error, ModelError | ModelLoadError) or failures == MODEL_TRIES:
-                    return failed(row.item["id"], ApiError.of(error).message), None
+                    record = failed(row.item["id"], ApiError.of(error).message)
+                    if document is None and "upload" in row.item:
+                        return record, await asyncio.to_thread(self._queue_unreadable, task, row, record)
+                    return record, None
                 await asyncio.sleep(failures)
         if found["needs_review"] and found["run_id"]:
             return found, item_id(found["run_id"], document.text)  # The run has queued it.
         return found, None
+
+    def _queue_unreadable(self, task: Task, row: WaitingRow, record: Record) -> str:
+        job = task.body["job"]
+        options = review_options(*self._jobs.settings(job))
+        return queue_for_review(self._store, (job, row.number), record, None, task.user.id, options, "open")
 
     async def _read(self, row: dict[str, Any], user: str) -> Document:
         if "error" in row:
@@ -169,13 +179,29 @@ def text_of(store: Store, user: str, item: dict[str, Any]) -> str | None:
     return item["text"] if item.get("text", "").strip() else None
 
 
+def review_options(options: dict[str, Any], details: dict[str, Any]) -> dict[str, Any]:
+    """A job's options as a review item holds them: with the schema itself, and without an extractor."""
+    kept = {name: one for name, one in options.items() if name != "extractor"}
+    return kept | {"schema": details["schema"]} if "schema" in details else kept
+
+
 def queue_for_review(
-    store: Store, row: tuple[str, int], record: Record, text: str, user: str, options: dict[str, Any]
+    store: Store,
+    row: tuple[str, int],
+    record: Record,
+    text: str | None,
+    user: str,
+    options: dict[str, Any],
+    status: str,
 ) -> str:
     """Returns the id of the row's review item, which is made unless its run has made one."""
-    id, run_id = item_id(record["run_id"] or row, text), record["run_id"]
-    if record["error"] is None:
-        kind, reason, payload = entry_of_result(ExtractionRecord.model_validate(record | {"text": text}))
+    id = item_id(record["run_id"] or row, text)
+    if text is None:
+        entry = ReviewEntry(UNREADABLE, record["error"], {"unread": record["error"], "model": None})
+    elif record["error"] is None:
+        entry = entry_of_result(ExtractionRecord.model_validate(record | {"text": text}))
     else:
-        kind, reason, payload = OUT_OF_ATTEMPTS, record["error"], {"text": text, "attempts": [], "best": None}
-    return store.review.add(kind, payload, reason=reason, user=user, run_id=run_id, options=options, id=id)
+        entry = ReviewEntry(OUT_OF_ATTEMPTS, record["error"], {"text": text, "attempts": [], "best": None})
+    item = NewItem(id, entry.kind, entry.payload, entry.reason, user, record["run_id"], options, status=status)
+    store.review.add_all([item])
+    return id

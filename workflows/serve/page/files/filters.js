@@ -8,7 +8,7 @@ const STATES = {
   needs_review: ({ state }) => state === "needs_review",
   failed: ({ state }) => state === "failed",
   valid: ({ state }) => state === "valid",
-  reviewed: ({ state }) => ["accepted", "corrected", "retried"].includes(state),
+  reviewed: ({ state }) => ["accepted", "corrected", "retried", "dismissed"].includes(state),
 };
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 

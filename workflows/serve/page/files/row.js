@@ -1,6 +1,6 @@
 // One row of a job in a dialog: its values lit in its text, and the way to correct it.
 import { call } from "../api.js";
-import { attempt, fill, h, problem, runLink, t, working } from "../dom.js";
+import { attempt, fill, h, message, problem, runLink, t, working } from "../dom.js";
 import { evidence } from "../evidence.js";
 
 export async function showRow(me, path, row, onQueued) {
@@ -18,7 +18,7 @@ export async function showRow(me, path, row, onQueued) {
   addEventListener("hashchange", () => dialog.close(), { once: true });
 
   async function review() {
-    const { items } = await call(`${path}/review`, { rows: [row.number] });
+    const { items } = await call(`${path}/review`, { rows: [row.number], waits: !isReviewer });
     dialog.close();
     if (isReviewer) location.hash = `review/${items[0]}`;
     else await onQueued();
@@ -26,14 +26,15 @@ export async function showRow(me, path, row, onQueued) {
 
   try {
     const record = await call(`${path}/rows/${row.number}`);
-    const failed = [h("p.problem", record.error), h("p.source", record.text)];
+    const failed = [message(record.error ?? "", "p.problem"), h("p.source", record.text)];
     fill(content, record.error ? failed : evidence(record.text ?? "", record));
     const button = h(
       "button.primary",
       { onclick: () => attempt(actions, notice, review) },
-      t(isReviewer ? "correct_row" : "send_row"),
+      t(isReviewer ? (record.text ? "correct_row" : "type_row") : "send_row"),
     );
-    const canReview = record.text && (isReviewer || !record.review_item);
+    const isDocument = row.file && row.line === null;
+    const canReview = (record.text || isDocument) && (isReviewer || !record.review_item);
     fill(actions, canReview && button, runLink(record.run_id));
     if (canReview) button.focus({ preventScroll: true });
   } catch (error) {

@@ -6,7 +6,7 @@ export function jobName({ name, files, total }) {
   return files > 1 ? t("and_more", "span", { name, count: files - 1 }) : name;
 }
 
-export function jobProgress({ status, total, succeeded, failed, extractor }) {
+export function jobProgress({ status, total, succeeded, failed, extractor, schema_name: schema }) {
   const done = succeeded + failed;
   return h(
     "div.facts",
@@ -14,6 +14,7 @@ export function jobProgress({ status, total, succeeded, failed, extractor }) {
     status === "running" && h("progress", { value: done, max: total, label: "progress" }),
     t("rows_done", "span.meta", { done: done.toLocaleString(), total: total.toLocaleString() }),
     failed > 0 && t("rows_failed", "span.meta", { count: failed.toLocaleString() }),
+    schema && h("span.meta", schema),
     extractor && t("by_model", "span.meta", { name: extractor }),
   );
 }

@@ -1,5 +1,5 @@
 // A job's rows, to sort and to walk through. Only those in view are drawn, so 10,000 scroll as quickly as ten.
-import { chip, h, t } from "../dom.js";
+import { chip, h, message, t } from "../dom.js";
 import { percent } from "../evidence.js";
 import { shown } from "../json.js";
 import { isContainer } from "../paths.js";
@@ -114,7 +114,11 @@ const textCell = (selector, text, more) => h(selector, { title: text.slice(0, 50
 // Each has a `key` to sort a row by, and draws the row's `cell`.
 function columnsFor(fields, showsFiles) {
   const place = (row) => (showsFiles ? [row.file, row.line].filter(Boolean).join(" : ") : String(row.line ?? row.id));
-  const stateChip = ({ state }) => chip(state in TONES ? `row_${state}` : `review_${state}`, TONES[state] ?? "good");
+  const stateChip = ({ state }) =>
+    chip(
+      state in TONES ? `row_${state}` : `review_${state}`,
+      TONES[state] ?? (state === "dismissed" ? "plain" : "good"),
+    );
   const column = (title, width, key, cell = (row) => textCell("td", key(row))) => ({ title, width, key, cell });
   const [state, sure, text] = [(row) => row.state, (row) => row.confidence ?? "", (row) => row.text];
   const field = (name, at) =>
@@ -135,7 +139,7 @@ function columnsFor(fields, showsFiles) {
 
 // A row that failed has its reason in the place of its values.
 function valueCell({ values, marked, state, error }, at) {
-  if (error) return at === 0 && textCell("td.error", error, { colSpan: values.length });
+  if (error) return at === 0 && h("td.error", { colSpan: values.length, title: error }, message(error));
   const tint = state === "needs_review" ? "td.tinted.warn" : "td.tinted.good";
   return textCell(marked.includes(at) ? tint : "td", cellText(values[at]));
 }

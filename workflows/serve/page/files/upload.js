@@ -1,7 +1,7 @@
 // The form that starts a job: files, a table's column, and what to extract.
 import { call } from "../api.js";
 import { schemaChoice } from "../choice.js";
-import { attempt, fill, h, problem, submitting, t, working } from "../dom.js";
+import { attempt, fill, h, option, problem, submitting, t, working } from "../dom.js";
 import { droppedFiles } from "./dropping.js";
 
 const TABLE = /\.(csv|tsv|xlsx|xlsm|xls|ods|parquet|jsonl|ndjson|json)$/i;
@@ -17,9 +17,11 @@ export function uploadForm(me) {
   });
   const column = h("select", { id: "column", required: true, onchange: () => showSample() });
   const sheet = h("select", { id: "sheet", onchange: () => preview(sheet.value) });
+  const header = h("select", { id: "header", onchange: () => preview(sheet.value || null, header.value) });
   const [names, table, sample, notice] = [h("p.meta"), h("div.stack"), h("div.stack"), h("div")];
   const limits = { size: me.max_upload_bytes / 2 ** 20, count: me.max_upload_files };
   let [files, previewed, asked] = [[], null, 0];
+  let isHeaderChosen = false;
 
   function take(chosen) {
     const isTooMuch =
@@ -40,23 +42,29 @@ export function uploadForm(me) {
   }
 
   // Several tables must have the same column, so the first stands for all.
-  async function preview(sheetName) {
+  async function preview(sheetName, headerLine) {
+    const isNewFile = !sheetName && !headerLine;
     const [file, number] = [files.find(({ name }) => TABLE.test(name)), ++asked];
     previewed = null;
+    isHeaderChosen = Boolean(headerLine);
     fill(notice);
     fill(sample);
-    if (!sheetName) fill(table, file && working());
+    if (isNewFile) fill(table, file && working());
     if (!file) return;
-    const found = await call("columns", formData([file], { sheet: sheetName })).catch((error) => ({ error }));
+    const found = await call("columns", formData([file], { sheet: sheetName, header: headerLine })).catch((error) => ({
+      error,
+    }));
     if (number !== asked) return;
-    if (!sheetName) fill(table);
+    if (isNewFile) fill(table);
     if (found.error) return fill(notice, problem(found.error));
     previewed = found;
     fill(
       column,
       found.columns.map((name) => h("option", { value: name }, name)),
     ).selectedIndex = likeliestColumn(found);
-    if (!sheetName) {
+    const choices = found.header_choices.map(([line, cells]) => h("option", { value: line }, `${line}: ${cells}`));
+    fill(header, option(0, "no_header"), choices).value = found.header;
+    if (isNewFile) {
       fill(
         sheet,
         found.sheets.map((name) => h("option", { value: name, selected: name === found.sheet }, name)),
@@ -64,6 +72,7 @@ export function uploadForm(me) {
       fill(
         table,
         h("div.pair", h("label", t("column"), column), found.sheets.length > 1 && h("label", t("sheet"), sheet)),
+        choices.length > 0 && h("label", t("header"), header),
         sample,
       );
     }
@@ -78,6 +87,8 @@ export function uploadForm(me) {
   async function start() {
     if (!files.length) throw { word: "no_files" };
     const reading = previewed && { column: column.value, sheet: previewed.sheets.length > 1 ? sheet.value : null };
+    // Other tables of the same job may have their header on another line, unless a person has said where it is.
+    if (previewed && isHeaderChosen) reading.header = header.value;
     fill(notice, t("uploading", "p.working"));
     const job = await call("jobs", formData(files, { ...choice.options(), ...reading }));
     take([]);

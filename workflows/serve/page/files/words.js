@@ -16,6 +16,8 @@ addWords({
   and_more: ["{name} and {count} more", "{name} 及另外 {count} 个"],
   some_texts: ["Texts: {count}", "{count} 条文本"],
   column: ["The column that holds the text", "文本所在的列"],
+  header: ["The row that names the columns", "列名所在的行"],
+  no_header: ["None: every row is data", "没有列名，每一行都是数据"],
   sheet: ["Sheet", "工作表"],
   first_rows: ["Rows: {count}. The first ones:", "共 {count} 行，前几行是："],
   start_job: ["Start", "开始"],
@@ -57,6 +59,7 @@ addWords({
   send_rows: ["Send the valid rows to review ({count})", "把校验通过的 {count} 行送去复核"],
   confirm_send: ["Put these rows ({count}) in the review queue?", "要把这 {count} 行放入复核队列吗？"],
   correct_row: ["Check or correct", "核对或更正"],
+  type_row: ["Type it in", "手动录入"],
   send_row: ["Send to review", "送去复核"],
   close: ["Close", "关闭"],
 });

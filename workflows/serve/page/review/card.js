@@ -1,13 +1,13 @@
 // One item, with the decisions that can be made about it.
 import { call } from "../api.js";
 import { closeCard, deciding, decisionButton, isOpen } from "../decisions.js";
-import { attempt, chip, fill, h, problem, runLink, t } from "../dom.js";
+import { attempt, chip, fill, h, message, placedMessage, problem, runLink, t } from "../dom.js";
 import { pretty } from "../json.js";
+import { fieldErrorIn } from "../messages.js";
 import { leaves } from "../paths.js";
 import { word } from "../words.js";
 import { Edit, keepAsEdit } from "./edit.js";
 import { itemEditor } from "./editor.js";
-import { doubtIn } from "./form.js";
 import { kindOf, originOf } from "./origin.js";
 
 export function itemCard(me, given, { onNext, onEdit, onSettled, onReopened }) {
@@ -31,7 +31,7 @@ export function itemCard(me, given, { onNext, onEdit, onSettled, onReopened }) {
   const undo = h("button", { onclick: () => attempt(actions, notice, reopen) }, t("undo"));
   const next = h("button.primary.next", { onclick: onNext }, t("next_item"));
   const actions = h("div.actions.decisions", accept, correct, dismiss, discard, h("span.grow"), undo, next);
-  const element = h("section.card", { tabIndex: -1, onkeydown });
+  const element = h("section.card", { tabIndex: -1 });
   const isClosed = () => "closed" in element.dataset;
   const edit = item.form && new Edit(me, item, showActions);
   const editor = edit && itemEditor(edit, isClosed);
@@ -96,13 +96,18 @@ export function itemCard(me, given, { onNext, onEdit, onSettled, onReopened }) {
     if (latest && latest.status !== "open" && isOpen(element)) close(latest, "no_longer_waiting");
   }
 
+  // A button's pause guards against a stray click. A key press is aimed at no place, so it need not wait.
   function onkeydown(event) {
+    editor?.onkeydown(event);
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.repeat || !edit) return;
     event.preventDefault();
     const button = isClosed() ? next : [accept, correct].find((one) => !one.hidden);
-    if (button === correct && !button.disabled) act(() => settle("correct"))();
-    else button?.click();
+    if (!button || button.disabled) return;
+    if (button === next) onNext();
+    else act(() => settle(button === correct ? "correct" : "accept"))();
   }
+
+  const focus = () => editor?.focusFirstDoubt() || element.focus({ preventScroll: true });
 
   const isOwn = item.user === me.user;
   const table = isOwn && item.job && h("a", { href: `#files/${item.job}` }, t("open_table"));
@@ -121,14 +126,15 @@ export function itemCard(me, given, { onNext, onEdit, onSettled, onReopened }) {
   );
   showActions();
   if (item.status !== "open") close(item, `review_${item.status}`);
-  return { element, isClosed, checkStatus, isEdited: () => Boolean(edit?.isEdited) };
+  return { element, isClosed, checkStatus, onkeydown, focus, isEdited: () => Boolean(edit?.isEdited) };
 }
 
 // A doubt about one value stands beside that value.
 function reasonsFor({ kind, reason, details, failed_checks: failed, value }) {
-  if (failed.length) return h("p.problem", t("failed_checks"), "\n", failed.join("\n"));
-  if (kind !== "needs_review" || !details.review_reasons) return h("p.reason", reason);
+  const checks = failed.map((check) => placedMessage(fieldErrorIn(check), "div"));
+  if (failed.length) return h("div.problem", t("failed_checks"), checks);
+  if (kind !== "needs_review" || !details.review_reasons) return message(reason, "p.reason");
   const places = new Set([...leaves(value)].map(({ pointer }) => pointer));
   const general = details.review_reasons.filter(({ pointer }) => !places.has(pointer));
-  return general.map(({ pointer, message }) => doubtIn({ doubt: pointer ? `${pointer}: ${message}` : message }));
+  return general.map((doubt) => placedMessage(doubt, "p.note.warn"));
 }

@@ -10,13 +10,15 @@ const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 export const editedItems = (me) => draftNames(me, PREFIX);
 export const keepAsEdit = (me, item) => draft(me, PREFIX + item.id).set(startOf(item));
 
-// `notes` has what is known of each field, by its pointer: `span`, `isPointed`, `sure`, `doubt` and `isUnsourced`.
+// `notes` has what is known of each field, by its pointer: `span`, `isPointed`, `sure`, `doubt`, `isUnsourced`
+// and `isOverruled`.
 function startOf({ value, text, form, details, actions, status }) {
   const { sources = {}, pointed = {}, confidence = {}, review_reasons: doubts = [], unsourced = [] } = details;
   const notes = {};
   for (const { pointer } of leaves(value)) {
     const [start, end] = pointed[pointer] ?? [];
     notes[pointer] = pointer in pointed ? { span: { start, end }, isPointed: true } : { span: sources[pointer] };
+    if (details.overruled?.includes(pointer)) notes[pointer] = { isOverruled: true };
     if (status === "corrected") continue;
     const doubt = doubts.find((one) => one.pointer === pointer)?.message;
     Object.assign(notes[pointer], { sure: confidence[pointer], doubt, isUnsourced: unsourced.includes(pointer) });
@@ -49,6 +51,12 @@ export class Edit {
     this.value = withValue(this.value, path, leaf);
     this.#moveNotes((place) => (`${place}/`.startsWith(`${pointer}/`) ? null : place));
     this.notes[pointer] = { span, isPointed: Boolean(span) };
+    this.#changed();
+  }
+
+  // The person says that the value is right, and that the text is wrong.
+  overrule(path) {
+    this.notes[pointerOf(path)] = { isOverruled: true };
     this.#changed();
   }
 
@@ -90,7 +98,11 @@ export class Edit {
   body(isWanted) {
     const noted = Object.entries(this.notes).filter(([, note]) => note.span && isWanted(note));
     const sources = Object.fromEntries(noted.map(([pointer, { span }]) => [pointer, [span.start, span.end]]));
-    return { value: this.value, sources, ...(this.item.kind === "unreadable" && this.text && { text: this.text }) };
+    const overrule = Object.keys(this.notes).filter((pointer) => this.notes[pointer].isOverruled);
+    if (this.item.kind !== "unreadable") return { value: this.value, sources, overrule };
+    // Without a text, every value is the person's own.
+    if (!this.text.trim()) return { value: this.value, overrule: [""] };
+    return { value: this.value, sources, overrule, text: this.text };
   }
 
   // Asks the server where the values stand and what is wrong. With `converts`, words become the numbers and dates

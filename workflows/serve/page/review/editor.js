@@ -1,5 +1,5 @@
 // The text or the page beside the form. Words that are selected on the left go into the active field on the right.
-import { fill, h, problem, t } from "../dom.js";
+import { fill, h, placedMessage, problem, t } from "../dom.js";
 import { resultNotes } from "../evidence.js";
 import { parse, pretty } from "../json.js";
 import { light } from "../marks.js";
@@ -17,8 +17,35 @@ export function itemEditor(edit, isLocked) {
   const text = item.text !== null && textPanel(item.text, { onSelect, onLeave: () => activeField()?.input.focus() });
   const pages = item.pages.length > 0 && pagePanel(item, { onSelect, onDrawn: scrollToActive });
   const json = h("textarea.code", { id: "value", label: "as_json", oninput: onJson });
-  let [panel, active, timer] = [null, mostDoubtful(form.fields, edit.notes)?.pointer, 0];
+  let panel = null;
+  let active = (doubtfulFields()[0] ?? leastSure(form.fields, edit.notes))?.pointer;
+  let timer = 0;
   const activeField = () => form.fields.find(({ pointer }) => pointer === active);
+
+  // In the form's order. A doubt about a whole row or list counts for its first field.
+  function doubtfulFields() {
+    const doubts = (item.status === "open" && item.details.review_reasons) || [];
+    const wide = doubts.filter(({ pointer }) => pointer).map(({ pointer }) => `${pointer}/`);
+    const firsts = wide.map((place) => form.fields.find(({ pointer }) => pointer.startsWith(place)));
+    const isWrong = ({ pointer }) => edit.errors.some((error) => error.pointer === pointer);
+    return form.fields.filter((field) => edit.notes[field.pointer]?.doubt || isWrong(field) || firsts.includes(field));
+  }
+
+  // `step` is 1 for the next doubtful field and -1 for the one before. From the last it goes round to the first.
+  function goToDoubt(step) {
+    const fields = step > 0 ? doubtfulFields() : doubtfulFields().reverse();
+    const from = activeField()?.number ?? -1;
+    const next = fields.find(({ number }) => (number - from) * step > 0) ?? fields[0];
+    next?.input.focus();
+  }
+
+  // False if no field is in doubt. On a phone, focus would open the keyboard over the text.
+  function focusFirstDoubt() {
+    const [first] = doubtfulFields();
+    if (!first || isLocked() || isTouchScreen()) return false;
+    first.input.focus();
+    return true;
+  }
 
   function showPanel(wanted) {
     panel = wanted;
@@ -62,12 +89,24 @@ export function itemEditor(edit, isLocked) {
     scrollToActive();
   }
 
+  // The bars that stick can cover a field that is inside the window.
+  function isInSight({ input }) {
+    const { left, top, height } = input.getBoundingClientRect();
+    return document.elementFromPoint(left + 8, top + Math.min(height / 2, 16)) === input;
+  }
+
   function onSelect(span) {
     const field = activeField();
     if (isLocked() || !field?.takesWords) return;
+    if (!isInSight(field)) {
+      getSelection().removeAllRanges(); // Or the next press on these words would drag them.
+      field.input.scrollIntoView({ block: "center" });
+      fill(hint, t("select_again", "span", { name: labelOf(field.path) }));
+      return;
+    }
     edit.set(field.path, [...item.text].slice(span.start, span.end).join(""), span);
     update();
-    if (!matchMedia("(pointer: coarse)").matches) field.input.focus({ preventScroll: true });
+    if (!isTouchScreen()) field.input.focus({ preventScroll: true });
     check({ converts: true, selected: field.pointer });
   }
 
@@ -112,7 +151,7 @@ export function itemEditor(edit, isLocked) {
     const others = edit.errors.filter((error) => !form.fields.some(({ pointer }) => pointer === error.pointer));
     fill(
       problems,
-      others.map(({ pointer, message }) => h("p.problem", pointer && `${pointer}: `, message)),
+      others.map((error) => placedMessage(error, "p.problem")),
     );
     lightActive();
   }
@@ -120,15 +159,17 @@ export function itemEditor(edit, isLocked) {
   // What stands in the way of saving is thrown.
   async function finish() {
     if (!json.validity.valid) throw { word: "bad_json" };
-    if (!edit.text) throw { word: "need_text" };
     await check({ converts: true });
     form.fields.find(({ input }) => input.ariaInvalid)?.input.focus();
     if (edit.errors.length) throw { word: "mend_first" };
   }
 
   function onkeydown(event) {
-    if (event.key !== "F2" || !text || isLocked()) return;
+    if (isLocked() || !["F2", "F8"].includes(event.key)) return;
     event.preventDefault();
+    if (event.key === "F8") return goToDoubt(event.shiftKey ? -1 : 1);
+    if (!text) return typedText.focus();
+    activeField()?.input.scrollIntoView({ block: "nearest" });
     if (panel !== text) showPanel(text);
     text.focus();
   }
@@ -142,7 +183,6 @@ export function itemEditor(edit, isLocked) {
   });
   const element = h(
     "div.editor",
-    { onkeydown },
     h("div.stack.tight.beside", text ? [h("div.head", hint, tools), shown] : typedText),
     h(
       "div.stack",
@@ -164,10 +204,12 @@ export function itemEditor(edit, isLocked) {
     if (text) check();
   }
 
-  return { element, finish, redraw, update };
+  return { element, finish, redraw, update, onkeydown, focusFirstDoubt };
 }
 
-function mostDoubtful(fields, notes) {
-  const rank = ({ pointer }) => (notes[pointer]?.sure ?? 1) - (notes[pointer]?.doubt ? 1 : 0);
+const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
+
+function leastSure(fields, notes) {
+  const rank = ({ pointer }) => notes[pointer]?.sure ?? 1;
   return fields.filter((field) => field.takesWords).toSorted((one, other) => rank(one) - rank(other))[0];
 }

@@ -1,8 +1,9 @@
 // An item's value as a form: a box for each value, a list for each choice, and rows to add and remove.
-import { fill, h, option, t } from "../dom.js";
+import { fill, h, message, option, t } from "../dom.js";
 import { meter } from "../evidence.js";
 import { pretty, shown } from "../json.js";
 import { palette } from "../marks.js";
+import { isAboutTheText } from "../messages.js";
 import { childOf, labelOf, pointerOf, valueAt } from "../paths.js";
 import { blankOf, choicesOf, formFor, nothing, typed } from "./kinds.js";
 
@@ -92,6 +93,17 @@ export function valueForm(edit, { onFocus, onEdit }) {
     return field.element;
   }
 
+  // The press must not take the focus from the box: leaving it would redraw this button before the click.
+  function overruleButton(field) {
+    function onclick() {
+      edit.overrule(field.path);
+      onEdit(true);
+      field.input.focus();
+    }
+    field.overrule ??= h("button.link", { onclick, onpointerdown: (event) => event.preventDefault() }, t("overrule"));
+    return field.overrule;
+  }
+
   // Shows the edit's values, confidences and errors, and leaves alone a box that already means its value.
   function update() {
     for (const field of fields) {
@@ -104,8 +116,10 @@ export function valueForm(edit, { onFocus, onEdit }) {
       fill(field.sure, meter(note.sure));
       fill(
         field.note,
-        errors.map(({ message }) => h("p.note.bad", message)),
-        doubtIn(note),
+        errors.slice(0, 1).map((error) => message(error.message, "p.note.bad")),
+        errors.some(isAboutTheText) && overruleButton(field),
+        note.isOverruled && t("overruled", "p.note.plain"),
+        note.doubt && message(note.doubt, "p.note.warn"),
         note.isUnsourced && t("unsourced", "p.note.plain"),
       );
     }
@@ -113,14 +127,6 @@ export function valueForm(edit, { onFocus, onEdit }) {
 
   draw();
   return { element, fields, draw, update };
-}
-
-export function doubtIn({ doubt }) {
-  if (!doubt) return null;
-  if (/^confidence [\d.]+ is under/.test(doubt)) return t("unsure", "p.note.warn");
-  return doubt.startsWith("the model gave no probabilities")
-    ? t("no_confidence", "p.note.warn")
-    : h("p.note.warn", doubt);
 }
 
 function textBox(form) {

@@ -33,8 +33,7 @@ export function reviewView(me) {
       onReopened,
     });
     fill(detail, card.element);
-    if (document.activeElement === document.body || !element.contains(document.activeElement))
-      card.element.focus({ preventScroll: true });
+    if (!document.activeElement.matches("#order")) card.focus();
   }
 
   function onSettled(item) {
@@ -69,6 +68,8 @@ export function reviewView(me) {
     refresh();
   }
 
+  // The item's keys work wherever the focus is, such as in the list from which it was chosen.
+  addEventListener("keydown", (event) => element.offsetParent && card?.onkeydown(event));
   unsavedChecks.add(() => editedItems(me).length > 0 || card?.isEdited());
   return { element, update, open };
 }

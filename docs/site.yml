@@ -5,6 +5,7 @@ nav:
       - index.md
       - tutorial.md
       - installing.md
+      - settings.md
       - privacy.md
   - Extract:
       - extract.md

@@ -14,7 +14,7 @@ from markdown import Markdown
 ROOT = Path(__file__).resolve().parents[1]
 READMES = [ROOT / "README.md", ROOT / "README.zh.md"]
 GUIDES = sorted(ROOT.glob("docs/*.md"))
-PAGES = [*READMES, ROOT / "CONTRIBUTING.md", *GUIDES]
+PAGES = [*READMES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *GUIDES]
 BLOCK = re.compile(r"^(`{3,})python\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
 
 
@@ -58,6 +58,6 @@ def test_the_navigation_holds_every_guide_once():
     assert sorted(listed) == [guide.name for guide in GUIDES]
 
 
-@pytest.mark.parametrize("readme", READMES, ids=lambda page: page.stem)
-def test_the_readme_lists_every_guide(readme):
-    assert [guide.name for guide in GUIDES if f"docs/{guide.name}" not in readme.read_text("utf-8")] == []
+def test_the_overview_lists_every_guide():
+    overview = (ROOT / "docs/index.md").read_text("utf-8")
+    assert [guide.name for guide in GUIDES if f"]({guide.name})" not in overview] == ["index.md"]

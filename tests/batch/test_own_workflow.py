@@ -173,3 +173,11 @@ def test_the_command_gives_a_file_as_a_document_and_writes_a_table(capsys):
     assert [row["words"] for row in csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines())] == ["2", "3"]
     assert command.main(["in/a.txt", "--workflow", "flows.py:Count"]) == 0
     assert capsys.readouterr().out == '{"words": 2}\n'
+
+
+def test_a_value_that_a_step_has_changed_is_the_rows_value():
+    def rename(result):
+        result.value.supplier = "Acme Ltd"
+        return result
+
+    assert extract_many(TEXTS[:1], workflow=Reading(rename), llm=reader())[0].value.supplier == "Acme Ltd"

@@ -16,12 +16,13 @@ from local_ray import local_ray
 from pydantic import AwareDatetime, BaseModel
 
 import workflows.extract
+from tests.batch.own import TEXTS, Reading, reader
 from workflows.batch.ray import ExtractionActor
 from workflows.core.errors import MissingExtraError, UsageError
-from workflows.extract import extract_dataset, extract_many
+from workflows.extract import StructuredOutputWorkflow, extract_dataset, extract_many
 from workflows.llm import ScriptedLLM
 
-GUIDE = Path(__file__).parents[3] / "docs/ray.md"
+GUIDE = Path(__file__).parents[2] / "docs/ray.md"
 
 
 class Line(BaseModel):
@@ -96,8 +97,15 @@ def test_the_guides_example_gives_every_row_once_although_an_actor_is_killed(tmp
     monkeypatch.setattr(workflows.extract, "extract_dataset", scripted)
     monkeypatch.chdir(tmp_path)
     with local_ray(cpus=2):
+        import ray
+
         example = {}
         exec(re.search(r"```python notest\n(.*?)```", GUIDE.read_text("utf-8"), re.S)[1], example)
+        own = Reading(timeout=30)
+        own.spare = StructuredOutputWorkflow("city")
+        bills = extract_dataset(ray.data.from_items([{"text": text} for text in TEXTS]), workflow=own, llm=reader())
+        found = sorted((row["supplier"], row["tenon_review"]) for row in bills.take_all())
+        assert found == [("Acme", False), ("Acme", False), ("Zeta", True)]
         with pytest.raises(UsageError, match='no column "text"'):
             extract_dataset(example["tickets"])
 

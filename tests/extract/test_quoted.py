@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
-from workflows.extract import Extraction, ExtractionError, FieldWarning, SchemaError, UsageError, extract
+from workflows.extract import ExtractionError, FieldWarning, SchemaError, UsageError, extract
+from workflows.extract.result import restored_result
 from workflows.llm import ScriptedLLM
 from workflows.parse import parse_reply
 from workflows.schemas import MeetingMinutes, Quoted, Units, Verbatim
@@ -35,7 +36,7 @@ def test_the_model_quotes_and_code_converts():
         "/total": "717,97",
     }
     assert (result.needs_review, result.unsourced) == (False, [])
-    assert Extraction.from_record(result.model_dump(mode="json"), Bill).value == result.value
+    assert restored_result(result.model_dump(mode="json"), shape_of(Bill)).value == result.value
 
 
 @pytest.mark.parametrize(
@@ -255,7 +256,7 @@ def test_a_warning_keeps_the_value_and_asks_for_review():
     result = run("text", Order, value | {"total": -1}, value, validators=[too_few])
     assert (result.value.model_dump(), result.attempts, result.needs_review) == (value, 2, True)
     assert [one.pointer for one in result.review_reasons] == ["/items/1/price", "/total", "/items"]
-    assert Extraction.from_record(result.model_dump(mode="json"), Order).value == result.value
+    assert restored_result(result.model_dump(mode="json"), shape_of(Order)).value == result.value
 
 
 def test_a_stored_schema_finds_its_class_after_the_wording_changes():

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, field_validator
 from tests.extract.scripts import constrained, scored
 from workflows.errors import WorkflowTimeoutError
 from workflows.extract import (
-    Extraction,
     ExtractionError,
     ExtractionOptions,
     FieldError,
@@ -24,11 +23,13 @@ from workflows.extract import (
     aextract,
     extract,
 )
+from workflows.extract.result import restored_result
 from workflows.llm import ScriptedLLM, generate
 from workflows.llm.backend import Reply
 from workflows.llm.registry import DeferredBackend
 from workflows.parse import ReplyError
 from workflows.schemas import ExtractedLocations, TicketInfo, Verbatim
+from workflows.shape.kinds import shape_of
 
 TEXT = "我目前在四川省成都市读大学，我的家乡在湖南省岳阳市。"
 REGIONS = {"regions": [{"province": "四川省", "city": "成都市"}, {"province": "湖南省", "city": "岳阳市"}]}
@@ -58,7 +59,7 @@ async def test_the_first_example_as_it_stands(capsys):
     assert (result.attempts, result.was_fixed, result.needs_review) == (1, False, False)
     assert set(result.confidence.values()) == {None}
     assert await handler.ctx.store.get("attempts") == 1
-    assert Extraction.from_record(result.model_dump(mode="json"), ExtractedLocations).value == result.value
+    assert restored_result(result.model_dump(mode="json"), shape_of(ExtractedLocations)).value == result.value
 
 
 def test_the_prompt_follows_the_language_and_carries_descriptions():

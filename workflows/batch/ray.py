@@ -141,20 +141,23 @@ class ExtractionActor:
         return record_of(await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))
 
 
-def _portable(workflow: Any) -> Any:
-    """An instance cannot be pickled with its runtime, so it travels as a function that puts it together again."""
-    if not isinstance(workflow, Workflow):
+class _PortableWorkflow:
+    """A workflow cannot be pickled with its runtime. This leaves that out, and makes the workflow when it is called."""
+
+    def __init__(self, workflow: Workflow) -> None:
+        self._kind = type(workflow)
+        self._attributes = {name: _portable(one) for name, one in vars(workflow).items() if name not in _OF_THE_PROCESS}
+
+    def __call__(self) -> Workflow:
+        workflow = object.__new__(self._kind)
+        Workflow.__init__(workflow)
+        for name, one in self._attributes.items():
+            vars(workflow)[name] = one() if isinstance(one, _PortableWorkflow) else one
         return workflow
-    kind = type(workflow)
-    own = {name: one for name, one in vars(workflow).items() if name not in _OF_THE_PROCESS}
 
-    def rebuilt() -> Workflow:
-        made = object.__new__(kind)
-        Workflow.__init__(made)
-        vars(made).update(own)
-        return made
 
-    return rebuilt
+def _portable(value: Any) -> Any:
+    return _PortableWorkflow(value) if isinstance(value, Workflow) else value
 
 
 def _text_column(names: list[str], column: str) -> str:

@@ -12,7 +12,6 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.extract.result import Extraction
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.handler import WorkflowHandler
-from workflows.runs.runtime import recorded_like_parent
 from workflows.runs.scope import setting
 from workflows.schemas import ExtractedLocations
 
@@ -59,7 +58,7 @@ async def _extract(given: TextOrDocument, schema: Any, options: ExtractionOption
     if not isinstance(given, str):
         start["document"] = document
     with setting(unwatched, workflow):
-        handler = recorded_like_parent(workflow).run(**start)
+        handler = workflow.run(**start)
     result: Extraction[Any] = await outcome_of(handler)
     return result
 

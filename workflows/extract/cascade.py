@@ -5,7 +5,7 @@ from typing import Any
 from workflows.core.errors import FieldError, ReplyError
 from workflows.extract.evidence.doubts import Thresholds
 from workflows.extract.job import ExtractionJob
-from workflows.extract.result import Extraction
+from workflows.extract.result import Extraction, restored_result
 from workflows.extract.state import ExtractionState, Progress
 
 
@@ -46,7 +46,7 @@ def first_result(job: ExtractionJob, state: ExtractionState) -> Extraction[Any]:
     """The first model's valid but doubtful result, for a text on which the larger model has run out of attempts."""
     progress = state.progress
     assert progress.doubtful is not None
-    result = Extraction.from_record(progress.doubtful, job.shape)
+    result = restored_result(progress.doubtful, job.shape)
     result.usage = progress.usage
     result.escalated_from = progress.escalated_from
     result.needs_review = True

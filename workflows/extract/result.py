@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from llama_index_instrumentation.dispatcher import active_instrument_tags
-from pydantic import PrivateAttr, field_serializer
+from pydantic import BaseModel, PrivateAttr, field_serializer
 
 from workflows.core.errors import TenonError
 from workflows.core.pointer import to_json
 from workflows.core.records import Attempt, ExtractionRecord, Usage
-from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 T = TypeVar("T")
@@ -22,25 +21,11 @@ class Extraction(ExtractionRecord, Generic[T]):
     _plain: list[Any] = PrivateAttr(default_factory=list)
     _schema: dict[str, Any] | None = None
 
-    @staticmethod
-    def from_record(record: Mapping[str, Any] | ExtractionRecord, schema: Any) -> "Extraction[Any]":
-        """The typed result that a plain record was made from."""
-        shape = shape_of(schema)
-        fields = record.model_dump(mode="json") if isinstance(record, ExtractionRecord) else dict(record)
-        plain = fields.pop("value")
-        result: Extraction[Any] = Extraction(value=None, **fields)
-        result.value = shape.restore(plain, {"on": result.on, "locale": result.locale})
-        result._plain = [plain]
-        result._schema = shape.json_schema
-        return result
-
-    @staticmethod
-    def of(shape: Shape[T], value: T, **fields: Any) -> "Extraction[T]":
-        return result_of(shape, value, **fields)
-
     @field_serializer("value")
     def _plain_value(self, value: T) -> Any:
-        return self._plain[0] if self._plain else value
+        if self._plain:
+            return self._plain[0]
+        return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value
 
     def __str__(self) -> str:
         return to_json(self.model_dump(mode="json", include={"value"})["value"])
@@ -53,7 +38,17 @@ class Extraction(ExtractionRecord, Generic[T]):
 
 def result_of(shape: Shape[T], value: T, **fields: Any) -> Extraction[T]:
     result: Extraction[T] = Extraction(value=value, **fields)
-    result._plain = [shape.dump(value)]
+    if shape.type_adapter is not None and not isinstance(value, BaseModel):  # Any other may still be changed.
+        result._plain = [shape.dump(value)]
+    result._schema = shape.json_schema
+    return result
+
+
+def restored_result(record: Mapping[str, Any], shape: Shape[T]) -> Extraction[T]:
+    """The typed result that a plain record was made from."""
+    result: Extraction[Any] = Extraction.model_validate(record)
+    result.value = shape.restore(record["value"], {"on": result.on, "locale": result.locale})
+    result._plain = [record["value"]]
     result._schema = shape.json_schema
     return result
 

@@ -32,9 +32,9 @@ def record_failure(state: ExtractionState, ev: ValidationFailedEvent) -> None:
     state.progress.failures.append(Attempt(number=state.attempts, text=ev.invalid_text, errors=errors, data=data))
 
 
-def out_of_attempts(state: ExtractionState, text: str) -> ExtractionError:
+def out_of_attempts(job: ExtractionJob, state: ExtractionState, text: str) -> ExtractionError:
     progress = state.progress
-    return ExtractionError.after(
+    error = ExtractionError.after(
         progress.failures,
         text=text,
         usage=progress.usage,
@@ -42,6 +42,8 @@ def out_of_attempts(state: ExtractionState, text: str) -> ExtractionError:
         run_id=running_id(),
         escalated_from=progress.escalated_from,
     )
+    error._schema = job.shape.json_schema
+    return error
 
 
 def hand_out_errors(job: ExtractionJob, progress: Progress, ev: GenerationRequestedEvent) -> None:

@@ -36,6 +36,7 @@ from workflows.extract.validation import validate_reply
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
 from workflows.runs.awaitable import AwaitableOf
+from workflows.runs.runtime import recorded_like_parent
 from workflows.schemas import ExtractedLocations
 from workflows.shape.shape import Shape
 from workflows.utils import get_steps_from_class
@@ -55,6 +56,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
     """
 
     max_attempts: int = 5
+    _made: ExtractionJob | None = None
 
     @step
     async def read_input(self, ctx: Context[ExtractionState], ev: StartEvent) -> GenerationRequestedEvent:
@@ -105,7 +107,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
                 return GenerationRequestedEvent.after(ev)
             if state.progress.doubtful is not None:
                 return StopEvent(result=cascade.first_result(job, state))
-        raise retry.out_of_attempts(state, ev.source_text)
+        raise retry.out_of_attempts(job, state, ev.source_text)
 
     @overload
     def __init__(self: "StructuredOutputWorkflow[ExtractedLocations]", **options: Any) -> None: ...
@@ -138,14 +140,14 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         if max_attempts is not None:
             self.max_attempts = max_attempts
         self._made = self._new_job({})
-        self._defaults["examples"] = self._made.options()["examples"]  # An iterator can be read only once.
+        self._defaults["examples"] = self.options()["examples"]  # An iterator can be read only once.
         super().__init__(timeout=None, **workflow_options)  # The library's clock would count waiting too.
 
-    if TYPE_CHECKING:
-
-        def run(
-            self, ctx: Context[Any] | None = None, start_event: StartEvent | None = None, **kwargs: Any
-        ) -> ExtractionHandler[T]: ...
+    def run(
+        self, ctx: Context[Any] | None = None, start_event: StartEvent | None = None, **kwargs: Any
+    ) -> "ExtractionHandler[T]":
+        """Start a run. Inside a recorded step of another workflow, it is recorded as a part of that workflow's run."""
+        return cast("ExtractionHandler[T]", Workflow.run(recorded_like_parent(self), ctx, start_event, **kwargs))
 
     @classmethod
     def add_step(cls, func: StepFunction[..., Any]) -> None:
@@ -168,7 +170,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
     @property
     def _job(self) -> ExtractionJob:
         """`llm` and `max_attempts` can be set on the instance."""
-        if self._made.llm is not self.llm or self._made.max_attempts != self.max_attempts:
+        if self._made is None or self._made.llm is not self.llm or self._made.max_attempts != self.max_attempts:
             self._made = self._new_job({})
         return self._made
 

@@ -14,7 +14,7 @@ from workflows.extract.evidence.free_text import null_words
 from workflows.extract.evidence.second_reading import second_thoughts
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.job import ExtractionJob
-from workflows.extract.result import Extraction, running_id
+from workflows.extract.result import Extraction, result_of, running_id
 from workflows.extract.state import Evidence, ExtractionState
 from workflows.extract.validation import CheckedReply
 from workflows.shape.deadline import run_cancellable
@@ -88,7 +88,7 @@ def build_result(
     unread = unread_notice(state.document) if state.document else ""
     if unread:
         reasons.append(FieldError("", unread))
-    return Extraction.of(
+    return result_of(
         job.shape,
         valid.value,
         text=source.text,

@@ -91,7 +91,8 @@ _WITH_MONTH = [
         rf"\b(?=[adfjmnos])(?P<m>{MONTH})(?P<s>[-/])(?P<d>\d\d?)(?P=s)(?P<yy>\d\d)(?!\d)",
         rf"\b(?:end|last{GAP}day){GAP}of{GAP}(?P<m>{MONTH})\.?,?{GAP}(?P<y>{_YEAR})",
         rf"(?<![\d历])(?<!{HAN_NUMERAL}){_HAN_YEAR} ?年 ?(?P<m>{HAN_SMALL}) ?月[底末]",
-        rf"\b(?=[adfjmnos])(?P<m>{MONTH}){_SEP}(?:the{GAP})?(?P<d>{DAY})(?![.,:]\d\d?\b|,\d{{3}}\b|%){_THEN_YEAR}",
+        rf"\b(?=[adfjmnos])(?P<m>{MONTH})(?!\.? ?- ?{DAY} {MONTH})"  # Not in "1 Jan - 31 Mar".
+        rf"{_SEP}(?:the{GAP})?(?P<d>{DAY})(?![.,:]\d\d?\b|,\d{{3}}\b|%){_THEN_YEAR}",
         rf"(?<![\w.,$])(?=[\defnost])(?P<d>{DAY})(?! ?- ?{MONTH}\.? \d\d?(?!\d))"  # Not in "May 1 - June 30".
         rf"\)?{_SEP}(?:day{GAP})?(?:of{GAP})?(?!(?-i:may|march)\b(?!,? \d))(?P<m>{MONTH}){_THEN_YEAR}",
     ]

@@ -41,9 +41,9 @@ _HEDGES = compiled(
 )
 # Words after a number that would change its value, if they were dropped as a unit.
 _CHANGES_VALUE = compiled(
-    rf"\d|[¼-¾⅐-⅞⁰¹²³⁴-⁹^]|{HAN_NUMERAL}|[半几兆]|^ ?[成折点打]|\b(?:(?:m|b|tr|quadr)il(?!es?\b|li[glms])"
+    rf"\d|[¼-¾⅐-⅞⁰¹²³⁴-⁹^]|{HAN_NUMERAL}|[半几兆]|^ ?[成折点打]|^ -$|\b(?:(?:m|b|tr|quadr)il(?!es?\b|li[glms])"
     r"|hundred|thousand|tausend|duizend|tsd|(?:grand|gross|score|cr|doz\w*)\b"
-    r"|half|point \w|squared|cubed|[a-z]{3,}(?<!mon)(?<!leng)ths?\b)"
+    r"|(?:credit|debit|minus|less|negative)\b|half|point \w|squared|cubed|[a-z]{3,}(?<!mon)(?<!leng)ths?\b)"
 )
 
 

@@ -18,8 +18,8 @@ HAN = r"[\u3400-\u9fff]"
 
 _VARIANTS = dict(
     zip(
-        "壹贰貳弍叁參叄弎肆伍陆陸柒捌玖拾佰仟萬億兩〇○點負圓塊幣歐鎊號週個後禮這兩餘約國華−–‐‑’〜\r\f",
-        "一二二二三三三三四五六六七八九十百千万亿两零零点负圆块币欧镑号周个后礼这两余约国华----'~ \n",
+        "壹贰貳弍叁參叄弎肆伍陆陸柒捌玖拾佰仟萬億兩〇○點負圓塊幣歐鎊號週個後禮這兩餘約國華單臺−–‐‑’〜\r\f",
+        "一二二二三三三三四五六六七八九十百千万亿两零零点负圆块币欧镑号周个后礼这两余约国华单台----'~ \n",
         strict=True,
     )
 )
@@ -31,7 +31,7 @@ _GROUP_COMMA = re.compile(r"(?<=\d)，(?=\d{3}(?!\d))")
 _ENTRY = r" ?[\d零一二两三四五六七八九十][\d,.零一二两三四五六七八九十百千万亿]{0,30} ?"
 _BRACKETED = re.compile(
     rf"【{_ENTRY}】|(?<!\d)\[{_ENTRY}\](?= ?(?:{HAN}|%|[mb]illion|day|month|year)|, \d{{4}})|(?<=[$€£¥])\[{_ENTRY}\]"
-    rf"|\({_ENTRY}\)(?=[年月] ?\()|(?<=月)\({_ENTRY}\)(?=日)"
+    rf"|[〔「]{_ENTRY}[〕」](?=[万亿元年月日%])|\({_ENTRY}\)(?=[年月] ?\()|(?<=月)\({_ENTRY}\)(?=日)"
 )
 _UNDERLINED = re.compile(rf"(?<![A-Za-z\d_])(_{{0,40}})({_ENTRY})(_{{1,40}})(?![A-Za-z\d_])")
 # A cheque prints every place, and the empty ones are filled with a zero or crossed out.
@@ -67,7 +67,7 @@ def normalize(text: str) -> str:
 def with_brackets(text: str, start: int, end: int) -> tuple[int, int]:
     """The stretch of the original text, with the other half of a form's bracket that it cuts."""
     words = text[start:end]
-    for opening, closing in ("【】", "[]", "()", "（）"):
+    for opening, closing in ("【】", "〔〕", "「」", "[]", "()", "（）"):
         if text.endswith(opening, 0, start) and closing in words.partition(opening)[0]:
             start -= 1
         if text.startswith(closing, end) and opening in words.rpartition(closing)[2]:

@@ -23,6 +23,7 @@ _STARTS = [
     for form in (
         _MONTH_DAY,
         _DAY_MONTH,
+        rf"(?P<m>{HAN_SMALL}){GAP}月{GAP}(?P<d>{HAN_SMALL}){GAP}[日号]",
         r"(?P<d>[0-3]?\d)\.(?P<m>[01]?\d)\.?",
         r"(?P<a>[0-3]?\d)/(?P<b>[0-3]?\d)",
         r"(?P<d>[0-3]?\d)\.",
@@ -33,6 +34,8 @@ _DAY_FIRST = compiled(_DAY_MONTH)
 _ENDS = [compiled(rf"{_TO}(?P<end>{form})(?!\w|[.,:/]\d|,? ?\d\d)") for form in (_MONTH_DAY, _DAY_MONTH)] + [
     compiled(rf"{_TO}(?P<end>{_HAN_DAY})")
 ]
+_END_AFTER_YEAR = compiled(rf"{_TO}(?P<end>(?P<m>[01]?\d)[./](?P<d>[0-3]?\d))(?![./]?\d|%)")
+_YEAR_FIRST = compiled(r"\d{4}[./]")
 _WITHIN_MONTH = compiled(rf"(?P<first>{_MONTH_DAY}){_TO}(?P<last>(?P<d2>{_DAY}),? (?P<y>[12]\d{{3}}))(?!\d)")
 
 
@@ -45,7 +48,8 @@ def period_ends(text: str, dates: Iterable[_Dated]) -> Iterator[_Dated]:
         starts = (form.search(text, max(start - _REACH, 0), start) for form in forms)
         if found := next(filter(None, starts), None):
             yield *found.span("end"), _beside(found, days, text[start:end], step=-1)
-        if found := next(filter(None, (form.match(text, end) for form in _ENDS)), None):
+        forms = [*_ENDS, _END_AFTER_YEAR] if _YEAR_FIRST.match(text, start) else _ENDS
+        if found := next(filter(None, (form.match(text, end) for form in forms)), None):
             yield *found.span("end"), _beside(found, days, text[start:end], step=1)
     for found in _WITHIN_MONTH.finditer(text):
         for side, day in (("first", "d"), ("last", "d2")):

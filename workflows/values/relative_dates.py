@@ -47,7 +47,7 @@ def _wrapping(form: str) -> re.Pattern[str]:
     return compiled(re.sub(r"(?<!\[-) (?![?{])", r"\\s{1,8}", form))
 
 
-_OFFSET = _wrapping(rf"(?:({WEEKDAY}),? )?({_DURATION}) (after|from|before|prior to) (?:the )?\Z")
+_OFFSET = _wrapping(rf"(?:({WEEKDAY}),? )?({_DURATION}) (after|following|from|before|prior to) (?:the )?\Z")
 
 
 def weekday_number(name: str) -> int:

@@ -6,29 +6,32 @@ from functools import cached_property
 
 from workflows.values.numerals import CARDINAL, HAN_NUMERAL
 from workflows.values.patterns import GAP, compiled, normalize
+from workflows.values.relative_dates import WEEKDAY
 
-_HAN_UNIT = r"(?:人民币|港币)? ?(?:[十百千]?[万亿]|千) ?(?:[美港欧日]?元|股|吨|人民币|港币)"
+_HAN_UNIT = r"(?:人民币|港币|新台币)? ?(?:[十百千]?[万亿]|千) ?(?:[美港欧日]?元|股|吨|人民币|港币)"
 _CURRENCY = r"(?:(?:us|hk)?[$€£¥₹]|usd|eur|gbp|rmb|cny|inr|rs\.?|rm|dollars|euros)"
 _SCALES = r"(?:thousands|millions|billions|lakhs|lacs|crores)"
-_SCALED = (
-    rf"{_HAN_UNIT}|(?:(?:amounts|figures|{_CURRENCY}) )?(?:in )?(?:{_CURRENCY} ?)?{_SCALES}"
-    rf"|(?:in )?{_CURRENCY} ?'?000s?"
-    rf"|(?:in )?{_CURRENCY} ?(?:thousand|million|billion|crore|lakh|mn|bn|m|k)|'000s?|000s|in '?000s?"
+_LATIN_UNIT = (
+    rf"(?:(?:{_CURRENCY} ?)?(?:{_SCALES}|'000s?|000s)|teur"
+    rf"|{_CURRENCY} ?(?:000|thousand|million|billion|crore|lakh|mn|bn|m|k))\b"
 )
 # A heading holds until the next one. A label holds for its own line and for its column.
 _HEADING = compiled(
     rf"单位 ?[:为] ?(?:(?P<han>{_HAN_UNIT})|(?:人民币)?元)"
-    rf"|(?:\(|^|(?<=\n)|\b(?:amounts|figures|expressed|stated|presented|{_CURRENCY}) (?:are )?)"
-    rf"(?P<latin>in (?:{_CURRENCY} )?(?:{_SCALES}|teur))\b"
+    rf"|(?:(?:\(|^|(?<=\n)|(?:\b(?:amounts|figures|expressed|stated|presented)|{_CURRENCY}) (?:are )?)(?=in )"
+    rf"|\bunits?: ?)(?P<latin>(?:in )?{_LATIN_UNIT})"
 )
-_LABEL = compiled(rf"[(/] ?({_SCALED})(?= ?[),|\t\n])|(?<![\w,.])({_CURRENCY} ?'000|(?-i:TEUR))(?![\w,])")
+_LABEL = compiled(
+    rf"[(/] ?({_HAN_UNIT}|{_LATIN_UNIT})(?= ?[),|\t\n])|(?<![\w,.])({_CURRENCY} ?'000|(?-i:TEUR))(?![\w,])"
+)
 _CELL = compiled(r"[|\t]")
 _OWN_FIGURE = compiled(r"[ ):|\t]*(?!(?:19|20)\d\d\b)[-($€£¥]*\d")
 
 _COUNT = rf"(?:\d{{1,3}}|{CARDINAL}|\ban?|\bthe)\)?"
 _LENGTH = rf"{_COUNT}[-\s]{{0,3}}(?:(?:business|working|calendar)\s)?(?:day|week|month|year)s?'?"
 _OFFSET_BEFORE = compiled(
-    rf"{_LENGTH}\s{{1,8}}(?:after|from|before|following|prior\sto|(?<=s\s)of)\s{{1,8}}(?:the\s)?\Z"
+    rf"(?:{_LENGTH}|{WEEKDAY}|\b(?:day|anniversary))\s{{1,8}}"
+    rf"(?:after|from|before|following|prior\sto|(?:(?<=s\s)|(?<=ry\s))of)\s{{1,8}}(?:the\s)?\Z"
 )
 _OFFSET_AFTER = compiled(
     rf"(?:[之以]?[后前]|起)的?第? ?(?:\d{{1,3}}|{HAN_NUMERAL}{{1,4}}) ?个?"
@@ -38,6 +41,7 @@ _OFFSET_AFTER = compiled(
 _SCALE_AFTER = compiled(rf"[)\]】」”\"*_]{{1,8}}{GAP}(?:[万亿]|[mb]illion\b)")
 _RANGE = compiled(r"[-~—]| ?(?:[~至到]|to) ?")
 _SPACED_RANGE = compiled(r"([$€£¥])[^$€£¥]+ - \1")
+_NUMBER_BEFORE = compiled(rf"(?<![\w.,-])(\d[\d.,]*|{CARDINAL}|{HAN_NUMERAL}+)[^\d]{{1,5}}\Z")
 _BETWEEN = compiled(r"\bbetween \Z")
 _REACH = 60
 
@@ -69,6 +73,11 @@ class Surroundings:
             return bool(_SPACED_RANGE.fullmatch(self._plain, start, high_start + 1))
         joint = _RANGE.match(self._plain, end)
         return joint is not None and joint.end() == high_start
+
+    def number_before(self, start: int) -> tuple[int, int] | None:
+        """Where a numeral stands just before `start`, whether or not the reader takes it for a number."""
+        found = _NUMBER_BEFORE.search(self._plain, max(start - _REACH, 0), start)
+        return found.span(1) if found else None
 
     def _heading(self, start: int) -> str | None:
         index = bisect_right(self._headings, start, key=lambda one: one[0])

@@ -19,7 +19,6 @@ from workflows.values.surroundings import Surroundings
 
 _NUMBER = QuoteType("number")
 _DATE = QuoteType("date")
-_FIGURE_BEFORE = re.compile(r"(?<![\w.,-])(\d[\d.,]*)\D{1,5}\Z", re.ASCII)
 _MOST_PLACES = 20  # Of a value that stands in the text many times.
 
 
@@ -96,8 +95,8 @@ class FigureCheck:
         low = self._numbers[index - 1] if index else None
         if low and (reason := self._range((low.start, low.end), high)):
             return reason if _rises(low, high) and not self._is_held(low) else None
-        unread = _FIGURE_BEFORE.search(self.source.text, max(high.start - 20, 0), high.start)
-        return self._range(unread.span(1), high) if unread and high.is_scaled else None
+        unread = self._around.number_before(high.start)
+        return self._range(unread, high) if unread and high.is_scaled else None
 
     def _range(self, low: Range, high: Mention[Any]) -> str | None:
         if not self._around.is_range(low, high.start):

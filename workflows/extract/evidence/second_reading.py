@@ -37,6 +37,8 @@ async def second_thoughts(job: ExtractionJob, progress: Progress, result: Extrac
     judged = {at: sure for at, sure in result.confidence.items() if sure is not None and thresholds.is_default(at)}
     if result.needs_review or progress.whole is None or min(judged.values(), default=1.0) >= _SURE:
         return []
+    if len(progress.adjustments()) > len(progress.whole.adjustments):  # The text's sums have overruled the model.
+        return []
     request = await _request(job, result.text, progress.whole.data)
     if request is None:
         return []

@@ -14,8 +14,8 @@ from typing import Any, TypeVar, Unpack, overload
 from tqdm.auto import tqdm
 
 from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.item import Item
-from workflows.batch.own.fingerprint import fingerprint_of
 from workflows.batch.own.results import table_shape, value_classes
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.result import Batch
@@ -122,7 +122,7 @@ class _BatchCall:
 
     @contextmanager
     def runner(self, model: ModelInfo | None) -> Iterator[BatchRunner]:
-        self.checkpoint.resume(fingerprint_of(self.workflow, self.schema, self.options, model))
+        self.checkpoint.resume(Fingerprint(self.workflow, self.schema, self.options, model))
         done = self.checkpoint.count_done()
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
             yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)

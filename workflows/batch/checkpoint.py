@@ -19,7 +19,8 @@ from typing import BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
-from workflows.batch.fingerprint import Fingerprint
+from workflows.batch import checkpoint_v1
+from workflows.batch.fingerprint import Fingerprint, first_difference
 from workflows.batch.item import Record
 from workflows.core.errors import UsageError
 from workflows.documents.writing import errors_naming
@@ -174,7 +175,11 @@ class Checkpoint:
                 f"{self.path} has format version {entry['version']}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
             )
         if (stored := (entry["version"], entry["job"])) not in self.jobs:
-            if part := job.changed_part(*stored):
+            if entry["version"] == 1:
+                part = checkpoint_v1.changed_part(job, entry["job"])
+            else:
+                part = first_difference(job.parts, entry["job"])
+            if part:
                 raise self.changed(_PARTS.get(part, part))
             self.jobs.append(stored)
         if "output" in entry:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from workflows.batch import checkpoint_v1
 from workflows.batch.checkpoint import Checkpoint, JobChangedError
 from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
@@ -26,8 +27,6 @@ from workflows.shape.shape import Shape
 logger = logging.getLogger(__name__)
 
 Write = Callable[[Item, Record], object]
-
-_COPYING_SECONDS = 1.0  # Files that are copied together get times this far apart, in any order.
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -138,19 +137,11 @@ class OutputFile:
         return any(self.inputs.rows_digest not in job["input"] for _, job in self.checkpoint.jobs)
 
     def _has_same_files(self) -> bool:
-        """Version 1 kept no digest of the files. They are the same if none is newer, and most saved rows remain."""
-        checkpoint, digests = self.checkpoint, self.inputs.row_digests
-        if checkpoint.path is None or self.inputs.modified_at > checkpoint.path.stat().st_mtime + _COPYING_SECONDS:
-            return False
-        texts = {hash(item.text) for item in self.inputs if item.text}
-        documents = {str(item.id) for item in self.inputs if item.file}
-        remain = [
-            (row < len(digests) and not checkpoint.differs(row, digests[row]))
-            or hash(record["text"]) in texts
-            or str(record["id"]) in documents
-            for row, record in zip(checkpoint.rows(), checkpoint.records(), strict=True)
-        ]
-        return 2 * sum(remain) >= len(remain)
+        checkpoint = self.checkpoint
+        digests = self.inputs.row_digests
+        are_same = (row < len(digests) and not checkpoint.differs(row, digests[row]) for row in checkpoint.rows())
+        saved = zip(are_same, checkpoint.records(), strict=True)
+        return checkpoint_v1.has_same_files(checkpoint_of(self.path), saved, self.inputs)
 
     def _is_edited(self) -> bool:
         """Whether the file holds anything that the checkpoint does not."""

@@ -8,9 +8,9 @@ from typing import Any
 
 from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.corrections import Corrections
+from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
-from workflows.batch.own.fingerprint import fingerprint_of
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.run_item import RowWorkflow, model_of, run_item
 from workflows.batch.runner import BatchRunner
@@ -35,7 +35,7 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
         if out:
             options = {"llm": args.model, **extraction_options(args)}
             digests = [inputs.rows_digest, inputs.files_digest]
-            job = fingerprint_of(workflow, args.fields or schema, options, model, digests)
+            job = Fingerprint(workflow, args.fields or schema, options, model, digests)
             out.resume(job, args.overwrite, _corrections(shape, args), args.limit)
             if done := checkpoint.count_done():
                 say(f"{done:,} of {inputs.count:,} rows are done already, in {checkpoint.path}.")

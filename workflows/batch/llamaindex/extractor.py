@@ -1,29 +1,21 @@
 """StructuredExtractor: a metadata extractor for LlamaIndex's IngestionPipeline."""
 
-import hashlib
-import inspect
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, partial
-from os import PathLike, fspath
 from typing import Any
 
 from llama_index.core.extractors import BaseExtractor
-from llama_index.core.ingestion.pipeline import remove_unstable_values
 from llama_index.core.schema import BaseNode, MetadataMode
 from pydantic import PrivateAttr
 
 from workflows.batch.api import aextract_many
+from workflows.batch.fingerprint import cache_key
 from workflows.batch.item import Record
 from workflows.batch.runner import CONCURRENCY
 from workflows.batch.tables.columns import Columns
 from workflows.batch.tables.output import printed
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
-from workflows.core.settings import default_model
-from workflows.engine.config import load_catalog
-from workflows.extract.job import ExtractionJob
-from workflows.extract.learnt import learnt_model_of
 from workflows.extract.options import DEFAULT_SCHEMA
 from workflows.extract.workflow import StructuredOutputWorkflow
 
@@ -46,15 +38,16 @@ class StructuredExtractor(BaseExtractor):
 
     _schema: Any = PrivateAttr()
     _options: dict[str, Any] = PrivateAttr()
-    _job: ExtractionJob = PrivateAttr()
+    _workflow: StructuredOutputWorkflow = PrivateAttr()
 
     def __init__(self, schema: Any = DEFAULT_SCHEMA, **keywords: Any) -> None:
         super().__init__(**{name: keywords.pop(name) for name in type(self).model_fields.keys() & keywords.keys()})
         if self.metadata_mode != MetadataMode.NONE:
             raise UsageError("StructuredExtractor reads only a node's text, so it takes no metadata_mode.")
-        self._job = StructuredOutputWorkflow(schema, **keywords)._job
+        self._workflow = StructuredOutputWorkflow(schema, **keywords)
         # The examples travel to other processes as data, and an iterator can be read only once.
-        self._schema, self._options = schema, keywords | {"examples": self._job.options()["examples"]}
+        self._schema = schema
+        self._options = keywords | {"examples": self._workflow.options()["examples"]}
 
     @classmethod
     def class_name(cls) -> str:
@@ -65,7 +58,7 @@ class StructuredExtractor(BaseExtractor):
         batch = await aextract_many(
             nodes, self._schema, concurrency=self.num_workers, progress=self.show_progress, **self._options
         )
-        columns_for = cache(partial(Columns, self._job.shape))
+        columns_for = cache(partial(Columns, self._workflow.shape))
         return [
             self._metadata(columns_for(tuple(node.metadata)), record)
             for node, record in zip(nodes, batch.records(), strict=True)
@@ -73,7 +66,7 @@ class StructuredExtractor(BaseExtractor):
 
     async def aprocess_nodes(self, nodes: Sequence[BaseNode], *args: Any, **kwargs: Any) -> list[BaseNode]:
         """The nodes with their metadata. Only the fields reach embeddings and prompts, and not their evidence."""
-        all_columns = list(map(cache(partial(Columns, self._job.shape)), (tuple(node.metadata) for node in nodes)))
+        all_columns = list(map(cache(partial(Columns, self._workflow.shape)), (tuple(node.metadata) for node in nodes)))
         processed = await super().aprocess_nodes(nodes, *args, **kwargs)
         for node, columns in zip(processed, all_columns, strict=True):
             hidden = list(node.metadata)[len(columns.inputs) + len(columns.places) :]
@@ -84,18 +77,8 @@ class StructuredExtractor(BaseExtractor):
 
     def to_dict(self, **kwargs: Any) -> dict[str, Any]:
         """The pipeline's cache is keyed by this, so it covers whatever changes a result. No model is loaded."""
-        job = self._job
-        code = [_source_of(one) for one in (self._schema, *job.validators)]
-        models = [_identity_of(job.llm), (larger := self._options.get("escalate_to")) and _identity_of(larger)]
-        parts = [
-            job.options(),
-            job.prompts.sources("extract"),
-            job.prompts.sources("fields"),
-            code,
-            models,
-        ]
         own = super().to_dict(**{"exclude": {"num_workers", "show_progress"}, **kwargs})
-        return own | {"fingerprint": hashlib.sha256(ascii(parts).encode()).hexdigest()}
+        return own | {"fingerprint": cache_key(self._workflow)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """LlamaIndex's own pickling drops whatever it cannot pickle, and a worker would run without it."""
@@ -111,21 +94,3 @@ class StructuredExtractor(BaseExtractor):
 
 def _flat(value: Any) -> Any:
     return to_json(value) if isinstance(value, dict | list) else value
-
-
-def _source_of(code: Any) -> str:
-    with suppress(OSError, TypeError):
-        return inspect.getsource(code)
-    return remove_unstable_values(repr(code))
-
-
-def _identity_of(llm: Any) -> list[Any]:
-    learnt = learnt_model_of(llm)
-    if llm is None or isinstance(llm, str | PathLike):
-        name = default_model() if llm is None else fspath(llm)
-        return [name, load_catalog().find(name).model_dump(mode="json"), learnt and learnt.digest]
-    model = getattr(getattr(llm, "backend", llm), "model", None)
-    # The window is left out: it depends on how much memory is free.
-    names = [getattr(model, "name", model), getattr(llm, "model_name", None)]
-    sampling = getattr(model, "sampling", getattr(llm, "temperature", None))
-    return [type(llm).__name__, remove_unstable_values(repr([names, sampling])), learnt and learnt.digest]

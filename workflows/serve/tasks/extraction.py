@@ -8,6 +8,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from workflows.agent.turn import digest
 from workflows.agent.user import User
+from workflows.batch.fingerprint import cache_key
 from workflows.batch.item import Item, Record
 from workflows.batch.row import BatchRow, record_of
 from workflows.batch.run_item import run_item
@@ -155,7 +156,7 @@ class ExtractionWorker:
                 workflow = StructuredOutputWorkflow(**arguments)
         except UsageError as error:
             raise SchemaError(str(error)) from None
-        return record(workflow, store=self._store), digest(to_json(workflow.options()), self._source_digest, extractor)
+        return record(workflow, store=self._store), digest(cache_key(workflow), self._source_digest, extractor)
 
     async def _key(self, task: Task) -> str:
         _, stamp = await self.workflow(task.body["options"])

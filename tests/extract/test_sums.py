@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel
 
-from workflows.extract import extract
+from workflows.extract import extract, parse_extraction
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply
 from workflows.schemas import Equals, Invoice, Quoted
@@ -141,8 +141,9 @@ def test_a_right_answer_is_left_alone(text, lines, sums):
     assert (reasons(result), result.adjustments) == ("", [])
 
 
-def test_a_chinese_invoice_is_read_from_its_sums_alone():
-    result = read(FAPIAO, reply([]))
+@pytest.mark.parametrize("answer", [reply([]), reply(FAPIAO_LINES, total="500.00")])
+def test_a_chinese_invoice_is_read_from_its_sums(answer):
+    result = read(FAPIAO, answer)
     assert (plain(result), reasons(result)) == (json.loads(reply(FAPIAO_LINES, **FAPIAO_SUMS)), "")
 
 
@@ -216,8 +217,49 @@ def test_a_repair_that_the_text_does_not_settle_goes_to_review(text, lines, reas
 def test_a_repair_does_not_make_a_value_look_surer():
     result = read(TABLE + SUMS, scored(reply([PAPER], **RIGHT | {"total": "200.00"}), 0.4))
     assert (result.value.total, len(result.value.items)) == (198, 2)
-    assert max(result.confidence.values()) == pytest.approx(0.4)
+    assert {result.confidence[place] for place in ("/total", "/tax", "/subtotal", "/items/1/amount")} == {0.4}
     assert [(one.old, one.old_confidence) for one in result.adjustments if one.pointer == "/total"] == [("200.00", 0.4)]
+
+
+def test_numbers_that_add_up_as_the_model_gave_them_are_surer():
+    confidence = read(TABLE + SUMS, scored(reply([PAPER, TONER], **RIGHT), 0.4)).confidence
+    assert {confidence[place] for place in ("/total", "/tax", "/items/0/quantity", "/items/1/amount")} == {0.94}
+    assert {confidence[place] for place in ("/seller", "/discount", "/items/0/description")} == {0.4}
+    alone = read("Taxi 25.00\nTotal 25.00", scored(reply([("Taxi", "25.00")], total="25.00"), 0.4))
+    assert alone.confidence["/total"] == 0.4
+
+
+UNSETTLED = "Paper and toner, 45.00 and 120.00, come to 165.00"
+
+
+def test_the_model_is_told_which_sum_fails_and_is_asked_once_more():
+    right = reply([("Paper", "45.00"), ("toner", "120.00")], total="165.00")
+    llm = ScriptedLLM([reply([("Paper", "45.00")], total="165.00"), right])
+    result = extract(UNSETTLED, Invoice, llm=llm)
+    assert (plain(result), result.attempts, reasons(result)) == (json.loads(right), 2, "")
+    second = llm.backend.requests[1]
+    assert "The items add up to 45.00, but the total is 165.00." in second.messages[-1].content
+    assert "/seller" in second.keep
+    assert not second.reject
+    assert not [place for place in second.keep if place.startswith(("/items", "/total"))]
+
+
+@pytest.mark.parametrize("second", [["not JSON"], [reply([("toner", "120.00")], total="165.00")], []])
+def test_the_first_result_stands_unless_the_second_adds_up(second):
+    first = reply([("Paper", "45.00")], total="165.00")
+    result = extract(UNSETTLED, Invoice, llm=ScriptedLLM([first, *second]))
+    assert (plain(result), result.attempts) == (json.loads(first), 2)
+    assert reasons(result) == "/total: The items add up to 45.00, but the total is 165.00."
+
+
+def test_a_second_answer_cannot_hide_a_wrong_sum_by_leaving_out_a_line():
+    replies = [reply([("Pens", "9.00"), PAPER, TONER], total="165.00"), reply([PAPER, TONER], total="165.00")]
+    result = extract(f"Pens 9.00\n{TABLE}Total: 165.00", Invoice, llm=ScriptedLLM(replies))
+    assert "left out a number" in reasons(result)
+
+
+def test_a_workflow_of_ones_own_gets_the_repair():
+    assert parse_extraction(reply([PAPER, TONER]), Invoice, source=TABLE + SUMS).value.total == 198
 
 
 class Shift(BaseModel):

@@ -21,9 +21,11 @@ from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.result import Batch
 from workflows.batch.run_item import model_of, row_workflow, run_item
 from workflows.batch.runner import CONCURRENCY, BatchRunner
+from workflows.batch.splitting import split_item
 from workflows.batch.summary import BatchSummary, shows_progress
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
+from workflows.documents.document import Document
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
@@ -41,6 +43,8 @@ class BatchOptions(ExtractionOptions, total=False):
     """A LlamaIndex workflow of your own that starts from `text=`, to run in place of extraction."""
     checkpoint: str | os.PathLike[str] | None
     """A file that keeps each finished row. The same call goes on from it."""
+    split: bool
+    """Give a row for each document of a file that holds several. Its id ends in its pages, as in `#page=3-4`."""
     progress: bool | None
     """Show a progress bar and a summary on stderr. By default they appear only in a terminal or a notebook."""
     concurrency: int
@@ -94,12 +98,15 @@ class _BatchCall:
         progress: bool | None = None,
         concurrency: int = CONCURRENCY,
         workflow: Any = None,
+        split: bool = False,
         **options: Any,
     ) -> None:
         if hasattr(texts, "columns"):
             raise UsageError('Give extract_many one column of the frame, as df["body"].')
         if isinstance(texts, os.PathLike) and (folder := Path(texts).expanduser()).is_dir():
             texts = files_in(folder, {*DOCUMENT_SUFFIXES, *SAVE_AS})
+        elif split and isinstance(texts, os.PathLike | Document):
+            texts = [texts]
         if isinstance(texts, str | bytes | Mapping | LlamaIndexNode) or not isinstance(texts, Iterable | AsyncIterable):
             given = f"{texts}, which is not a folder" if isinstance(texts, os.PathLike) else f"a {type(texts).__name__}"
             raise UsageError(f"extract_many takes a list, a generator, a Series or a folder's Path, not {given}.")
@@ -109,12 +116,13 @@ class _BatchCall:
             options["examples"] = list(options["examples"])
         pandas = sys.modules.get("pandas")
         self.index = texts.index if pandas is not None and isinstance(texts, pandas.Series) else None
-        self.total = len(texts) if isinstance(texts, Sized) else None
+        self.total = len(texts) if isinstance(texts, Sized) and not split else None
         self.progress = shows_progress(progress)
         self.texts: Any = texts
         self.schema = schema
         self.options = options
         self.concurrency = concurrency
+        self.split = split
         self._has_warned = False
         self.is_cascade = options.get("escalate_to") is not None
         self.workflow = row_workflow(workflow, schema, options)
@@ -130,13 +138,22 @@ class _BatchCall:
             tqdm.write(f"{BatchSummary.of(self.checkpoint.records(), self.is_cascade)}.", file=sys.stderr)
 
     def items(self) -> Iterator[Item]:
+        for item in self._inputs():
+            yield from split_item(item) if self.split else [item]
+
+    async def aitems(self) -> AsyncIterator[Item]:
+        async for item in self._ainputs():
+            for part in await asyncio.to_thread(split_item, item) if self.split else [item]:
+                yield part
+
+    def _inputs(self) -> Iterator[Item]:
         labels = None if self.index is None else iter(self.index)
         for row, text in enumerate(self.texts):
             yield self._item(row, text) if labels is None else replace(self._item(row, text), id=next(labels))
 
-    async def aitems(self) -> AsyncIterator[Item]:
+    async def _ainputs(self) -> AsyncIterator[Item]:
         if isinstance(self.texts, Iterable):
-            for item in self.items():
+            for item in self._inputs():
                 yield item
             return
         rows = itertools.count()
@@ -145,16 +162,19 @@ class _BatchCall:
 
     def batch(self) -> Batch[Any]:
         """It keeps the user's type, or else plain data, since a Shape cannot be pickled."""
+        index = self.index
+        if index is not None and self.split:
+            index = sys.modules["pandas"].Index([record["id"] for record in self.checkpoint.records()], name=index.name)
         if isinstance(self.workflow, OwnWorkflow):
             columns = (
                 table_shape(self.checkpoint.records()).json_schema if self.schema is DEFAULT_SCHEMA else self.schema
             )
             classes = value_classes(self.checkpoint.records(), self.workflow.workflow)
-            return Batch(self.checkpoint.records(), columns, self.index, classes=classes)
+            return Batch(self.checkpoint.records(), columns, index, classes=classes)
         shape = self.workflow.shape
         is_own_type = shape.type_adapter is not None and self.schema is not DEFAULT_SCHEMA
         plain = shape.json_schema if shape.type_adapter is None else ready_made_or(shape.json_schema)
-        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, self.index, self.is_cascade)
+        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, index, self.is_cascade)
 
     def _item(self, row: int, text: object) -> Item:
         self._has_warned = self._has_warned or warn_if_file_name(text)

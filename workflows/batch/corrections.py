@@ -10,6 +10,7 @@ from workflows.core import pointer
 from workflows.core.quotes import Range
 from workflows.core.span import Span
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
+from workflows.shape.earlier_schemas import earlier_schema
 from workflows.shape.outline import Outline
 from workflows.shape.quoted import ValueSource
 from workflows.shape.shape import Shape
@@ -67,7 +68,10 @@ class Corrections:
     """A row's item is that of its run. A retry gives the item another run, so it is then found by its text or file."""
 
     def __init__(self, store: "Store", shape: Shape[Any]) -> None:
-        self._queue, self._fields = store.review, set(shape.json_schema.get("properties", ()))
+        self._queue = store.review
+        self._fields = [
+            set(one.get("properties", ())) for one in (shape.json_schema, earlier_schema(shape.json_schema))
+        ]
         self._by_run: dict[str, str] = {}
         self._by_input: dict[int, list[str]] = {}
         for item in sorted(self._queue.items(None), key=lambda item: item.settled_at or 0):
@@ -93,6 +97,6 @@ class Corrections:
         for key in (str(Path(str(record["id"])).absolute()), record["text"] or None):
             for id in reversed(self._by_input.get(hash(key), []) if key else []):
                 item = self._queue.get(id)
-                if "schema" in item.options and set(item.options["schema"].get("properties", ())) == self._fields:
+                if "schema" in item.options and set(item.options["schema"].get("properties", ())) in self._fields:
                     return item
         return None

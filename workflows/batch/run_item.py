@@ -53,7 +53,9 @@ async def run_item(
     if item.error is not None:
         return row.model_copy(update={"error": item.error, "needs_review": True})
     try:
-        document = item.document if item.file is None else await _read(item, workflow)
+        document = item.document
+        if document is None and item.file is not None:
+            document = await _read(item, workflow)
         row.text = item.text if document is None else document.text
         start = {"text": row.text} if document is None else {"text": row.text, "document": document}
         with setting(subject, Subject(None if run_id else str(item.id), item.file)):

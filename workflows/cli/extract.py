@@ -36,6 +36,7 @@ def build_parser() -> Parser:
     add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
     flags.add_encoding_flag(parser)
+    add("--split", action="store_true", help="give a row for each document of a file that holds several")
     add("--limit", metavar="N", type=flags.positive_int, help="do only the first N rows or files, to try a job")
     add("--out", metavar="FILE", type=_path, help=".xlsx, .csv, .tsv, .jsonl or .parquet; a stopped job resumes")
     add("--overwrite", action="store_true", help="replace the --out file")
@@ -64,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.extract.workflow import StructuredOutputWorkflow
     from workflows.schemas import ExtractedLocations
 
-    reading = ReadOptions(args.column, args.sheet, args.encoding, skip=_outputs(args))
+    reading = ReadOptions(args.column, args.sheet, args.encoding, skip=_outputs(args), split=args.split)
     if (schema := flags.schema_from(args)) is None and args.workflow is None:
         schema = own_schema(args.model)
     with TemporaryDirectory(prefix="tenon-") as scratch:

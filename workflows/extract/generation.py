@@ -9,7 +9,7 @@ from typing import Any
 
 from workflows import Context, Workflow
 from workflows.core import pointer
-from workflows.core.errors import FieldError, ReplyError
+from workflows.core.errors import FieldError, ModelError, ReplyError, TooLongError
 from workflows.core.prompts import language_of
 from workflows.extract import retry
 from workflows.extract.chunks.merging import Merger
@@ -19,6 +19,7 @@ from workflows.extract.evidence.confidence import score_reply
 from workflows.extract.evidence.doubts import learnt_thresholds
 from workflows.extract.job import ExtractionJob, PromptBuilder
 from workflows.extract.state import ExtractionState, Part
+from workflows.extract.sums.second_try import second_request
 from workflows.extract.validation import parse_part
 from workflows.llm.backend import Backend, Reply, Request, complete
 from workflows.llm.registry import backend_for
@@ -56,6 +57,7 @@ async def generate_reply(
     model = await backend.info()
     language = language_of(text[:20_000])
     progress.model = model.name
+    progress.is_learnt = model.learnt_folder is not None
     progress.learnt_thresholds = learnt_thresholds(model, job.min_confidence)
     limit = (await job.prompt(language, model)).text_tokens
     progress.parts = progress.parts or first_parts(source, limit, model, job.ranker, job.passages)
@@ -104,9 +106,14 @@ class _Generator:
     async def _generate_part(self, index: int) -> None:
         part = self.state.progress.parts[index]
         request = self._request(part)
-        reply = await self._complete(request, index)
-        if self.prompt.model.constrained and (changed := retry.forcing_a_change(part, request, reply)):
-            request, reply = changed, await self._complete(changed, index)
+        if unbalanced := self.state.progress.unbalanced:
+            request = second_request(request, part, unbalanced, self.prompt.model)
+            reply = await self._complete_if_possible(request, index)
+        else:
+            reply = await self._complete(request, index)
+            if self.prompt.model.constrained and (changed := retry.forcing_a_change(part, request, reply)):
+                request = changed
+                reply = await self._complete(changed, index)
         await self._take(part, request, reply)
         # A whole text's reply is parsed by the next step. A part's must be valid before it is merged.
         if not (self.state.progress.whole or part.cut):
@@ -122,7 +129,7 @@ class _Generator:
         unwanted = [name for name in self.job.ranker.fields if name not in part.fields] if part.fields else []
         return Request(
             self.prompt.messages(shown, guesses, part),
-            shape=self.job.shape if self.state.progress.whole else self.job.part_shape,
+            shape=self.prompt.shape,
             source=shown,
             document=self.state.document_of(shown),
             context=self.job.context,
@@ -144,6 +151,13 @@ class _Generator:
         reply = await complete(self.backend, request, on_delta)
         self.state.progress.usage += reply.usage
         return reply
+
+    async def _complete_if_possible(self, request: Request, index: int) -> Reply:
+        """A failure of the model must not cost the valid result that is in hand. An empty reply lets that one stand."""
+        try:
+            return await self._complete(request, index)
+        except (ModelError, TooLongError):
+            return Reply(text="")
 
     async def _take(self, part: Part, request: Request, reply: Reply) -> None:
         model, is_first = self.prompt.model, part.reply is None

@@ -107,7 +107,7 @@ class ExtractionJob:
 
     def _builder(self, language: Language, model: ModelInfo, in_parts: bool) -> PromptBuilder:
         if model.learnt_folder is not None:
-            return LearntModelPrompt(self.shape, model, self._has_prompt)
+            return LearntModelPrompt(self.shape, model, self._has_prompt, in_parts)
         shape = self.part_shape if in_parts else self.shape
         return FewShotPrompt(
             shape, self.prompts, language, model, self.instructions, self.examples, self.on, self.ranker

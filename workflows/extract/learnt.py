@@ -10,6 +10,7 @@ from workflows.core import pointer
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.quotes import fold_radicals
 from workflows.engine.learnt import TAGGER, LearntModel, LearntPrompt, learnt_model_in
+from workflows.extract.chunks.merging import part_shape
 from workflows.extract.state import Part
 from workflows.llm.backend import Message, ModelInfo
 from workflows.llm.default import default_llm
@@ -50,7 +51,7 @@ def learnt_messages(prompt: LearntPrompt, text: str) -> list[Message]:
 class LearntModelPrompt:
     """It stands in for a FewShotPrompt. A retry has the same prompt: the grammar keeps and bans its fields."""
 
-    def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool) -> None:
+    def __init__(self, shape: Shape[Any], model: ModelInfo, has_prompt: bool, in_parts: bool = False) -> None:
         assert model.learnt_folder is not None
         learnt = learnt_model_in(model.learnt_folder)
         if learnt is None or learnt.digest != model.learnt_digest:
@@ -58,6 +59,9 @@ class LearntModelPrompt:
                 f"The learnt model {model.learnt_folder} has been moved or trained again since it was loaded."
             )
         check_job(learnt, shape, has_prompt)
+        self.shape = learnt_shape(learnt, shape)
+        if in_parts:
+            self.shape = part_shape(self.shape)
         self.model, self.prompt, self.calibrated = model, learnt.manifest.prompt, learnt.manifest.calibration
         fields = learnt.manifest.tagger
         self.tagger = Tagger.restored(fields.names, fields.joined, learnt.checked(TAGGER)) if fields else Tagger([])

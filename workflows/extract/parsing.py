@@ -9,7 +9,7 @@ from workflows.extract.input_document import checked_text
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction
 from workflows.extract.state import Evidence, ExtractionState, Part, Progress
-from workflows.extract.validation import parse_part
+from workflows.extract.validation import mend_sums, parse_part
 from workflows.llm.backend import Reply
 from workflows.llm.generation import finished
 from workflows.shape.quoted import ValueSource
@@ -63,4 +63,5 @@ def parse_extraction(
     part = Part(start=0, end=len(source), scores=scores, decoded=reply.adjustments)
     progress = Progress(parts=[part], usage=reply.usage, model=reply.model or None)
     checked = parse_part(progress.parts[0], reply.text if edited is None else edited, job.shape, text)
+    checked = mend_sums(checked, job.shape, text, progress)
     return build_result(job, ExtractionState(progress=progress), checked, text)

@@ -83,6 +83,15 @@ class MendedReply(BaseModel):
     adjustments: list[Adjustment]
 
 
+class UnbalancedResult(BaseModel):
+    """A valid result whose sums fail, kept while the model is asked again."""
+
+    record: dict[str, Any]
+    attempt: int
+    fields: list[str]
+    """The pointers of what the model may change: the numbers and lists that stand in a sum."""
+
+
 class Progress(BaseModel):
     parts: list[Part] = Field(default_factory=list)
     origins: dict[str, Origin] = Field(default_factory=dict)
@@ -90,9 +99,11 @@ class Progress(BaseModel):
     merge_doubts: list[FieldError] = Field(default_factory=list)
     """The lists whose parts could not be joined with certainty."""
     mended: MendedReply | None = None
+    unbalanced: UnbalancedResult | None = None
     failures: list[Attempt] = Field(default_factory=list)
     usage: Usage = Usage()
     model: str | None = None
+    is_learnt: bool = False
     learnt_thresholds: dict[str, float] = Field(default_factory=dict)
     """The model's own default for `min_confidence`, if it is a learnt one."""
     second_thoughts: list[FieldError] = Field(default_factory=list)

@@ -12,6 +12,7 @@ from workflows.extract.evidence.adjustments import adjust, drop_null_words
 from workflows.extract.job import ExtractionJob
 from workflows.extract.options import Validator
 from workflows.extract.state import MendedReply, Part, Progress
+from workflows.extract.sums.confidence import raise_confidence
 from workflows.extract.sums.edits import EditedReply
 from workflows.extract.sums.mending import mend
 from workflows.parse.reply import read_reply
@@ -86,6 +87,8 @@ def mend_sums(checked: CheckedReply, shape: Shape[Any], source: ValueSource, pro
         doubt = FieldError("", f"the text's sums give another reading, which the schema refuses: {error}")
         return replace(checked, valid=replace(checked.valid, warnings=[*checked.valid.warnings, doubt]))
     valid.warnings.extend(reply.doubts)
+    if not progress.is_learnt:  # Its threshold was chosen for the confidences that it gives itself.
+        raise_confidence(shape, valid.data, source, reply)
     for place, at in reply.places.items():
         if place in valid.matches:
             valid.matches[place] = replace(valid.matches[place], places=[at])

@@ -32,6 +32,7 @@ from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions, Validat
 from workflows.extract.prompting.examples import ExamplesLike
 from workflows.extract.result import Extraction
 from workflows.extract.state import ExtractionState
+from workflows.extract.sums import second_try
 from workflows.extract.validation import validate_reply
 from workflows.handler import WorkflowHandler
 from workflows.llm.registry import LLMLike
@@ -88,6 +89,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
                 checked = await validate_reply(job, ev.generated_text, source, state.progress)
                 result = await complete_result(job, state, checked, source)
                 cascade.refuse_if_doubtful(job, state, result)
+                second_try.settle_sums(job, state, checked.valid, result)
             except ReplyError as error:
                 return ValidationFailedEvent.after(ev, error)
         return StopEvent(result=result)
@@ -99,6 +101,8 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         """Count the failed attempt. Then turn to the larger model, ask for a correction, or give up."""
         async with self._working(ctx) as (job, state):
             retry.record_failure(state, ev)
+            if (standing := second_try.standing_result(job, state)) is not None:
+                return StopEvent(result=standing)
             if cascade.should_escalate(job, state):
                 cascade.escalate(state)
                 return GenerationRequestedEvent(source_text=ev.source_text)

@@ -15,6 +15,7 @@ from workflows.extract.evidence.second_reading import second_thoughts
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction, result_of, running_id
+from workflows.extract.split.boundaries import several_documents
 from workflows.extract.state import Evidence, ExtractionState
 from workflows.extract.validation import CheckedReply
 from workflows.shape.deadline import run_cancellable
@@ -85,6 +86,8 @@ def build_result(
         for place in null_words(job.shape, valid.data, source)
     ]
     reasons += _doubts(evidence, Thresholds(job.min_confidence, progress.learnt_thresholds))
+    if state.document and (several := several_documents(state.document, job.shape.outline)):
+        reasons.append(several)
     unread = unread_notice(state.document) if state.document else ""
     if unread:
         reasons.append(FieldError("", unread))

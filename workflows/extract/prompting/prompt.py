@@ -44,7 +44,10 @@ class FewShotPrompt:
         on: date | None,
         ranker: PassageRanker,
     ) -> None:
-        self.prompts, self.language, self.model = prompts, language, model
+        self.shape = shape
+        self.prompts = prompts
+        self.language = language
+        self.model = model
         system = self._render("extract", schema=describe(shape), instructions=instructions, on=on)
         self.prefix = [Message(role="system", content=system.strip())]
         free = model.window - self._tokens(self.prefix) - min(model.max_tokens, model.window // 3)

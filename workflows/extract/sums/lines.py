@@ -212,7 +212,7 @@ def _misfit(field: NumberField, number: PrintedNumber) -> float:
         return 6
     if field.is_count:
         is_code = abs(number.value) >= 100_000
-        return 4 * number.has_currency + 2 * is_code + (number.decimals == 2)
+        return 4 * number.has_currency + 2 * is_code + 2 * (number.decimals > 1)
     if field.has_equation or not number.decimals:
         return number.oddness if field.has_equation else min(number.oddness, 2)
     return 0

@@ -82,8 +82,8 @@ class ListReader:
         self._items = {home: item for item, home in reversed(self.homes.items())}
         self._chosen = {line.amount for line in self.models_lines}
         self._candidates = [index for index in within if self._looks_like_a_line(index)]
-        self.end, self._running_totals = self._find_end()
-        self._line_rows = {index for index in self._candidates if index < self.end} - self._running_totals
+        self.end, running_totals = self._find_end()
+        self._line_rows = self._of_the_table({at for at in self._candidates if at < self.end} - running_totals)
 
     def models_run(self, total: Estimate | None) -> LineRun:
         cost = 0.0
@@ -180,6 +180,18 @@ class ListReader:
             return False
         return bool(row.product) or not _LONG_WORD.search(self._answer.rows.text, amount.end, row.end)
 
+    def _of_the_table(self, rows: set[int]) -> set[int]:
+        """Where most rows have a product, one that stands apart is no line unless the model lists it."""
+        products = [index for index in rows if self._rows[index].product]
+        if len(products) < 2 or 2 * len(products) < len(rows):
+            return rows
+        table = set(range(min(products), max(products) + 1))
+        for step, index in ((-1, min(products) - 1), (1, max(products) + 1)):
+            while index in rows and self._rows[index].text.count("|") == self._rows[index - step].text.count("|"):
+                table.add(index)
+                index += step
+        return rows & (table | self._items.keys())
+
     def _find_end(self) -> tuple[int, set[int]]:
         """The row of the total that closes the list, and the rows without a label that sum up those before them.
 
@@ -224,8 +236,18 @@ class ListReader:
         if index not in self._line_rows:
             return 0.5 if item is not None and index in self._candidates else 0
         if item is None:
-            return 1
+            return 1 if self._adds_something(index) else 0
         return 2 + 14 * self._answer.confidence(pointer.child(self.place, item) + self.column.pointer) ** 4
+
+    def _adds_something(self, index: int) -> bool:
+        """No sum can tell whether a row with an amount of 0 is a line. It is one only if it stands among the others."""
+        amount = self._rows[index].likeliest_amount
+        return bool(amount and amount.value) or index in self._among_lines
+
+    @cached_property
+    def _among_lines(self) -> range:
+        rows = [index for index in self._line_rows if any(number.value for number in self._rows[index].amounts)]
+        return range(min(rows) - 1, max(rows) + 2) if rows else range(0)
 
     def _paths(self, may_add: bool) -> dict[Decimal, _Path]:
         """A beam search over the rows, which keeps the cheapest way to each sum."""

@@ -21,6 +21,7 @@ _MAX_CHOICES = 8
 _UNLABELLED = 3.0
 _OTHER_LABEL = 6.0
 _MISSED_LABEL = 3.5  # For a null, where the text has an amount under the field's label.
+_LARGER_TOTAL = 4.5
 _ROUNDED_OFF = 1  # Two totals that are this near may be one, before and after rounding.
 _NO_LIST = LineRun((), None, 0.0, is_models=True)
 
@@ -51,6 +52,8 @@ class TotalsReader:
         self._answer_fails = any(outcome.state == "fails" for outcome in outcomes)
         self.fields = number_fields(answer.shape.outline, place, checker.equations)
         self._labelled = {field.pointer: self._under_own_label(field) for field in self.fields}
+        subtotals = [field.pointer for field in self.fields if field.role == "subtotal"]
+        self._subtotals = {number.value for name in subtotals for number in self._labelled[name]}
         terms = [term for equation in checker.equations.values() for term in equation.terms]
         self._sum = next((term for term in terms if term.count("/*") == 1 and not term.endswith("/*")), "")
         self.list_reader: ListReader | None = None
@@ -71,7 +74,7 @@ class TotalsReader:
     def doubts(self, best: TotalsReading, rivals: Sequence[TotalsReading]) -> list[FieldError]:
         """Why a person should look at `best`, apart from a sum that fails."""
         doubts = list(self._missed_totals(best))
-        for name, larger in self._larger_totals(best.choices).items():
+        for name, larger in self._larger_totals(best.choices, best.run).items():
             doubts.append(FieldError(self._place + name, f"the text also gives {larger:f} for it, which is more"))
         changed = [name for name, choice in best.choices.items() if choice.value != self._said(name)]
         if best.balance.fails or not (changed or not best.run.is_models):
@@ -103,6 +106,8 @@ class TotalsReader:
         labelled = self._labelled[field.pointer]
         # A total that the text names can only be one of those that it names, or a wrong sum could be explained away.
         is_bound = bool(labelled) and (field.has_equation or any(number.value == said for number in labelled))
+        if is_bound and not field.has_equation:
+            change += 3  # The model and the label agree on this charge.
         choices = []
         for number in self._numbers:
             is_said = number.value == said
@@ -189,7 +194,10 @@ class TotalsReader:
                 cost += _MISSED_LABEL * any(one.row not in run.rows for one in self._labelled[field.pointer])
             if self._drops_an_amount(field, choices, run) and (field.has_equation or not balance.confirmed):
                 return None
-        cost += FAILS * len(self._larger_totals(choices))
+        for name, larger in self._larger_totals(choices, run).items():
+            cost += FAILS if larger == self._said(name) else _LARGER_TOTAL
+        explained = {choice.value for choice in choices.values()} | {run.total and run.total.value}
+        cost += 2 * (not self._subtotals <= explained)
         if self._answer_fails and not (balance.fails or balance.confirmed):
             cost += FAILS  # Leaving nothing to check is no better than failing.
         if self.list_reader and self._sum not in balance.confirmed and run.added:
@@ -197,9 +205,10 @@ class TotalsReader:
             cost += run.added * (0.2 + self._answer.confidence(self.list_reader.place) ** 2)
         return TotalsReading(run, choices, balance, cost + balance.cost)
 
-    def _larger_totals(self, choices: dict[str, Choice]) -> dict[str, Decimal]:
-        """For a total, an amount that the text also calls the total, and that is larger than any which is chosen."""
-        largest = max((abs(choice.value) for choice in choices.values() if choice.value is not None), default=0)
+    def _larger_totals(self, choices: dict[str, Choice], run: LineRun) -> dict[str, Decimal]:
+        """For a total, an amount that the text also calls the total, and that is larger than any chosen sum."""
+        sums = [choices[name].value for name in self._checker.equations]
+        largest = max(abs(value or 0) for value in [*sums, run.total and run.total.value])
         return {
             field.pointer: number.value
             for field in self.fields

@@ -21,6 +21,7 @@ from workflows.serve.http.bodies import ID, Body, SpanResponse, Text
 from workflows.serve.http.errors import ApiError
 from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
 from workflows.serve.service import Service
+from workflows.shape.earlier_schemas import earlier_schema
 from workflows.shape.patterns import pattern_budget
 
 router = router_for("review")
@@ -178,7 +179,7 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
 def _own_schema(service: Service, item: ReviewItem) -> Any:
     """The store has only a JSON Schema. The operator's class brings its validators."""
     own = service.extraction.default.shape
-    return own if item.options.get("schema") == own.json_schema else None
+    return own if item.options.get("schema") in (own.json_schema, earlier_schema(own.json_schema)) else None
 
 
 def _labelled_text(item: ReviewItem) -> str | None:

@@ -1,6 +1,7 @@
 """Plain characters for what formats keep as styling: raised digits, ticked boxes, list numbers and equations."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Script = Literal["super", "sub"]
@@ -41,9 +42,14 @@ class Font(NamedTuple):
 def as_seen(text: str, font: Font) -> str:
     if font.hidden:
         return ""
-    if font.name and (symbols := _SYMBOL_FONTS.get(re.sub(r"^\w+\+|[ '\"]|-?regular$|mt$", "", font.name.lower()))):
+    if font.name and (symbols := _symbols_of(font.name)):
         text = text.translate(symbols)
     return text.translate(_SCRIPTS[font.script]) if font.script else text
+
+
+@lru_cache(256)
+def _symbols_of(font: str) -> dict[int, str] | None:
+    return _SYMBOL_FONTS.get(re.sub(r"^\w+\+|[ '\"]|-?regular$|mt$", "", font.lower()))
 
 
 def checkbox(ticked: bool) -> str:

@@ -28,7 +28,7 @@ MAX_UNPACKED_MEGABYTES = 500
 _POINTS = 72 / 25.4  # In a millimetre.
 _TO_POINTS = PdfMatrix(_POINTS, 0, 0, -_POINTS, 0, 0)
 _A4 = "0 0 210 297"
-_MAX_LETTER_GAP = 0.5  # In font sizes.
+_MAX_LETTER_PITCH = 1.5  # In font sizes.
 _MAX_OBJECTS = 200_000  # On one page. Objects may repeat each other.
 _OUTLINED_LETTERS = 100
 _COMMAND = re.compile(r"([SMLQBAC])([^SMLQBAC]*)")
@@ -204,7 +204,7 @@ def _words(node: Node, size: float) -> Iterator[tuple[str, list[Bounds]]]:
 
 
 def _is_apart(last: Bounds, box: Bounds, size: float) -> bool:
-    return box[0] - last[2] > _MAX_LETTER_GAP * size or abs(box[1] - last[1]) > 0.3 * size
+    return box[0] - last[0] > _MAX_LETTER_PITCH * size or abs(box[1] - last[1]) > 0.3 * size
 
 
 def _steps(deltas: str, count: int) -> list[float]:

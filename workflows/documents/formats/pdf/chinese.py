@@ -24,11 +24,11 @@ def with_whole_words(words: list[Fragment]) -> list[Fragment]:
     if not any(_LONE_FIRST.match(word.line.text) for word in words):
         return words
     for find in (_upright_labels, _spaced_words):
-        replaced: dict[int, Fragment | None] = {}
+        replaced: dict[Fragment, Fragment | None] = {}
         for parts, whole in find(words):
-            replaced.update(dict.fromkeys(map(id, parts)))
-            replaced[id(parts[0])] = whole
-        words = [kept for word in words if (kept := replaced.get(id(word), word))]
+            replaced.update(dict.fromkeys(parts))
+            replaced[parts[0]] = whole
+        words = [kept for word in words if (kept := replaced.get(word, word))]
     return words
 
 
@@ -110,8 +110,8 @@ def with_labelled_blocks(fragments: list[Fragment]) -> list[Fragment]:
             lines += [label.line, *(merged(row).line for row in rows_of(phrases(beside)))]
             taken += beside
         block = replace(level[0], right=max(part.right for part in taken), table=tuple(lines), is_cell=False)
-        gone = set(map(id, taken))
-        fragments = [*(part for part in fragments if id(part) not in gone), block]
+        gone = set(taken)
+        fragments = [*(part for part in fragments if part not in gone), block]
     return fragments
 
 

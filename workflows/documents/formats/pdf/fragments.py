@@ -1,7 +1,8 @@
 """Pieces of text on a page, and putting those that stand side by side together."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from workflows.documents.document import BOX_BYTES, DocumentLine, joined
@@ -12,11 +13,12 @@ LABEL = re.compile(r"[^，。；：]{1,20}：")
 """The label at the start of a line of a Chinese form."""
 _MAX_WORD_GAP = 0.65  # Like every distance in this package that is not a coordinate, in font sizes.
 _MIN_SPACE = 0.15
+_CENTS = re.compile(r"\d[.,]\d\d$")
 _NEW_WORD = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]")
 _SPACE = DocumentLine(" ", boxes=bytes(BOX_BYTES))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Fragment:
     """Text on one line, or a whole table. Coordinates are those of the page turned so that the text is upright."""
 
@@ -39,10 +41,10 @@ class Fragment:
     """When its last word was drawn, if it has several."""
     is_cell: bool = False
     """Whether drawn lines part it from its neighbours."""
+    middle: float = field(init=False)
 
-    @property
-    def middle(self) -> float:
-        return self.baseline - 0.3 * self.size
+    def __post_init__(self) -> None:
+        self.middle = self.baseline - 0.3 * self.size
 
 
 class Rule(NamedTuple):
@@ -86,7 +88,7 @@ def merged(parts: list[Fragment]) -> Fragment:
             is_apart = part.after_space or gap > _MAX_WORD_GAP or _are_two_fields(last, part, gap)
         script = _script(part, body) if gap < 0.5 else None
         lines += [_SPACE] * (is_apart and not (script and gap < _MIN_SPACE))
-        lines.append(part.line._replace(text=as_seen(part.line.text, Font(script=script))))
+        lines.append(part.line._replace(text=as_seen(part.line.text, Font(script=script))) if script else part.line)
         last, body = part, body if script else part
     left, right = min(part.left for part in parts), max(part.right for part in parts)
     line = joined("", lines)
@@ -101,6 +103,8 @@ def _are_two_fields(last: Fragment, part: Fragment, gap: float) -> bool:
     joint = last.line.text[-1] + part.line.text[0]
     if part.continues or len(last.line.text) + len(part.line.text) < 3 or not joint.isascii():
         return False
+    if joint[1].isalnum() and _CENTS.search(last.line.text):
+        return abs(gap) > 0.01
     if _NEW_WORD.fullmatch(joint):
         return not -0.12 < gap < 0.06
     return not -0.3 < gap < _MIN_SPACE
@@ -116,16 +120,20 @@ def _script(part: Fragment, body: Fragment) -> Script | None:
 def rows_of(fragments: list[Fragment]) -> list[list[Fragment]]:
     """Top to bottom, each from the left. A table is a row of its own."""
     rows: list[list[Fragment]] = []
-    for fragment in sorted(fragments, key=lambda fragment: fragment.middle):
+    for fragment in sorted(fragments, key=attrgetter("middle")):
         if not (rows and _is_level(rows[-1][0], fragment)):
             rows.append([])
         rows[-1].append(fragment)
-    return [sorted(row, key=lambda fragment: fragment.left) for row in rows]
+    return [sorted(row, key=attrgetter("left")) for row in rows]
 
 
 def _is_level(a: Fragment, b: Fragment) -> bool:
+    if a.table or b.table:
+        return False
+    if a.size == b.size:
+        return abs(a.middle - b.middle) < 0.5 * a.size
     small, large = sorted((a.size, b.size))
-    return not (a.table or b.table) and abs(a.middle - b.middle) < max(0.5 * small, min(0.3 * large, 0.9 * small))
+    return abs(a.middle - b.middle) < max(0.5 * small, min(0.3 * large, 0.9 * small))
 
 
 def is_number(text: str) -> bool:

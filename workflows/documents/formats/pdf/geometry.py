@@ -1,6 +1,7 @@
 """Coordinates on a PDF page."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 from workflows.documents.formats.pdf.fragments import Rule
@@ -16,9 +17,10 @@ class Direction(NamedTuple):
     cos: float
     sin: float
 
-    @classmethod
-    def of(cls, degrees: float) -> "Direction":
-        return cls(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
+    @staticmethod
+    @cache
+    def of(degrees: int) -> "Direction":
+        return Direction(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
 
     def point(self, x: float, y: float) -> Point:
         return x * self.cos + y * self.sin, x * self.sin - y * self.cos
@@ -27,6 +29,8 @@ class Direction(NamedTuple):
         """Left, top, right and bottom."""
         if self.cos == 1:
             return bounds[0], -bounds[3], bounds[2], -bounds[1]
+        if self.sin == 1:
+            return bounds[1], bounds[0], bounds[3], bounds[2]
         xs, ys = zip(*(self.point(x, y) for x in bounds[::2] for y in bounds[1::2]), strict=True)
         return min(xs), min(ys), max(xs), max(ys)
 
@@ -42,13 +46,19 @@ class Screen:
 
     def __init__(self, bounds: Bounds, rotation: int = 0) -> None:
         self.rotation = rotation
+        self.turns = rotation // 90
         self.left, self.bottom, right, top = bounds
         self.width = max(right - self.left, 1)
         self.height = max(top - self.bottom, 1)
 
+    def shows(self, bounds: Bounds) -> bool:
+        left, bottom, right, top = bounds
+        is_across = right > self.left and left < self.left + self.width
+        return is_across and top > self.bottom and bottom < self.bottom + self.height
+
     def point(self, x: float, y: float) -> Point:
         """The way back: from fractions of the displayed page."""
-        for _ in range(self.rotation // 90):
+        for _ in range(self.turns):
             x, y = y, 1 - x
         return self.left + x * self.width, self.bottom + (1 - y) * self.height
 
@@ -56,7 +66,7 @@ class Screen:
         """Left, top, right and bottom."""
         left, right = (bounds[0] - self.left) / self.width, (bounds[2] - self.left) / self.width
         top, bottom = 1 - (bounds[3] - self.bottom) / self.height, 1 - (bounds[1] - self.bottom) / self.height
-        for _ in range(self.rotation // 90):
+        for _ in range(self.turns):
             left, top, right, bottom = 1 - bottom, left, 1 - top, right
         return left, top, right, bottom
 

@@ -1,8 +1,7 @@
 """Text that is printed over other text: twice to look bold, over a white patch, or as a watermark."""
 
-from collections import defaultdict
 from contextlib import closing
-from statistics import median
+from itertools import product
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -13,6 +12,7 @@ from workflows.documents.formats.pdf.geometry import Bounds
 from workflows.documents.formats.pdf.words import TextRun, Word, words_of
 
 _MAX_SHIFT = 0.15  # Between two passes, in font sizes.
+_SQUARE = 2.5  # Points.
 _WATERMARK_SIZE = 1.8  # Times the page's usual size.
 _FAR = 4096  # Points.
 _FAINT = 140  # Of 255.
@@ -20,15 +20,21 @@ _FAINT = 140  # Of 255.
 
 def printed_once(words: list[Word]) -> list[Word]:
     kept = []
-    earlier: defaultdict[tuple[str, int], list[Word]] = defaultdict(list)
+    earlier: dict[tuple[str, int, int], Word] = {}
     for word in words:
         text = "".join(word.characters)
-        level = int(word.origin[1] // 8)
-        others = earlier[text, level]
-        if not (others and any(_is_copy(word, other) for other in others)):
+        x, y = word.origin
+        # A copy is in the word's own square of the page, or in one of the three at its nearest corner.
+        column = int(x // _SQUARE)
+        row = int(y // _SQUARE)
+        next_column = column + (1 if x % _SQUARE > _SQUARE / 2 else -1)
+        next_row = row + (1 if y % _SQUARE > _SQUARE / 2 else -1)
+        for key in product([text], (column, next_column), (row, next_row)):
+            if key in earlier and _is_copy(word, earlier[key]):
+                break
+        else:
+            earlier[text, column, row] = word
             kept.append(word)
-            for near in range(level - 1, level + 2):
-                earlier[text, near].append(word)
     return kept
 
 
@@ -39,7 +45,9 @@ def _is_copy(word: Word, other: Word) -> bool:
 
 def without_retyped(page: pdfium.PdfPage, words: list[Word], drawing: Drawing, notes: list[Bounds]) -> list[Word]:
     """Remove what lies under a patch that has new text on it. In a picture, the new ink would pass for the old."""
-    covered = _remove_covered(words, drawing, notes) if words and drawing.covers else set()
+    covered = (
+        _remove_covered(words, drawing, notes) if words and any(cover.order for cover in drawing.covers) else set()
+    )
     if not covered:
         return words
     # PDFium takes a new digit for a second pass of the same old one, and drops it. So read again with the old away.
@@ -71,8 +79,7 @@ def _remove_covered(words: list[Word], drawing: Drawing, notes: list[Bounds]) ->
 
 
 def _overlap(boxes: np.ndarray, other: Bounds) -> np.ndarray:
-    is_over: np.ndarray = (boxes[:, :2] < other[2:]).all(axis=1) & (boxes[:, 2:] > other[:2]).all(axis=1)
-    return is_over
+    return np.asarray((boxes[:, :2] < other[2:]).all(axis=1) & (boxes[:, 2:] > other[:2]).all(axis=1))
 
 
 def _hides(cover: Bounds, box: Bounds) -> bool:
@@ -92,7 +99,7 @@ def watermarks(words: list[Word]) -> set[TextRun]:
     if not words:
         return set()
     sizes = np.array([word.run.size for word in words])
-    usual = median(word.run.size for word in words for _ in word.characters)
+    usual = np.median(sizes.repeat([len(word.characters) for word in words]))
     large = [word for word in words if word.run.size > _WATERMARK_SIZE * usual]
     if not large:
         return set()

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from io import BytesIO
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pypdfium2 as pdfium
+from PIL.Image import Image
 
 from workflows.documents import ocr
 from workflows.documents.document import BOX_BYTES, DocumentLine, packed_box, packed_boxes
@@ -23,9 +24,6 @@ from workflows.documents.formats.pdf.overprint import printed_once, watermarks, 
 from workflows.documents.formats.pdf.words import Visibility, Word, words_of
 from workflows.documents.formats.typography import Font, as_seen
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
 _FIELD_FONT_SIZE = 11
 _MAX_FIELD_LINE = 26  # Points. A taller field has several lines, and its text starts at the top.
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -37,7 +35,7 @@ class PageContent(NamedTuple):
     """Whether text is missing for certain, unless OCR reads it."""
     has_picture: bool = False
     """Whether a large picture may hold more text."""
-    image: "Image | None" = None
+    image: Image | None = None
     """What OCR should read, if it is installed."""
 
 
@@ -55,7 +53,8 @@ def read_page(page: pdfium.PdfPage) -> PageContent:
         layout = _layout(seen, drawing, annotations, screen)
         if not (has_picture and ocr.ocr_available()):
             return PageContent(layout, is_scan, has_picture)
-        return PageContent(layout, is_scan, has_picture, trust.picture_without(page, mapped, ocr.LONGEST_SIDE))
+        image = trust.picture_without(page, mapped, screen, ocr.LONGEST_SIDE)
+        return PageContent(layout, is_scan, has_picture, image)
 
 
 def _layout(words: list[Word], drawing: Drawing, annotations: Annotations, screen: Screen) -> PageLayout:
@@ -90,8 +89,8 @@ def _with_upright_labels_apart(words: list[Word]) -> Iterator[Word]:
 
 
 def _fragments(words: list[Word], direction: Direction, screen: Screen) -> Iterator[Fragment]:
-    edges = np.array([box for word in words for box in word.boxes]).reshape(-1, 4)
-    boxes = BytesIO(packed_boxes(np.transpose(screen.box(tuple(edges.T)))))
+    edges: Any = np.array([box for word in words for box in word.boxes]).reshape(-1, 4).T
+    boxes = BytesIO(packed_boxes(np.array(screen.box(edges)).T))
     for order, word in enumerate(words):
         if not word.characters:
             continue

@@ -45,7 +45,7 @@ def _with_stacks_joined(rows: list[list[Fragment]], *, only_values: bool) -> lis
     kept = [part for part in fragments if part.table]
     for stack in _drawn_stacks(fragments):
         is_wrapped = 1 < len(stack) <= _MAX_WRAPPED_LINES and _is_wrapped(stack, row_of)
-        if is_wrapped and (not only_values or _is_value(stack, row_of[id(stack[0])])):
+        if is_wrapped and (not only_values or _is_value(stack, row_of[stack[0]])):
             line = unwrapped([part.line for part in stack])
             right = max(part.right for part in stack)
             kept.append(replace(stack[0], line=line, right=right, baseline=_baseline(stack, row_of, rows)))
@@ -62,13 +62,13 @@ def _is_value(stack: list[Fragment], row: list[Fragment]) -> bool:
     )
 
 
-def _baseline(stack: list[Fragment], row_of: dict[int, list[Fragment]], rows: list[list[Fragment]]) -> float:
+def _baseline(stack: list[Fragment], row_of: dict[Fragment, list[Fragment]], rows: list[list[Fragment]]) -> float:
     """That of its row, which may stand beside its first line, its middle or its last."""
-    if len(row_of[id(stack[0])]) > 1:
+    if len(row_of[stack[0]]) > 1:
         return stack[0].baseline
-    own = set(map(id, stack))
+    own = set(stack)
     near = (row for row in rows if stack[0].middle < row[0].middle < stack[-1].baseline)
-    beside = [[part for part in row if id(part) not in own] for row in near]
+    beside = [[part for part in row if part not in own] for row in near]
     return (max(beside, key=len, default=[]) or stack)[0].baseline
 
 
@@ -123,24 +123,24 @@ def _is_title(stack: list[Fragment], part: Fragment) -> bool:
     return len(stack) == 1 and stack[0].line.text.endswith((":", "：")) and is_near
 
 
-def _row_of(rows: list[list[Fragment]]) -> dict[int, list[Fragment]]:
-    return {id(part): row for row in rows for part in row}
+def _row_of(rows: list[list[Fragment]]) -> dict[Fragment, list[Fragment]]:
+    return {part: row for row in rows for part in row}
 
 
-def _is_column(stack: list[Fragment], row_of: dict[int, list[Fragment]]) -> bool:
+def _is_column(stack: list[Fragment], row_of: dict[Fragment, list[Fragment]]) -> bool:
     """Whether two of its lines stand level with the lines of another column, as labels do with their values."""
     beside = [
-        [other for other in row_of[id(part)] if other is not part and abs(other.middle - part.middle) < 0.2 * part.size]
+        [other for other in row_of[part] if other is not part and abs(other.middle - part.middle) < 0.2 * part.size]
         for part in stack
     ]
     return any(a.left < b.right and b.left < a.right for a in beside[0] for row in beside[1:] for b in row)
 
 
-def _is_wrapped(stack: list[Fragment], row_of: dict[int, list[Fragment]]) -> bool:
+def _is_wrapped(stack: list[Fragment], row_of: dict[Fragment, list[Fragment]]) -> bool:
     texts = [part.line.text for part in stack]
     has_label = texts[0].endswith((":", "：")) or any(":" in text or "：" in text for text in texts[1:])
     if has_label or all(map(is_number, texts)):
         return False
-    is_cut = any(row_of[id(part)][-1] is not part for part in stack[:-1])
-    is_cut = is_cut or any(row_of[id(part)][0] is not part for part in stack[1:])
+    is_cut = any(row_of[part][-1] is not part for part in stack[:-1])
+    is_cut = is_cut or any(row_of[part][0] is not part for part in stack[1:])
     return is_cut and not _is_column(stack, row_of)

@@ -31,6 +31,7 @@ from workflows.documents.formats.pdf.fragments import HAN, LABEL
 from workflows.documents.formats.pdf.geometry import Screen
 from workflows.documents.formats.pdf.layout import PageLayout
 from workflows.documents.formats.pdf.page import PageContent, read_page
+from workflows.documents.formats.pdf.trust import STAMP_CHARACTERS
 from workflows.documents.signatures import detect_suffix
 
 MAX_PAGES = 10_000
@@ -109,7 +110,9 @@ def paged_document(path: Path, contents: Iterable[PageContent], limit: TextLimit
         pages.append(list(limit.counted(_paragraphs(page.layout.lines()))))
         if not found and (page.is_scan or (page.has_picture and not page.image)):
             unread.append(number)
-        has_text = has_text or bool(found or (pages[-1] and not page.is_scan))
+        characters = sum(len(line.text) for line in pages[-1])
+        is_stamp = page.is_scan and not found and characters < STAMP_CHARACTERS
+        has_text = has_text or (characters > 0 and not is_stamp)
     if unread and not has_text:
         raise InputError(f"{path} is a scan with no text, or its fonts cannot be decoded. {ocr.advice()}")
     return replace(document_of_pages(with_continued_tables(pages)), unread_pages=tuple(unread))

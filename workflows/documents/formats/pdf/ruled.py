@@ -57,7 +57,7 @@ def with_tables(words: list[Fragment], across: list[Rule], down: list[Rule]) -> 
     tables: list[Fragment] = []
     page_width = max((word.right for word in words), default=0) - min((word.left for word in words), default=0)
     for grid in _grids(across, down):
-        taken = set[int]()
+        taken = set[Fragment]()
         if not grid.has_columns:
             continue
         top, bottom, _, _ = grid.frame
@@ -69,9 +69,9 @@ def with_tables(words: list[Fragment], across: list[Rule], down: list[Rule]) -> 
                 tables += [_heading(inside) for inside in cells.values()]
             else:
                 tables.append(_table(cells))
-            taken.update(id(word) for inside in cells.values() for word in inside)
+            taken.update(word for inside in cells.values() for word in inside)
         if taken:
-            words = [word for word in words if id(word) not in taken]
+            words = [word for word in words if word not in taken]
     return phrases(words) + tables
 
 
@@ -208,7 +208,7 @@ def _is_header(cells: _Band, page_width: float) -> bool:
     """Often only a table's header has lines. It must then be laid out together with the rows below it."""
     is_wide = max(box.right for box in cells) - min(box.left for box in cells) > 0.7 * page_width
     is_short = all(len(words) < 6 and not any(is_number(word.line.text) for word in words) for words in cells.values())
-    return is_wide and is_short and len(cells) > 2 and len({(box.top, box.bottom) for box in cells}) == 1
+    return is_short and len(cells) > (2 if is_wide else 3) and len({(box.top, box.bottom) for box in cells}) == 1
 
 
 def _heading(words: list[Fragment]) -> Fragment:
@@ -256,13 +256,13 @@ def _grid_cells(cells: _Band) -> Iterator[GridCell]:
 
 def _items(level: dict[_Box, list[list[Fragment]]]) -> Iterator[tuple[_Box, list[DocumentLine]]]:
     """The cells of rows that have no line between them. A row of a few words and no number ends the one above it."""
-    boxes = {id(part): box for box, rows in level.items() for row in rows for part in row}
+    boxes = {part: box for box, rows in level.items() for row in rows for part in row}
     everything = [part for rows in level.values() for row in rows for part in row]
     items: list[tuple[float, dict[_Box, list[DocumentLine]]]] = []
     for row in rows_of(everything):
         parts: defaultdict[_Box, list[Fragment]] = defaultdict(list)
         for part in row:
-            parts[boxes[id(part)]].append(part)
+            parts[boxes[part]].append(part)
         lines = {box: merged(inside).line for box, inside in parts.items()}
         is_short = bool(items) and 2 * len(lines) <= len(items[-1][1]) and lines.keys() <= items[-1][1].keys()
         if not is_short or any(is_number(line.text) for line in lines.values()):

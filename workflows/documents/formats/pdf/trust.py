@@ -3,20 +3,18 @@
 import re
 from collections import defaultdict
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pypdfium2 as pdfium
+from PIL.Image import Image
 from pypdfium2 import raw
 
 from workflows.documents.formats.pdf.drawing import Drawing
 from workflows.documents.formats.pdf.geometry import Screen
 from workflows.documents.formats.pdf.words import Word, grey_picture
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-_STAMP_CHARACTERS = 50  # A scanner's watermark or a page number is not the page's text.
+STAMP_CHARACTERS = 50  # A scanner's watermark or a page number is not the page's text.
+_SCANNERS_LAYER = 200  # Invisible characters. So many come from OCR that has been done already.
 _OUTLINED_LETTERS = 100  # So many drawn shapes and no text: the letters were turned into curves.
 MIN_PICTURE_SHARE = 0.12  # Of the page. Logos and signatures are smaller.
 _MIN_EDGE = 40  # Of 255, between two pixels.
@@ -47,12 +45,14 @@ def _is_unmapped(words: list[Word]) -> bool:
 def is_scan(words: list[Word], drawing: Drawing, screen: Screen) -> bool:
     if not words:
         return bool(drawing.images) or drawing.paths > _OUTLINED_LETTERS
-    return sum(len(word.characters) for word in words) < _STAMP_CHARACTERS and _picture_share(drawing, screen) > 0.5
+    return sum(len(word.characters) for word in words) < STAMP_CHARACTERS and _picture_share(drawing, screen) > 0.5
 
 
 def has_unread_picture(page: pdfium.PdfPage, words: list[Word], drawing: Drawing, screen: Screen) -> bool:
     """Whether large pictures hold more ink than the words that lie on them. A letterhead holds less."""
     if _picture_share(drawing, screen) < MIN_PICTURE_SHARE:
+        return False
+    if sum(len(word.characters) for word in words if word.run.grey is None) > _SCANNERS_LAYER:
         return False
     grey = grey_picture(page).astype(np.int16)
     edges = np.abs(grey[:-2, :-2] - grey[2:, 2:]) > _MIN_EDGE
@@ -67,13 +67,17 @@ def has_unread_picture(page: pdfium.PdfPage, words: list[Word], drawing: Drawing
     return bool((edges & ~in_words).sum() > max((edges & in_words).sum(), _MIN_EDGES))
 
 
-def picture_without(page: pdfium.PdfPage, words: list[Word], longest_side: int) -> "Image":
+def picture_without(page: pdfium.PdfPage, words: list[Word], screen: Screen, longest_side: int) -> Image:
     """The page without the words that are known already, so that OCR neither repeats nor misreads them."""
     for run in {word.run for word in words}:
         raw.FPDFTextObj_SetTextRenderMode(run.handle, raw.FPDF_TEXTRENDERMODE_INVISIBLE)
     scale = longest_side / max(page.get_size())
     with closing(page.render(scale=scale, may_draw_forms=False, draw_annots=False)) as bitmap:
         image: Image = bitmap.to_pil().convert("RGB")
+    for word in words:
+        if word.run.grey is None:  # It stands for a part of the picture.
+            left, top, right, bottom = (np.clip(screen.box(word.bounds), 0, 1) * (image.size * 2)).astype(int).tolist()
+            image.paste("white", (left, top, right, bottom))
     return image
 
 

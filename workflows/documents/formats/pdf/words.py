@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from ctypes import addressof, c_double, c_uint, create_string_buffer
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -16,7 +17,9 @@ from workflows.documents.formats.pdf.geometry import Bounds, Direction, Point, S
 
 _LINE_END_HYPHENS = {0x2: 0x2D, 0xAD: 0x2D, 0xFFFE: 0x2D}
 _MIN_SIZE = 1.0  # Points.
-_MAX_LETTER_GAP = 0.5  # In font sizes.
+_MAX_LETTER_GAP = 1.2  # In font sizes.
+_MAX_HAN_GAP = 0.5
+_EDGES = attrgetter("left", "bottom", "right", "top")
 _RENDERED_SIDE = 1_100  # Pixels.
 _MIN_CONTRAST = 10  # Of 255.
 _STANDARD_FONTS = ("Helvetica", "Arial", "Times", "Courier")
@@ -35,14 +38,14 @@ class TextRun:
         raw.FPDFText_GetFontInfo(layer, index, name, len(name), None)
         self.font = name.value.decode("latin-1")
         self.is_unmapped = raw.FPDFText_HasUnicodeMapError(layer, index) == 1
-
-    @cached_property
-    def grey(self) -> float | None:
+        self.grey = self._grey()
         """How light its paint is, from 0 to 255. None if it is not painted."""
-        mode, colour = raw.FPDFTextObj_GetTextRenderMode(self.handle), [c_uint(value) for value in (0, 0, 0, 255)]
+
+    def _grey(self) -> float | None:
+        mode, colour = raw.FPDFTextObj_GetTextRenderMode(self.handle), (c_uint(), c_uint(), c_uint(), c_uint(255))
         is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
         (raw.FPDFPageObj_GetStrokeColor if is_outline else raw.FPDFPageObj_GetFillColor)(self.handle, *colour)
-        red, green, blue, alpha = (part.value for part in colour)
+        red, green, blue, alpha = map(attrgetter("value"), colour)
         if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or not alpha:
             return None
         return 255 - (255 - 0.3 * red - 0.59 * green - 0.11 * blue) * alpha / 255
@@ -56,22 +59,25 @@ class TextRun:
         )
 
 
-@dataclass
+@dataclass(slots=True)
 class Word:
     """Characters of one run, with no space among them."""
 
     run: TextRun
     origin: Point
     after_space: bool
-    characters: list[str] = field(default_factory=list)
-    boxes: list[Bounds] = field(default_factory=list)
+    characters: list[str]
+    boxes: list[Bounds]
+    _bounds: Bounds | None = None
 
-    @cached_property
+    @property
     def bounds(self) -> Bounds:
         if len(self.boxes) == 1:
             return self.boxes[0]
-        lefts, bottoms, rights, tops = zip(*self.boxes, strict=True)
-        return min(lefts), min(bottoms), max(rights), max(tops)
+        if self._bounds is None:
+            lefts, bottoms, rights, tops = zip(*self.boxes, strict=True)
+            self._bounds = min(lefts), min(bottoms), max(rights), max(tops)
+        return self._bounds
 
     @property
     def is_vertical(self) -> bool:
@@ -80,7 +86,7 @@ class Word:
         return not self.run.degrees and first[1] - last[1] > 0.7 * self.run.size > 3 * abs(first[0] - last[0])
 
     def remove(self, places: Collection[int]) -> None:
-        vars(self).pop("bounds", None)
+        self._bounds = None
         self.characters = [character for at, character in enumerate(self.characters) if at not in places]
         self.boxes = [box for at, box in enumerate(self.boxes) if at not in places]
 
@@ -89,39 +95,51 @@ def words_of(layer: Any) -> list[Word]:
     words: list[Word] = []
     address = 0
     after_space = False
-    box, x, y = raw.FS_RECTF(), c_double(), c_double()
+    box = raw.FS_RECTF()
+    x = c_double()
+    y = c_double()
     for index in range(raw.FPDFText_CountChars(layer)):
         code = raw.FPDFText_GetUnicode(layer, index)
-        character = chr(min(_LINE_END_HYPHENS.get(code, code), 0x10FFFF))
-        if code < 0x20 and raw.FPDFText_HasUnicodeMapError(layer, index) == 1:
-            character = "\ufffd"
-        if character.isspace() or character < " " or not (handle := raw.FPDFText_GetTextObject(layer, index)):
-            after_space = after_space or character.isspace()
+        character = chr(code) if 0x20 <= code < 0xAD else _character(layer, index, code)
+        if character.isspace():
+            after_space = True
             continue
-        if words and "\udc00" <= character <= "\udfff":
+        if not (character and (handle := raw.FPDFText_GetTextObject(layer, index))):
+            continue
+        if words and 0xDC00 <= code <= 0xDFFF:
             pair = (words[-1].characters[-1] + character).encode("utf-16", "surrogatepass")
             words[-1].characters[-1] = pair.decode("utf-16", "replace")[0]
             continue
         raw.FPDFText_GetLooseCharBox(layer, index, box)
-        bounds = (box.left, box.bottom, box.right, box.top)
+        bounds = _EDGES(box)
         is_new_run = addressof(handle.contents) != address
         if is_new_run or after_space or _ends(words[-1], character, bounds):
             run = TextRun(layer, index, handle) if is_new_run else words[-1].run
             address = addressof(handle.contents)
             raw.FPDFText_GetCharOrigin(layer, index, x, y)
-            words.append(Word(run, (x.value, y.value), after_space))
+            words.append(Word(run, (x.value, y.value), after_space, [character], [bounds]))
             after_space = False
-        words[-1].characters.append(character)
-        words[-1].boxes.append(bounds)
+        else:
+            words[-1].characters.append(character)
+            words[-1].boxes.append(bounds)
     return words
+
+
+def _character(layer: Any, index: int, code: int) -> str:
+    if code < 0x20 and raw.FPDFText_HasUnicodeMapError(layer, index) == 1:
+        return "\ufffd"
+    character = chr(min(_LINE_END_HYPHENS.get(code, code), 0x10FFFF))
+    return character if character >= " " or character.isspace() else ""
 
 
 def _ends(word: Word, character: str, box: Bounds) -> bool:
     """One operator may jump from cell to cell, and PDFium does not always put a space there."""
     last = word.boxes[-1]
     axis = word.run.degrees % 180 == 90
-    gap = max(box[axis] - last[axis + 2], last[axis] - box[axis + 2])
-    return gap > _MAX_LETTER_GAP * word.run.size or (character == "_") != (word.characters[-1] == "_")
+    limit = word.run.size * (_MAX_LETTER_GAP if character.isascii() else _MAX_HAN_GAP)
+    if box[axis] - last[axis + 2] > limit or last[axis] - box[axis + 2] > limit:
+        return True
+    return (character == "_") != (word.characters[-1] == "_")
 
 
 def grey_picture(page: pdfium.PdfPage) -> Any:
@@ -140,8 +158,7 @@ class Visibility:
         has_paint, is_seen = any(word.run.grey is not None for word in words), True
         last = None
         for word in words:
-            left, top, right, bottom = self.screen.box(word.bounds)
-            if right <= 0 or bottom <= 0 or left >= 1 or top >= 1 or 0 < word.run.size < _MIN_SIZE:
+            if not self.screen.shows(word.bounds) or 0 < word.run.size < _MIN_SIZE:
                 continue
             if word.run.grey is None:  # Over a picture or outlined letters, it is their text layer.
                 is_seen = self._is_over_image(word) or (not has_paint and self._leaves_a_mark(word))
@@ -178,7 +195,12 @@ class Visibility:
             max(int(top * height), 0) : max(int(bottom * height), 0),
             max(round(left * width), 0) : max(round(right * width), 0),
         ]
-        if min(patch.shape) < 2 or (lightest := int(patch.max())) - int(patch.min()) > _MIN_CONTRAST:
+        if min(patch.shape) < 2:
+            return True
+        middle = patch[len(patch) // 2].tobytes()  # It settles most words, and sooner than NumPy does.
+        if max(middle) - min(middle) > _MIN_CONTRAST:
+            return True
+        if (lightest := int(patch.max())) - int(patch.min()) > _MIN_CONTRAST:
             return True
         stands_out = word.run.grey is not None and abs(word.run.grey - lightest) > 2 * _MIN_CONTRAST
         return stands_out and not word.run.can_be_rendered

@@ -110,7 +110,7 @@ def test_a_threshold_and_a_comparison():
     result = evaluate(CASES, "city", llm=answering(GOOD), baseline=answering(POOR))
     assert (result.f1, result.min_confidence) == (1, 0.8)
     assert (result.baseline.f1, result.baseline.min_confidence) == (0.8, 0.8)
-    assert "20% of rows go to review" in str(result)
+    assert "80% of rows can be accepted unseen" in str(result)
     assert "Against baseline, F1 changes by +0.200" in str(result)
     assert "chance" not in str(result)
     few = evaluate(CASES, "city", llm=answering(GOOD), baseline=answering(POOR), limit=3)

@@ -132,7 +132,7 @@ def _sets(args: Namespace, configs: list[EvalConfig]) -> list[LabelledSet]:
         if (schema := configs[0].schema or configs[0].learnt_schema) is None:
             raise UsageError("Say which job's items to score, with --schema or --fields.")
         settled = Reviewer(store=args.store).examples(schema)
-        lines = [{args.column or "text": one["text"], "expected": one["expected"]} for one in settled]
+        lines = [one | {args.column or "text": one["text"]} for one in settled]
         sets.append(read_one("review queue", lines, EXTRACTION, configs, args.limit))
     if args.report and not any(one.kind == EXTRACTION for one in sets):
         raise UsageError("--report is for extraction, and none of these sets is of that kind.")

@@ -50,6 +50,8 @@ class Evaluation:
     """None for a cascade or a user's workflow, in which another threshold would change the results themselves."""
     _single_fields: Mapping[str, float] = field(default_factory=dict)
     """The fields that have thresholds of their own. The suggested one is for the others."""
+    _learnt_threshold: float | None = field(default=None, kw_only=True)
+    """A learnt model's default for those others."""
     _waiting: int | None = field(default=None, kw_only=True)
     """For a user's workflow: how many of its runs stopped to ask a person."""
     baseline: "Evaluation | None" = None
@@ -177,6 +179,12 @@ def summary_of(evaluation: Evaluation, title: str = "") -> str:
         lines.append(
             f"{evaluation.figures['review']:.0%} of the cases went to a person. In {waiting:.0%} the run stopped to "
             "ask, so their values count as missing."
+        )
+    if (own := evaluation._learnt_threshold) is not None:
+        passing = [row.is_right for row in evaluation._rows if row.confidence is not None and row.confidence >= own]
+        lines.append(
+            f"At the model's own threshold of {own:g}, {len(passing):,} of {len(evaluation.cases):,} rows pass, "
+            f"and {sum(passing):,} of those are right in every field."
         )
     lines += [evaluation._suggestion.message] if evaluation._suggestion else []
     if evaluation.baseline and (change := evaluation._comparison):

@@ -24,7 +24,9 @@ from workflows.evaluate.cases import ExtractionCase, read_labelled, read_set
 from workflows.evaluate.evaluation import Evaluation
 from workflows.evaluate.mistakes import ScoredCase, score_case
 from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
-from workflows.extract.evidence.thresholds import checked_thresholds
+from workflows.extract.evidence.doubts import checked_option
+from workflows.extract.evidence.thresholds import OTHER_FIELDS
+from workflows.extract.learnt import learnt_model_of
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
@@ -115,10 +117,21 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
         sum(len(record["invented"]) for record in records),
         _choices(Columns(shape), [value for record in records for value in (record["expected"], record["value"])]),
         None if has_threshold else config.precision,
-        single_fields(checked_thresholds(config.options.get("min_confidence"), shape.outline)),
+        _single_fields(config, shape),
         _waiting=sum(bool(row["waiting"]) for row in rows.values()) if is_own else None,
+        _learnt_threshold=None if has_threshold else _learnt_thresholds(config).get(OTHER_FIELDS),
     )
     return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)
+
+
+def _learnt_thresholds(config: EvalConfig) -> dict[str, float]:
+    learnt = None if config.workflow is not None else learnt_model_of(config.model)
+    return {} if learnt is None else learnt.manifest.min_confidence
+
+
+def _single_fields(config: EvalConfig, shape: Shape[Any]) -> dict[str, float]:
+    given = checked_option(config.options.get("min_confidence"), shape.outline)
+    return single_fields(_learnt_thresholds(config)) | single_fields(None if given == "auto" else given)
 
 
 async def _loaded_model(workflow: StructuredOutputWorkflow, cases: Sequence[ExtractionCase], config: EvalConfig) -> str:

@@ -1,6 +1,7 @@
 """learn and alearn: one call from examples to a learnt model."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,10 +13,12 @@ from workflows.batch.summary import shows_progress
 from workflows.core.sync import run_sync
 from workflows.extract.api import outcome_of
 from workflows.learn.dataset import Sources
-from workflows.learn.events import LearningProgressEvent
+from workflows.learn.events import LearningProgressEvent, ModelDownloadEvent
 from workflows.learn.options import LearningOptions
 from workflows.learn.report import LearningReport
 from workflows.learn.workflow import LearningWorkflow
+
+log = logging.getLogger(__name__)
 
 NewBar = Callable[[str, int, str], Any]
 """Makes a progress bar from a stage, its total and its unit."""
@@ -31,7 +34,8 @@ def learn(
 ) -> LearningReport:
     """Train a small model for `schema`, and write it to the folder `out`, which then works as `llm=`.
 
-    `examples` is a JSONL file, a table, a DataFrame, or a list of files or of {"text", "expected"}.
+    `examples` is a JSONL file, a table, a DataFrame, or a list of those or of {"text", "expected"}. A row may
+    name a document as its "file" in place of a "text".
     `progress` shows bars on stderr. By default they appear only in a terminal or a notebook.
     """
     return run_sync(alearn(examples, schema, out=out, progress=progress, **options))
@@ -65,6 +69,8 @@ async def run_with_progress(workflow: LearningWorkflow, examples: Sources, new_b
                     bar = bars.enter_context(new_bar(event.stage, event.total, unit))
                 elif isinstance(event, LearningProgressEvent):
                     bar.update()
+                elif isinstance(event, ModelDownloadEvent):
+                    log.warning("Downloading the pretrained model %s (%d MB), once.", event.model, event.megabytes)
     except asyncio.CancelledError:
         await handler.cancel_run()
         raise

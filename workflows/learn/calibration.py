@@ -1,5 +1,6 @@
 """What the held-back examples show: F1, a calibration, and a threshold for review."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -22,9 +23,14 @@ _LEAST_SLOPE = 0.05
 
 
 def score(
-    shape: Shape[Any], examples: Dataset, before: list[Record] | None, after: list[Record], options: CheckedOptions
+    shape: Shape[Any],
+    examples: Dataset,
+    before: list[Record] | None,
+    after: list[Record],
+    options: CheckedOptions,
+    unlearnt: Sequence[str] = (),
 ) -> tuple[Scores, Calibration]:
-    """`after` holds the results of models that had not seen these examples."""
+    """`after` holds the results of models that had not seen these examples. An `unlearnt` field is never trusted."""
     columns = FieldColumns(shape)
     pairs = list(zip(after, examples, strict=True))
     judged = []
@@ -38,7 +44,7 @@ def score(
     old = by_field(judge(*compared(record["value"], example, columns))[1] for record, example in earlier)
     new = by_field(judged)
     calibration = fit_calibration(samples)
-    fields = single_fields(options.min_confidence)
+    fields = dict.fromkeys(unlearnt, 1.0) | single_fields(options.min_confidence)
     rows = [
         judged_row(_calibrated(one, calibration), counts, fields) for one, counts in zip(after, judged, strict=True)
     ]
@@ -52,6 +58,7 @@ def score(
         fields={name: _change(old.get(name, Counts()), new.get(name, Counts())) for name in sorted({*old, *new})},
         row_accuracy=sum(not _wrong(counts) for counts in judged) / len(judged),
         threshold=_threshold(suggestion, fields),
+        unlearnt=[name for name in unlearnt if fields[name]],
         advice=suggestion.message,
         scored=[
             ScoredExample(text=one.text, expected=one.expected, found=record["value"], wrong_fields=_wrong(counts))

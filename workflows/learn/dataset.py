@@ -3,7 +3,7 @@
 import logging
 import os
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,6 +27,7 @@ from workflows.extract.labels.field_columns import FieldColumns
 from workflows.extract.labels.files import FILE, NamedFiles, conventions_of, file_named, labelled_rows, row_of
 from workflows.extract.labels.matching import LabelMatch, with_own_words
 from workflows.extract.labels.row_label import RowLabel, text_in, unknown_fields
+from workflows.learn.options import StartProgress
 from workflows.shape.shape import Shape
 from workflows.values import Conventions
 
@@ -76,11 +77,12 @@ class _Table:
     """What the rows of one file, or of one list, share."""
 
     files: NamedFiles
-    first_rows: list[Row]
+    rows: list[Row]
+    on_file: Callable[[], None]
 
     @cached_property
     def conventions(self) -> Conventions:
-        return conventions_of(self.first_rows)
+        return conventions_of(self.rows)
 
 
 @dataclass
@@ -92,6 +94,8 @@ class DatasetReader:
     sheet: str | None = None
     encoding: str | None = None
     takes_plain_texts: bool = False
+    progress: StartProgress = lambda total: lambda: None
+    """It counts the files that rows name, since a scan takes seconds."""
     examples: dict[str, TrainingExample] = field(default_factory=dict)
     texts: dict[str, None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -105,7 +109,7 @@ class DatasetReader:
         many = [sources] if isinstance(sources, str | os.PathLike | Mapping) else () if sources is None else sources
         many = list(islice(many, MAX_EXAMPLES + 1))
         rows = {number: row_of(number, one) for number, one in enumerate(many, 1) if isinstance(one, Mapping)}
-        table = _Table(NamedFiles(encoding=self.encoding), list(rows.values()))
+        table = self._table(Path(), list(rows.values()))
         for number, source in enumerate(many, 1):
             is_text = isinstance(source, str) and source is not sources and not os.path.exists(source)  # noqa: PTH110
             if number in rows:
@@ -133,6 +137,10 @@ class DatasetReader:
     def _columns(self) -> FieldColumns:
         return FieldColumns(self.shape)
 
+    def _table(self, folder: Path, rows: list[Row]) -> _Table:
+        files = sum(not text_in(row.get(self.column)).strip() and file_named(row) is not None for row in rows)
+        return _Table(NamedFiles(folder, self.encoding), rows, self.progress(files) if files else lambda: None)
+
     def _read_path(self, path: Path) -> None:
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name)
             raise UsageError(f"There is no file {path}.")
@@ -156,7 +164,7 @@ class DatasetReader:
             self._read_table(path)
         elif self.takes_plain_texts:
             row = Row(1, {self.column: read_input(path, self.encoding).text})
-            self._add(str(path), row, _Table(NamedFiles(), []))
+            self._add(str(path), row, self._table(Path(), []))
         else:
             self.problems.append(
                 f'{path} is not a table or a JSONL file. Give its values in a table with a column "{FILE}". '
@@ -168,7 +176,7 @@ class DatasetReader:
 
     def _read_table(self, path: Path) -> None:
         rows = list(islice(self._rows(path), MAX_EXAMPLES + 1))
-        table = _Table(NamedFiles(path.parent, self.encoding), rows)
+        table = self._table(path.parent, rows)
         sheets = None
         for row in rows:
             if sheets is None and path.suffix.lower() not in (".csv", ".tsv") and find_column(row.cells, ROW):
@@ -203,6 +211,8 @@ class DatasetReader:
             except InputError as error:
                 self.unread.append(f"{where} is about a file that cannot be read: {error}")
                 return
+            finally:
+                table.on_file()
             text = document.text
         if not text.strip():
             raise UsageError(f'{where} has values but nothing in "{name}". Put their text there, or delete the row.')
@@ -222,6 +232,8 @@ class DatasetReader:
             return
         if earlier is not None and earlier.expected != example.expected:
             log.warning("%s labels the same text as %s differently. The later is used.", example.where, earlier.where)
+        if earlier is not None and example.document is None:
+            example.document = earlier.document
         self.examples[example.text.strip()] = example
 
 

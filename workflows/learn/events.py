@@ -66,8 +66,15 @@ class ModelTrainedEvent(Event):
 
 
 class LearningProgressEvent(Event):
-    """Streamed as the work goes on. Training counts steps; the other stages count texts. A stage may come twice."""
+    """Streamed as the work goes on. Training counts steps, and the other stages texts. A stage may come twice."""
 
-    stage: Literal["labelling", "training", "scoring"]
+    stage: Literal["reading", "labelling", "training", "scoring"]
     done: int
     total: int
+
+
+class ModelDownloadEvent(Event):
+    """Streamed before a pretrained model that is not on this machine is downloaded."""
+
+    model: str
+    megabytes: int

@@ -23,6 +23,7 @@ from workflows.learn.inference import extract_all
 from workflows.learn.methods import pretrained
 from workflows.learn.methods.adapter import AdapterTraining
 from workflows.learn.methods.fields import UntaggableError, fields_of
+from workflows.learn.methods.pretrained import OnDownload
 from workflows.learn.methods.tagger import HeldOutTagger, TaggerTraining, Trial
 from workflows.learn.options import CheckedOptions, StartProgress
 from workflows.learn.report import LearningReport, Matching, Scores, field_name
@@ -46,13 +47,15 @@ class LearningJob:
     out: Path
     options: CheckedOptions
 
-    def read(self, examples: Sources) -> tuple[Dataset, list[str], Matching]:
+    def read(self, examples: Sources, progress: StartProgress) -> tuple[Dataset, list[str], Matching]:
         """The examples and the plain texts. Whatever can be refused is refused here, before any slow work."""
         options = self.options
         folder.check_out(self.out, options.overwrite)
         checked_thresholds(options.min_confidence, self.shape.outline)
         takes_texts = options.teacher is not None
-        reader = DatasetReader(self.shape, options.column or "text", options.sheet, options.encoding, takes_texts)
+        reader = DatasetReader(
+            self.shape, options.column or "text", options.sheet, options.encoding, takes_texts, progress
+        )
         reader.read(examples)
         if options.from_review:
             store = open_store(None if options.from_review is True else options.from_review)
@@ -61,7 +64,7 @@ class LearningJob:
             reader.read(settled.lines)
         labelled, texts = reader.finish()
         if options.model is not None:
-            loading.fetch(pretrained.trainable(options.model).source)
+            loading.download_size(pretrained.trainable(options.model).source)
         return labelled, texts, Matching.of(labelled, reader.unread)
 
     async def label(self, texts: list[str], known: Dataset, progress: StartProgress) -> Dataset:
@@ -88,9 +91,11 @@ class LearningJob:
                 return str(error)
             raise UsageError(f"The method {self.options.method} cannot learn this: {error}. Use lora.") from None
 
-    def base_for(self, examples: Dataset) -> str:
-        """The name of LoRA's base model."""
-        return self.options.model or pretrained.first_base(pretrained.language_in([one.text for one in examples]))
+    def base_for(self, examples: Dataset, on_download: OnDownload) -> str:
+        """The name of LoRA's base model, which is then on this machine."""
+        base = self.options.model or pretrained.first_base(pretrained.language_in([one.text for one in examples]))
+        pretrained.download(pretrained.trainable(base).source, on_download)
+        return base
 
     def adapter(self, base: str) -> AdapterTraining:
         return AdapterTraining(self.shape, pretrained.trainable(base), self.options)
@@ -99,22 +104,32 @@ class LearningJob:
         return await _in_thread(partial(self.adapter(base).train, examples, draft, progress))
 
     async def train_tagger(
-        self, fields: Fields, examples: Dataset, draft: Path, progress: StartProgress
+        self, fields: Fields, examples: Dataset, draft: Path, progress: StartProgress, on_download: OnDownload
     ) -> tuple[Scores, Calibration]:
         """The folds' answers go through extraction itself, so that its checks and repairs count in the scores."""
-        training, trial, about = await _in_thread(partial(self._train_tagger, fields, examples, draft, progress))
+        encoder, reason = await _in_thread(lambda check: self._encoder(fields, examples, on_download))
+        train = partial(self._train_tagger, fields, examples, encoder, reason, draft, progress)
+        training, trial, about = await _in_thread(train)
         scored = [training.examples[at] for at in training.scored]
         learnt = learnt_model_in(draft)
         assert learnt is not None
         backend = TaggerBackend(learnt, ModelConfig(source=str(draft)), HeldOutTagger(trial))
         records = await extract_all(backend, [one.document or one.text for one in scored], schema=self.shape)
-        scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, records, self.options)
-        return scores.trained(training.examples, unlearnt=list(map(field_name, fields.unlearnt)), **about), calibration
+        unlearnt = list(map(field_name, fields.unlearnt))
+        scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, records, self.options, unlearnt)
+        return scores.trained(training.examples, **about), calibration
 
     def _train_tagger(
-        self, fields: Fields, examples: Dataset, draft: Path, progress: StartProgress, check: Callable[[], None]
+        self,
+        fields: Fields,
+        examples: Dataset,
+        encoder: Encoder | None,
+        reason: str | None,
+        draft: Path,
+        progress: StartProgress,
+        check: Callable[[], None],
     ) -> tuple[TaggerTraining, Trial, dict[str, Any]]:
-        options, (encoder, reason) = self.options, self._encoder(fields, examples)
+        options = self.options
         folds = _FOLDS if options.hold_back is None else round(1 / max(options.hold_back, 1 / _MOST_FOLDS))
         training = TaggerTraining(self.shape, fields, examples, folds, options.seed, check)
         tick = progress(training.steps(with_encoder=encoder is not None))
@@ -138,14 +153,18 @@ class LearningJob:
         folder.write_manifest(draft, Manifest.model_validate(manifest | {"training": {"seed": options.seed}}))
         return training, trials[method], about | {"candidates": candidates}
 
-    def _encoder(self, fields: Fields, examples: Dataset) -> tuple[Encoder | None, str | None]:
+    def _encoder(self, fields: Fields, examples: Dataset, on_download: OnDownload) -> tuple[Encoder | None, str | None]:
         """With the reason for the method, unless cross-validation is to choose it."""
         method, named = self.options.method, self.options.model
         if method == "crf":
             return None, "it was asked for"
         try:
             language = pretrained.language_in([one.text for one in examples])
-            config = pretrained.trainable(named) if named else pretrained.first_encoder(language, not fields.tagged)
+            if named:
+                config = pretrained.trainable(named)
+                pretrained.download(config.source, on_download)
+            else:
+                config = pretrained.first_encoder(language, not fields.tagged, on_download)
         except ModelLoadError as error:
             if method == "encoder":
                 raise

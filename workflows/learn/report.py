@@ -78,8 +78,8 @@ class Matching(BaseModel):
                 counts[name][match.kind] += 1
                 if not match.is_found:
                     about = {"field": name, "value": match.value, "kind": match.kind}
-                    where = example.where.rstrip(",")
-                    unmatched.append(UnmatchedValue(where=where, message=f"{example.where} has {match}.", **about))
+                    where = example.where.rstrip(",") if example.document is None else str(example.id or example.where)
+                    unmatched.append(UnmatchedValue(where=where, message=f"{where}: {match}.", **about))
         unlabelled = Counter(field_name(place) for example in examples for place in example.unlabelled)
         return cls(counts=dict(counts), unmatched=unmatched, unlabelled=unlabelled, left_out=left_out)
 

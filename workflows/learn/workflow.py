@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -18,11 +19,13 @@ from workflows.learn.events import (
     ExamplesCheckedEvent,
     LearningProgressEvent,
     LoraChosenEvent,
+    ModelDownloadEvent,
     ModelTrainedEvent,
     TaggerChosenEvent,
     TextsReadEvent,
 )
 from workflows.learn.job import LearningJob
+from workflows.learn.methods.pretrained import OnDownload
 from workflows.learn.options import CheckedOptions, LearningOptions, StartProgress
 from workflows.shape.kinds import shape_of
 
@@ -49,7 +52,9 @@ class LearningWorkflow(Workflow):
     @step
     async def check_examples(self, ctx: Context, ev: StartEvent) -> ExamplesCheckedEvent | TextsReadEvent:
         """Read the examples and their files, find each value in its text, and report those that break the schema."""
-        examples, texts, matching = await asyncio.to_thread(self._job.read, ev.get("examples"))
+        examples, texts, matching = await asyncio.to_thread(
+            self._job.read, ev.get("examples"), _progress(ctx, "reading")
+        )
         await ctx.store.set("matching", matching)
         return TextsReadEvent(texts=texts, labelled=examples) if texts else ExamplesCheckedEvent(examples=examples)
 
@@ -59,11 +64,11 @@ class LearningWorkflow(Workflow):
         return ExamplesCheckedEvent(examples=await self._job.label(ev.texts, ev.labelled, _progress(ctx, "labelling")))
 
     @step
-    async def choose_method(self, ev: ExamplesCheckedEvent) -> TaggerChosenEvent | LoraChosenEvent:
+    async def choose_method(self, ctx: Context, ev: ExamplesCheckedEvent) -> TaggerChosenEvent | LoraChosenEvent:
         """A tagger can learn fields that stand in the text or are choices. Anything else needs a language model."""
         if not isinstance(plan := await asyncio.to_thread(self._job.plan, ev.examples), str):
             return TaggerChosenEvent(examples=ev.examples, fields=plan)
-        base = await asyncio.to_thread(self._job.base_for, ev.examples)
+        base = await asyncio.to_thread(self._job.base_for, ev.examples, _on_download(ctx))
         return LoraChosenEvent(examples=ev.examples, base=base, reason=plan)
 
     @step
@@ -72,7 +77,7 @@ class LearningWorkflow(Workflow):
         with folder.discarded_on_error(folder.new_draft(self._job.out)) as draft:
             folder.write_labels(draft, ev.examples)
             scores, calibration = await self._job.train_tagger(
-                ev.fields, ev.examples, draft, _progress(ctx, "training")
+                ev.fields, ev.examples, draft, _progress(ctx, "training"), _on_download(ctx)
             )
         return ModelTrainedEvent(draft=str(draft), scores=scores, calibration=calibration)
 
@@ -119,7 +124,17 @@ class LearningWorkflow(Workflow):
         return workflow_html(self)
 
 
-def _progress(ctx: Context, stage: Literal["labelling", "training", "scoring"]) -> StartProgress:
+def _on_download(ctx: Context) -> OnDownload:
+    loop = asyncio.get_running_loop()
+
+    def announce(model: str, size: int) -> None:
+        event = ModelDownloadEvent(model=model, megabytes=math.ceil(size / 2**20))
+        loop.call_soon_threadsafe(ctx.write_event_to_stream, event)
+
+    return announce
+
+
+def _progress(ctx: Context, stage: Literal["reading", "labelling", "training", "scoring"]) -> StartProgress:
     loop = asyncio.get_running_loop()
 
     def begin(total: int) -> Callable[[], None]:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from workflows.core import pointer
-from workflows.core.errors import ReplyError
+from workflows.core.errors import ReplyError, UsageError
+from workflows.extract.labels.example import checked_example
 from workflows.review.items import text_in, validated
 from workflows.runs.store import Store
 from workflows.runs.store.review import ReviewItem
@@ -33,7 +34,7 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
             continue
         own = shape_of(item.options.get("schema"))
         shape = own if schema is None else shape_of(schema)
-        if is_same_job(own, shape) and (example := _example(item, shape)):
+        if is_same_job(own, shape) and (example := _example(item, own, shape)):
             lines[pointer.to_json(shape.json_schema), example["text"]] = example
             answers[example["text"]] = item.payload.get("value")
         else:
@@ -42,13 +43,20 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
 
 
 def is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
-    """A schema whose fields are all optional would otherwise take the values of any other."""
+    """A schema whose fields are all optional would otherwise take the values of any other. Fields may be added."""
     fields = [set(shape.json_schema.get("properties", ())) for shape in (own, wanted)]
-    return not own.json_schema or fields[0] == fields[1] or ("title" in own.json_schema and own.name == wanted.name)
+    if not own.json_schema or fields[0] == fields[1]:
+        return True
+    if "title" in own.json_schema:
+        return own.name == wanted.name
+    return bool(fields[0]) and fields[0] < fields[1]
 
 
-def _example(item: ReviewItem, shape: Shape[Any]) -> dict[str, Any] | None:
-    """The settled value as a model should write it, or None if it does not fit the schema."""
+def _example(item: ReviewItem, own: Shape[Any], shape: Shape[Any]) -> dict[str, Any] | None:
+    """The settled value as a model should write it, or None if it does not fit the schema.
+
+    It was settled under the schema `own`, so any field that has been added since is "unknown", and not absent.
+    """
     text = text_in(item)
     if not text:  # Its values were typed in from a file that could not be read.
         return None
@@ -58,11 +66,36 @@ def _example(item: ReviewItem, shape: Shape[Any]) -> dict[str, Any] | None:
     quotes = {place: span["text"] for place, span in sources.items()} | item.resolution.get("quotes", {})
     for place, words in list(shape.verbatim_values(value)):
         value = pointer.put(value, place, words if words in text else quotes.get(place, words))
+    if added := _added_fields(own, shape, value):
+        return _loose_example(text, value, shape, added)
     try:
         converted = validated(item, shape, value, text)
     except ReplyError:
-        return None
+        return _loose_example(text, value, shape, [])  # A person may have overruled the text.
     with suppress(ReplyError):
         shape.plain.validate(value)
         converted = value  # It is of the right types already, so validators need not change it again.
     return {"text": text, "expected": converted}
+
+
+def _added_fields(own: Shape[Any], wanted: Shape[Any], value: Any) -> list[str]:
+    """Of the objects in `value`, as pointers with `*` for a list's positions."""
+    added = set()
+    holders = {""}
+    for place, _ in pointer.leaves(value):
+        while place := pointer.parent(place):
+            holders.add(place)
+    for place in holders:
+        old, new = (
+            {name for one in shape.outline.at(place) for name in one.get("properties", ())} for shape in (own, wanted)
+        )
+        if old:
+            added |= {pointer.field_of(pointer.child(place, name)) for name in new - old}
+    return sorted(added)
+
+
+def _loose_example(text: str, value: Any, shape: Shape[Any], unknown: list[str]) -> dict[str, Any] | None:
+    try:
+        return checked_example("", text, value, shape, unlabelled=unknown).as_line()
+    except UsageError:
+        return None

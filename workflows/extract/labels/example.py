@@ -66,11 +66,12 @@ def checked_example(
     """Raises UsageError if the label of a text breaks the schema. What was booked for a file is taken as it is."""
     document = text if isinstance(text, Document) else None
     source = ValueSource(text if isinstance(text, str) else text.text, context, cuts=True)
-    expected = shape.respelled(shape.outline.as_written(_as_input(expected)))
-    _refuse_mistyped_keys(where, expected, shape)
+    given = shape.respelled(_as_input(expected))
     left_out = set(unlabelled)
     if document is not None:
-        left_out |= fields_left_out(expected, shape.outline)
+        left_out |= fields_left_out(given, shape.outline)
+    expected = shape.outline.as_written(given)
+    _refuse_mistyped_keys(where, expected, shape)
     expected = _emptied(expected, left_out, shape.outline)
 
     loose = LooseText(source.text)

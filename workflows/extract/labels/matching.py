@@ -121,7 +121,12 @@ class LooseText:
         firsts = range(max(first - _SLACK, 0), first + _SLACK + 1)
         afters = range(max(after - _SLACK, 0), min(after + _SLACK + 1, len(words.edges)))
         stretches = [(first, after) for first, after in product(firsts, afters) if first < after]
-        best = max(stretches, key=lambda stretch: fuzz.ratio(key, words.letters_of(*stretch)))
+
+        def distance(stretch: Range) -> tuple[int, int]:
+            letters = words.letters_of(*stretch)
+            return Levenshtein.distance(key, letters), abs(len(key) - len(letters))
+
+        best = min(stretches, key=distance)
         letters = words.letters_of(*best)
         if fuzz.ratio(key, letters) < _LEAST_SIMILARITY or _has_other_digits(key, letters):
             return None

@@ -16,7 +16,8 @@ from workflows.shape.shape import Shape
 _FOUND_SHARE = 0.75  # Of a plain field's values. If fewer stand in their texts, the field is not tagged.
 _EXAMPLES_A_VALUE = 4  # A plain field whose values recur this often is a choice, as a rating is.
 _SHARED, _REPEATING = 0.6, 0.1  # Of the examples in which a field has several values.
-_ONE_LINE_VALUES = 30
+_IN_ONE_LINE = 0.75  # Of the records. A list with more is read line by line.
+_MANY_VALUES = 30  # What holds for so many is taken to hold for all.
 _MAX_DEPTH = 8
 
 
@@ -51,11 +52,33 @@ def fields_of(shape: Shape[Any], examples: Dataset) -> Fields:
     planner.add(shape.json_schema, "", is_required=True)
     if not (fields.tagged or fields.choices):
         raise UntaggableError("the schema names no fields")
+    if fields.sees_page:
+        for field in fields.tagged:
+            field.is_in_every_row = _is_in_every_row(field, fields.tagged, planner.examples)
     for place in dict.fromkeys(one.place for one in (*fields.tagged, *fields.choices)):
         is_unknown = any(_is_unknown(place, one) for one in examples)
         if is_unknown and not any(values_at(one.reply, place) for one in examples):
             fields.unlearnt.append(place.removesuffix("/*"))
     return fields
+
+
+def _is_in_every_row(field: TaggedField, fields: list[TaggedField], examples: list[tuple[ValueSource, Any]]) -> bool:
+    """Whether most records have the field on a line with another of their values."""
+    if field.records is None or field.is_shared:
+        return False
+    others = [one for one in fields if one.records == field.records and one is not field]
+    found = []
+    for source, expected in examples:
+        for record in values_at(expected, f"{field.records}/*"):
+            lines = _lines_with(field, record, source)
+            found.append(any(lines & _lines_with(other, record, source) for other in others))
+    return sum(found) > _IN_ONE_LINE * len(found)
+
+
+def _lines_with(field: TaggedField, record: dict[str, Any], source: ValueSource) -> set[int]:
+    value = record.get(pointer.split(field.place)[-1])
+    places = [] if value is None else places_in(source, value, field.type)
+    return {source.text.rfind("\n", 0, start) for start, _ in places}
 
 
 def _is_unknown(place: str, example: TrainingExample) -> bool:
@@ -124,7 +147,8 @@ class _Planner:
                 is_verbatim=is_marked,
                 when_missing="blank" if any("" in some for _, some in given) else missing,
                 joins_lines=not is_marked and not any("\n" in str(one) for _, one in values),
-                is_one_line=len(breaks) >= _ONE_LINE_VALUES and not any(breaks),
+                is_one_line=len(breaks) >= _MANY_VALUES and not any(breaks),
+                is_never_absent="/*" not in place and len(values) == len(given) >= _MANY_VALUES,
                 is_shared="/*/" in place and sum(kinds == 1 for kinds, _ in counts) > max(_SHARED * len(counts), 1),
                 repeats=sum(kinds < items for kinds, items in counts) > _REPEATING * len(counts),
             )

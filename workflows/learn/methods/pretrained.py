@@ -1,7 +1,7 @@
 """Which pretrained model to start from: the first in models.yaml's list for the examples' language that can be had."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,10 +9,12 @@ from workflows.core.errors import ModelLoadError
 from workflows.core.prompts import language_of
 from workflows.engine.config import ModelConfig, load_catalog
 from workflows.engine.learnt import learnt_model_in
-from workflows.engine.model.loading import fetch
+from workflows.engine.model.loading import download_size, fetch
 from workflows.llm.resolution import first_usable, resolve
 
 Language = Literal["zh", "en", "other"]
+OnDownload = Callable[[str, int], None]
+"""Told the name and the bytes of a model, before it is downloaded."""
 _ENGLISH = {"the", "and", "of", "to", "for", "with", "my", "you", "what", "this", "that", "it", "be", "at", "from"}
 _LEAST_ENGLISH = 0.04  # The share of those among an English text's words.
 _LANGUAGES = {"zh": "Chinese", "en": "English", "other": "multilingual"}
@@ -28,14 +30,20 @@ def language_in(texts: Sequence[str]) -> Language:
     return "zh" if chinese > 0.9 else "other"
 
 
-def first_encoder(language: Language, only_choices: bool) -> ModelConfig:
+def download(source: str, on_download: OnDownload) -> None:
+    if size := download_size(source):
+        on_download(source, size)
+    fetch(source)
+
+
+def first_encoder(language: Language, only_choices: bool, on_download: OnDownload) -> ModelConfig:
     """An encoder of whole sentences comes first where no field is tagged."""
     lists = load_catalog().learning
     names = [*(lists.sentence_encoders.get(language, []) if only_choices else []), *lists.encoders.get(language, [])]
     problem = "models.yaml lists none."
     for name in dict.fromkeys([*names, *lists.encoders.get("other", [])]):
         try:
-            fetch((config := trainable(name)).source)
+            download((config := trainable(name)).source, on_download)
         except ModelLoadError as error:
             problem = str(error)
         else:

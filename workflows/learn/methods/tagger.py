@@ -3,6 +3,7 @@
 import logging
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +35,7 @@ MAX_WORDS = 300_000
 _MOST_SCORED = 500  # With more examples, only some of the folds are scored.
 _TEXTS_AT_ONCE = 16
 _MARGIN, _BLOCK, _OTHER_BLOCKS = 24, 48, 8
+_WIDE_PLACES, _LIKE_FIGURES = 3, 2
 _SKIMMING_RECALL = 0.9
 
 
@@ -170,9 +172,17 @@ def _shortened(example: LabelledSample, rng: random.Random) -> LabelledSample:
         return example
     blocks = np.arange(len(sample.words)) // _BLOCK
     is_kept = np.isin(blocks, [0, 1, *rng.sample(range(blocks[-1]), _OTHER_BLOCKS)])
-    for start, end in (place for places in example.alignment.places for place in places):
-        is_kept[max(start - _MARGIN, 0) : end + _MARGIN] = True
-    for figures in sample.words.figures.values():  # The numbers and dates that are not wanted teach the most.
+    for places in example.alignment.places:
+        for number, (start, end) in enumerate(places):
+            margin = _MARGIN if number < _WIDE_PLACES else 2
+            is_kept[max(start - margin, 0) : end + margin] = True
+    # The numbers and dates that are not wanted teach the most, but a table's rows all teach the same.
+    seen: Counter[tuple[str, ...]] = Counter()
+    stems = sample.words.stems
+    for figures in sample.words.figures.values():
         for start, end in figures:
-            is_kept[max(start - 2, 0) : end + 2] = True
+            context = (*stems[max(start - 2, 0) : start], *stems[end : end + 1])
+            seen[context] += 1
+            if seen[context] <= _LIKE_FIGURES:
+                is_kept[max(start - 2, 0) : end + 2] = True
     return replace(example, sample=sample.excerpt(is_kept[sample.read]))

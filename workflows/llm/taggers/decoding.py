@@ -16,6 +16,7 @@ from workflows.llm.taggers.words import Words
 
 LIKELY = 0.35
 """A value is given from this probability. It is under a half because that is best for F1."""
+_UNHEARD_OF = 0.1  # The most confidence in a null where no example had one.
 _OMITTED: Any = object()
 
 
@@ -55,7 +56,9 @@ def _chosen(choice: ChoiceField, logits: Array, banned: list[Any]) -> Leaf:
 
 class _Spans:
     def __init__(self, words: Words, prediction: Prediction, fields: list[TaggedField], banned: dict[str, Any]) -> None:
-        self._words, self._fields = words, fields
+        self._words = words
+        self._fields = fields
+        self._banned = banned
         self._found = [occurrences(words, prediction.candidates, *one) for one in enumerate(fields)]
         self._ranked = [weighing(field)(found, field.odds) for field, found in zip(fields, self._found, strict=True)]
         self._chosen: list[list[Occurrence]] = [[] for _ in fields]
@@ -95,7 +98,8 @@ class _Spans:
         if chosen is not None:
             return Leaf(chosen.written, chosen.probability)
         empty = {"omit": _OMITTED, "blank": ""}.get(self._fields[index].when_missing)
-        return Leaf(empty, self._nothing_missed(index))
+        most = _UNHEARD_OF if self._fields[index].is_never_absent else 1.0
+        return Leaf(empty, min(self._nothing_missed(index), most))
 
     def _items(self, index: int) -> Any:
         chosen = self._chosen[index]
@@ -103,9 +107,26 @@ class _Spans:
         ordered = sorted(items, key=lambda one: one.start)
         return _list([self._leaf(index, one) for one in ordered], self._nothing_missed(index))
 
+    def _grouped(self, fields: dict[int, TaggedField]) -> list[records.Record]:
+        usual = [at for at, field in fields.items() if field.is_in_every_row]
+        if not usual:
+            return records.group(self._words, [one for at in fields for one in self._chosen[at]])
+        others = (one for at, chosen in enumerate(self._chosen) if at not in fields for one in chosen)
+        taken = {at for one in others for at in range(one.start, one.end)}
+        free = [
+            one
+            for at, field in fields.items()
+            for one in self._ranked[at]
+            if taken.isdisjoint(range(one.start, one.end)) and one.written not in self._banned.get(field.place, [])
+        ]
+        grouped = records.rows(self._words, sorted(free, key=lambda one: -one.probability), usual, LIKELY)
+        for at in fields:
+            self._chosen[at] = [record[at] for record in grouped if at in record]
+        return grouped
+
     def _records(self, holder: str) -> Any:
         own = {index: field for index, field in enumerate(self._fields) if field.records == holder}
-        grouped = records.group(self._words, [one for at in own if not own[at].is_shared for one in self._chosen[at]])
+        grouped = self._grouped({at: field for at, field in own.items() if not field.is_shared})
         for at in (at for at in own if own[at].is_shared):
             usual = next(iter(self._chosen[at]), None)
             records.share(self._words, grouped, usual, as_items(self._found[at], own[at].odds))

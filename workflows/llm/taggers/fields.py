@@ -23,6 +23,10 @@ class TaggedField(BaseModel):
     """The records of one text often have the same value here, which is written once."""
     repeats: bool = False
     """The list has an item for each time that its words occur."""
+    is_never_absent: bool = False
+    """Each of the many examples has a value, so a text in which none is found has more likely been misread."""
+    is_in_every_row: bool = False
+    """Each record is one line of a page, and nearly every record has a value here."""
     odds: float = 1.0
     """The factor on each candidate's odds that cross-validation found best."""
 

@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from statistics import fmean
 from typing import TypeAlias
 
 from workflows.llm.taggers.candidates import Occurrence
@@ -33,6 +35,35 @@ def group(words: Words, found: Sequence[Occurrence]) -> list[Record]:
             records.append(part)
         else:
             same |= {at: one for at, one in part.items() if at not in same or one.probability > same[at].probability}
+    return records
+
+
+def rows(words: Words, found: Sequence[Occurrence], usual: Collection[int], least: float) -> list[Record]:
+    """A record for each line that is likely to be one. The values of a line vouch for each other.
+
+    `found` has every candidate, the likeliest first. A line needs a mean probability of `least` in its `usual` fields.
+    """
+    lines: dict[int, Record] = defaultdict(dict)
+    mass: dict[tuple[int, int], float] = defaultdict(float)
+    for one in found:
+        row = bisect_right(words.line_starts, one.start)
+        mass[row, one.field] += one.probability
+        is_free = all(one.end <= other.start or other.end <= one.start for other in lines[row].values())
+        if is_free and one.field not in lines[row] and (one.field in usual or one.probability >= least):
+            lines[row][one.field] = one
+    presence = {row: {field: min(mass[row, field], 1.0) for field in record} for row, record in lines.items()}
+    records = []
+    for row in sorted(lines):
+        record, sure = lines[row], presence[row]
+        # A long name may push the amount onto the next line.
+        ours = {field for field in sure if sure[field] >= least}
+        below = {field: one for field, one in presence.get(row + 1, {}).items() if one >= least}
+        if ours and below and ours.isdisjoint(below):
+            record |= {field: lines[row + 1][field] for field in below}
+            sure |= below
+            presence[row + 1] = {}
+        if sure and fmean(sure.get(field, 0.0) for field in usual) >= least and (len(record) > 1 or len(usual) == 1):
+            records.append(record)
     return records
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from workflows.llm.taggers.chain import Array, allowed_labels
 from workflows.llm.taggers.fields import Fields
 from workflows.llm.taggers.linear import hashed
 from workflows.llm.taggers.page import page_features
+from workflows.llm.taggers.rows import row_features
 from workflows.llm.taggers.words import Words
 from workflows.shape.quoted import ValueSource
 
@@ -36,9 +38,9 @@ class Sample:
     def of(cls, source: ValueSource, fields: Fields, document: Document | None = None) -> Self:
         words = Words(source, fields.tagged)
         text = _stems(source.text if fields.choices else "")
-        names = words.features() if fields.tagged else [[] for _ in range(len(words))]
+        names = words.features(fields.sees_page) if fields.tagged else [[] for _ in range(len(words))]
         if fields.tagged and fields.sees_page:
-            for at, more in page_features(words, document):
+            for at, more in chain(page_features(words, document), row_features(words)):
                 names[at] += more
         features = hashed(names)
         terms = hashed(words.terms() if fields.choices else [()] * len(words))

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from workflows.core.quotes import Range, fold_radicals, units
@@ -52,7 +52,11 @@ class Words:
     def line_starts(self) -> list[int]:
         return [at for at, gap in enumerate(self.gaps) if "\n" in gap or not at]
 
-    def features(self) -> list[list[str]]:
+    @cached_property
+    def lines(self) -> list[range]:
+        return [range(start, end) for start, end in pairwise([*self.line_starts, len(self)])]
+
+    def features(self, is_page: bool = False) -> list[list[str]]:
         """A stored tagger has a weight for each of these names, so a change here needs a new format version."""
         low, looks = (["^", "^", *some, "$", "$"] for some in (self.lower, map(look_of, self.words)))
         gaps = ["", "", *("n" if "\n" in gap else gap[:1] for gap in self.gaps), "n"]
@@ -72,7 +76,7 @@ class Words:
             ]
             for at in range(2, len(self) + 2)
         ]
-        wider = (self._surroundings(), self._lines(), self._sizes()) if len(self) > _SHORT_TEXT else ()
+        wider = (self._surroundings(), self._lines(), self._sizes()) if is_page or len(self) > _SHORT_TEXT else ()
         for source in (self._mentions(), *wider):
             for at, names in source:
                 found[at] += names
@@ -109,8 +113,7 @@ class Words:
 
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         """In a form or a receipt, a value's label begins its line or stands on the line above."""
-        starts = self.line_starts
-        lines = [range(start, end) for start, end in zip(starts, [*starts[1:], len(self)], strict=True)]
+        lines = self.lines
         heads = ["^", "^", *(" ".join(self.stems[line.start : min(line.start + 2, line.stop)]) for line in lines), "$"]
         for row, line in enumerate(lines):
             if len(line) <= 24:

@@ -20,7 +20,7 @@ from workflows.serve.settings import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 
 MAX_BODY_DEPTH = 64
 _SECONDS_FOR_A_BODY = 60.0
-_TAKE_FILES = ("/v1/extract", "/v1/jobs", "/v1/columns")
+_TAKE_FILES = ("/v1/extract", "/v1/jobs", "/v1/columns", "/v1/extractors")
 _SECONDS_APART, _SECONDS_FOR_A_TURN = 0.005, 0.025
 """Less than the CPU time that such a run takes anyway."""
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")

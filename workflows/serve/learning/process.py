@@ -9,7 +9,8 @@ from typing import Any, TextIO
 
 from workflows.core.errors import TenonError
 from workflows.extract.api import outcome_of
-from workflows.learn import LearningProgressEvent, LearningWorkflow
+from workflows.learn import LearningWorkflow
+from workflows.learn.events import LearningProgressEvent, ModelDownloadEvent
 
 _NICENESS = 10
 
@@ -23,6 +24,8 @@ async def _learn(job: dict[str, Any], news: TextIO) -> None:
         async for event in handler.stream_events():
             if isinstance(event, LearningProgressEvent):
                 send(progress={"stage": event.stage, "done": event.done, "total": event.total})
+            elif isinstance(event, ModelDownloadEvent):
+                send(progress={"stage": "downloading", "done": 0, "total": event.megabytes, "model": event.model})
         send(report=(await outcome_of(handler)).model_dump(mode="json", exclude={"folder"}))
     except TenonError as error:
         send(error=str(error))

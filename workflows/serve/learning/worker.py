@@ -15,7 +15,8 @@ from workflows.review.export import Examples, examples_of
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
 from workflows.serve.http.errors import ApiError
-from workflows.serve.learning.folders import model_folder, remove_folder
+from workflows.serve.learning.books import SavedBooks
+from workflows.serve.learning.folders import books_folder, model_folder, remove_books, remove_drafts, remove_folder
 from workflows.serve.learning.report import report_of
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import Task, TaskOutcome
@@ -40,6 +41,7 @@ class LearningWorker:
         if not progress.is_fresh:  # It may have ended, or have been deleted, just before the server stopped.
             found = await asyncio.to_thread(self._extractors.find, name)
             if found is None or (found.id, found.status) != (id, "learning"):
+                await asyncio.to_thread(remove_books, id)
                 return TaskOutcome.of(ApiError(409, f'The learning of "{name}" has ended.'))
         elif other := await asyncio.to_thread(self._extractors.add, id, name, task.user.id, details):
             why = "is still learning. Wait for it, or stop it" if other.name != name else "exists. Choose another name"
@@ -52,23 +54,29 @@ class LearningWorker:
         except Exception as error:
             report, details["error"] = None, ApiError.of(error).message
         details |= {"progress": None, "report": report}
+        await asyncio.to_thread(remove_books, id)
         is_wanted = await asyncio.to_thread(self._extractors.change, id, "ready" if report else "failed", details)
         if not (report and is_wanted):
             await asyncio.to_thread(remove_folder, id)
         return accepted
 
     def give_up(self, task: Task, why: str) -> None:
+        remove_books(task.run_id)
         self._extractors.change(task.run_id, "failed", task.body["details"] | {"error": why})
 
     async def _learn(self, task: Task, details: dict[str, Any]) -> dict[str, Any] | None:
         """The report, or None if the extractor was deleted meanwhile."""
         examples = await asyncio.to_thread(self.examples, task.user, details["schema"])
-        await asyncio.to_thread(remove_folder, task.run_id)
-        (folder := model_folder(task.run_id)).parent.mkdir(mode=0o700, parents=True)
-        base = {"llm": self._base} if details["method"] == "lora" else {}
-        options = {"out": str(folder), "method": details["method"], **base}
-        job = {"schema": details["schema"], "examples": examples.lines, "options": options}
-        details["examples"] = len(examples.lines)
+        books = await asyncio.to_thread(SavedBooks, books_folder(task.run_id), bool(details.get("files")))
+        await asyncio.to_thread(remove_drafts, task.run_id)
+        (folder := model_folder(task.run_id)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        options = {"out": str(folder), "method": details["method"]}
+        if details["method"] == "lora":
+            options["llm"] = self._base
+        if "precision" in details:
+            options["precision"] = details["precision"]
+        job = {"schema": details["schema"], "examples": books.lines + examples.lines, "options": options}
+        details["examples"] = len(job["examples"])
         command = [sys.executable, "-m", "workflows.serve.learning.process"]
         # In a session of its own, so that Ctrl-C reaches only the server, which leaves the task for its next start.
         process = await asyncio.create_subprocess_exec(
@@ -81,11 +89,14 @@ class LearningWorker:
                     return None
                 await asyncio.wait([following], timeout=_SECONDS_BETWEEN_NOTES)
             scores = Scores.model_validate(following.result())
+        except ModelError as error:
+            raise ModelError(books.with_own_names(str(error))) from None
         finally:
             following.cancel()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
+        scores.matching.left_out = [*books.missing, *map(books.with_own_names, scores.matching.left_out)]
         return (await asyncio.to_thread(report_of, scores, examples.answers)).model_dump(mode="json")
 
 

@@ -10,15 +10,18 @@ from pydantic import BaseModel, Field
 from workflows.agent.user import User
 from workflows.learn.dataset import MIN_EXAMPLES
 from workflows.runs.store.extractors import ExtractorStatus, StoredExtractor
+from workflows.serve.files.reading import UploadedFile
 from workflows.serve.http.bodies import NAME, Body
 from workflows.serve.http.errors import ApiError
-from workflows.serve.learning.folders import remove_folder
+from workflows.serve.learning.books import save_books
+from workflows.serve.learning.folders import books_folder, remove_folder
 from workflows.serve.learning.report import ExtractorReport
 from workflows.serve.routes.parameters import Name, ServiceDep, UserDep, router_for
 from workflows.serve.routes.responses import outcome_of
 from workflows.serve.routes.schemas import saved_schema
+from workflows.serve.routes.uploads import form_with_files, multipart_post, takes_files
 from workflows.serve.service import TRAINER, Service
-from workflows.serve.tasks.task import Task
+from workflows.serve.tasks.task import Task, new_id
 from workflows.shape.kinds import ready_made, shape_of
 
 router = router_for("extractors")
@@ -28,6 +31,9 @@ class LearningBody(Body):
     schema_: str = Field(alias="schema", pattern=NAME, description="A saved or ready-made schema's name.")
     name: str | None = Field(default=None, pattern=NAME, description="By default, the schema's name and a number.")
     method: Literal["auto", "crf", "encoder", "lora"] = "auto"
+    precision: float = Field(
+        default=0.95, ge=0, le=1, description="The share of the rows that pass review which should be wholly right."
+    )
 
 
 class ExampleCountResponse(BaseModel):
@@ -39,6 +45,7 @@ class ProgressResponse(BaseModel):
     stage: str
     done: int
     total: int
+    model: str | None = Field(default=None, description="The model that is being downloaded. `total` is its megabytes.")
 
 
 class ExtractorResponse(BaseModel):
@@ -50,6 +57,7 @@ class ExtractorResponse(BaseModel):
     json_schema: dict[str, Any] = Field(serialization_alias="schema")
     method: str
     examples: int
+    files: int = Field(default=0, description="How many of the examples were uploaded files.")
     progress: ProgressResponse | None = None
     report: ExtractorReport | None = None
     error: str | None = None
@@ -64,16 +72,36 @@ def _trainer(me: UserDep) -> User:
 TrainerDep = Annotated[User, Depends(_trainer)]
 
 
-@router.post("/extractors", status_code=202)
+@multipart_post(router, "/extractors", status_code=202)
+async def start_learning_from_files(request: Request, service: ServiceDep, me: TrainerDep) -> ExtractorResponse:
+    async with form_with_files(request, LearningBody) as (files, body):
+        return await _start(body, files, request, service, me)
+
+
+@router.post("/extractors", status_code=202, openapi_extra=takes_files(LearningBody))
 async def start_learning(
     body: LearningBody, request: Request, service: ServiceDep, me: TrainerDep
 ) -> ExtractorResponse:
-    """Learn in the background from what reviewers have accepted or corrected. One extractor learns at a time."""
+    """Learn in the background from what reviewers have accepted or corrected. One extractor learns at a time.
+
+    As a form, it also takes documents, with a table of their values that names them in its column `file`.
+    """
+    return await _start(body, [], request, service, me)
+
+
+async def _start(
+    body: LearningBody, files: list[UploadedFile], request: Request, service: Service, user: User
+) -> ExtractorResponse:
     service.admission.require_ready()
-    task = await asyncio.to_thread(_learning_task, body, service, me)
-    if (outcome := await outcome_of(request, service, task, None)).status >= 400:
-        raise ApiError(outcome.status, outcome.body["error"])
-    return await asyncio.to_thread(get_extractor, task.body["name"], service, me)
+    id = new_id()
+    try:
+        task = await asyncio.to_thread(_learning_task, id, body, files, service, user)
+        if (outcome := await outcome_of(request, service, task, None)).status >= 400:
+            raise ApiError(outcome.status, outcome.body["error"])
+    except Exception:
+        await asyncio.to_thread(remove_folder, id)
+        raise
+    return await asyncio.to_thread(get_extractor, task.body["name"], service, user)
 
 
 @router.get("/schemas/{name}/examples")
@@ -102,15 +130,20 @@ def delete_extractor(name: Name, service: ServiceDep, me: TrainerDep) -> None:
         remove_folder(found.id)
 
 
-def _learning_task(body: LearningBody, service: Service, user: User) -> Task:
+def _learning_task(id: str, body: LearningBody, files: list[UploadedFile], service: Service, user: User) -> Task:
     schema = _schema_named(service, body.schema_)
-    if (examples := len(service.learning.examples(user, schema).lines)) < MIN_EXAMPLES:
-        found = f'Reviewers have accepted or corrected {examples} texts of "{body.schema_}"'
+    reviewed = len(service.learning.examples(user, schema).lines)
+    booked = save_books(files, shape_of(schema), books_folder(id)) if files else 0
+    if reviewed + booked < MIN_EXAMPLES:
+        found = f'Reviewers have accepted or corrected {reviewed} texts of "{body.schema_}"'
+        if files:
+            found += f", and the table names {booked} of the files"
         raise ApiError(422, f"{found}. Learning needs at least {MIN_EXAMPLES}, and does well with 100.")
     names = (f"{body.schema_[:58]}-{number}" for number in count(1))
     name = body.name or next(name for name in names if service.store.extractors.find(name) is None)
-    details = {"schema_name": body.schema_, "schema": schema, "method": body.method, "examples": examples}
-    return Task(kind="learn", user=user, body={"name": name, "details": details})
+    details = {"schema_name": body.schema_, "schema": schema, "method": body.method, "precision": body.precision}
+    details |= {"examples": reviewed + booked, "files": booked}
+    return Task(kind="learn", user=user, run_id=id, body={"name": name, "details": details})
 
 
 def _schema_named(service: Service, name: str) -> dict[str, Any]:
@@ -130,4 +163,5 @@ def _response(stored: StoredExtractor, with_texts: bool) -> ExtractorResponse:
         response.error = None
         if response.report is not None:
             response.report.mistakes = None
+            response.report.matching = None
     return response

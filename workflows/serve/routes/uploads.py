@@ -2,13 +2,14 @@
 
 import codecs
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.datastructures import Headers, UploadFile
 from starlette.routing import Match
 from starlette.types import Scope
@@ -19,6 +20,7 @@ from workflows.serve.http.errors import ApiError
 from workflows.serve.http.middleware import is_multipart, parsed_json
 from workflows.serve.settings import MAX_BODY_BYTES, MAX_UPLOAD_FILES
 
+Form = TypeVar("Form", bound=BaseModel)
 _JSON_FIELDS = ("min_confidence", "passages", "examples", "header")
 _MAX_FIELDS, _MAX_NAME = 20, 200
 
@@ -54,16 +56,22 @@ class Upload:
 
 
 async def _upload(request: Request) -> AsyncIterator[Upload]:
+    async with form_with_files(request, UploadForm) as (files, form):
+        yield Upload(files, form)
+
+
+@asynccontextmanager
+async def form_with_files(request: Request, kind: type[Form]) -> AsyncIterator[tuple[list[UploadedFile], Form]]:
     async with request.form(max_files=MAX_UPLOAD_FILES, max_fields=_MAX_FIELDS, max_part_size=MAX_BODY_BYTES) as form:
         files = [_named(part) for part in form.getlist("file") if isinstance(part, UploadFile) and part.filename]
         if not files or len(files) < len(form.getlist("file")):
             raise ApiError(422, 'Send one or more files as the form field "file", each with its file name.')
         fields = {name: await _value(name, part) for name, part in form.items() if name != "file" and part != ""}
         try:
-            options = UploadForm.model_validate(fields)
+            options = kind.model_validate(fields)
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
-        yield Upload(files, options)
+        yield files, options
 
 
 def _named(part: UploadFile) -> UploadedFile:
@@ -81,14 +89,15 @@ async def _value(name: str, part: str | UploadFile) -> Any:
 UploadDep = Annotated[Upload, Depends(_upload)]
 
 
-def _form_schema() -> dict[str, Any]:
-    fields = {name: {"type": "string"} for name in UploadForm.model_json_schema()["properties"]}
+def takes_files(kind: type[BaseModel]) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    fields = {name: {"type": "string"} for name in kind.model_json_schema()["properties"]}
     files = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
-    return {"type": "object", "required": ["file"], "properties": {"file": files, **fields}}
+    schema = {"type": "object", "required": ["file"], "properties": {"file": files, **fields}}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
 
 
-TAKES_FILES = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _form_schema()}}}}
-"""A route's `openapi_extra`."""
+TAKES_FILES = takes_files(UploadForm)
 
 
 class _MultipartRoute(APIRoute):

@@ -25,41 +25,78 @@ export function extractorCard(extractor, isTrainer, onDeleted) {
   // False if it is now another card that is needed.
   function follow(latest) {
     if (!(isLearning && latest?.name === name && latest.status === status)) return false;
-    const { stage, done, total } = latest.progress ?? {};
-    fill(
-      progress,
-      stage
-        ? [
-            named("span", `stage_${stage}`, stage),
-            h("progress", { value: done, max: total, label: "progress" }),
-            `${done} / ${total}`,
-          ]
-        : working(),
-    );
+    fill(progress, latest.progress ? progressOf(latest.progress) : working());
     return true;
   }
 
-  const threshold = report?.min_confidence ? `&threshold=${+(report.min_confidence * 100).toFixed(1)}` : "";
-  const use = () => location.assign(`#files/extractor=${encodeURIComponent(name)}${threshold}`);
+  const use = () => location.assign(`#files/extractor=${encodeURIComponent(name)}`);
   const actions = h(
     "div.actions",
     status === "ready" && h("button.primary", { onclick: use }, t("use_model")),
     isTrainer && h("button", { onclick: () => attempt(actions, notice, remove) }, t(isLearning ? "stop" : "delete")),
   );
-  const about = t("learnt_from", "p.meta", { count: extractor.examples, schema: extractor.schema_name });
+  const { files, schema_name: schema } = extractor;
+  const about = t(files ? "learnt_from_files" : "learnt_from", "p.meta", {
+    count: extractor.examples - files,
+    files,
+    schema,
+  });
   const element = h(
     "section.card",
     h("div.head", h("div", h("div.facts", h("h2", name), extractorStatus(extractor)), about), actions),
     notice,
     isLearning && [progress, t("goes_on", "p.meta")],
     error && h("p.problem", error),
-    report && [scores(report), mistakes(report)],
+    report && [scores(report), matched(report), mistakes(report)],
   );
   follow(extractor);
   return { element, follow };
 }
 
-function scores({ f1, fields, scored, method, reason, min_confidence: threshold }) {
+function progressOf({ stage, done, total, model }) {
+  if (model) return t("stage_downloading", "span.working", { model, size: total });
+  const bar = h("progress", { value: done, max: total, label: "progress" });
+  return [named("span", `stage_${stage}`, stage), bar, `${done} / ${total}`];
+}
+
+function thresholdOf(threshold) {
+  if (!threshold?.is_suggested) return t("no_threshold", "p.meta");
+  return t("suggested", "p.meta", {
+    percent: +(threshold.min_confidence * 100).toFixed(1),
+    passing: Math.round((1 - threshold.review_share) * 100),
+    right: Math.floor(threshold.least_precision * 100),
+  });
+}
+
+// The values that are not in their files, and the rows whose files are not there.
+function matched({ matching }) {
+  if (!matching) return null;
+  const count = (kinds) =>
+    Object.values(matching.counts)
+      .flatMap(Object.entries)
+      .reduce((sum, [kind, number]) => sum + (kinds.includes(kind) ? number : 0), 0);
+  const numbers = {
+    exact: count(["exact"]),
+    loose: count(["respelled", "similar"]),
+    unknown: count(["apart", "not found", "invalid"]),
+  };
+  const row = ({ where, field, value, kind }) =>
+    h("tr", h("td", where), h("td", field), h("td", shown(value)), t(`match_${kind.replace(" ", "_")}`, "td"));
+  const summary = t("values_matched", numbers.unknown ? "summary" : "p.meta", numbers);
+  return [
+    numbers.unknown
+      ? h("details.unmatched", summary, h("table.fields", h("tbody", matching.unmatched.map(row))))
+      : numbers.loose > 0 && summary,
+    matching.left_out.length > 0 &&
+      h(
+        "details",
+        t("rows_left_out", "summary", { count: matching.left_out.length }),
+        matching.left_out.map((why) => h("p.meta", why)),
+      ),
+  ];
+}
+
+function scores({ f1, fields, scored, method, reason, threshold, unlearnt }) {
   const figure = (score) =>
     h("td", score === null ? "—" : [h("meter", { value: score, label: "f1" }), score.toFixed(2)]);
   const row = (title, change) =>
@@ -81,9 +118,10 @@ function scores({ f1, fields, scored, method, reason, min_confidence: threshold 
       ),
       h("tfoot", row(t("all_fields"), f1)),
     ),
-    !(f1.after > f1.before) && t("no_better", "p.reason"),
-    t("scores_mean", "p.meta", { count: scored }),
-    t(threshold ? "suggested" : "no_threshold", "p.meta", { percent: +(threshold * 100).toFixed(1) }),
+    f1.before !== null && !(f1.after > f1.before) && t("no_better", "p.reason"),
+    unlearnt.length > 0 && t("unlearnt", "p.reason", { fields: unlearnt.join(", ") }),
+    t(f1.before === null ? "score_means" : "scores_mean", "p.meta", { count: scored }),
+    thresholdOf(threshold),
     h("details", h("summary", t("method"), ": ", t(`method_${method}`)), h("p.meta", reason)),
   ];
 }

@@ -2,10 +2,12 @@
 import { call } from "../api.js";
 import { attempt, empty, fill, h, moment, option, problem, submitting, t, whileShown } from "../dom.js";
 import { draft } from "../drafts.js";
+import { folderChoice } from "./folder.js";
 import { extractorCard, extractorStatus } from "./report.js";
 import "./words.js";
 
 const METHODS = ["auto", "crf", "encoder", "lora"];
+const PRECISIONS = [0.9, 0.95, 0.99];
 
 export function learnView(me) {
   const isTrainer = me.roles.includes("trainer");
@@ -73,6 +75,12 @@ function startForm(me) {
     { id: "method" },
     METHODS.map((key) => option(key, `method_${key}`)),
   );
+  const precision = h(
+    "select",
+    { id: "precision" },
+    PRECISIONS.map((value) => h("option", { value, selected: value === 0.95 }, `${value * 100}%`)),
+  );
+  const folder = folderChoice(me, () => count());
   const name = h("input", { id: "model-name", maxLength: 64, hint: "automatic_name" });
   const [examples, notice] = [h("p.meta", { role: "status" }), h("div")];
   const go = h("button.primary", { disabled: true }, t("start_learning"));
@@ -82,11 +90,11 @@ function startForm(me) {
     chosen.set(asked);
     const found = await call(`schemas/${encodeURIComponent(asked)}/examples`).catch((error) => ({ error }));
     if (asked !== schema.value) return;
-    go.disabled = !(found.examples >= found.needed);
-    fill(
-      examples,
-      found.error ? problem(found.error) : t(go.disabled ? "too_few_examples" : "enough_examples", "span", found),
-    );
+    const isEnough = found.examples >= found.needed;
+    const hasFiles = folder.files().length > 0;
+    go.disabled = !(isEnough || hasFiles);
+    const words = hasFiles ? "examples_too" : isEnough ? "enough_examples" : "too_few_examples";
+    fill(examples, found.error ? problem(found.error) : t(words, "span", found));
   }
 
   async function refresh() {
@@ -103,11 +111,12 @@ function startForm(me) {
   }
 
   async function start() {
-    const started = await call("extractors", {
-      schema: schema.value,
-      method: method.value,
-      name: name.value.trim() || null,
-    });
+    const options = { schema: schema.value, method: method.value, precision: Number(precision.value) };
+    if (name.value.trim()) options.name = name.value.trim();
+    if (folder.files().length) fill(notice, t("sending_files", "p.working"));
+    const started = await call("extractors", folder.files().length ? folder.formWith(options) : options);
+    fill(notice);
+    folder.clear();
     name.value = "";
     if (location.hash === address(started.name)) dispatchEvent(new Event("hashchange"));
     location.hash = address(started.name);
@@ -118,8 +127,10 @@ function startForm(me) {
     { onsubmit: submitting(() => attempt(element, notice, start)) },
     t("learn_title", "h2"),
     h("label", t("schema"), schema),
+    folder.element,
     examples,
     h("label", t("method"), method),
+    h("label", t("wanted_precision"), precision),
     h("label", t("model_name"), name),
     go,
     notice,

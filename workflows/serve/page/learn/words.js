@@ -2,14 +2,14 @@ import { addWords } from "../words.js";
 
 addWords({
   tab_learn: ["Learn", "学习"],
-  learn_title: ["Learn from the corrections", "从更正中学习"],
+  learn_title: ["Learn from corrections or booked values", "从更正或入账数据中学习"],
   not_trainer: [
     "Learning needs a key with the role “trainer”. You can use the models that have been learnt.",
     "开始学习需要具备 trainer 角色的密钥。你可以使用已经学好的模型。",
   ],
   learn_empty: [
-    "No model has been learnt yet. Review some results, and then learn from them here.",
-    "还没有学好的模型。先复核一些结果，再在这里学习。",
+    "No model has been learnt yet. Review some results, or bring a folder with its table of values.",
+    "还没有学好的模型。先复核一些结果，或提供一个带数据表的文件夹。",
   ],
   enough_examples: [
     "Reviewed texts: {examples}. About 100 give a good model.",
@@ -54,11 +54,53 @@ addWords({
     "The new model is no better than the answers that were reviewed. Review more texts, and learn again.",
     "新模型并不比复核前的答案更好。请多复核一些文本后再学习。",
   ],
-  suggested: [
-    "With this model, send results below {percent}% confidence to review.",
-    "使用此模型时，建议把置信度低于 {percent}% 的结果送去复核。",
+  score_means: [
+    "F1 is 1 when every value is right and none is missing. Each of the {count} texts was scored by a model that had not learnt from it.",
+    "所有值都正确且没有遗漏时，F1 为 1。这 {count} 条文本评分时，模型都没有学过该条文本。",
   ],
-  no_threshold: ["These scores suggest no threshold for review.", "根据这些得分，暂时无法建议复核阈值。"],
+  suggested: [
+    "This model sends results below {percent}% confidence to review. About {passing}% of rows need no review, and at least {right}% of those should be right in every field.",
+    "此模型会把置信度低于 {percent}% 的结果送去复核。约 {passing}% 的行无需复核，其中预计至少 {right}% 的行所有字段都正确。",
+  ],
+  no_threshold: [
+    "These examples support no threshold for that share of right rows, so the general one is used.",
+    "这些样例不足以得出达到该正确率的阈值，因此使用通用阈值。",
+  ],
+  unlearnt: [
+    "No example has a value for {fields}, so every result goes to review. Review some, and learn again.",
+    "没有样例包含 {fields} 的值，因此所有结果都会送去复核。请复核一些后再学习。",
+  ],
+  wanted_precision: ["Share of unreviewed rows that must be right", "免复核的行应达到的正确率"],
+  choose_folder: ["Drop a folder with its table here, or choose one", "把带数据表的文件夹拖到这里，或点击选择"],
+  folder_holds: [
+    "Optional. The table has a column “file” with each document's name, and a column for each field.",
+    "可选。表中“file”列是各文档的文件名，其余每列对应一个字段。",
+  ],
+  files_chosen: ["Files: {count}", "已选 {count} 个文件"],
+  forget_files: ["Remove", "移除"],
+  folder_too_large: [
+    "Learning takes up to {count} files and {size} MB. Choose a smaller folder.",
+    "学习最多接受 {count} 个文件、{size} MB。请选择较小的文件夹。",
+  ],
+  sending_files: ["Uploading", "正在上传"],
+  examples_too: ["Reviewed texts, which are learnt too: {examples}.", "已复核的 {examples} 条文本也会一并学习。"],
+  learnt_from_files: [
+    "From {files} files and {count} reviewed texts of “{schema}”",
+    "来自“{schema}”的 {files} 个文件和 {count} 条已复核文本",
+  ],
+  stage_reading: ["Reading the files", "正在读取文件"],
+  stage_downloading: [
+    "Downloading the pretrained model {model} ({size} MB). This happens once, and none of your texts is sent.",
+    "正在下载预训练模型 {model}（{size} MB）。只需下载一次，不会发送你的任何文本。",
+  ],
+  values_matched: [
+    "Values found exactly: {exact}. Found in other spelling: {loose}. Not found, and so not learnt: {unknown}.",
+    "完全一致的值：{exact} 个。写法不同但已找到：{loose} 个。未找到、因而未学习：{unknown} 个。",
+  ],
+  match_apart: ["Its words stand apart in the text", "这些文字在文本中不相连"],
+  match_not_found: ["It is not in the text", "文本中没有这个值"],
+  match_invalid: ["The field cannot hold it", "该字段不接受这个值"],
+  rows_left_out: ["Rows whose files are missing or cannot be read: {count}", "文件缺失或无法读取的行：{count} 行"],
   mistakes: ["Mistakes: {wrong} of {scored} texts", "错误：{scored} 条文本中有 {wrong} 条"],
   should_be: ["Right:", "正确："],
   model_gave: ["Model:", "模型："],

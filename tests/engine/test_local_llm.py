@@ -36,6 +36,13 @@ async def test_every_chat_and_complete_method_gives_the_same_text(qwen, tokenize
     assert llm.complete("one", max_tokens=3).text == stock_reply(qwen, tokenizer, "one", 3)[0]
 
 
+async def test_a_stock_llms_generate_kwargs_set_the_sampling(qwen, tokenizer):
+    options = {"do_sample": True, "temperature": 0.7, "top_k": 20, "top_p": None}
+    stock = HuggingFaceLLM(model=qwen, tokenizer=tokenizer, context_window=2048, generate_kwargs=options)
+    sampling = (await backend_for(stock).info()).sampling
+    assert (sampling.temperature, sampling.top_k) == (0.7, 20)
+
+
 def test_a_stock_llm_lends_its_weights_and_goes_on_working(qwen, tokenizer):
     stock = HuggingFaceLLM(model=qwen, tokenizer=tokenizer, context_window=2048, max_new_tokens=20)
     before = stock_reply(qwen, tokenizer, "one")

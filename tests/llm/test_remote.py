@@ -6,6 +6,7 @@ import traceback
 from contextlib import aclosing
 
 import pytest
+from llguidance import LLMatcher
 
 from tests.llm.chat_server import chat_server, chunk, failing, saying, streamed, whole
 from workflows.core.errors import ModelError, ModelLoadError, TooLongError
@@ -44,6 +45,34 @@ async def test_a_stream_with_a_schema(server):
     assert body["response_format"]["json_schema"]["schema"] == shape.json_schema
     assert (body["model"], body["temperature"], body["max_tokens"]) == ("served", 0, 1500)
     assert server.seen == [("/v1/chat/completions", None)]
+
+
+async def test_a_decimal_is_sent_in_a_form_that_servers_compile(server):
+    await complete(backend(server, saying("{}")), Request(HELLO, shape=shape_of("total:decimal")))
+    schema = server.bodies[0]["response_format"]["json_schema"]["schema"]
+    assert "total" in schema["properties"]
+    assert not LLMatcher.validate_grammar(LLMatcher.grammar_from_json_schema(schema))
+
+
+async def test_a_schema_that_is_refused_inside_the_stream_is_left_out(server):
+    refusal = streamed({"error": {"message": "Grammar error: unknown format", "code": 400}})
+    reply = await complete(backend(server, refusal, saying("{}")), Request(HELLO, shape=shape_of("city")))
+    assert reply.text == "{}"
+    assert ["response_format" in body for body in server.bodies] == [True, False]
+
+
+async def test_the_server_limits_a_reply_that_might_pass_its_window(server):
+    model = backend(server, saying("Fine."), context_window=4096)
+    for words in (1000, 2400):
+        await complete(model, Request([Message(role="user", content=" word" * words)]))
+    assert [body.get("max_tokens") for body in server.bodies] == [2048, None]
+
+
+async def test_a_limit_that_passes_the_window_after_all_is_dropped(server):
+    words = "'max_tokens' is too large: 900. This model's maximum context length is 3000 tokens."
+    model = backend(server, streamed({"error": {"message": words, "code": 400}}), saying("Fine."))
+    assert (await complete(model, Request(HELLO, sampling=Sampling(max_tokens=900)))).text == "Fine."
+    assert [body.get("max_tokens") for body in server.bodies] == [900, None]
 
 
 async def test_an_unstreamed_answer_that_is_cut(server):

@@ -16,9 +16,8 @@ from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.learnt import learnt_model_in
 from workflows.engine.model import loading
-from workflows.llm.backend import Sampling
 from workflows.llm.llamaindex.llm import BackendLLM, metadata_of
-from workflows.llm.resolution import config_for_weights, local_config
+from workflows.llm.resolution import config_for_weights, local_config, sampling_of
 
 
 class LocalLLM(BackendLLM, HuggingFaceLLM):
@@ -39,7 +38,7 @@ class LocalLLM(BackendLLM, HuggingFaceLLM):
         overrides = {
             "context_window": given.get("context_window", config.context_window),
             "max_tokens": given.get("max_new_tokens") or config.max_tokens,
-            "sampling": _sampling(given.get("generate_kwargs") or {}, config.sampling),
+            "sampling": sampling_of(given.get("generate_kwargs") or {}, config.sampling),
         }
         backend = loaded.backend(config.model_copy(update=overrides))
         settled = {
@@ -90,11 +89,3 @@ def _weights(given: dict[str, Any]) -> tuple[ModelConfig, Any, instances.LoadedM
     loaded = instances.from_transformers(model, tokenizer or own_tokenizer)
     loaded.learnt = learnt_model_in(config.source)
     return config, model, loaded
-
-
-def _sampling(options: dict[str, Any], default: Sampling) -> Sampling:
-    """The model's own generation_config is ignored: Qwen's samples and penalises repetition, which harms copying."""
-    fields = default.model_dump() | {key: options[key] for key in Sampling.model_fields if key in options}
-    if "do_sample" in options:
-        fields["temperature"] = (fields["temperature"] or 1.0) if options["do_sample"] else 0.0
-    return Sampling(**fields)

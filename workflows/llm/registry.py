@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
 from workflows.engine.learnt import learnt_model_in
-from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
+from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request, Sampling
 from workflows.llm.default import default_llm
-from workflows.llm.resolution import config_for_weights, resolve, stamp_of
+from workflows.llm.resolution import config_for_weights, resolve, sampling_of, stamp_of
 
 if TYPE_CHECKING:
     from llama_index.core.llms import LLM
@@ -136,5 +136,13 @@ def _huggingface_backend(llm: Any) -> Backend:
     from workflows.engine.instances import from_transformers
 
     name = llm._model.name_or_path or llm.model_name
-    config = config_for_weights(name, context_window=llm.context_window, max_tokens=llm.max_new_tokens)
-    return DeferredBackend(lambda: from_transformers(llm._model, llm._tokenizer).backend(config))
+    sampling = sampling_of(llm.generate_kwargs, Sampling())
+    limits = {"context_window": llm.context_window, "max_tokens": llm.max_new_tokens}
+    config = config_for_weights(name, sampling=sampling, **limits)
+
+    def make() -> Backend:
+        backend = from_transformers(llm._model, llm._tokenizer).backend(config)
+        backend.stop_tokens = llm.stopping_ids
+        return backend
+
+    return DeferredBackend(make)

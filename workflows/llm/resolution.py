@@ -5,11 +5,13 @@ import os
 import threading
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from workflows.core import settings
 from workflows.core.errors import ModelLoadError
 from workflows.engine.config import Catalog, ModelConfig, load_catalog
 from workflows.engine.learnt import MANIFEST
+from workflows.engine.request import Sampling
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +53,20 @@ def local_config(asked: str) -> ModelConfig:
     return config
 
 
-def config_for_weights(name: str, **limits: int) -> ModelConfig:
+def config_for_weights(name: str, **limits: Any) -> ModelConfig:
     """For weights that the caller has loaded. Of their entry in models.yaml, only the adjustments apply."""
     return ModelConfig(source=name, adjustments=load_catalog().find(name).adjustments).model_copy(update=limits)
+
+
+def sampling_of(generate_kwargs: dict[str, Any], default: Sampling) -> Sampling:
+    """The model's own generation_config is ignored: Qwen's samples and penalises repetition, which harms copying."""
+    given = {key: generate_kwargs[key] for key in Sampling.model_fields if generate_kwargs.get(key) is not None}
+    fields = default.model_dump() | given
+    if generate_kwargs.get("do_sample"):
+        fields["temperature"] = fields["temperature"] or 1.0
+    elif "do_sample" in generate_kwargs:
+        fields["temperature"] = 0.0
+    return Sampling(**fields)
 
 
 def resolve(name: str, *, quantized: bool = True) -> tuple[str, ModelConfig]:

@@ -40,7 +40,7 @@ def train(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (_WARM_UP * count), 2 * (1 - step / count), 1.0)
     )
-    room = free_bytes(model.device.type) / 2
+    room = free_bytes(str(model.device)) / 2
     for step in steps:
         for pack in _packs(step, _PACKED_TOKENS if unsupported_feature(config) is None else 0):
             _spare_memory(model, sum(len(one.tokens) for one in pack), room)

@@ -26,6 +26,7 @@ _NO_CONNECTION = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _TOO_LONG = re.compile(
     r"context.{0,3}(length|window|size)|maximum (model )?length|max_model_len|too many tokens|too long", re.IGNORECASE
 )
+_REPLY_TOO_LONG = re.compile(r"max_(completion_)?tokens|(in|for) the completion|output tokens", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model.{0,200}(not.found|not exist)|(unknown|invalid|no such) model", re.IGNORECASE)
 
 
@@ -105,13 +106,14 @@ class RemoteBackend:
             return b""
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        limit, refused = (await self.info()).max_tokens, set(self._refused)
-        sent, failures = StringIO(), 0
+        await self.info()
+        limit = self._reply_limit(request)
+        refused = set(self._refused)
+        sent = StringIO()
+        failures = 0
         while True:
-            body, builder = (
-                request_body(request, self.served_name, limit, refused, self.config.extra_body),
-                ReplyBuilder(),
-            )
+            body = request_body(request, self.served_name, limit, refused, self.config.extra_body)
+            builder = ReplyBuilder()
             try:
                 async with aclosing(self._attempt(body, builder)) as pieces:
                     sent.seek(0)
@@ -125,11 +127,24 @@ class RemoteBackend:
                 self._refused |= refused - {"response_format"}  # That may have been this schema's fault alone.
                 yield builder.reply(self.name)
                 return
+            except TooLongError as error:
+                if limit is None or not _REPLY_TOO_LONG.search(str(error)):
+                    raise
+                limit = None  # What is left of the window is less than the limit.
             except _UnsupportedFieldError as refusal:
                 refused.add(refusal.args[0])
             except _TransientError as failure:
                 failures += 1
                 await self._back_off(failure, failures)
+
+    def _reply_limit(self, request: Request) -> int | None:
+        """None where the window may end first. vLLM refuses a limit that passes it, and only it can count exactly."""
+        model = self.model
+        if request.sampling.max_tokens or self._is_ollama or self._window is None:
+            return request.sampling.max_tokens or model.max_tokens
+        parts = [*request.messages, *request.tools]
+        prompt = sum(model.count(one.model_dump_json(exclude_defaults=True)) for one in parts)
+        return model.max_tokens if prompt + model.max_tokens <= model.window else None
 
     async def _back_off(self, failure: _TransientError, failures: int) -> None:
         if failures > self.config.retries or (failure.pause or 0) > LONGEST_PAUSE:
@@ -159,7 +174,7 @@ class RemoteBackend:
                             if (event := await anext(stream, None)) is None:
                                 break
                         if event.get("error") or event.get("object") == "error":
-                            raise self._failure(200, error_message(event), body, None)
+                            raise self._failure(_status_of(event), error_message(event), body, None)
                         yield builder.add(event)
         except TenonError:
             raise
@@ -215,3 +230,10 @@ class RemoteBackend:
     def _unreachable(self, error: Exception) -> ModelLoadError:
         reason = self.endpoint.redact(error)
         return ModelLoadError(f"Cannot reach the server at {self.endpoint.address} ({reason}). Is it running?")
+
+
+def _status_of(event: dict[str, Any]) -> int:
+    """vLLM checks some schemas only after it has answered 200, and then gives its 400 in the error event."""
+    error = event.get("error")
+    code = (error if isinstance(error, dict) else event).get("code")
+    return 400 if code == 400 else 200

@@ -15,6 +15,9 @@ from workflows.llm.remote.tool_schema import plain_schema
 
 MAX_RESPONSE_BYTES = 64_000_000
 DONE: dict[str, Any] = {}
+_DATA = ("const", "enum", "default", "examples")
+_FORMATS = ("date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uuid")
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
 
 # Settings that some servers refuse, and the words by which a refusal names each.
 OPTIONAL = {
@@ -32,9 +35,12 @@ OPTIONAL = {
 
 
 def request_body(
-    request: Request, model: str, max_tokens: int, refused: set[str], extra: dict[str, Any]
+    request: Request, model: str, max_tokens: int | None, refused: set[str], extra: dict[str, Any]
 ) -> dict[str, Any]:
-    """`refused` names the OPTIONAL settings to do without. `extra` holds the user's fields, which win."""
+    """`refused` names the OPTIONAL settings to do without. `extra` holds the user's fields, which win.
+
+    With no `max_tokens`, the server allows what the prompt leaves of its window.
+    """
     sampling, tools = request.sampling, shown_tools(request)
     native = bool(tools) and "tools" not in refused
     messages = escape_results(request.messages) if native else inline_tools(request.messages, tools)
@@ -42,7 +48,7 @@ def request_body(
         "model": model,
         "messages": [_message(message) for message in messages],
         "temperature": sampling.temperature,
-        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": sampling.max_tokens or max_tokens,
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": max_tokens,
         "seed": sampling.seed,
         "repetition_penalty": 1.0,  # Or vLLM takes the model's own, and Qwen's harms copying.
         "chat_template_kwargs": {"enable_thinking": False},
@@ -57,15 +63,27 @@ def request_body(
         ]
     if request.shape is not None and not request.tools:  # A format would leave no way to call a tool.
         name = re.sub("[^A-Za-z0-9_-]", "", request.shape.name)[:64] or "result"
-        schema = {
-            "name": name,
-            "schema": request.shape.json_schema if request.source is None else request.shape.reply_schema,
-        }
+        whole = request.shape.json_schema if request.source is None else request.shape.reply_schema
+        schema = {"name": name, "schema": _compilable(whole)}
         body |= {"response_format": {"type": "json_schema", "json_schema": schema}, "logprobs": True}
     body = {key: value for key, value in body.items() if key not in refused}
     for key, value in extra.items():
         body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
     return {key: value for key, value in body.items() if value is not None}
+
+
+def _compilable(schema: Any) -> Any:
+    """Without the rules that servers' grammars refuse, such as those of a Decimal. Validation still checks them."""
+    if isinstance(schema, list):
+        return [_compilable(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: item if key in _DATA else _compilable(item) for key, item in schema.items()}
+    if isinstance(kept.get("pattern"), str) and _LOOKAROUND.search(kept["pattern"]):
+        del kept["pattern"]
+    if isinstance(kept.get("format"), str) and kept["format"] not in _FORMATS:
+        del kept["format"]
+    return kept
 
 
 def _message(message: Message) -> dict[str, Any]:

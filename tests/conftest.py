@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,8 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_configure():
+    if not shutil.which("nvidia-smi"):
+        os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported, which torch may do at any time.
     if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
         # torch takes every core by default, and processes that compete for cores slow each other many times over.
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // int(workers))))

@@ -1,6 +1,7 @@
 """The doctor, and the choice of a torch build, with a stand-in for nvidia-smi on the PATH."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from tests.engine.tiny import make_model, make_tokenizer
 from workflows.cli.doctor import main
 from workflows.doctor.nvidia import nvidia_cards, torch_build
 from workflows.engine.model import loading
@@ -123,3 +125,15 @@ def test_the_scripts_install_the_build_that_the_driver_supports(
         ["bash", "-c", script], capture_output=True, check=True, text=True
     ).stderr.splitlines()
     assert first.endswith(torch_arguments) and second.endswith(last_argument)
+
+
+@pytest.mark.model
+def test_the_check_loads_a_model_and_times_it(hub, nvidia_smi, tmp_path, capsys):
+    nvidia_smi("")
+    tokenizer = make_tokenizer()
+    tokenizer.save_pretrained(tmp_path / "tiny")
+    make_model("qwen2", tokenizer).save_pretrained(tmp_path / "tiny")
+    assert main(["--check", str(tmp_path / "tiny")]) == 0
+    output = capsys.readouterr().out
+    assert "The fast path is not used: it needs an NVIDIA GPU." in output
+    assert re.search(r"The plain path reads [1-9][\d,]* tokens a second, and writes [1-9]", output)

@@ -153,7 +153,7 @@ def test_a_list_ends_rather_than_quote_more_than_the_text_holds(source, written,
 
 
 def test_the_cost_model_finds_how_many_tokens_are_free():
-    cost_model = CostModel(16)
+    cost_model = CostModel(0.03, 16)
     for tokens in [2, 3, 2, 200, 220, 210]:
         cost_model.record(tokens, 0.05 + tokens * 0.001)
     assert cost_model.free_tokens == pytest.approx(50, abs=1)

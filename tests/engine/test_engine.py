@@ -65,6 +65,41 @@ async def test_running_out_of_memory_shrinks_the_pass_and_goes_on(start, tokeniz
     assert (await complete(backend, asking(text))).text == stock_reply(qwen, tokenizer, text)[0]
 
 
+async def test_the_pass_grows_again_after_a_passing_shortage(start):
+    backend, failures = start(), [torch.OutOfMemoryError("CUDA out of memory")] * 2
+    runner, limits = backend.engine.runner, []
+
+    def fault(tokens):
+        limits.append((runner.max_batch_tokens, runner.max_requests))
+        if failures:
+            raise failures.pop()
+
+    break_forward(backend, fault)
+    for text in "abcdef":
+        await complete(backend, asking(text))
+    assert list(dict.fromkeys(limits)) == [(512, 64), (256, 32), (128, 16)]
+    assert limits[-1] == (512, 64)
+
+
+@pytest.mark.parametrize("pages", [8192, 200])
+async def test_two_halves_of_a_batch_take_turns_and_a_fault_still_fails_alone(start, tokenizer, qwen, pages):
+    backend = start(pages=pages)
+    runner, poison, overlapped = backend.engine.runner, tokenizer.encode("@")[0], []
+    runner.is_asynchronous, runner.cost_model.free_tokens, runner.cost_model.record = True, 3, lambda *_: None
+
+    def fault(tokens):
+        overlapped.append(runner._started > runner._collected)
+        if poison in tokens:
+            raise RuntimeError("poisoned")
+
+    break_forward(backend, fault)
+    texts = ["one", "two", "@", "three", "four", "five", "six", "seven"]
+    replies = await asyncio.gather(*(complete(backend, asking(t, 12)) for t in texts), return_exceptions=True)
+    assert isinstance(replies.pop(2), ModelError)
+    assert [one.text for one in replies] == [stock_reply(qwen, tokenizer, t, 12)[0] for t in texts if t != "@"]
+    assert sum(overlapped) >= 8
+
+
 async def test_memory_that_never_suffices_is_one_clear_error(start):
     backend = start()
 

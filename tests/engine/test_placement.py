@@ -5,13 +5,15 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import torch
+from accelerate import cpu_offload
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.integrations.accelerate import _get_device_map, check_and_set_device_map
 
-from tests.engine.tiny import asking
+from tests.engine.tiny import asking, make_model
 from workflows.engine.config import ModelConfig, load_catalog
 from workflows.engine.instances import load
 from workflows.engine.model import loading, placement, quantization
+from workflows.engine.model.architectures import HFNetwork, sharing_weights
 from workflows.engine.model.placement import GB, cache_pages, place
 from workflows.llm import LocalLLM, ModelLoadError, resolution
 from workflows.llm.backend import complete
@@ -169,3 +171,17 @@ def test_int8_is_the_default_only_where_it_was_measured(
     monkeypatch.setattr(placement.platform, "machine", lambda: machine)
     monkeypatch.setattr("workflows.engine.model.linear.cpu_has", lambda instructions: has_bf16)
     assert placement.precision_of(load_catalog().find(name).model_copy(update=settings)) == expected
+
+
+def test_a_callers_offloaded_weights_are_shared_and_run_where_the_hooks_put_them(tokenizer):
+    model = cpu_offload(make_model("qwen2", tokenizer), execution_device="cpu")
+    twin = sharing_weights(model)
+    weights = [one.model.layers[1].mlp.up_proj._hf_hook.weights_map["weight"] for one in (model, twin)]
+    assert weights[0].data_ptr() == weights[1].data_ptr()
+    network = HFNetwork(twin)
+    assert {network.device} == network.devices == {torch.device("cpu")}
+
+
+def test_a_numbered_card_counts_only_its_own_memory(cards):
+    cards(8, 24)
+    assert placement.free_bytes("cuda:0") * 4 == placement.free_bytes("cuda")

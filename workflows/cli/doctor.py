@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from workflows.cli.shared.command import FAILED, Parser, command
 from workflows.core import settings
@@ -14,14 +14,82 @@ from workflows.doctor.nvidia import NvidiaCard, nvidia_cards, torch_build
 
 @command
 def main(argv: Sequence[str] | None = None) -> int:
-    Parser(
+    parser = Parser(
         "doctor",
         "Say what hardware torch sees, which model `auto` takes and why, and how to fix a GPU that is not used.\n"
-        "No weights are downloaded. The exit code is 1 if something needs fixing.",
-    ).parse_args(argv)
+        "No weights are downloaded without --check. The exit code is 1 if something needs fixing.",
+    )
+    parser.add_argument(
+        "--check",
+        nargs="?",
+        const=settings.default_model(),
+        metavar="MODEL",
+        help="also load the model, compare the fast GPU path with the plain one, and time both",
+    )
+    args = parser.parse_args(argv)
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
-    print(", ".join(f"{package} {version(package)}" for package in ("torch", "transformers")), flush=True)
-    return 0 if all([_report_hardware(), _report_models()]) else FAILED
+    print(_versions(["torch", "transformers"]), flush=True)
+    passed = [_report_hardware(), _report_models()]
+    if args.check is not None:
+        _report_builds()
+        passed.append(_report_check(args.check))
+    return 0 if all(passed) else FAILED
+
+
+def _versions(packages: list[str]) -> str:
+    found = []
+    for package in packages:
+        try:
+            found.append(f"{package} {version(package)}")
+        except PackageNotFoundError:
+            found.append(f"no {package}")
+    return ", ".join(found)
+
+
+def _report_builds() -> None:
+    import torch
+
+    from workflows.engine.model.linear import cpu_has
+
+    print(f"\n{_versions(['tenon-workflows', 'llguidance', 'triton', 'accelerate', 'bitsandbytes'])}")
+    features = [name for name in ("avx2", "avx512", "vnni", "avx512_bf16", "amx_tile") if cpu_has(name)]
+    print(f"Threads: {torch.get_num_threads()}. The CPU has {', '.join(features) or 'no x86 vector instructions'}.")
+    for card in nvidia_cards():
+        print(f"{card.name}: compute capability {card.capability}, driver {card.driver}, CUDA {torch.version.cuda}")
+
+
+def _report_check(asked: str) -> bool:
+    from workflows.doctor.timing import time_passes
+    from workflows.engine.instances import load
+    from workflows.engine.masks import Mask
+    from workflows.engine.model.placement import precision_on
+    from workflows.engine.paged_runner import PagedRunner
+    from workflows.llm.resolution import local_config
+
+    config = local_config(asked)
+    print(f"\nChecking {config.source}.", flush=True)
+    loaded = load(config)[1]
+    runner = loaded.engine.runner
+    if not isinstance(runner, PagedRunner):
+        print("The batched engine does not support this model, so it has no fast path to check.")
+        return True
+    devices = " and ".join(sorted(map(str, runner.network.devices)))
+    precision = precision_on(config, runner.network.device.type)
+    print(f"It runs on {devices} in {precision}, with a cache of {runner.capacity:,} tokens.")
+    for verdict in runner.verdicts:
+        print(verdict)
+    if not runner.verdicts:
+        print(f"The fast path is not used: {'it needs an NVIDIA GPU' if config.fast_gpu else 'fast_gpu is false'}.")
+    no_grammar = Mask(None, loaded.tokenizer.real_tokens)
+    fast_path = runner.fast_path
+    if fast_path:
+        print(f"The fast path {time_passes(runner, no_grammar)}.", flush=True)
+    runner.fast_path = None
+    try:
+        print(f"The plain path {time_passes(runner, no_grammar)}.")
+    finally:
+        runner.fast_path = fast_path
+    return not any(verdict.fault for verdict in runner.verdicts)
 
 
 def _report_hardware() -> bool:
@@ -80,7 +148,7 @@ def _remedy(cards: list[NvidiaCard]) -> str:
 def _report_models() -> bool:
     from workflows.engine.config import load_catalog
     from workflows.engine.model.loading import base_of, download_size
-    from workflows.engine.model.placement import GB, place, precision_of
+    from workflows.engine.model.placement import GB, place, precision_on
     from workflows.llm.resolution import first_usable
 
     catalog = load_catalog()
@@ -98,9 +166,7 @@ def _report_models() -> bool:
         print(f"`auto` takes {name}, which is on a server.")
         return True
     where, size = place(config), download_size(base_of(config))
-    precision = config.quantization or precision_of(
-        config.model_copy(update={"device": "cpu"}) if where.gpu_shortfall else config
-    )
+    precision = precision_on(config, "cpu" if where.gpu_shortfall else config.device)
     notes = [
         f"`auto` takes {name}, on {where} in {precision}.",
         where.gpu_shortfall and f"It is not on a GPU because it {where.gpu_shortfall}.",

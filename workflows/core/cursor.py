@@ -1,6 +1,5 @@
 """Following JSON as it is written: which field a character belongs to."""
 
-import copy
 import json
 from typing import Literal
 
@@ -29,13 +28,20 @@ class Cursor:
         return self.state in ("string", "word")
 
     def copy(self) -> "Cursor":
-        twin = copy.copy(self)
-        twin.path, twin.starts = self.path.copy(), self.starts.copy()
+        twin = Cursor.__new__(Cursor)  # `copy.copy` takes five times as long, and the engine copies at every step.
+        twin.__dict__.update(self.__dict__)
+        twin.path = self.path.copy()
+        twin.starts = self.starts.copy()
         return twin
 
     def feed(self, text: str) -> list[tuple[str, int, int]]:
         """Read on, and return the pointer, start and end of each value that `text` finishes."""
         finished: list[tuple[str, int, int]] = []
+        if self.state in ("string", "in_key") and not (self._escaped or '"' in text or "\\" in text):
+            if self.state == "in_key":
+                self._key += text
+            self.offset += len(text)
+            return finished
         for character in text:
             if self.state == "word" and character in ",]} \t\r\n":
                 finished.append(self._finish(self.offset))
@@ -60,7 +66,8 @@ class Cursor:
         if self.state == "string":
             return closing
         if closing:
-            self.path[-1], self.state = json.loads(f'"{self._key}"', strict=False), "colon"
+            self.path[-1] = json.loads(f'"{self._key}"', strict=False) if "\\" in self._key else self._key
+            self.state = "colon"
         self._key = "" if closing else self._key + character
         return False
 

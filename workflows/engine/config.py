@@ -41,8 +41,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     billions: float | None = Field(default=None, gt=0)
     """The number of parameters, from which `auto` tells whether the model fits."""
     needs_gpu: bool = False
-    fast_gpu: bool = False
-    """Variable-length attention and CUDA graphs."""
+    fast_gpu: bool = True
+    """Whether a GPU uses the paged attention kernel and CUDA graphs, if they pass a check as the model loads."""
 
     # For a server.
     model: str | None = None

@@ -6,18 +6,20 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
+from workflows.engine.cost_model import CostModel
 from workflows.engine.model.logprobs import logprobs_of
-from workflows.engine.paged_runner import Answers
+from workflows.engine.paged_runner import Answers, Collect
 from workflows.engine.query import Logprobs, Query
 
 
 class HFRunner:
     max_batch_tokens = max_requests = 1
-    free_tokens = 0
+    is_asynchronous = False
 
     def __init__(self, model: Any, capacity: int) -> None:
         self.model = model.eval()
         self.capacity = capacity
+        self.cost_model = CostModel(0.0, 0)  # A guess would cost a pass of its own.
         self._accepted = inspect.signature(model.forward).parameters
         self._cache_name = next((name for name in ("cache", "past_key_values") if name in self._accepted), None)
         self.reset()
@@ -30,8 +32,9 @@ class HFRunner:
         return 1
 
     @torch.inference_mode()
-    def run(self, requests: list[list[Query]]) -> list[Answers | None]:
-        return [[self._answer(query) for query in queries] for queries in requests]
+    def run(self, requests: list[list[Query]]) -> Collect:
+        answers: list[Answers | None] = [[self._answer(query) for query in queries] for queries in requests]
+        return lambda: answers
 
     def _answer(self, query: Query) -> list[Logprobs]:
         tokens = query.prompt.tokens + query.tail

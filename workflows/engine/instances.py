@@ -12,7 +12,7 @@ from typing import Any
 
 from workflows.core.errors import ModelLoadError
 from workflows.engine.backend import LocalBackend
-from workflows.engine.config import ModelConfig
+from workflows.engine.config import ModelConfig, load_catalog
 from workflows.engine.engine import Engine
 from workflows.engine.hf_runner import HFRunner
 from workflows.engine.learnt import LearntModel, learnt_model_in
@@ -131,7 +131,10 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
         return HFRunner(model, 2 * window)
     pages = placement.cache_pages(model, cpu_dtype() if int8 else model.dtype, own.cache_gb if own else None)
     network: Network = FusedNetwork(model, int8) if fused else HFNetwork(model)
-    return PagedRunner(network, pages)
+    runner = PagedRunner(network, pages)
+    if network.device.type == "cuda" and (own or load_catalog().find(model.name_or_path or "unnamed")).fast_gpu:
+        runner.try_fast_path()
+    return runner
 
 
 def _fuses(model: Any) -> bool:

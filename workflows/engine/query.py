@@ -4,6 +4,9 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from workflows.engine.masks import Mask
 
 T = TypeVar("T")
@@ -15,7 +18,9 @@ class Prompt:
 
     tokens: list[int]
     computed: int = 0
-    pages: list[int] = field(default_factory=list)
+    pages: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The page table of the last query, whose reply was `tail`."""
+    tail: list[int] = field(default_factory=list)
     epoch: int = -1
 
 

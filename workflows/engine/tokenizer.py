@@ -51,7 +51,9 @@ class ChatTokenizer:
         self.has_tool_template, self.tool_format = own_format is not None, own_format or HERMES
 
     def bytes_of(self, token: int) -> bytes:
-        return self._spelt.get(token) or self.guide.decode_bytes([token])
+        if (spelling := self._spelt.get(token)) is None:
+            spelling = self._spelt[token] = self.guide.decode_bytes([token])
+        return spelling
 
     def as_read(self, text: str) -> str:
         """`text` in the characters that the model sees, and so will copy."""

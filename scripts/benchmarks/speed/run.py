@@ -32,8 +32,8 @@ CONTENDERS: dict[str, Callable[[Namespace], Contender]] = {
     "plain-loop": PlainLoop,
 }
 PINNED: dict[str, Callable[[Namespace], Contender]] = {
-    "tenon": lambda args: pinned.PinnedTenon.of_shape(args.shape, fast_gpu=False),
-    "tenon-fast-gpu": lambda args: pinned.PinnedTenon.of_shape(args.shape, fast_gpu=True),
+    "tenon": lambda args: pinned.PinnedTenon.of_shape(args.shape, fast_gpu=True),
+    "tenon-plain-gpu": lambda args: pinned.PinnedTenon.of_shape(args.shape, fast_gpu=False),
     "generate-64": lambda args: pinned.Generate(args, 64),
     "generate-256": lambda args: pinned.Generate(args, 256),
 }

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from workflows.core import pointer
@@ -12,7 +12,7 @@ from workflows.engine.decoding.continuations import continuations
 from workflows.engine.decoding.lookahead import Lookahead, Lookup, scoring
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.query import Decoding
-from workflows.shape.outline import VERBATIM, Node, Outline, types_of, values_of
+from workflows.shape.outline import VERBATIM, Node, Outline, subschemas, types_of, values_of
 from workflows.shape.unicode_forms import forms_of
 
 MAX_OPTIONS = 40
@@ -45,10 +45,16 @@ class EnumScorer:
     survey: Scores | None = None
     """If given, every value is scored, and noted here."""
 
+    def __post_init__(self) -> None:
+        self._has_choices = _has_choices(self.outline)
+        self._values: dict[str, list[str]] = {}
+
     def choose(
         self, sequence: Sequence, ahead: Lookahead, drafts: Callable[[Sequence], list[Lookup]]
     ) -> Decoding[bool]:
         """Write the best value, if the reply has come to a field with a few."""
+        if not self._has_choices:
+            return False
         place, options = self._options(sequence)
         if len({option.value for option in options}) < 2:
             return False
@@ -77,11 +83,16 @@ class EnumScorer:
         opening = cursor.state == "value" and not (cursor.path and isinstance(cursor.path[-1], int))
         if not (opening or cursor.in_scalar):
             return "", []
-        name, before = pointer.field_of(cursor.pointer), text if opening else text[: cursor.starts[-1]]
-        bonuses = self.bonuses.get(name, {})
-        return cursor.pointer, [
+        place = cursor.pointer
+        if place not in self._values:
+            self._values[place] = closed_values(self.outline.at(place))
+        if not self._values[place]:
+            return "", []
+        before = text if opening else text[: cursor.starts[-1]]
+        bonuses = self.bonuses.get(pointer.field_of(place), {})
+        return place, [
             _Option(value, sequence.tokens + tokens, bonuses.get(value, 0.0))
-            for value in closed_values(self.outline.at(cursor.pointer))
+            for value in self._values[place]
             for tokens in continuations(sequence, before, value)
         ]
 
@@ -96,6 +107,16 @@ class EnumScorer:
         if not own.whole:
             return [one for one in options if not one.whole and one.score >= own.score - _CLOSE]
         return [] if best.whole else [one for one in options if not one.whole and one.merit >= best.merit - _CLOSE]
+
+
+@lru_cache(maxsize=16)
+def _has_choices(outline: Outline) -> bool:
+    """False only if no field can have a few values. Many schemas have none, and looking costs time at every token."""
+    for node in subschemas(outline.root):
+        leads_elsewhere = not str(node.get("$ref", "#/$defs/")).startswith(("#/$defs/", "#/definitions/"))
+        if leads_elsewhere or "minimum" in node or set(closed_values([node])) - {"null"}:
+            return True
+    return False
 
 
 def _leaders(options: list[_Option]) -> tuple[_Option, _Option]:

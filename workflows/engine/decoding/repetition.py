@@ -19,11 +19,13 @@ _MAX_PERIOD = 60
 def is_looping(sequence: Sequence, source: str) -> bool:
     """Whether the reply ends in one stretch of tokens over and over, which the input does not account for."""
     tokens = sequence.tokens
+    if len(tokens) <= _LOOP_TOKENS:
+        return False
     for period in range(1, _MAX_PERIOD + 1):
+        if tokens[-1] != tokens[-1 - period]:
+            continue
         length = max(_LOOP_TOKENS, _LOOP_TURNS * period)
-        if len(tokens) <= length:
-            break
-        if tokens[-1] == tokens[-1 - period] and tokens[-length:-period] == tokens[period - length :]:
+        if len(tokens) > length and tokens[-length:-period] == tokens[period - length :]:
             turn = sequence.text[sequence.ends[-period - 1] :]
             words = "".join(character if character.isalnum() else " " for character in turn).split() or [turn]
             turns = sequence.text.count(turn)

@@ -35,6 +35,7 @@ class Sequence:
         self.adjustments: tuple[Adjustment, ...] = ()
         self.stopped = False
         self._undecoded = b""  # A token can end inside a character.
+        self._ends_in_forced = False
 
     def fork(self) -> "Sequence":
         twin = copy.copy(self)
@@ -55,6 +56,10 @@ class Sequence:
             return
         if self.matcher is not None:
             self._checked(self.matcher.consume_token(token))
+        self._ends_in_forced = False
+        self._append(token, score)
+
+    def _append(self, token: int, score: float | None) -> None:
         data = self._undecoded + self.tokenizer.bytes_of(token)
         piece, used = codecs.utf_8_decode(data, "ignore", False)
         self._undecoded = data[used:]
@@ -71,9 +76,14 @@ class Sequence:
 
     def push_forced(self) -> bool:
         """Append what the grammar forces. llguidance holds back a last token that could merge with the next."""
-        forced = self._checked(self.matcher.compute_ff_tokens()) if self.matcher is not None else []
+        if self.matcher is None or self._ends_in_forced:  # One call gives all that is forced.
+            return False
+        forced = self._checked(self.matcher.compute_ff_tokens())
+        if forced:
+            self._checked(self.matcher.consume_tokens(forced))
+            self._ends_in_forced = True
         for token in forced:
-            self.push(token)
+            self._append(token, None)
         return bool(forced)
 
     def held_back(self) -> bytes:
@@ -81,8 +91,11 @@ class Sequence:
         return self.matcher.compute_ff_bytes() if self.matcher is not None else b""
 
     def ahead(self) -> tuple[str, Cursor]:
-        """The text and the cursor as they will be after the bytes that are held back."""
-        piece, cursor = (self._undecoded + self.held_back()).decode(errors="ignore"), self.cursor.copy()
+        """The text and the cursor as they will be after the bytes that are held back. Do not feed the cursor."""
+        piece = (self._undecoded + self.held_back()).decode(errors="ignore")
+        if not piece:
+            return self.text, self.cursor
+        cursor = self.cursor.copy()
         cursor.feed(piece)
         return self.text + piece, cursor
 

@@ -4,7 +4,6 @@ To add a family, give it an entry in ARCHITECTURES and a tiny config in tests/en
 """
 
 import copy
-import itertools
 import re
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -73,6 +72,9 @@ def logits_scaling(config: Any) -> float:
 class Network(Protocol):
     config: Any
     device: torch.device
+    """Where the tokens go in."""
+    devices: set[torch.device]
+    """Where the layers run."""
     dtype: torch.dtype
     """Of hidden states, keys and values."""
 
@@ -83,7 +85,11 @@ class Network(Protocol):
 
 def sharing_weights(model: Any) -> Any:
     """A second set of modules around the same weights, so that a caller's model stays as it was."""
-    return copy.deepcopy(model, {id(one): one for one in itertools.chain(model.parameters(), model.buffers())})
+    shared = [*model.parameters(), *model.buffers()]
+    for module in model.modules():  # accelerate keeps offloaded weights in its hooks.
+        hook = getattr(module, "_hf_hook", None)
+        shared += [getattr(one, "weights_map", None) for one in getattr(hook, "hooks", [hook])]
+    return copy.deepcopy(model, {id(one): one for one in shared})
 
 
 class HFNetwork:
@@ -96,7 +102,8 @@ class HFNetwork:
         self.model = model.eval()
         self.model.config._attn_implementation = _PAGED
         self.config, self.dtype = self.model.config, model.dtype
-        self.device = model.get_input_embeddings().weight.device
+        self.device = _runs_on(model.get_input_embeddings())
+        self.devices = {_runs_on(layer.input_layernorm) for layer in model.base_model.layers}
 
     def states(self, tokens: Tensor, positions: Tensor, attention: Attention) -> Tensor:
         inputs = {"input_ids": tokens[None], "position_ids": positions[None]}
@@ -106,6 +113,15 @@ class HFNetwork:
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self.model.get_output_embeddings()(states / logits_scaling(self.config))
         return logits
+
+
+def _runs_on(module: Any) -> torch.device:
+    """An offloaded module's weight is a placeholder, and accelerate's hook knows where it runs."""
+    hook = getattr(module, "_hf_hook", None)
+    for one in getattr(hook, "hooks", [hook]):
+        if (device := getattr(one, "execution_device", None)) is not None:
+            return torch.empty(0, device=device).device
+    return torch.device(module.weight.device)
 
 
 def _attend(
@@ -141,7 +157,9 @@ class FusedNetwork:
 
     def __init__(self, model: Any, int8: bool = False) -> None:
         body = model.base_model
-        self.config, self.device = model.config, model.device
+        self.config = model.config
+        self.device = model.device
+        self.devices = {model.device}
         self.dtype = cpu_dtype() if int8 else model.dtype
         method, mlp = (int8 and int8_method(self.dtype)) or method_for(self.device, self.dtype), _mlp_of(model)
         layers = progress.over_layers(model)

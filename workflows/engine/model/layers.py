@@ -50,3 +50,8 @@ class DecoderLayer:
 
 def head_dim_of(config: Any) -> int:
     return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
+
+
+def repeats_of(config: Any) -> int:
+    """How many heads share one head of keys and values."""
+    return int(config.num_attention_heads // config.num_key_value_heads)

@@ -19,22 +19,29 @@ _AT_ONCE_ON_A_CPU = 2**19  # Logits that stay in the processor's cache from one 
 
 def logprobs_of(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> Iterator[Logprobs]:
     """Each probe comes with its row of `logits`. The host waits for the device only when it reads the first answer."""
+    size = logits.shape[1]
+    named = [row * size + token for row, probe in probes for token in probe.tokens]
+    choosing = [(row, probe.mask) for row, probe in probes if probe.best and probe.mask]
+    masks = fill_masks([mask for _, mask in choosing]) if choosing else None
+    count = min(max(probe.best for _, probe in probes), size)
+    numbers = _select(logits, named, [row for row, _ in choosing], masks, count)
+    return _answers(download(numbers), [probe for _, probe in probes], len(named), count)
+
+
+def _select(logits: Tensor, named: list[int], rows: list[int], masks: NDArray[np.uint8] | None, count: int) -> Tensor:
+    """A number that is NaN if any logit is, the `named` scores, and the `count` best tokens and scores of `rows`."""
     device = logits.device
     size = logits.shape[1]
-    step = max(_AT_ONCE_ON_A_CPU // size, 1) if device.type == "cpu" else len(probes)
+    step = max(_AT_ONCE_ON_A_CPU // size, 1) if device.type == "cpu" else max(len(logits), len(rows))
     totals = torch.cat([_log_total(part) for part in logits.split(step)])
-    named = upload([row * size + token for row, probe in probes for token in probe.tokens], device)
-    found = [totals.sum()[None], logits.flatten()[named] - totals[named // size]]
-    choosing = [(row, probe.mask) for row, probe in probes if probe.best and probe.mask]
-    count = min(max(probe.best for _, probe in probes), size)
-    if choosing:
-        all_rows = upload([row for row, _ in choosing], device)
-        all_masks = upload(fill_masks([mask for _, mask in choosing]), device)
-        for rows, masks in zip(all_rows.split(step), all_masks.split(step), strict=True):
-            scores, tokens = _best(logits.index_select(0, rows), masks, count)
-            pairs = torch.stack([tokens.float(), scores - totals[rows, None]], 1)  # Exact up to 2**24 tokens.
+    places = upload(named, device)
+    found = [totals.sum()[None], logits.flatten()[places] - totals[places // size]]
+    if masks is not None:
+        for some, bits in zip(upload(rows, device).split(step), upload(masks, device).split(step), strict=True):
+            scores, tokens = _best(logits.index_select(0, some), bits, count)
+            pairs = torch.stack([tokens.float(), scores - totals[some, None]], 1)  # Exact up to 2**24 tokens.
             found.append(pairs.flatten())
-    return _answers(download(torch.cat(found)), [probe for _, probe in probes], len(named), count)
+    return torch.cat(found)
 
 
 def _log_total(logits: Tensor) -> Tensor:

@@ -119,13 +119,19 @@ def precision_of(config: ModelConfig) -> str:
     return str(dtype_for(config)).removeprefix("torch.")
 
 
+def precision_on(config: ModelConfig, device: str) -> str:
+    """For people to read."""
+    return config.quantization or precision_of(config.model_copy(update={"device": device}))
+
+
 def _is_on_x86(config: ModelConfig) -> bool:
     return device_type(config) == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
 
 
 def free_bytes(device: str) -> int:
-    if device == "cuda":
-        return sum(free_on_cards().values())
+    """For "cuda" with no number, those of all the cards together."""
+    if device.startswith("cuda"):
+        return sum(free_on_cards(device).values())
     return int(psutil.virtual_memory().available)
 
 

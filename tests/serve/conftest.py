@@ -1,9 +1,13 @@
+import re
+
 import pytest
 
 from tests.draw.conftest import browser  # noqa: F401
 from tests.runs.conftest import postgres_server, postgres_url  # noqa: F401
 from tests.serve.browsing import type_into
 from tests.serve.servers import Server
+
+FAILED_REQUEST = re.compile("status of 4|net::ERR_FAILED")
 
 
 @pytest.fixture(scope="session")
@@ -78,7 +82,7 @@ def visit(browser, server):  # noqa: F811
             "request",
             lambda request: request.url.startswith((server.url, "data:", "blob:")) or problems.append(request),
         )
-        page.on("console", lambda message: "status of 4" in message.text or problems.append(message.text))
+        page.on("console", lambda message: FAILED_REQUEST.search(message.text) or problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.goto(f"{server.url}/{tab}")
         if person is not None:

@@ -153,3 +153,56 @@ def test_runs_are_paged_searched_and_kept_up_to_date(server, visit, ana, boss):
     expect(frame.locator(".verdict")).to_contain_text("曾在此暂停")
     frame.locator("[data-link]").click()
     expect(frame.locator(".verdict")).to_contain_text("waive 被拒绝")
+
+
+def test_a_reload_during_a_reply_keeps_the_turns_in_order(server, visit, ana):
+    page, name = visit(ana, "#chat"), unique()
+    for words in ("First words", "Second words"):
+        say(page, words)
+    type_into(page.locator("#message"), f"late hold:{name}")
+    with page.expect_request("**/chat/stream") as sent:
+        page.keyboard.press("Enter")
+    with ana.streaming("/v1/chat/stream", sent.value.post_data_json, sent.value.headers["idempotency-key"]):
+        server.wait_for(f"held {name}")
+        page.reload()
+        expect(page.locator(".bubble.own")).to_have_text(["First words", "Second words", f"late hold:{name}"])
+        server.release(name)
+        expect(button(page, "Confirm")).to_be_in_viewport()
+
+    # A ticket that is made elsewhere appears while nothing waits here.
+    click(page, "Refuse")
+    expect(page.locator(".conversations a")).to_contain_text("Refused")
+    approval = ana.chat("It is late", unique())[-2]
+    ana.post(f"/v1/approvals/{approval['id']}", json={"approved": True}).raise_for_status()
+    poll(page)
+    expect(page.locator(".ticket")).to_have_count(1)
+
+
+def test_an_approver_learns_what_came_of_a_call_and_the_asker_learns_why(server, visit, ana, bo, boss):
+    conversation = unique()
+    ids = [ana.chat(f"!waive {order}", conversation)[-2]["id"] for order in ("closed", "A1")]
+    page = visit(boss, "#approvals")
+    failing, broken = (page.locator(f'.approval[data-id="{id}"]') for id in ids)
+    button(failing, "Approve").click()
+    expect(failing.locator(".outcome")).to_have_text("Not done. It was declined. Reason: The account is closed.")
+
+    def break_connection(arrives):
+        def handle(route):
+            if arrives:
+                route.fetch()
+            route.abort()
+
+        page.route(f"**/v1/approvals/{ids[1]}", handle, times=1)
+
+    type_into(broken.get_by_role("textbox").last, "A loyal customer")
+    break_connection(arrives=False)
+    button(broken, "Approve").click()
+    expect(broken.get_by_role("alert")).to_contain_text("did not arrive, and nothing ran")
+    break_connection(arrives=True)
+    button(broken, "Approve").click()
+    expect(broken.locator(".facts")).to_have_text("Done")
+    assert bo.get(f"/v1/approvals/{ids[1]}").status_code == 404
+
+    page = visit(ana, f"#chat/{conversation}")
+    expect(page.locator(".outcome").last).to_have_text(f"waive {boss.name} approved it. Reason: A loyal customer")
+    expect(page.locator(".conversations a")).to_contain_text("Failed")

@@ -11,6 +11,7 @@ from workflows.runs.store import Store
 from workflows.serve.http.bodies import ApprovalResponse, ConversationResponse, ExchangeResponse, ToolCallResponse
 
 _TITLE_CHARACTERS = 80
+_URGENCY = {"waiting": 3, "unknown": 2, "done": 0}  # Any other status means that the call was not done.
 
 
 def exchanges_in(payload: list[object] | None) -> list[Exchange]:
@@ -60,9 +61,16 @@ def _texts(turn: Exchange) -> list[str]:
 
 
 def _summary(id: str, saved_at: float, turns: list[Exchange]) -> ConversationResponse:
-    """What waits comes first. Then comes the last call that needed approval, and then how the last turn ended."""
+    """The call that needed approval and most needs the user's eye or, without one, how the last turn ended."""
     calls = [call for turn in turns for call in turn.calls if call.approval_id and call.cause != "already_requested"]
-    call = max(reversed(calls), key=lambda call: call.status == "waiting", default=None)
+    done_later: set[str] = set()
+    standing = []
+    for one in reversed(calls):
+        if str(one) not in done_later or one.status in ("waiting", "unknown"):
+            standing.append(one)
+        if one.status == "done":
+            done_later.add(str(one))
+    call = max(standing, key=lambda one: _URGENCY.get(one.status, 1), default=None)
     ending = ending_of(turns[-1])
     return ConversationResponse(
         id=id,

@@ -165,6 +165,7 @@ class ToolCallResponse(BaseModel):
     approval_id: str | None = None
     risk: str | None = None
     answered_by: str | None = None
+    approval_reason: str = Field(default="", description="What the approver wrote when they approved it.")
     edits: dict[str, Any] = Field(default={}, description="The arguments that the approver changed.")
     replaced: dict[str, Any] = Field(default={}, description="What those arguments were before.")
     fallback_for: str | None = None
@@ -212,12 +213,15 @@ class ConversationResponse(BaseModel):
     title: str = Field(description="The beginning of the first message.")
     turns: int
     updated_at: float
-    tool: str | None = Field(description="The call that waits for approval, or else the last one that needed it.")
+    tool: str | None = Field(description="Of the calls that needed approval: one that waits, was not done, or is last.")
     status: Verdict | Status = Field(description="That call's or, without one, the last turn's.")
 
 
 class DecisionResponse(BaseModel):
     id: str
     approved: bool
+    decided_by: str | None = None
     status: Verdict | None = Field(description="The call's, or null if its turn is still going on.")
+    cause: str | None = Field(default=None, description="Why the call is not done, as one word.")
+    reason: str = Field(default="", description="The same, for people.")
     turn: TurnResponse | None = Field(description="Only for the user whose turn it is.")

@@ -1,9 +1,38 @@
 // Calls that wait for a person.
 import { call } from "./api.js";
+import { spaced, whyUndone } from "./chat/calls.js";
 import { closeCard, deciding, decisionButton, isOpen } from "./decisions.js";
 import { attempt, chip, empty, fill, h, moment, named, statusChip, t } from "./dom.js";
 import { draft } from "./drafts.js";
 import { argumentForm } from "./form.js";
+
+const SECONDS_BETWEEN_LOOKS = 2;
+const isBrokenConnection = (error) => !error.status || error.status === 502 || error.status === 504;
+
+// A decision may have arrived although its answer did not, so the server is asked what it has.
+async function sendDecision(id, body, notice) {
+  try {
+    return await call(`approvals/${id}`, body);
+  } catch (error) {
+    if (!isBrokenConnection(error)) throw error;
+  }
+  fill(notice, h("p.outcome.warn", { role: "status" }, t("decision_unknown")));
+  const decision = await decisionOnce(id, () => true);
+  if (decision.status === "waiting") throw Object.assign(new Error(), { word: "decision_lost" });
+  return decision;
+}
+
+async function decisionOnce(id, isEnough) {
+  for (;;) {
+    try {
+      const decision = await call(`approvals/${id}`);
+      if (isEnough(decision)) return decision;
+    } catch (error) {
+      if (error.status && error.status < 500 && error.status !== 429) throw error;
+    }
+    await new Promise((resolve) => setTimeout(resolve, SECONDS_BETWEEN_LOOKS * 1000));
+  }
+}
 
 export function approvalCard(me, approval, onDecided) {
   const fields = argumentForm(approval);
@@ -13,11 +42,26 @@ export function approvalCard(me, approval, onDecided) {
   const decide = (approved) =>
     attempt(card, notice, async () => {
       const body = { approved, edits: approved ? fields.changes() : {}, reason: reason.value };
-      const decision = await deciding(card, call(`approvals/${approval.id}`, body));
+      let decision = await deciding(card, sendDecision(approval.id, body, notice));
       typed.clear();
-      fill(state, decision.status ? statusChip(decision.status) : chip(approved ? "approved" : "status_refused"));
+      show(decision);
+      if (!decision.status) {
+        decision = await decisionOnce(approval.id, ({ status }) => status);
+        show(decision);
+      }
       onDecided?.(decision);
     });
+
+  function show({ approved, status, cause, reason, decided_by: person }) {
+    fill(state, status ? statusChip(status) : chip(approved ? "approved" : "status_refused"));
+    const isUndone = approved && status && status !== "done";
+    fill(
+      notice,
+      person && person !== me.user && h("p.outcome.warn", t("decision_other", "span", { person })),
+      isUndone && h("p.outcome.bad", spaced(whyUndone({ status, cause, reason }, me))),
+    );
+  }
+
   const approve = () => [...card.querySelectorAll("input")].every((input) => input.reportValidity()) && decide(true);
   // Not a form: Enter in a field would submit it, and the field may hold the reason for a refusal.
   const card = h(

@@ -1,17 +1,19 @@
 """Tool calls that wait for a person's decision."""
 
 import asyncio
-from contextlib import suppress
 
 from workflows.agent.events import ApprovalResponseEvent
+from workflows.agent.user import User
 from workflows.runs.errors import ApprovalError
 from workflows.serve.http import bodies
 from workflows.serve.http.errors import ApiError
 from workflows.serve.routes.parameters import Id, Limit, ServiceDep, UserDep, router_for
+from workflows.serve.service import Service
 
 router = router_for("decisions")
 
 _SECONDS_FOR_THE_TURN = 30.0
+_SECONDS_FOR_A_LOOK = 2.0
 
 
 @router.get("/approvals")
@@ -34,11 +36,39 @@ async def decide(id: Id, body: bodies.DecisionBody, service: ServiceDep, me: Use
     except ApprovalError as error:
         is_over = approval.is_expired or await asyncio.to_thread(approvals.is_closed, id)
         raise ApiError(409 if is_over else 422, str(error)) from None
-    task, outcome = await asyncio.to_thread(service.chat.wake, id), None
-    with suppress(TimeoutError):
-        outcome = await asyncio.wait_for(service.admission.outcome_of(task), _SECONDS_FOR_THE_TURN)
-    turn = bodies.TurnResponse(**outcome.body) if outcome is not None and outcome.status == 200 else None
-    status = next((call.status for call in reversed(turn.calls) if call.approval_id == id), None) if turn else None
-    return bodies.DecisionResponse(
-        id=id, approved=body.approved, status=status, turn=turn if me.id == approval.user else None
+    return await _decision(service, id, me, _SECONDS_FOR_THE_TURN)
+
+
+@router.get("/approvals/{id}")
+async def get_decision(id: Id, service: ServiceDep, me: UserDep) -> bodies.DecisionResponse:
+    """What was decided, and what came of the call. Ask this if the connection broke while you were deciding."""
+    approval = await asyncio.to_thread(service.store.approvals.get, id)
+    if not (approval.may_decide(me.id, me.roles) or me.id == approval.user):
+        raise ApiError(404, f"There is no approval {id}.")
+    return await _decision(service, id, me, _SECONDS_FOR_A_LOOK)
+
+
+async def _decision(service: Service, id: str, me: User, seconds: float) -> bodies.DecisionResponse:
+    approval = await asyncio.to_thread(service.store.approvals.get, id)
+    decision = bodies.DecisionResponse(
+        id=id, approved=approval.status in ("approved", "used"), decided_by=approval.decided_by, status=None, turn=None
     )
+    if approval.status == "pending":
+        decision.status = "expired" if approval.is_expired else "waiting"
+        return decision
+    task = await asyncio.to_thread(service.chat.wake, id)
+    try:
+        outcome = await asyncio.wait_for(service.admission.outcome_of(task), seconds)
+    except TimeoutError:
+        return decision
+    if outcome is None or outcome.status != 200:
+        return decision
+    turn = bodies.TurnResponse(**outcome.body)
+    if me.id == approval.user:
+        decision.turn = turn
+    for call in turn.calls:
+        if call.approval_id == id and call.cause != "already_requested":
+            decision.status = call.status
+            decision.cause = call.cause
+            decision.reason = call.reason
+    return decision

@@ -23,8 +23,11 @@ export function conversationLog(me, onDecided) {
       const exchanges = conversation ? await call(`conversations/${encodeURIComponent(conversation)}`) : [];
       if (number !== requests) return;
       keepingTheEndInView(() => {
-        for (const exchange of exchanges) {
-          (turns.get(exchange.id) ?? add(turnView(exchange.message, me, onDecided), exchange.id)).show(exchange);
+        // A turn that is still under way is not among these, and stays below them however early it was added.
+        for (const [index, exchange] of exchanges.entries()) {
+          const turn = turns.get(exchange.id) ?? add(turnView(exchange.message, me, onDecided), exchange.id);
+          if (list.children[index] !== turn.element) list.insertBefore(turn.element, list.children[index]);
+          turn.show(exchange);
         }
       });
       isStale = false;

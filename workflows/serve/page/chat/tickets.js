@@ -4,12 +4,20 @@ import { empty, failedTo, fill, h, moment, named, t } from "../dom.js";
 
 export function ticketList() {
   const list = h("div.stack", { id: "tickets" });
+  let shown = null;
+  let requests = 0;
+
   async function refresh() {
+    const number = ++requests;
     try {
       const tickets = await call("tickets");
+      if (number !== requests || JSON.stringify(tickets) === shown) return;
+      shown = JSON.stringify(tickets);
       fill(list, tickets.length ? tickets.map(entry) : empty("tickets_empty"));
     } catch (error) {
-      fill(list, failedTo("tickets_failed", error, refresh));
+      if (number !== requests) return;
+      shown = null;
+      if (!list.querySelector(".problem")) fill(list, failedTo("tickets_failed", error, refresh));
     }
   }
   return { element: h("section.card.tickets", t("tickets", "h2"), list), refresh };

@@ -129,7 +129,13 @@ export function chatView(me) {
     h("form.line", { onsubmit: submitting(say) }, message, stop, send),
   );
   const element = h("div.chat", talk, history.element, tickets.element);
-  const update = () => !element.hidden && !live && (log.mayChange() || history.hasWaiting()) && refresh();
+
+  // Tickets also come from other tabs and, for support staff, from other people.
+  function update() {
+    if (element.hidden) return;
+    if (!live && (log.mayChange() || history.hasWaiting())) refresh();
+    else tickets.refresh();
+  }
 
   select(chosen.get());
   if (request.get()?.isOpen) log.refresh(true).then(() => follow(request.get()));

@@ -32,6 +32,17 @@ addWords({
   ],
   call_refused: ["Not done. {person} refused it.", "未执行。{person} 拒绝了此操作。"],
   call_refused_by_you: ["Not done. You refused it.", "未执行。你拒绝了此操作。"],
+  call_approved: ["{person} approved it.", "{person} 批准了此操作。"],
+  call_approved_by_you: ["You approved it.", "你批准了此操作。"],
+  decision_unknown: [
+    "The connection broke. Tenon is finding out what became of your decision.",
+    "连接已中断，正在查询你的决定是否已生效。",
+  ],
+  decision_lost: [
+    "Your decision did not arrive, and nothing ran. Please decide again.",
+    "你的决定未送达，操作没有执行。请重新决定。",
+  ],
+  decision_other: ["Somebody else decided first: {person}.", "{person} 已先做出决定。"],
   call_reason: ["Reason: {reason}", "理由：{reason}"],
   call_changed: ["{person} changed it before approving:", "{person} 在批准前做了修改："],
   call_changed_by_you: ["You changed it before approving:", "你在批准前做了修改："],

@@ -66,3 +66,9 @@ def test_jsonl_numbers_its_lines_and_names_a_bad_one(tmp_path):
 def test_two_characters_that_fit_both_gbk_and_big5_ask_for_the_encoding():
     with pytest.raises(InputError, match=r"GBK from Big5.*--encoding"):
         decode("胜利".encode("gbk"), "a.txt")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_zeros_that_pad_a_value_do_not_make_it_utf_16(encoding):
+    text = "an English ticket\0\0\n订单还没发货\n"
+    assert decode(text.encode(encoding), "a.txt") == text

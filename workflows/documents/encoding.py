@@ -21,7 +21,8 @@ MAX_LINE_CHARACTERS = 20_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp1252"]
 _SUPERSETS = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
 _BLOCK_BYTES = 200_000
-_ENGLISH = re.compile(rb"(?<=[ -~\s])[ -~\s]{10,}(?=[ -~\s])")  # Around a Chinese name, it would outvote it.
+# English would outvote a Chinese name. The zeros that pad it in some exports would pass for UTF-16.
+_ENGLISH = re.compile(rb"(?<=[ -~\s])[ -~\s]{10,}(?=[ -~\s])|(?<=[ -~\s]{4})\0+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 

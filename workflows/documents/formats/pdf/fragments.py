@@ -83,7 +83,7 @@ def merged(parts: list[Fragment]) -> Fragment:
     for part in parts[1:]:
         gap = (part.left - last.right) / min(body.size, part.size)
         if part.after_space is None or part.order != last.order + 1:
-            is_apart = gap > _MIN_SPACE or gap < -0.5
+            is_apart = gap > _MIN_SPACE or gap < -0.5 or _are_two_fields(last, part, gap)
         else:
             is_apart = part.after_space or gap > _MAX_WORD_GAP or _are_two_fields(last, part, gap)
         script = _script(part, body) if gap < 0.5 else None

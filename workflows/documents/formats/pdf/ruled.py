@@ -24,14 +24,14 @@ _MAX_PITCH = 4.0  # Between the lines of one cell, in font sizes.
 _MAX_COLUMNS_IN_A_BOX = 3
 
 
-class _Box(NamedTuple):
+class _Area(NamedTuple):
     top: float
     bottom: float
     left: float
     right: float
 
 
-_Band = dict[_Box, list[Fragment]]
+_Band = dict[_Area, list[Fragment]]
 """Boxes that stand side by side, with their words."""
 
 
@@ -81,11 +81,11 @@ class _Grid:
     def __init__(self, across: list[Rule], down: list[Rule]) -> None:
         top = min(rule.start for rule in down)
         bottom = max(rule.end for rule in down)
-        self.frame = _Box(top, bottom, min(rule.start for rule in across), max(rule.end for rule in across))
+        self.frame = _Area(top, bottom, min(rule.start for rule in across), max(rule.end for rule in across))
         self.across = across
         self.down = down
         self.has_columns = any(self.frame.left + _SNAP < rule.at < self.frame.right - _SNAP for rule in down)
-        self._closed: dict[_Box, _Box] = {}
+        self._closed: dict[_Area, _Area] = {}
 
     def sections(self, words: list[Fragment], tables: list[Fragment]) -> Iterator[list[_Band]]:
         """Runs of rows that share their columns. A form has many, and a page's frame may hold text between them."""
@@ -104,7 +104,7 @@ class _Grid:
         yield section
 
     def _bands(self, words: list[Fragment]) -> list[_Band]:
-        cells: defaultdict[_Box, list[Fragment]] = defaultdict(list)
+        cells: defaultdict[_Area, list[Fragment]] = defaultdict(list)
         last = box = None
         for word in words:
             # Text that is too long for its cell runs on over the next one.
@@ -124,30 +124,30 @@ class _Grid:
             bottom = max(bottom, box.bottom)
         return bands
 
-    def _box_of(self, word: Fragment) -> _Box | None:
+    def _box_of(self, word: Fragment) -> _Area | None:
         """The smallest box around the word that is closed on every side. An underline closes nothing."""
         x = word.left + min(word.right - word.left, 1.5 * word.size) / 2
         y = word.middle
         if not (self.frame.top < y < self.frame.bottom and self.frame.left < x < self.frame.right):
             return None
-        box = nearest = self._grown(_Box(y, y, x, x), slack=0)
+        box = nearest = self._grown(_Area(y, y, x, x), slack=0)
         if nearest not in self._closed:
             while (grown := self._grown(box, _SNAP)) != box:
                 box = grown
             self._closed[nearest] = box
         return self._closed[nearest]
 
-    def _grown(self, box: _Box, slack: float) -> _Box:
+    def _grown(self, box: _Area, slack: float) -> _Area:
         top, bottom = _around(self.across, box.top, box.bottom, box.left + slack, box.right - slack)
         left, right = _around(self.down, box.left, box.right, box.top + slack, box.bottom - slack)
-        return _Box(
+        return _Area(
             max(top, min(self.frame.top, box.top)),
             min(bottom, max(self.frame.bottom, box.bottom)),
             max(left, min(self.frame.left, box.left)),
             min(right, max(self.frame.right, box.right)),
         )
 
-    def _is_divided(self, box: _Box) -> bool:
+    def _is_divided(self, box: _Area) -> bool:
         """Whether other boxes lie in it. Then it is only the space around them."""
         inside = self.down[bisect_right(self.down, (box.left + _SNAP,)) : bisect_left(self.down, (box.right - _SNAP,))]
         return any(min(rule.end, box.bottom) - max(rule.start, box.top) > 3 * _SNAP for rule in inside)
@@ -233,10 +233,10 @@ def _table(cells: _Band) -> Fragment:
 
 
 def _grid_cells(cells: _Band) -> Iterator[GridCell]:
-    levels: defaultdict[tuple[float, float], dict[_Box, list[list[Fragment]]]] = defaultdict(dict)
+    levels: defaultdict[tuple[float, float], dict[_Area, list[list[Fragment]]]] = defaultdict(dict)
     for box, words in cells.items():
         levels[box.top, box.bottom][box] = rows_of(phrases(words))
-    contents: list[tuple[_Box, list[DocumentLine]]] = []
+    contents: list[tuple[_Area, list[DocumentLine]]] = []
     for level in levels.values():
         if _holds_several_rows(level):
             contents += _items(level)
@@ -254,13 +254,13 @@ def _grid_cells(cells: _Band) -> Iterator[GridCell]:
         yield GridCell(first, bisect_left(lefts, box.left), lines, max(bisect_left(tops, box.bottom) - first, 1))
 
 
-def _items(level: dict[_Box, list[list[Fragment]]]) -> Iterator[tuple[_Box, list[DocumentLine]]]:
+def _items(level: dict[_Area, list[list[Fragment]]]) -> Iterator[tuple[_Area, list[DocumentLine]]]:
     """The cells of rows that have no line between them. A row of a few words and no number ends the one above it."""
     boxes = {part: box for box, rows in level.items() for row in rows for part in row}
     everything = [part for rows in level.values() for row in rows for part in row]
-    items: list[tuple[float, dict[_Box, list[DocumentLine]]]] = []
+    items: list[tuple[float, dict[_Area, list[DocumentLine]]]] = []
     for row in rows_of(everything):
-        parts: defaultdict[_Box, list[Fragment]] = defaultdict(list)
+        parts: defaultdict[_Area, list[Fragment]] = defaultdict(list)
         for part in row:
             parts[boxes[part]].append(part)
         lines = {box: merged(inside).line for box, inside in parts.items()}
@@ -274,7 +274,7 @@ def _items(level: dict[_Box, list[list[Fragment]]]) -> Iterator[tuple[_Box, list
             yield box._replace(top=top, bottom=top), [unwrapped(wrapped)]
 
 
-def _holds_several_rows(level: dict[_Box, list[list[Fragment]]]) -> bool:
+def _holds_several_rows(level: dict[_Area, list[list[Fragment]]]) -> bool:
     """An invoice often draws no line between its items. Then cells hold several numbers, or lines that end early."""
     tall = {box: [merged(row) for row in rows] for box, rows in level.items() if len(rows) > 1}
     if len(tall) < 2 or any(rows[0][0].is_cell for rows in level.values()):  # An upright label names one block.
@@ -284,7 +284,7 @@ def _holds_several_rows(level: dict[_Box, list[list[Fragment]]]) -> bool:
     if sum(any(b.middle - a.middle > _MAX_PITCH * a.size for a, b in pairwise(lines)) for lines in tall.values()) > 2:
         return True
 
-    def ends_early(box: _Box, line: Fragment, below: Fragment) -> bool:
+    def ends_early(box: _Area, line: Fragment, below: Fragment) -> bool:
         next_word = (below.right - below.left) * len(below.line.text.split()[0]) / len(below.line.text)
         return line.right - line.left + next_word + 2 * line.size < box.right - box.left
 

@@ -152,6 +152,10 @@ def main():
     )
     ask = asking() if given.pop("index", False) else None
     extraction = {"schema": "city:verbatim", "max_attempts": 2, "examples": given.pop("examples", None)}
+    if given.pop("workflow", False):
+        from tests.serve.own_workflow import Trip
+
+        given["workflow"] = Trip(note)
     (serve_stdio if given.pop("stdio", False) else serve)(
         Settings(**{"port": 0, **given}, llm=Model(), agent=agent, ask=ask, extraction=extraction)
     )

@@ -29,3 +29,11 @@ def resolution_of_answer(item: ReviewItem, answer: Any, name: str | None, roles:
         raise ReplyError(FieldError(key, "is not a field of the schema") for key in unknown)
     by = {"id": name or "owner", "roles": sorted(item.roles if roles is None else roles)}
     return {"value": shape_of(schema).validate(value), "by": by}
+
+
+def errors_in_answer(item: ReviewItem, answer: Any) -> list[FieldError]:
+    try:
+        resolution_of_answer(item, answer, None, None)
+    except ReplyError as error:
+        return error.errors
+    return []

@@ -18,6 +18,7 @@ from workflows.serve.model import ServedModel
 from workflows.serve.openai.worker import CompletionWorker
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.admission import Admission
+from workflows.serve.tasks.answers import AnswerWorker, approvers_in
 from workflows.serve.tasks.cache import ResultCache
 from workflows.serve.tasks.chat import ChatWorker
 from workflows.serve.tasks.extraction import ExtractionWorker
@@ -57,7 +58,10 @@ class Service:
 
             self.ask = AskWorker(ask, store, cache, self.metrics)
             self.admission.workers["ask"] = self.ask.run
-        self.auth = Authenticator(store, {REVIEWER, TRAINER, *self.chat.roles}, settings.rate)
+        own = self.extraction.own
+        self.answers = None if own is None else AnswerWorker(own, settings.max_runs)
+        roles = {REVIEWER, TRAINER, *self.chat.roles, *(() if own is None else approvers_in(own))}
+        self.auth = Authenticator(store, roles, settings.rate)
         self._heartbeat = Heartbeat(store, self.admission.durable, self.metrics)
 
     @property
@@ -78,6 +82,8 @@ class Service:
             # A full collection would walk all of torch's and transformers' objects, and hold every request meanwhile.
             gc.freeze()
             group.create_task(self.model.watch())
+            if self.answers is not None:
+                group.create_task(self.answers.run())
             sweep = partial(self._heartbeat.sweep, self.chat, self.jobs, self.learning, self.settings.keep_tasks)
             group.create_task(self._periodically(sweep))
             logger.info("Ready, with %s.", self.model.name)

@@ -29,6 +29,8 @@ class Settings:
     llm: "LLMLike" = None
     extraction: dict[str, Any] = field(default_factory=dict)
     """Keywords of StructuredOutputWorkflow, for requests that name no schema."""
+    workflow: Any = None
+    """A workflow of the operator's own, which takes those requests instead."""
     agent: "GuardedAgent | None" = None
     """By default the support assistant."""
     ask: "AskWorkflow | None" = None

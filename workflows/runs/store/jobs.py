@@ -126,6 +126,14 @@ class Jobs:
         with self._database.writing() as connection:
             return bool(connection.execute(_FINISH, {"id": id, "position": number, **change}).rowcount)
 
+    def replace(self, run_id: str, record: dict[str, Any], review_item: str | None) -> None:
+        """Give the row whose run had waited for a person, if there is one, the record with which that run went on."""
+        status = "succeeded" if record["error"] is None else "failed"
+        with self._database.writing() as connection:
+            if item := connection.scalar(select(job_rows.c.item).filter_by(run_id=run_id)):
+                change = {"status": status, "record": record | {"id": item["id"]}, "review_item": review_item}
+                connection.execute(update(job_rows).filter_by(run_id=run_id).values(change))
+
     def link(self, id: str, number: int, review_item: str) -> None:
         with self._database.writing() as connection:
             connection.execute(update(job_rows).filter_by(job=id, number=number).values(review_item=review_item))

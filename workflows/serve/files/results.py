@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from workflows.batch.corrections import corrected
 from workflows.batch.item import Record
+from workflows.batch.own.results import table_shape
 from workflows.batch.tables.columns import Columns
 from workflows.batch.tables.writing import write_table
 from workflows.core import pointer
@@ -56,6 +57,8 @@ class JobResults:
 
     @cached_property
     def shape(self) -> Shape[Any]:
+        if "workflow" in self._options:
+            return table_shape(row.record for row in self._store.jobs.rows(self.job.id, 0, MAX_JOB_TEXTS) if row.record)
         return shape_of(self._details.get("schema", self._options.get("schema", self._default)))
 
     def rows(self, start: int = 0, count: int = MAX_JOB_TEXTS) -> Iterator[tuple[JobRow, Record]]:
@@ -105,7 +108,7 @@ class JobResults:
         return id
 
     def _corrected(self, row: JobRow, record: Record) -> Record:
-        if row.review_item is None or row.review_status in (None, UNLISTED):
+        if row.review_item is None or row.review_status in (None, UNLISTED, "answered"):
             return record
         if row.review_status == "dismissed":  # Nobody has vouched for a doubtful value, so a download still flags it.
             return record | {"review_status": "dismissed"} if record["needs_review"] else record

@@ -3,6 +3,12 @@ import { events } from "./api.js";
 import { chip, empty, fill, h, problem, runLink, t, working } from "./dom.js";
 import { evidence, guessSources } from "./evidence.js";
 import { pretty } from "./json.js";
+import { addWords } from "./words.js";
+
+addWords({
+  run_waits: ["The run waits for an answer, and then goes on by itself.", "该运行在等待回答，得到回答后会自动继续。"],
+  open_question: ["Open the question", "查看问题"],
+});
 
 // `buttons` belong in the form, whose submit calls `run` with a function that makes the request.
 export function resultCard(id, action) {
@@ -12,7 +18,13 @@ export function resultCard(id, action) {
   const facts = h("div.facts");
   let leaving;
 
+  function showWaiting(record) {
+    fill(result, t("run_waits", "p.reason"), h("a", { href: `#review/${record.waiting[0]}` }, t("open_question")));
+    fill(facts, chip("needs_review", "warn"), runLink(record.run_id));
+  }
+
   function show(text, { result: record, cached }) {
+    if (record.waiting) return showWaiting(record);
     fill(result, evidence(text, record), h("details", h("summary", "JSON"), h("pre", pretty(record.value))));
     const verdict = record.needs_review ? chip("needs_review", "warn") : chip("valid", "good");
     const origin = record.review_status

@@ -21,6 +21,10 @@ from workflows.serve.tasks.task import Task
 
 router = router_for("extraction")
 
+_WAITS: dict[int | str, dict[str, Any]] = {
+    202: {"model": RecordResponse, "description": "The run waits for a person. /v1/runs/{run_id} will have its result."}
+}
+
 
 @multipart_post(router, "/extract", response_model=None)
 async def extract_files(
@@ -39,7 +43,7 @@ async def extract_files(
     return json_response(outcome)
 
 
-@router.post("/extract", response_model=RecordResponse, openapi_extra=TAKES_FILES)
+@router.post("/extract", response_model=RecordResponse, responses=_WAITS, openapi_extra=TAKES_FILES)
 async def extract(
     body: ExtractBody, request: Request, service: ServiceDep, me: UserDep, key: KeyHeader = None
 ) -> Response:
@@ -47,9 +51,7 @@ async def extract(
 
     As multipart, it takes a document in place of the text. A table, or several files, give a list of records.
     """
-    return json_response(
-        await outcome_of(request, service, await _task(service, me, Document(body.text), body.options()), key)
-    )
+    return json_response(await outcome_of(request, service, await _task(service, me, body.text, body.options()), key))
 
 
 @router.post("/extract/stream", **STREAM)
@@ -57,11 +59,11 @@ async def stream_extraction(
     body: ExtractBody, request: Request, service: ServiceDep, me: UserDep, key: KeyHeader = None
 ) -> Response:
     """The same, with `partial` events while the model writes. They are previews, and are not validated."""
-    return await stream_response(request, service, await _task(service, me, Document(body.text), body.options()), key)
+    return await stream_response(request, service, await _task(service, me, body.text, body.options()), key)
 
 
-async def _task(service: Service, user: User, document: Document, options: dict[str, Any]) -> Task:
+async def _task(service: Service, user: User, given: str | Document, options: dict[str, Any]) -> Task:
     service.admission.require_ready()
-    task = Task(kind="extract", user=user, body=task_body(document, await service.extraction.resolved(options)))
+    task = Task(kind="extract", user=user, body=task_body(given, await service.extraction.resolved(options)))
     task.known = await service.extraction.cached(task)
     return task

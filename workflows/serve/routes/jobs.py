@@ -196,6 +196,8 @@ async def _new_job(body: ExtractionOptionsBody, service: Service, user: User) ->
     if (waiting := await asyncio.to_thread(service.store.jobs.backlog, user.id)) >= service.settings.max_backlog:
         raise ApiError(429, f"Your jobs have {waiting:,} texts still to do. Wait for them, or cancel some.", 60)
     options = await service.extraction.resolved(body.options())
+    if "workflow" in options:
+        return NewJob(options, {"schema_name": options["workflow"]})
     workflow, _ = await service.extraction.workflow(options)
     schema = workflow.shape.json_schema
     named = body.options().get("schema")

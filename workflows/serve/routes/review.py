@@ -12,8 +12,10 @@ from workflows.documents.document import Document
 from workflows.learn.selection import most_informative
 from workflows.review.drafts import check_draft, form_of
 from workflows.review.items import actions_for, failed_checks, is_extraction, lowest_confidence, text_in, value_in
+from workflows.review.questions import errors_in_answer
 from workflows.review.reviewer import Reviewer
 from workflows.runs.errors import NotFoundError
+from workflows.runs.review_entries import QUESTION
 from workflows.runs.store.jobs import RowOrigin
 from workflows.runs.store.review import ReviewItem
 from workflows.serve.files.pages import PageResponse, has_pictures, page_of
@@ -42,8 +44,8 @@ class DraftBody(Body):
 
 
 class SettlementBody(DraftBody):
-    action: Literal["accept", "correct", "dismiss", "reopen"] = Field(
-        description="Only `correct` takes the other keys."
+    action: Literal["accept", "correct", "answer", "dismiss", "reopen"] = Field(
+        description="`answer` takes a `value`, and `correct` takes all the other keys."
     )
 
 
@@ -130,6 +132,8 @@ def get_page(id: Id, number: Annotated[int, Path(ge=1)], service: ServiceDep, me
 def check(id: Id, body: CheckBody, service: ServiceDep, me: UserDep) -> CheckResponse:
     """Try a correction without saving it: what its words read as, where its values stand, and what is wrong."""
     item = _item(service, me, id)
+    if item.kind == QUESTION:
+        return CheckResponse(value=body.value, sources={}, errors=errors_in_answer(item, body.value))
     if not is_extraction(item):
         raise ApiError(422, f"Item {item.id} ({item.kind}) has no value to correct.")
     with pattern_budget():
@@ -156,10 +160,14 @@ def settle(id: Id, body: SettlementBody, service: ServiceDep, me: UserDep) -> Re
                 item = reviewer.correct(
                     item.id, body.value, schema=schema, text=body.text, sources=body.sources, overrule=body.overrule
                 )
+            elif body.action == "answer":
+                item = reviewer.answer(item.id, body.value)
             elif body.action == "accept":
                 item = reviewer.accept(item.id, schema=schema)
             else:
                 item = reviewer.dismiss(item.id) if body.action == "dismiss" else reviewer.reopen(item.id)
+            if item.kind == QUESTION and service.answers is not None:
+                service.answers.notify()
             return _whole(service, item)
     except UsageError as error:
         raise ApiError(422, str(error)) from None
@@ -211,13 +219,14 @@ def _whole(service: Service, item: ReviewItem) -> ReviewItemResponse:
         details["pointed"] = item.resolution["sources"]
     if isinstance(item.resolution, dict) and "overruled" in item.resolution:
         details["overruled"] = item.resolution["overruled"]
+    has_form = is_extraction(item) or item.kind == QUESTION
     return ReviewItemResponse(
         **dict(_summary(item, origin)),
-        text=text_in(item),
-        value=value_in(item) if is_extraction(item) else None,
+        text=item.payload["text"] if item.kind == QUESTION else text_in(item),
+        value=value_in(item) if has_form else None,
         failed_checks=list(map(str, failed_checks(item))),
         details=details,
         actions=actions_for(item, schema),
-        form=form_of(item) if is_extraction(item) else None,
+        form=form_of(item) if has_form else None,
         pages=list(document.pages) if document else [],
     )

@@ -33,7 +33,7 @@ async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
         signed_in=True,
         model=service.model.name and hide_addresses(service.model.name),
         schemas=list(ready_made()),
-        default_schema=service.extraction.default.shape.name,
+        default_schema=(service.extraction.own or service.extraction.default.shape).name,
         has_index=service.ask is not None,
     )
 

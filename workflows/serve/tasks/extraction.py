@@ -10,8 +10,9 @@ from workflows.agent.turn import digest
 from workflows.agent.user import User
 from workflows.batch.fingerprint import cache_key
 from workflows.batch.item import Item, Record
+from workflows.batch.own.workflow import OwnWorkflow, own_workflow
 from workflows.batch.row import BatchRow, record_of
-from workflows.batch.run_item import run_item
+from workflows.batch.run_item import RowWorkflow, run_item
 from workflows.batch.tables.output import printed
 from workflows.core.addresses import hide_addresses
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
@@ -24,7 +25,8 @@ from workflows.extract.input_document import checked_text
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.runs import recent
-from workflows.runs.api import record
+from workflows.runs.api import policy_for, record
+from workflows.runs.review_entries import item_id
 from workflows.runs.scope import owner, setting
 from workflows.runs.store import Store
 from workflows.serve.http.errors import ApiError
@@ -47,14 +49,27 @@ _FOR_ONE_SCHEMA = ("instructions", "examples", "validators")
 
 class ExtractionWorker:
     def __init__(self, settings: Settings, store: Store, cache: ResultCache, metrics: Metrics) -> None:
-        self._settings, self._store, self._cache, self._metrics = settings, store, cache, metrics
+        self._settings = settings
+        self._store = store
+        self._cache = cache
+        self._metrics = metrics
         self._source_digest = source_digest(settings.extraction.get("schema"))
         self._workflows: OrderedDict[str, tuple[StructuredOutputWorkflow, str]] = OrderedDict()
         self._corrections = SettledTexts(store)
         self.default, self._default_stamp = self._make({})
+        self.own: OwnWorkflow | None = None
+        """The operator's workflow, for requests that name neither a schema nor an extractor."""
+        if settings.workflow is not None:
+            self.own = own_workflow(settings.workflow, {"llm": settings.llm}, policy_for(store))
 
     async def resolved(self, options: dict[str, Any]) -> dict[str, Any]:
         """A request's options without the names of a saved schema and an extractor, which may mean others later."""
+        if self.own is not None and not options.keys() & {"schema", "extractor"}:
+            if options:
+                raise ApiError(
+                    422, f"The workflow {self.own.name} takes no {min(options)}. Leave it out, or name a schema."
+                )
+            return {"workflow": self.own.name}
         name = options.get("schema")
         if isinstance(name, str) and (saved := await asyncio.to_thread(self._store.schemas.find, name.strip())):
             options = options | {"schema": saved.json_schema}
@@ -69,6 +84,8 @@ class ExtractionWorker:
     async def cached(self, task: Task) -> TaskOutcome | None:
         """It also refuses a text or options that cannot be used, before they take a slot."""
         text = checked_text(task.body["text"])
+        if "workflow" in task.body["options"]:  # It may have side effects.
+            return None
         cached = await self._cache.get(await self._key(task), task.user)
         key = await self._review_key(task.user, text, task.body["options"])
         if item := await asyncio.to_thread(self._corrections.find, key, task.user.id, text):
@@ -77,19 +94,21 @@ class ExtractionWorker:
 
     async def run(self, progress: TaskProgress) -> TaskOutcome:
         task = progress.task
-        key = await self._key(task)
-        document = _DOCUMENT.validate_json(task.body["document"]) if "document" in task.body else None
-        found = printed(await self.extract(progress, 1, document or Document(task.body["text"]), task.body["options"]))
+        options = task.body["options"]
+        key = None if "workflow" in options else await self._key(task)
+        document = _DOCUMENT.validate_json(task.body.get("document", "null"))
+        found = printed(await self.extract(progress, Item(1, task.body["text"], document=document), options))
         if found["error"] is not None:
             return TaskOutcome(status=422, body=found)
-        self._cache.put(key, task.user, found)
-        return TaskOutcome(body=found)
+        if key is not None:
+            self._cache.put(key, task.user, found)
+        return TaskOutcome(status=202 if "waiting" in found else 200, body=found)
 
-    async def extract(self, progress: TaskProgress, id: Any, document: Document, options: dict[str, Any]) -> Record:
+    async def extract(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> Record:
         """The record with its reasons for review. It has an error if no attempt was valid; other errors are raised."""
         task = progress.task
         try:
-            row = await self._row(progress, Item(id, document.text, document=document), options)
+            row = await self._row(progress, item, options)
         except ModelLoadError as error:
             if "extractor" not in options:
                 raise
@@ -100,10 +119,10 @@ class ExtractionWorker:
         if "extractor" in options:  # The model knows only its folder, which is the operator's business.
             row.model = options["extractor"]["name"]
         self._metrics.first_tries.labels("invalid" if row.error or row.was_fixed else "valid").inc()
-        if row.needs_review:
-            key = await self._review_key(task.user, document.text, options)
+        if row.needs_review and "workflow" not in options:
+            key = await self._review_key(task.user, row.text, options)
             await asyncio.to_thread(self._corrections.add_run, key, task.user.id, task.run_id)
-        return _record(row)
+        return served_record(row)
 
     async def _row(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> BatchRow[Any]:
         """Run the item, and stop its run as soon as nobody waits for it."""
@@ -113,7 +132,11 @@ class ExtractionWorker:
                 progress.emit("partial", value=event.value, attempt=event.attempt, part=event.part)
 
         task = progress.task
-        workflow, _ = await self.workflow(options)
+        workflow: RowWorkflow
+        if "workflow" in options:
+            workflow = self._own_named(options["workflow"])
+        else:
+            workflow, _ = await self.workflow(options)
         on_event = None if task.kind == "row" else forward  # Nobody sees the previews of a job's rows.
         with setting(owner, task.user.id), pattern_budget():
             running = asyncio.create_task(run_item(workflow, item, run_id=task.run_id, on_event=on_event))
@@ -129,6 +152,12 @@ class ExtractionWorker:
         if running.cancelled():
             raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.")
         return running.result()
+
+    def _own_named(self, name: str) -> OwnWorkflow:
+        """A task outlives the server that accepted it."""
+        if self.own is None or self.own.name != name:
+            raise ApiError(409, f"This server no longer runs the workflow {name}.")
+        return self.own
 
     async def workflow(self, options: dict[str, Any]) -> tuple[StructuredOutputWorkflow, str]:
         """With its stamp. Requests with the same options share one, and so what it has learnt from the examples."""
@@ -168,18 +197,26 @@ class ExtractionWorker:
         return await self._cache.key(user, "review", self._default_stamp, to_json(others), text)
 
 
-def task_body(document: Document, options: dict[str, Any]) -> dict[str, Any]:
+def task_body(given: str | Document, options: dict[str, Any]) -> dict[str, Any]:
     """The body of an `extract` task. A file's pages travel with its text."""
-    if not document.pages:
-        return {"text": document.text, "options": options}
-    return {"text": document.text, "options": options, "document": _DOCUMENT.dump_json(document).decode()}
+    if isinstance(given, str):
+        return {"text": given, "options": options}
+    return {"text": given.text, "options": options, "document": _DOCUMENT.dump_json(given).decode()}
 
 
 def failed(id: Any, error: str) -> Record:
-    return _record(BatchRow(value=None, id=id, error=error, needs_review=True))
+    return served_record(BatchRow(value=None, id=id, error=error, needs_review=True))
 
 
-def _record(row: BatchRow[Any]) -> Record:
+def served_record(row: BatchRow[Any]) -> Record:
+    """What a job keeps of a row. `review_item` is the item that its run has queued, if any."""
     whole = record_of(row)
     whole["model"] = row.model and hide_addresses(row.model)  # A model that was given as a URL is named by it.
-    return printed(whole) | {key: whole[key] for key in ("review_reasons", "conflicts")}
+    record = printed(whole) | {
+        key: whole[key] for key in ("review_reasons", "conflicts", "value_schema") if key in whole
+    }
+    if row.waiting:
+        return record | {"review_item": row.waiting[0]}
+    is_queued = row.needs_review and (row.error is None or bool(row.rejected))
+    text = row.exception.text if isinstance(row.exception, ExtractionError) else row.text
+    return record | {"review_item": item_id(row.run_id, text) if is_queued else None}

@@ -9,7 +9,7 @@ import asyncio
 import time
 from typing import Any
 
-from workflows.batch.item import Record
+from workflows.batch.item import Item, Record
 from workflows.core.errors import InputError, ModelError, ModelLoadError
 from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
@@ -129,24 +129,25 @@ class JobWorker:
             await self._model.ready.wait()
             try:
                 document = document or await self._read(row.item, task.user.id)
+                item = Item(row.item["id"], document.text, document=document if "upload" in row.item else None)
                 with setting(current_job, task.body["job"]):
-                    found = await self._extraction.extract(progress, row.item["id"], document, row.options)
-                break
+                    found = await self._extraction.extract(progress, item, row.options)
+                return found, found["review_item"]
             except StoreError:
                 raise
             except Exception as error:
                 failures += 1
                 if isinstance(error, ModelLoadError):
                     self._model.mark_unavailable()
-                if not isinstance(error, ModelError | ModelLoadError) or failures == MODEL_TRIES:
+                is_own = "workflow" in row.options  # Its run may have had a side effect already.
+                if is_own or not isinstance(error, ModelError | ModelLoadError) or failures == MODEL_TRIES:
                     record = failed(row.item["id"], ApiError.of(error).message)
+                    if is_own and document is not None:
+                        record["run_id"] = task.run_id
                     if document is None and "upload" in row.item:
                         return record, await asyncio.to_thread(self._queue_unreadable, task, row, record)
                     return record, None
                 await asyncio.sleep(failures)
-        if found["needs_review"] and found["run_id"]:
-            return found, item_id(found["run_id"], document.text)  # The run has queued it.
-        return found, None
 
     def _queue_unreadable(self, task: Task, row: WaitingRow, record: Record) -> str:
         job = task.body["job"]
@@ -181,7 +182,7 @@ def text_of(store: Store, user: str, item: dict[str, Any]) -> str | None:
 
 def review_options(options: dict[str, Any], details: dict[str, Any]) -> dict[str, Any]:
     """A job's options as a review item holds them: with the schema itself, and without an extractor."""
-    kept = {name: one for name, one in options.items() if name != "extractor"}
+    kept = {name: one for name, one in options.items() if name not in ("extractor", "workflow")}
     return kept | {"schema": details["schema"]} if "schema" in details else kept
 
 

@@ -4,6 +4,7 @@ import { empty, fill, h, problem } from "../dom.js";
 import { unsavedChecks } from "../drafts.js";
 import { itemCard } from "./card.js";
 import { editedItems } from "./edit.js";
+import { questionCard } from "./question.js";
 import { queueList } from "./queue.js";
 import "./words.js";
 
@@ -26,7 +27,8 @@ export function reviewView(me) {
   }
 
   function show(item) {
-    card = itemCard(me, item, {
+    const cardFor = item.kind === "question" ? questionCard : itemCard;
+    card = cardFor(me, item, {
       onNext: () => choose(queue.after(item.id)),
       onEdit: queue.draw,
       onSettled,

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.serve.browsing import button, click, type_into
+from tests.serve.browsing import click, type_into
 from tests.serve.servers import Server, until
 from workflows.review import Reviewer
 
@@ -53,7 +53,7 @@ def test_a_question_is_answered_on_the_page(server, visit):
     page.locator("form.card button.primary:visible").click()
     page.get_by_role("link", name="Open the question").click()
     expect(page.get_by_label("city")).to_have_value("Bern")
-    click(button(page, "Send the answer"))
+    click(page, "Send the answer")
     expect(page.get_by_label("nights")).to_have_attribute("aria-invalid", "true")
     type_into(page.get_by_label("nights"), "2")
     page.keyboard.press("Control+Enter")

@@ -10,6 +10,7 @@ from workflows.core import pointer
 from workflows.core.quotes import Range
 from workflows.core.span import Span
 from workflows.extract.evidence.sources import Locator, figure_type, places_of
+from workflows.runs.review_entries import is_about_present_file
 from workflows.shape.earlier_schemas import earlier_schema
 from workflows.shape.outline import Outline
 from workflows.shape.quoted import ValueSource
@@ -97,6 +98,8 @@ class Corrections:
         for key in (str(Path(str(record["id"])).absolute()), record["text"] or None):
             for id in reversed(self._by_input.get(hash(key), []) if key else []):
                 item = self._queue.get(id)
+                if "path" in item.payload and not is_about_present_file(item):
+                    continue  # Today's scan.pdf is not yesterday's.
                 if "schema" in item.options and set(item.options["schema"].get("properties", ())) in self._fields:
                     return item
         return None

@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from tests.batch.own import TEXTS, Bill, Intake, reader
+from tests.batch.own import TEXTS, Bill, Checked, Intake, reader
 from workflows import Context, Workflow, step
+from workflows.agent import call_tool
 from workflows.cli import review as command
 from workflows.core.errors import InputError, ReplyError, UsageError
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
@@ -73,14 +74,17 @@ def test_an_approval_is_for_its_approvers_and_names_who_gave_it():
 
 def test_an_answer_that_its_event_refuses_is_asked_again_and_a_dismissal_ends_the_run():
     def run():
-        return extract_many(TEXTS[1:2], workflow=Intake, llm=reader())[0]
+        return extract_many(TEXTS[1:2], workflow=record(Intake()), llm=reader())[0]
 
     run()
     answer_all(lambda item: {"supplier": "zeta", "is_trusted": True})
     (id,) = run().waiting
     assert "a name begins with a capital" in Reviewer().get(id).reason
     Reviewer().dismiss(id)
-    assert "its question was dismissed" in run().error
+    row = run()
+    open_store().flush()
+    assert "its question was dismissed" in row.error
+    assert open_store().runs.load(row.run_id).status == "cancelled"
 
 
 class ColourAnswer(HumanResponseEvent):
@@ -166,3 +170,20 @@ def test_a_rerun_that_reaches_a_question_is_queued_and_the_next_batch_goes_on_wi
     assert (again.status, item.run_id) == ("paused", again.id)
     (row,) = extract_many(TEXTS[:1], workflow=workflow, llm=reader())
     assert (row.run_id, row.value.supplier) == (again.id, "Zeta")
+
+
+class Twice(Intake):
+    @step
+    async def enter(self, ctx: Context, ev: Checked) -> StopEvent:
+        note = await ctx.wait_for_event(HumanResponseEvent, InputRequiredEvent(), requirements={"about": "note"})
+        action = await call_tool(self.book, {"supplier": note.response, "total": "1"}, ctx=ctx)
+        return StopEvent(result=action.status)
+
+
+def test_a_step_may_wait_twice():
+    workflow = Twice(risk="submit")
+    for answer in ("Acme", {"approved": True}):
+        extract_many(TEXTS[:1], workflow=workflow, llm=reader())
+        assert len(answer_all(lambda item: answer)) == 1  # noqa: B023
+    assert extract_many(TEXTS[:1], workflow=workflow, llm=reader())[0].value == "done"
+    assert workflow.booked == ["Acme"]

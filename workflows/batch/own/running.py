@@ -90,6 +90,8 @@ class OwnRun:
         try:
             return await asyncio.to_thread(saving.answers, self._own.store, saved, self._own.workflow)
         except InputError:
+            if self._own.policy.store is not None:
+                saved.record_given_up(self._own.policy.store)
             await asyncio.to_thread(saving.forget, self._own.store, saved)
             raise
 

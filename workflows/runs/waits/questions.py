@@ -4,7 +4,7 @@ import inspect
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
@@ -13,9 +13,11 @@ from workflows.events import Event, HumanResponseEvent, InputRequiredEvent
 from workflows.runs.journal.classes import name_of
 from workflows.runs.journal.serializer import TypedSerializer
 from workflows.runs.plain import plain
-from workflows.runs.store.review import ReviewItem
 from workflows.runtime.types.results import AddWaiter, StepWorkerResult
 from workflows.runtime.types.ticks import TickStepResult, WorkflowTick
+
+if TYPE_CHECKING:
+    from workflows.runs.store.review import ReviewItem
 
 _WORDS = ("prefix", "question", "prompt", "message", "msg")
 """The fields in which people put a question's words."""
@@ -47,7 +49,7 @@ class Question(BaseModel):
         about = {name: one for name, one in self.fields.items() if one != self.words}
         return {"question": self.words, "event": self.event, "about": about, "value": value}
 
-    def event_for(self, item: ReviewItem, workflow: Workflow) -> Event:
+    def event_for(self, item: "ReviewItem", workflow: Workflow) -> Event:
         """The answer in a settled item. Raises ValidationError if the event's own validators refuse it."""
         serializer = TypedSerializer(workflow)
         kind = serializer.resolve_class(self.answer)

@@ -1,6 +1,8 @@
 """A waiting run in the store, with a review item for each of its questions. Every function here blocks."""
 
+import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,10 +13,12 @@ from workflows.runs import recent
 from workflows.runs.errors import NotFoundError
 from workflows.runs.review_entries import QUESTION, item_id
 from workflows.runs.run_record import RunRecord
-from workflows.runs.store import Store
-from workflows.runs.store.review import NewItem, ReviewItem
 from workflows.runs.waits.following import Waiting
 from workflows.runs.waits.questions import Question
+
+if TYPE_CHECKING:
+    from workflows.runs.store import Store
+    from workflows.runs.store.review import ReviewItem
 
 
 class RunInput(BaseModel):
@@ -34,25 +38,31 @@ class SavedRun(Waiting):
         """Put the record where the recorder looks for the run that a context was saved from."""
         recent.remember(RunRecord.model_validate(self.record))
 
+    def record_given_up(self, store: "Store") -> None:
+        """A run that stayed paused would never be pruned."""
+        store.runs.save_later(RunRecord.model_validate(self.record | {"status": "cancelled", "ended_at": time.time()}))
+
 
 def group_of(workflow: Workflow, text: str | None) -> str:
     """A batch finds a run by its workflow and its input. A server finds its own runs, with no text, by the workflow."""
     return item_id(workflow._workflow_name or type(workflow).__name__, text)
 
 
-def save(store: Store, waiting: Waiting, input: RunInput) -> None:
+def save(store: "Store", waiting: Waiting, input: RunInput) -> None:
     saved = SavedRun(**dict(waiting), id=waiting.record["id"], input=input)
     store.waits.save(saved.id, input.group, saved.model_dump(mode="json"))
     _queue(store, saved, saved.questions)
 
 
-def forget(store: Store, saved: SavedRun) -> None:
+def forget(store: "Store", saved: SavedRun) -> None:
     store.waits.delete(saved.id, saved.input.group)
     close_questions(store, saved.questions)
 
 
-def _queue(store: Store, saved: SavedRun, questions: list[Question]) -> None:
+def _queue(store: "Store", saved: SavedRun, questions: list[Question]) -> None:
     """An item that exists is left as it is."""
+    from workflows.runs.store.review import NewItem
+
     items = []
     for one in questions:
         payload = one.payload() | {"text": saved.input.text, "row": saved.input.row}
@@ -61,18 +71,18 @@ def _queue(store: Store, saved: SavedRun, questions: list[Question]) -> None:
     store.review.add_all(items)
 
 
-def load(store: Store, id: str, group: str) -> SavedRun | None:
+def load(store: "Store", id: str, group: str) -> SavedRun | None:
     payload = store.waits.load(id, group)
     return None if payload is None else SavedRun.model_validate(payload)
 
 
-def find(store: Store, group: str, row: str) -> SavedRun | None:
+def find(store: "Store", group: str, row: str) -> SavedRun | None:
     """The run that this row of a batch waits in, or else a rerun of the same input."""
     runs = [saved for id in store.waits.ids(group) if (saved := load(store, id, group))]
     return next((saved for wanted in (row, None) for saved in runs if saved.input.row == wanted), None)
 
 
-def answers(store: Store, saved: SavedRun, workflow: Workflow) -> list[tuple[Question, Event | None]]:
+def answers(store: "Store", saved: SavedRun, workflow: Workflow) -> list[tuple[Question, Event | None]]:
     """Each question with its answer so far. Raises InputError if one was dismissed, since the run cannot go on."""
     found: list[tuple[Question, Event | None]] = []
     for question in saved.questions:
@@ -87,7 +97,7 @@ def answers(store: Store, saved: SavedRun, workflow: Workflow) -> list[tuple[Que
     return found
 
 
-def _answer(store: Store, question: Question, item: ReviewItem, workflow: Workflow) -> Event | None:
+def _answer(store: "Store", question: Question, item: "ReviewItem", workflow: Workflow) -> Event | None:
     """The queue knows only the event's JSON Schema. If its class refuses the answer, the person is asked again."""
     if item.status == "open":
         return None
@@ -102,7 +112,7 @@ def _answer(store: Store, question: Question, item: ReviewItem, workflow: Workfl
         return None
 
 
-def close_questions(store: Store, questions: list[Question]) -> None:
+def close_questions(store: "Store", questions: list[Question]) -> None:
     """Take out of the queue what the run no longer asks."""
     for question in questions:
         with suppress(InputError, NotFoundError):  # It has been settled already.

@@ -151,6 +151,7 @@ class RecordResponse(BaseModel):
     read: list[tuple[int, int]] = Field(default=[], description="The stretches of the text that the model was shown.")
     escalated_from: str | None = Field(default=None, description="The smaller model that answered first, if any.")
     overruled: list[str] = Field(default=[], description="The quoted values that a reviewer gave against the text.")
+    waiting: list[str] = Field(default=[], description="If the run waits for a person, the review items that ask them.")
     review_status: str | None = Field(default=None, description="Set if `value` is what a reviewer settled on.")
 
 

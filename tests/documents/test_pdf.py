@@ -316,3 +316,9 @@ def test_upright_labels_without_lines_name_the_text_beside_them():
     words = [Fragment(DocumentLine(text), x, x + 9 * len(text), y, 9, at) for at, (x, y, text) in enumerate(drawn)]
     lines = [line.text for line in page_lines(words, [], [])]
     assert lines == ["购买方", "名称：青禾", "税号：1", "销售方", "名称：远帆", "税号：2", "金额", "男 汉"]
+
+
+def test_two_rows_of_numbers_are_not_one_wrapped_cell(lines_of):
+    drawn = [at(50, 700, "VAT high"), at(200, 700, "4.10"), at(50, 687, "VAT low"), at(200, 687, "10.89")]
+    lines = lines_of(*drawn, at(400, 693.5, "Taxes"))
+    assert not any("4.10" in line and "10.89" in line for line in lines)

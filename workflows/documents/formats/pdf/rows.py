@@ -49,7 +49,7 @@ def _with_centred_cells(rows: list[list[Fragment]]) -> Iterator[list[Fragment]]:
     while at < len(rows):
         above, row, below = [*rows[at : at + 3], [], []][:3]
         is_centred = row and len(above) == len(below) and _pitch(above, below) < _MAX_WRAP_PITCH
-        is_centred = is_centred and all(_overlap(*pair) > 0 for pair in zip(above, below, strict=True))
+        is_centred = is_centred and all(map(_may_wrap, above, below))
         if is_centred and all(_overlap(a, b) < 0 for a in above + below for b in row):
             joined = (replace(_stacked(a, b), baseline=row[0].baseline) for a, b in zip(above, below, strict=True))
             yield sorted([*joined, *row], key=lambda cell: cell.left)
@@ -57,6 +57,11 @@ def _with_centred_cells(rows: list[list[Fragment]]) -> Iterator[list[Fragment]]:
         else:
             yield above
             at += 1
+
+
+def _may_wrap(above: Fragment, below: Fragment) -> bool:
+    """Two numbers belong to two rows."""
+    return _overlap(above, below) > 0 and not (is_number(above.line.text) and is_number(below.line.text))
 
 
 def _goes_on(run: list[list[Fragment]], cells: list[Fragment]) -> bool:

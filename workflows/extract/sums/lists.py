@@ -75,6 +75,7 @@ class ListReader:
         self._within = within
         self.place = place
         self.column = column
+        self.confidence = answer.confidence(place)
         self.models_lines = self._locate_items()
         self._word_rows = {self.words_row(line.item) for line in self.models_lines}
         self.homes = {line.item: home for line in self.models_lines if (home := self._home(line)) is not None}
@@ -221,7 +222,10 @@ class ListReader:
     def _cost_to_take(self, number: PrintedNumber) -> float:
         is_chosen = number in self._chosen
         cost = 0.0 if is_chosen else number.oddness
-        if number is not self._rows[number.row].likeliest_amount:
+        row = self._rows[number.row]
+        if number in row.product[:2]:
+            cost += 3
+        elif number is not row.likeliest_amount:
             cost += 0.7 if is_chosen else 2
         if number.label and number.label.role in (*_TOTALS, "payment"):
             cost += 9 if number.label.is_plain else 1.5
@@ -236,7 +240,7 @@ class ListReader:
         if index not in self._line_rows:
             return 0.5 if item is not None and index in self._candidates else 0
         if item is None:
-            return 1 if self._adds_something(index) else 0
+            return 1 + bool(self._rows[index].product) if self._adds_something(index) else 0
         return 2 + 14 * self._answer.confidence(pointer.child(self.place, item) + self.column.pointer) ** 4
 
     def _adds_something(self, index: int) -> bool:

@@ -17,6 +17,7 @@ from workflows.extract.sums.lines import LinePlace, LineReader, LineReading, lin
 from workflows.extract.sums.lists import LineRun, ListReader
 from workflows.extract.sums.rows import PrintedNumber, TextRows
 from workflows.extract.sums.totals import TotalsReader
+from workflows.extract.sums.unsettled import unsettled
 from workflows.shape.equals.checking import SumChecker, printed_numbers
 from workflows.shape.equals.equations import Equations
 from workflows.shape.outline import VERBATIM, required_of, types_of, values_of
@@ -102,12 +103,11 @@ class _Mender:
         readings = reader.readings(may_add_lines=blank is not None)
         if readings:
             best, *rivals = readings
-            self._reply.doubts += reader.doubts(best, rivals)
-            for field in reader.fields:
-                choice = best.choices[field.pointer]
-                self._put_number(place, place, field, choice)
+            self._reply.doubts += unsettled(reader, best, rivals)
+            for name, choice in best.choices.items():
+                self._put_number(place, place, reader.candidates[name].field, choice)
                 if choice.number is not None:
-                    self._reply.places[place + field.pointer] = bare_range(choice.number.mention)
+                    self._reply.places[place + name] = bare_range(choice.number.mention)
             if lists and (best.run.lines or self._answer.at(lists.place)):
                 self._mend_list(lists, best.run, blank or {})
         return lists.place if lists else None

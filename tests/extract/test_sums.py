@@ -217,12 +217,20 @@ def test_a_repair_never_hides_the_documents_own_wrong_sum(text, lines, sums, rea
     [
         ("Tea 3.00\nCake 4.00\nSoup 4.00\nTotal 7.00", [("Tea", "3.00")], "/items: "),
         ("Tea 3.00\nCake 4.00\nTotal 7.00\nVAT 0.50\nVAT 0.40", [("Tea", "3.00"), ("Cake", "4.00")], "also adds up"),
+        ("Tea 3.00\nCake 4.00\nSubtotal 7.00\nXY 1.40\nTotal 8.40", [("Tea", "3.00"), ("Cake", "4.00")], "no label"),
         ("Total due: 80.00", [], "/total: it was taken from the text by its label"),
         ("Tea 3.00\nTotal S3b0", [("Tea", "3.00")], "/total: "),
     ],
 )
 def test_a_repair_that_the_text_does_not_settle_goes_to_review(text, lines, reason):
     assert reason in reasons(read(text, reply(lines)))
+
+
+@pytest.mark.parametrize("foot", ["Total 7.00\nTip 1.00\nTotal due 8.00", "Levy 1.00\nAmount paid 8.00"])
+def test_a_total_with_a_charge_that_the_schema_lacks_is_kept_for_review(foot):
+    answer = reply([("Tea", "3.00"), ("Cake", "4.00")], subtotal="7.00", total="8.00")
+    result = read(f"Tea 3.00\nCake 4.00\nSubtotal 7.00\n{foot}", answer)
+    assert (result.value.total, result.needs_review) == (8, True)
 
 
 def test_a_repair_does_not_make_a_value_look_surer():

@@ -114,6 +114,11 @@ class FieldCandidates:
             return _BESIDE_THE_TOTAL  # As in "合计 ¥100.00 ¥13.00".
         return _OTHER_LABEL
 
+    def is_a_guess(self, number: PrintedNumber | None) -> bool:
+        """Whether nothing but a sum says that a number is this charge. It would complete that sum as any other."""
+        is_a_charge = self.field.role is not None and not self.field.has_equation
+        return is_a_charge and number is not None and self.misfit(number) >= _NO_LABEL
+
     def cost_in_a_line(self, number: PrintedNumber, run: LineRun) -> float | None:
         """A number in a line's row is the line's, and gives None, unless it has a label or there is only that line."""
         if number not in run.amounts and self.misfit(number) <= _LOOSE_LABEL:
@@ -131,5 +136,5 @@ class FieldCandidates:
 
     @cached_property
     def _suitable(self) -> list[PrintedNumber]:
-        numbers = [number for number in self.answer.rows.with_value(self.said) if self.misfit(number) <= _NO_LABEL]
+        numbers = [number for number in self.answer.rows.with_value(self.said) if self.misfit(number) < _OTHER_LABEL]
         return [number for number in numbers if number.is_amount or self.field.role is None][-_MAX_LABELLED:]

@@ -90,7 +90,9 @@ class ListReader:
         cost = 0.0
         for line in self.models_lines:
             if line.amount is not None:
-                cost += self._cost_to_take(line.amount) + 2 * (self.homes.get(line.item) != line.amount.row)
+                cost += self._cost_to_take(line.amount)
+                if self.homes.get(line.item) != line.amount.row:  # OCR shifts a column by a row, on a tilted photo.
+                    cost += 2.5 * (1 - self.confidence**2)
             elif self._amount_of(line.item) is not None:
                 cost += 5 if self.column.is_quoted else 0.5
             elif (home := self.homes.get(line.item)) is not None:

@@ -142,7 +142,7 @@ class TextRows:
         for number in row.numbers:
             own = self.text[start : number.start]
             is_new = has_words(own) and (start == row.start or not caption or label_of(own) is not None)
-            if is_new:
+            if is_new and (start == row.start or not _is_the_rate_of_a_charge(own, caption)):
                 caption = own
             number.caption = caption
             if number.is_amount and has_words(own):
@@ -157,6 +157,12 @@ class TextRows:
             if has_words(_CURRENCY.sub("", above)):
                 break
         return above
+
+
+def _is_the_rate_of_a_charge(words: str, caption: str) -> bool:
+    """In "Freight | 80.00 | 19% VAT | 5.00", the last amount is still the freight's."""
+    label = label_of(caption)
+    return "%" in words and "|" in words and label is not None and label.role in ("discount", "shipping", "surcharge")
 
 
 def has_words(text: str) -> bool:

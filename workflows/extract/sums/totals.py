@@ -16,7 +16,7 @@ from workflows.shape.equals.checking import SumChecker, numbers_of
 
 _MAX_READINGS = 1500
 _MAX_CHARGES = 30
-_ROUNDED_OFF = 1  # Two totals that are this near may be one, before and after rounding.
+_ROUNDED_OFF = 1  # Two totals that are nearer than this may be one, before and after rounding.
 _NO_LIST = LineRun((), None, 0.0, is_models=True)
 
 # What a reading costs for each thing that it leaves unexplained.
@@ -91,7 +91,7 @@ class TotalsReader:
             for name, candidates in self.candidates.items()
             if candidates.field.role == "total" and reading.choices[name].value is not None
             for number in candidates.labelled
-            if abs(number.value) > largest + _ROUNDED_OFF
+            if abs(number.value) >= largest + _ROUNDED_OFF
         }
 
     def _targets(self) -> set[Decimal]:
@@ -123,7 +123,10 @@ class TotalsReader:
         assert isinstance(run, LineRun)
         choices = dict(zip(self.candidates, (one for one in picked if isinstance(one, Choice)), strict=True))
         cost = run.cost
+        uses = Counter(choice.number for choice in choices.values() if choice.number)
         for name, choice in choices.items():
+            if choice.number is not None and uses[choice.number] > 1 and choice.value != self.candidates[name].said:
+                return None
             if choice.number is not None and choice.number.row in run.rows:
                 if (more := self.candidates[name].cost_in_a_line(choice.number, run)) is None:
                     return None
@@ -136,6 +139,8 @@ class TotalsReader:
         for candidates in self.candidates.values():
             if reading.drops(candidates) and (candidates.field.has_equation or not balance.confirmed):
                 return None
+        if any(larger == self.candidates[name].said for name, larger in self.larger_totals(reading).items()):
+            return None  # The model's total may hold a charge for which the schema has no field.
         cost += balance.cost + self._cost_of_the_unexplained(reading) + self._cost_of_the_unconfirmed(reading)
         return TotalsReading(run, choices, balance, cost)
 
@@ -148,9 +153,7 @@ class TotalsReader:
                 cost += _MISSED_LABEL
             if candidates.field.role == "subtotal" and not all(reading.explains(one.value) for one in labelled):
                 cost += _MISSED_SUBTOTAL
-        for name, larger in self.larger_totals(reading).items():
-            cost += FAILS if larger == self.candidates[name].said else _LARGER_TOTAL
-        return cost
+        return cost + _LARGER_TOTAL * len(self.larger_totals(reading))
 
     def _cost_of_the_unconfirmed(self, reading: TotalsReading) -> float:
         """For what stands in no sum that holds."""

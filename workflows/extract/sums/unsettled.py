@@ -67,6 +67,8 @@ def _of_a_change(best: TotalsReading, candidates: FieldCandidates) -> Iterator[F
     said = candidates.said
     if best.choices[name].value and name not in best.balance.confirmed:
         yield FieldError(candidates.place, "it was taken from the text by its label, and no sum confirms it")
+    elif candidates.is_a_guess(best.choices[name].number):
+        yield FieldError(candidates.place, "it completes a sum, but no label says what it is")
     if best.drops(candidates):
         yield FieldError(candidates.place, f"the sums hold only without {said:f} here")
     if said and candidates.is_said_labelled and not best.explains(said):

@@ -1,10 +1,12 @@
 """Learning from files and the values that were booked for them, which need not be quotes."""
 
 import json
+from pathlib import Path
 
 import pytest
+from pydantic import create_model
 
-from tests.documents.samples import write_pdf
+from tests.documents.samples import text_page, write_pdf
 from tests.learn.books import FIELDS, write_books, write_invoice
 from workflows.core.errors import UsageError
 from workflows.core.quotes import Source
@@ -17,6 +19,9 @@ from workflows.learn.dataset import DatasetReader
 from workflows.llm import ScriptedLLM
 from workflows.llm.taggers.page import page_features
 from workflows.llm.taggers.words import Words
+from workflows.review import Reviewer
+from workflows.runs import open_store, recording
+from workflows.schemas import Quoted, Verbatim
 from workflows.shape.kinds import shape_of
 from workflows.shape.quoted import ValueSource
 
@@ -97,6 +102,33 @@ def test_a_cell_that_its_field_cannot_hold_is_unknown(books):
     reader.read([{"file": str(books / "scans/0.pdf"), "seller": "Alder", "total": "see note", "issued": ""}])
     (example,) = reader.examples.values()
     assert example.unlabelled == ["/total"] and example.matches[-1].kind == "invalid"
+
+
+def test_a_result_of_one_of_a_files_documents_is_learnt_from_its_pages(tmp_path):
+    scan = write_pdf(tmp_path / "scan.pdf", text_page("From: Alder"), text_page("From: Birch"))
+    reader = DatasetReader(shape_of("seller:verbatim"))
+    reader.read([{"id": f"{scan}#page={page}", "file": str(scan), "seller": "Birch"} for page in (2, 3)])
+    assert list(reader.examples) == ["From: Birch"] and "it has 2" in reader.unread[0]
+
+
+def test_a_bill_is_read_line_by_line_and_a_line_that_comes_twice_counts_twice(tmp_path):
+    goods = ["Tea", "Rye bread", "Soup", "Green salad", "Cake", "Milk", "Fish pie"]
+
+    def bill(number, names):
+        items = [{"name": name, "amount": len(name) + 0.25 * number} for name in names]
+        lines = [f"{one['name']} {one['amount']:.2f}" for one in items]
+        total = f"Total {sum(one['amount'] for one in items):.2f}"
+        file = write_pdf(tmp_path / f"{number}.pdf", text_page("Thank you", *lines, total, "Cash 99.00"))
+        return {"file": str(file), "expected": {"items": items}}
+
+    schema = create_model("Bill", items=list[create_model("Line", name=Verbatim, amount=Quoted[float])])
+    examples = [bill(number, (goods * 2)[number % 7 :][: 2 + number % 3]) for number in range(10)]
+    with recording():
+        learnt = learn(examples, schema, method="crf", out=tmp_path / "model")
+    new = bill(10, ["Plum jam", "Plum jam", "Rice"])
+    assert extract(Path(new["file"]), llm=learnt).value == new["expected"]
+    open_store().flush()
+    assert list(Reviewer().items()) == []
 
 
 def test_a_table_whose_files_are_mostly_missing_is_refused(tmp_path):

@@ -303,3 +303,9 @@ async def test_cancelling_stops_the_fitting_and_writes_nothing(tmp_path):
             await handler.cancel_run()
     await asyncio.gather(handler, return_exceptions=True)
     assert list(folder.iterdir()) == []
+
+
+def test_a_download_is_announced_before_it_starts(encoder, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(pretrained, "download_size", lambda source: 5 * 2**20)
+    learn(EXAMPLES[:10], SCHEMA, method="encoder", llm=encoder, hold_back=0.5, out=tmp_path / "model")
+    assert f"Downloading the pretrained model {encoder} (5 MB)" in caplog.text

@@ -76,3 +76,13 @@ def test_packing_and_saving_memory_change_nothing(setting, model, tokenized, tmp
     own, changed = trained("changed")
     assert (plain - changed).abs().mean() < 1e-6
     assert own.model.layers[0].gradient_checkpointing == (setting[0] == "free_bytes")
+
+
+def test_an_unknown_value_is_not_trained_as_a_null(model, tokenizer):
+    request = Request(learnt_messages(LearntPrompt(), "Ada, 3"), shape_of("age:int, name:verbatim"), "Ada, 3")
+
+    def judged(*unknown):
+        sequence = teacher_force(tokenizer_of(model, tokenizer), request, {"age": None, "name": "Ada"}, unknown)
+        return tokenizer.decode([sequence.tokens[at] for at in sequence.judged])
+
+    assert "null" in judged() and "null" not in judged("/age") and "Ada" in judged("/age")

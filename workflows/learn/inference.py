@@ -17,6 +17,8 @@ from workflows.engine.learnt import learnt_model_in
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.llm.registry import LLMLike
 from workflows.llm.resolution import resolve
+from workflows.plugins import get_current_runtime
+from workflows.runs.runtime import without_recording
 
 
 async def extract_all(
@@ -27,7 +29,8 @@ async def extract_all(
 ) -> list[Record]:
     """A record for each text. One that has no valid value carries its error. Doubt alone sends none to review."""
     async with _loaded(model) as llm:
-        workflow = StructuredOutputWorkflow(llm=llm, min_confidence=0, **options)
+        with without_recording(get_current_runtime()).registering():  # These are no results for anyone to review.
+            workflow = StructuredOutputWorkflow(llm=llm, min_confidence=0, **options)
 
         async def work(index: int) -> Record:
             row = await run_item(workflow, Item.of_cell(index, texts[index]))

@@ -196,7 +196,7 @@ class LearningReport(Scores):
         if self.unlearnt:
             notes.append(
                 f"Nothing could be learnt about {', '.join(self.unlearnt)}, which sends every row to review. "
-                f"Give values for each, take it out of the schema, or use --min-confidence {self.unlearnt[0]}=0."
+                "For each, give values, take it out of the schema, or use --min-confidence FIELD=0."
             )
         notes += self.matching.lines()
         if self.row_accuracy is not None:

@@ -1,6 +1,7 @@
 """A labelled row's text: in one of its cells, or in the file that it names."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from workflows.core.errors import InputError
-from workflows.documents.document import Document
+from workflows.documents.document import Document, only_pages
 from workflows.documents.reading import DOCUMENT_SUFFIXES
 from workflows.documents.tables import JSON, Row, find_column, read_rows
 from workflows.extract.input_document import read_input
@@ -18,6 +19,7 @@ from workflows.extract.labels.row_label import text_in
 from workflows.values import Conventions
 
 FILE = "file"
+_PAGES = re.compile(r"#page=([0-9]{1,6})(?:-([0-9]{1,6}))?\Z")
 _ROWS_FOR_CONVENTIONS, _SHORT_CELL = 300, 30
 _MOST_SEARCHED = 200_000  # Files below a table's folder.
 
@@ -45,11 +47,21 @@ def row_of(number: int, line: Any) -> Row:
 
 
 def file_named(row: Row) -> str | None:
-    """A result that came from a document has its path as its id."""
-    if name := text_in(row.get(FILE)).strip():
-        return name
-    name = text_in(row.get("id"))
-    return name if Path(name).suffix.lower() in DOCUMENT_SUFFIXES else None
+    """A result that came from a document has its path as its id, and with it the pages of one of several."""
+    id = text_in(row.get("id"))
+    path, pages = split_pages(id)
+    is_path = Path(path).suffix.lower() in DOCUMENT_SUFFIXES
+    if is_path and pages:
+        return id
+    return text_in(row.get(FILE)).strip() or (id if is_path else None)
+
+
+def split_pages(name: str) -> tuple[str, range | None]:
+    """`scan.pdf#page=3-4` as its path and its pages."""
+    found = _PAGES.search(name)
+    if found is None:
+        return name, None
+    return name[: found.start()], range(int(found[1]), int(found[2] or found[1]) + 1)
 
 
 def conventions_of(rows: Iterable[Row]) -> Conventions:
@@ -68,10 +80,20 @@ class NamedFiles:
 
     folder: Path = field(default_factory=Path)
     encoding: str | None = None
+    _last: tuple[str, Document] | None = None
+    """The rows of one file's documents follow each other, and a scan takes seconds to read."""
 
     def read(self, name: str) -> Document:
         """Raises InputError."""
-        return read_input(self._find(name), self.encoding)
+        path, pages = split_pages(name)
+        if self._last is None or self._last[0] != path:
+            self._last = path, read_input(self._find(path), self.encoding)
+        document = self._last[1]
+        if pages is None:
+            return document
+        if not pages or pages.start < 1 or pages[-1] > len(document.pages):
+            raise MissingFileError(f"{name} names pages that the file does not have: it has {len(document.pages)}.")
+        return only_pages(document, pages)
 
     def _find(self, name: str) -> Path:
         """The path is relative to the table, or else to where an extraction ran: here, or a folder above the table."""

@@ -38,7 +38,8 @@ def page_features(words: Words, document: Document | None) -> Iterator[tuple[int
     phrases = [] if document is None else _phrases(words, document)
     for page, on_page in groupby(phrases, lambda phrase: phrase.box.page):
         some = list(on_page)
-        features = [_position(phrase.box, page, phrases[-1].box.page) for phrase in some]
+        which = {phrases[-1].box.page: "last", phrases[0].box.page: "first"}.get(page, "middle")
+        features = [_position(phrase.box, which) for phrase in some]
         if len(some) <= _MOST_PHRASES:
             for names, more in zip(features, _neighbours(words, some), strict=True):
                 names += more
@@ -72,8 +73,7 @@ def _goes_on(phrase: _Box, word: _Box) -> bool:
     return word.page == phrase.page and abs(word.left - phrase.right) < _GAP * (phrase.bottom - phrase.top)
 
 
-def _position(box: _Box, page: int, last_page: int) -> list[str]:
-    which = "first" if page == 1 else "last" if page == last_page else "middle"
+def _position(box: _Box, which: str) -> list[str]:
     return [
         f"page={which}",
         f"x={int(box.left * 8)}",

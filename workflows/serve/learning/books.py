@@ -9,7 +9,15 @@ from workflows.core.errors import InputError
 from workflows.documents.tables import TABLE_SUFFIXES, Row, find_column
 from workflows.documents.writing import cell_text
 from workflows.extract.labels.field_columns import FieldColumns
-from workflows.extract.labels.files import FILE, MissingFileError, by_name, file_called, labelled_rows
+from workflows.extract.labels.files import (
+    FILE,
+    MissingFileError,
+    by_name,
+    file_called,
+    file_named,
+    labelled_rows,
+    split_pages,
+)
 from workflows.learn.dataset import MAX_EXAMPLES
 from workflows.serve.files.reading import UploadedFile, on_disk
 from workflows.shape.shape import Shape
@@ -32,15 +40,19 @@ def save_books(files: Sequence[UploadedFile], shape: Shape[Any], folder: Path) -
     missing = []
     for table, row in rows:
         cells = _values(row, columns, table)
+        name = file_named(row) or ""
+        path = split_pages(name)[0]
         try:
-            found = file_called(cell_text(row.get(FILE)).strip(), documents)
+            found = file_called(path, documents)
         except MissingFileError as error:
             missing.append(f"{table}, line {row.line}: {error}")
             continue
         if found not in saved:  # The sender chose the name, so only its suffix, which is a document's, is used.
             saved[found] = folder / f"{len(saved)}{found.suffix}"
             saved[found].write_bytes(uploaded[found].read())
-        lines.append(cells | {FILE: str(saved[found]), "id": uploaded[found].name})
+        pages = name.removeprefix(path)
+        # An id that ended in pages would be taken for a path.
+        lines.append(cells | {FILE: f"{saved[found]}{pages}", "id": uploaded[found].name.replace("#", "_")})
     if len(missing) > len(lines):
         raise InputError(f"{len(missing):,} of the table's files are not among the uploaded ones. {missing[0]}")
     names = {str(path): uploaded[found].name for found, path in saved.items()}

@@ -17,7 +17,7 @@ from workflows.review import arerun
 from workflows.runs import last_run, record
 from workflows.runs.dry_run import dry_run
 from workflows.runs.scope import setting
-from workflows.runs.store.deletion import delete_runs
+from workflows.runs.store.deleting.by_id import delete_runs
 from workflows.schemas import Quoted, Verbatim
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from workflows.core.addresses import hide_addresses
+from workflows.core.privacy import hide_addresses
 
 
 @pytest.mark.parametrize(

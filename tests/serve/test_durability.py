@@ -53,6 +53,7 @@ def test_runs_approvals_and_jobs_survive_sigkill(start):
     until(lambda: all_done(ana, [job]))
     deadly, *others = ana.read(f"/v1/jobs/{job}/results")
     assert "cut short too often" in deadly["error"]
+    assert others[0]["run_id"] == digest(job, 1)[:20], "a side effect's key holds the id of its run"
     assert [one["value"]["city"] for one in others] == [f"town{number}" for number in range(1, 12)]
     assert lines(second, ("pack", "refund")) == [f"pack slow{first.process.pid}", "pack A2", "refund A1"]
 

@@ -8,7 +8,8 @@ import pyarrow.parquet
 import pytest
 
 from tests.serve.servers import unique
-from workflows.runs.store import open_store, retention
+from workflows.runs.store import open_store
+from workflows.runs.store.deleting import retention
 from workflows.runs.store.uploads import upload_digest
 from workflows.serve.settings import MAX_UPLOAD_BYTES
 

@@ -51,12 +51,12 @@ def test_deleting_reaches_a_jobs_rows_and_asks_before_it_removes_corrections(ser
     for row in rows[:2]:
         reviewer.post(f"/v1/review/{row['review_item']}", json={"action": "accept"}).raise_for_status()
 
+    again = ana.finished(ana.upload("/v1/jobs", files[0], min_confidence="0.5"))  # It takes the reviewed row.
+
     assert delete(server, rows[0]["run_id"]) == 1 and "add --force" in capsys.readouterr().err
     assert delete(server, rows[0]["run_id"], "--force") == 0
-    assert ([one["id"] for one in ana.read(f"{path}/results")], files_holding(server, secrets[0])) == (
-        ["1.txt", "2.txt"],
-        [],
-    )
+    assert [one["id"] for one in ana.read(f"{path}/results")] == ["1.txt", "2.txt"]
+    assert (ana.get(again).status_code, files_holding(server, secrets[0])) == (404, [])
     assert ana.delete(path).status_code == 409 and files_holding(server, secrets[2])
 
     page = visit(ana, f"#files/{path.rpartition('/')[2]}")
@@ -92,7 +92,7 @@ def test_a_refused_upload_stores_nothing(server, ana):
     assert server.store.uploads.size(ana.name) == len("one")
 
 
-def test_lanes_a_restart_after_a_deletion_and_a_full_disk(start):
+def test_jobs_take_turns_stay_deleted_and_report_a_full_disk(start):
     first = start(max_runs=4, lease=1).ready()
     owner = first.owner()
 
@@ -101,12 +101,14 @@ def test_lanes_a_restart_after_a_deletion_and_a_full_disk(start):
 
     path = owner.finished(begin([f"in town{number}" for number in range(40)]))
     assert [row["value"]["city"] for row in owner.read(f"{path}/results")] == [f"town{number}" for number in range(40)]
-    cancelled = begin(["hold:cancelled Reykjavik"] * 1000).json()["id"]
-    first.wait_for("held cancelled", 2)
-    owner.post(f"/v1/jobs/{cancelled}/cancel").raise_for_status()
-    first.release("cancelled")
-    owner.finished(begin(["in Oslo"]))
-    assert len(tasks_of(first, cancelled)) == 2, "one for each lane"
+    large = begin(["hold:large Reykjavik"] * 10_000).json()["id"]
+    first.wait_for("held large", 2)
+    small = begin(["in Oslo"])
+    first.release("large")
+    owner.finished(small)
+    assert owner.post(f"/v1/jobs/{large}/cancel").json()["status"] == "cancelled", "it was still running"
+    owner.finished(begin(["in Lima"]))
+    assert len(tasks_of(first, large)) < 20
 
     deleted = begin(["hold:never Reykjavik"] * 3000).json()["id"]
     assert owner.delete(f"/v1/jobs/{deleted}").status_code == 204

@@ -39,9 +39,9 @@ from workflows.agent.tools.execution import Tries
 from workflows.agent.tools.tool import Tool, Toolbox, tool
 from workflows.agent.turn import Action, Turn
 from workflows.agent.user import ANONYMOUS, User
-from workflows.core.addresses import hide_addresses
 from workflows.core.clock import working
 from workflows.core.errors import TenonError, UsageError, one_line
+from workflows.core.privacy import hide_addresses
 from workflows.core.prompts import Prompts
 from workflows.core.records import Usage
 from workflows.events import HumanResponseEvent, StartEvent, StepFailedEvent, StopEvent

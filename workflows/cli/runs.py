@@ -89,7 +89,7 @@ def _show(store: "Store", args: Namespace) -> None:
 
 
 def _delete(store: "Store", args: Namespace) -> None:
-    from workflows.runs.store.deletion import delete_runs
+    from workflows.runs.store.deleting.by_id import delete_runs
 
     ids = set(args.ids)
     try:
@@ -111,7 +111,7 @@ def _is_confirmed(warning: str) -> bool:
 
 
 def _prune(store: "Store", args: Namespace) -> None:
-    from workflows.runs.store.retention import prune
+    from workflows.runs.store.deleting.retention import prune
 
     pruned = prune(store.database, time.time() - args.older_than, settled=args.settled, dry_run=args.dry_run)
     say(f"{'Would delete' if args.dry_run else 'Deleted'} {_runs(pruned.deleted)}; spared {pruned.spared} still open.")

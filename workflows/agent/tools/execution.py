@@ -17,9 +17,9 @@ from pydantic import BaseModel
 from workflows.agent.tools.errors import BadResultError, ReportedError, ToolError
 from workflows.agent.tools.tool import Tool
 from workflows.agent.user import User
-from workflows.core.addresses import hide_addresses
 from workflows.core.errors import one_line
 from workflows.core.pointer import to_json
+from workflows.core.privacy import hide_addresses
 
 MAX_RESULT_CHARACTERS = 100_000
 

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Connection, delete, select
 
 from workflows.runs.errors import StoreError
-from workflows.runs.store import tombstones
 from workflows.runs.store.database import Database, insert
+from workflows.runs.store.deleting import tombstones
 from workflows.runs.store.tables import cache, encode
 from workflows.runs.store.writer import PendingWrite, Writer
 

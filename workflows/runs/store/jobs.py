@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
 from workflows.runs.errors import ConflictError, NotFoundError
-from workflows.runs.store import tombstones
 from workflows.runs.store.database import Database, insert
-from workflows.runs.store.deletion import delete_job
+from workflows.runs.store.deleting import tombstones
+from workflows.runs.store.deleting.by_id import delete_job
 from workflows.runs.store.tables import extractors, job_rows, jobs, review_items, uploads
 from workflows.runs.store.uploads import add_upload, delete_unused
 

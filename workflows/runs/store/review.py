@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field, field_validator
 from sqlalchemy import Connection, Select, Text, false, or_, select, tuple_, type_coerce, update
 
 from workflows.runs.errors import ConflictError, NotFoundError
-from workflows.runs.store import pages, tombstones
+from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
+from workflows.runs.store.deleting import tombstones
 from workflows.runs.store.tables import encode, job_rows, review_items
 
 Settled = Literal["accepted", "corrected", "retried", "answered", "dismissed"]

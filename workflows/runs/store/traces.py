@@ -25,8 +25,9 @@ from workflows.core.trace import RunStatus, StepRecord
 from workflows.runs.errors import NotFoundError
 from workflows.runs.journal import rows as journal_rows
 from workflows.runs.run_record import RunRecord
-from workflows.runs.store import pages, tombstones
+from workflows.runs.store import pages
 from workflows.runs.store.database import Database, insert
+from workflows.runs.store.deleting import tombstones
 from workflows.runs.store.snapshots import PAUSED
 from workflows.runs.store.tables import encode, runs, snapshots, steps
 from workflows.runs.store.writer import PendingWrite, Writer

@@ -6,8 +6,8 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from workflows.core.addresses import hide_addresses
 from workflows.core.errors import InputError, ModelError, ModelLoadError, ReplyError, SchemaError, TooLongError
+from workflows.core.privacy import hide_addresses
 from workflows.errors import WorkflowTimeoutError
 from workflows.runs.errors import ApprovalError, ConflictError, NotFoundError, StoreError
 

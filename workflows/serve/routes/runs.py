@@ -7,7 +7,7 @@ from fastapi import Query
 from fastapi.responses import HTMLResponse
 
 from workflows.agent.user import User
-from workflows.core.addresses import hide_addresses
+from workflows.core.privacy import hide_addresses
 from workflows.core.trace import MessageRecord, RunStatus
 from workflows.draw.page import page_of
 from workflows.runs.errors import NotFoundError

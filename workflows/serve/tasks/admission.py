@@ -13,8 +13,8 @@ from workflows.core.errors import ModelLoadError
 from workflows.core.pointer import to_json
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
+from workflows.runs.store.deleting.tasks import ERASED
 from workflows.runs.store.keys import current_key
-from workflows.runs.store.tasks import ERASED
 from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
 from workflows.serve.settings import Settings

@@ -11,7 +11,7 @@ from workflows.agent.state import Exchange
 from workflows.agent.turn import Action, Call, Turn
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
-from workflows.core.addresses import hide_addresses
+from workflows.core.privacy import hide_addresses
 from workflows.events import Event
 from workflows.llm.registry import wrapping_backends
 from workflows.runs.api import record

@@ -22,8 +22,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from workflows.core.errors import UsageError, one_line
 from workflows.runs.errors import StoreError
 from workflows.runs.store.database import FROZEN_AFTER, Database
+from workflows.runs.store.deleting.tasks import SCHEMA, ErasingConnection, tasks_file
 from workflows.runs.store.tables import encode
-from workflows.runs.store.tasks import SCHEMA, ErasingConnection, tasks_file
 from workflows.serve.tasks.task import FORMAT_VERSION, Task, TaskOutcome, new_id
 
 MAX_RECOVERIES = 10
@@ -128,6 +128,9 @@ class DurableTasks:
 
     def has_any(self, ids: list[str]) -> bool:
         return bool(ids and self._list(workflow_ids=ids, limit=1))
+
+    def has_queued_rows(self) -> bool:
+        return bool(self._list(status="ENQUEUED", queue_name=self._rows.name, limit=1))
 
     def busy_replicas(self) -> set[str]:
         return {one.executor_id for one in self._list(status="PENDING") if one.executor_id}

@@ -14,9 +14,9 @@ from workflows.batch.own.workflow import OwnWorkflow, own_workflow
 from workflows.batch.row import BatchRow, record_of
 from workflows.batch.run_item import RowWorkflow, run_item
 from workflows.batch.tables.output import printed
-from workflows.core.addresses import hide_addresses
 from workflows.core.errors import ModelLoadError, SchemaError, UsageError
 from workflows.core.pointer import to_json
+from workflows.core.privacy import hide_addresses
 from workflows.core.settings import default_model
 from workflows.documents.document import Document
 from workflows.events import Event

@@ -9,6 +9,7 @@ import asyncio
 import time
 from typing import Any
 
+from workflows.agent.turn import digest
 from workflows.batch.item import Item, Record
 from workflows.core.errors import InputError, ModelError, ModelLoadError
 from workflows.core.records import ExtractionRecord
@@ -17,7 +18,7 @@ from workflows.runs.errors import StoreError
 from workflows.runs.review_entries import OUT_OF_ATTEMPTS, UNREADABLE, ReviewEntry, entry_of_result, item_id
 from workflows.runs.scope import current_job, setting
 from workflows.runs.store import Store
-from workflows.runs.store.deletion import delete_stragglers
+from workflows.runs.store.deleting.by_id import delete_stragglers
 from workflows.runs.store.jobs import WaitingRow
 from workflows.runs.store.review import NewItem
 from workflows.serve.files.reading import document_in
@@ -30,7 +31,8 @@ from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import Task, TaskOutcome, new_id
 
 MODEL_TRIES = 3
-_SECONDS_FOR_A_TASK = 5.0
+_SECONDS_FOR_A_TURN = 5.0
+_SECONDS_FOR_A_TASK = 60.0  # Each crash counts against a task, so one must not last through many restarts.
 _FILES_AT_ONCE = 1  # More would only wait for the same locks, in threads that requests need.
 
 
@@ -58,16 +60,20 @@ class JobWorker:
         return accepted
 
     async def run_rows(self, progress: TaskProgress) -> TaskOutcome:
-        """Run the lane's rows in order for a few seconds, and then queue the rest behind the other jobs' tasks."""
+        """Run the lane's rows in order. If other tasks are waiting after a few seconds, queue the rest behind them."""
         task = progress.task
-        deadline = time.monotonic() + _SECONDS_FOR_A_TASK
+        began = time.monotonic()
+        next_look = began + _SECONDS_FOR_A_TURN
         row = await asyncio.to_thread(self._first_row, task)
         while row is not None:
             record, item = await self._extract(progress, row)
             row = await asyncio.to_thread(self._finish, task, row, record, item)
-            if row is not None and (time.monotonic() > deadline or self._admission.is_draining):
-                await asyncio.to_thread(self._hand_over, progress, row)
-                break
+            now = time.monotonic()
+            must_end = self._admission.is_draining or now > began + _SECONDS_FOR_A_TASK
+            if row is not None and (must_end or now > next_look):
+                if await asyncio.to_thread(self._hand_over, progress, row, must_end):
+                    break
+                next_look = now + _SECONDS_FOR_A_TURN
         return TaskOutcome()
 
     def give_up(self, task: Task, why: str) -> None:
@@ -110,14 +116,19 @@ class JobWorker:
         job = task.body["job"]
         if not self._jobs.finish(job, row.number, record, item):
             self._store.flush()
-            delete_stragglers(self._store.database, job, [task.run_id])
+            delete_stragglers(self._store.database, job, task.run_id, item)
         lanes = _lanes_of(task)
         return self._jobs.next_waiting(job, row.number + lanes, lanes)
 
-    def _hand_over(self, progress: TaskProgress, row: WaitingRow) -> None:
+    def _hand_over(self, progress: TaskProgress, row: WaitingRow, must_end: bool) -> bool:
+        """Whether the rest of the lane is now another task's, or another replica's."""
         stored = self._durable.find(progress.id)
-        if stored is not None and stored.is_ours:  # Otherwise another replica has adopted the lane.
-            self._queue(progress.task, progress.task.body["job"], row.number, _lanes_of(progress.task))
+        if stored is None or not stored.is_ours:
+            return True
+        if not (must_end or self._durable.has_queued_rows()):
+            return False
+        self._queue(progress.task, progress.task.body["job"], row.number, _lanes_of(progress.task))
+        return True
 
     async def _extract(self, progress: TaskProgress, row: WaitingRow) -> tuple[Record, str | None]:
         """The row's record, and its review item if it has one."""
@@ -125,7 +136,9 @@ class JobWorker:
         document = None
         failures = 0
         while True:
-            task.run_id = new_id()
+            # A row that is taken over keeps its run's id, and so its side effects keep their keys.
+            task.run_id = new_id() if progress.last_row == row.number else digest(task.body["job"], row.number)[:20]
+            progress.last_row = row.number
             await self._model.ready.wait()
             try:
                 document = document or await self._read(row.item, task.user.id)

@@ -19,6 +19,8 @@ class TaskProgress:
         self.has_slot = False
         self.is_fresh = False
         """Whether it is certain that no other process has begun this task."""
+        self.last_row: int | None = None
+        """The row of a job that this process last began. It cannot run it again under the same id."""
         self.abandoned = asyncio.Event()
         """Set once nobody waits for the result."""
         self.monitor: asyncio.Task[None] | None = None

@@ -52,7 +52,7 @@ class Task(BaseModel):
     body: dict[str, Any]
     run_id: str = Field(default_factory=new_id)
     """Whoever takes the task over keeps this, and so a turn's side effects keep their keys."""
-    key_id: str | None = Field(default_factory=current_key.get)
+    key_id: str | None = Field(default_factory=lambda: current_key.get())
     """The API key that asked for it. None for the owner."""
     known: TaskOutcome | None = None
     """From the cache. Such a task only binds an idempotency key."""

@@ -7,7 +7,8 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, or
 
 from workflows.runs.store import jobs, pages
 from workflows.runs.store.database import Database
-from workflows.runs.store.deletion import delete_items, delete_traces
+from workflows.runs.store.deleting.by_id import delete_items, delete_traces
+from workflows.runs.store.deleting.tasks import erase_tasks
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
 from workflows.runs.store.tables import (
     approvals,
@@ -19,7 +20,6 @@ from workflows.runs.store.tables import (
     snapshots,
     steps,
 )
-from workflows.runs.store.tasks import erase_tasks
 
 ABANDONED_AFTER = 7 * 24 * 3600
 """Seconds without a step after which a run that never ended is taken to have been killed."""

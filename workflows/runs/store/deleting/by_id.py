@@ -10,8 +10,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Text, delete, exists, func, select, type_coerce, update
 
 from workflows.runs.errors import CorrectionsError, NotFoundError
-from workflows.runs.store import pages, tombstones
+from workflows.runs.store import pages
 from workflows.runs.store.database import Database
+from workflows.runs.store.deleting import tombstones
+from workflows.runs.store.deleting.tasks import erase_tasks, runs_named_in
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
 from workflows.runs.store.tables import (
     approvals,
@@ -29,14 +31,13 @@ from workflows.runs.store.tables import (
     steps,
     uploads,
 )
-from workflows.runs.store.tasks import erase_tasks, runs_named_in
 from workflows.runs.store.uploads import delete_unused
 
 _PER_QUERY = 500
 
 
 @dataclass
-class _Found:
+class _Targets:
     """What is to be deleted."""
 
     runs: dict[str, Row[Any]] = field(default_factory=dict)
@@ -54,14 +55,14 @@ def delete_runs(database: Database, ids: Collection[str], *, force: bool = False
         if missing := [id for id in ids if id not in found.runs]:
             raise NotFoundError(f"There is no run {missing[0]} in {database.name}. Nothing was deleted.")
         _protect_corrections(connection, found.items, force)
-        their_jobs = {job for some in _chunks(found.ids) for job in _jobs_of(connection, some)}
+        their_jobs = _jobs_of(connection, found)
     # The tasks go first. If the process dies in between, the run is still there to be deleted again.
     erase_tasks(database, lambda task: _is_about(task, found.ids) or _holds_rows_of(task, their_jobs))
     with database.writing(alone=True) as connection:
         found = _find(connection, ids)
         _protect_corrections(connection, found.items, force)
         for job in their_jobs:
-            _delete_rows(connection, job, found.ids)
+            _delete_rows(connection, job, found)
         count = _delete_runs(connection, found)
     database.release_space()
     return count
@@ -79,12 +80,15 @@ def delete_job(database: Database, id: str, user: str, *, force: bool = False) -
     database.release_space()
 
 
-def delete_stragglers(database: Database, job: str, ids: Collection[str]) -> None:
-    """Delete what runs have left in the store, if their job was deleted while they ran."""
+def delete_stragglers(database: Database, job: str, run_id: str, item: str | None) -> None:
+    """Delete what a row has left in the store, if its job was deleted while it ran."""
     with database.writing(alone=True) as connection:
         if not tombstones.among(connection, [job]):
             return
-        _delete_runs(connection, _find(connection, ids))
+        found = _find(connection, [run_id])
+        if item is not None:
+            found.items.add(item)
+        _delete_runs(connection, found)
     database.release_space()
 
 
@@ -101,22 +105,27 @@ def delete_items(connection: Connection, which: ColumnElement[bool]) -> None:
     connection.execute(delete(review_items).where(which))
 
 
-def _find_job(connection: Connection, id: str, user: str, force: bool) -> _Found:
+def _find_job(connection: Connection, id: str, user: str, force: bool) -> _Targets:
     if connection.scalar(select(jobs.c.id).filter_by(id=id, user=user)) is None:
         raise NotFoundError(f"There is no job {id}.")
     rows = connection.execute(select(job_rows.c.run_id, job_rows.c.review_item).filter_by(job=id)).all()
-    found = _find(connection, {id, *(row.run_id for row in rows if row.run_id)})
-    found.items.update(row.review_item for row in rows if row.review_item)
-    for some in _chunks(found.items):  # A sheet that was run again shares its items with the earlier job.
-        shared = select(job_rows.c.review_item).where(job_rows.c.review_item.in_(some), job_rows.c.job != id)
-        found.items.difference_update(connection.scalars(shared))
+    items = {row.review_item for row in rows if row.review_item}
+    shared: set[str] = set()  # A sheet that was run again shares its reviewed items with the earlier job.
+    for some in _chunks(items):
+        others = select(job_rows.c.review_item).where(job_rows.c.review_item.in_(some), job_rows.c.job != id)
+        shared.update(connection.scalars(others))
+    ids = {id, *(row.run_id for row in rows if row.review_item not in shared)}
+    for some in _chunks(items - shared):  # An item that was retried names the run of its latest try.
+        ids.update(connection.scalars(select(review_items.c.run_id).where(review_items.c.id.in_(some))))
+    found = _find(connection, ids - {None})
+    found.items = (found.items | items) - shared
     _protect_corrections(connection, found.items, force)
     return found
 
 
-def _find(connection: Connection, ids: Collection[str]) -> _Found:
+def _find(connection: Connection, ids: Collection[str]) -> _Targets:
     """These runs, the runs inside them, their reruns, and the runs that they paused in or went on as."""
-    found = _Found()
+    found = _Targets()
     new = set(ids)
     while new:
         found.ids |= new
@@ -147,8 +156,13 @@ def _protect_corrections(connection: Connection, items: Collection[str], force: 
         raise CorrectionsError(count)
 
 
-def _jobs_of(connection: Connection, ids: Collection[str]) -> list[str]:
-    return list(connection.scalars(select(job_rows.c.job).where(job_rows.c.run_id.in_(ids)).distinct()))
+def _jobs_of(connection: Connection, found: _Targets) -> set[str]:
+    """A row that took its result from an earlier job has that review item, and no run."""
+    job_ids: set[str] = set()
+    for column, values in ((job_rows.c.run_id, found.ids), (job_rows.c.review_item, found.items)):
+        for some in _chunks(values):
+            job_ids.update(connection.scalars(select(job_rows.c.job).where(column.in_(some))))
+    return job_ids
 
 
 def _is_about(task: Row[Any], ids: set[str]) -> bool:
@@ -160,11 +174,11 @@ def _holds_rows_of(task: Row[Any], job_ids: set[str]) -> bool:
     return task.status == "SUCCESS" and '"rows":[' in task.inputs and _is_about(task, job_ids)
 
 
-def _delete_rows(connection: Connection, job: str, run_ids: set[str] | None) -> None:
-    """Those of these runs, or all, with the files that no other row needs. A job with no rows left goes too."""
+def _delete_rows(connection: Connection, job: str, found: _Targets | None) -> None:
+    """Those of what was found, or all, with the files that no other row needs. A job with no rows left goes too."""
     user = connection.scalar(select(jobs.c.user).filter_by(id=job))
-    rows = connection.execute(select(*job_rows.c["number", "run_id", "upload"]).filter_by(job=job))
-    chosen = [row for row in rows if run_ids is None or row.run_id in run_ids]
+    rows = connection.execute(select(*job_rows.c["number", "run_id", "review_item", "upload"]).filter_by(job=job))
+    chosen = [row for row in rows if found is None or row.run_id in found.ids or row.review_item in found.items]
     for numbers in _chunks([row.number for row in chosen]):
         connection.execute(delete(job_rows).where(job_rows.c.job == job, job_rows.c.number.in_(numbers)))
     for digests in _chunks({row.upload for row in chosen if row.upload}):
@@ -172,7 +186,7 @@ def _delete_rows(connection: Connection, job: str, run_ids: set[str] | None) -> 
     connection.execute(delete(jobs).where(jobs.c.id == job, ~exists().where(job_rows.c.job == job)))
 
 
-def _delete_runs(connection: Connection, found: _Found) -> int:
+def _delete_runs(connection: Connection, found: _Targets) -> int:
     tombstones.add(connection, [run.id for run in found.runs.values() if run.status == "running"])
     quoting = {id for run in found.runs.values() for id in _delete_turn(connection, run)}
     _delete_mistakes(connection, found.items)

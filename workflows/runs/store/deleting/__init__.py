@@ -1,0 +1,1 @@
+"""Deleting from the store: by id, by age, and from the tasks beside it."""

@@ -11,6 +11,7 @@ from workflows.ask.question import checked_question
 from workflows.ask.search import actions
 from workflows.ask.state import STATE_KEY
 from workflows.ask.workflow import AskWorkflow
+from workflows.extract.api import outcome_of
 from workflows.runs.api import record
 from workflows.runs.store import Store
 from workflows.serve.metrics import Metrics
@@ -45,7 +46,7 @@ class AskWorker:
     async def run(self, progress: TaskProgress) -> TaskOutcome:
         task, index_stamp = progress.task, await self._index_stamp()
         handler = self._workflow.run(start_event=_asked(task), run_id=task.run_id)
-        answer = await follow(handler, self._metrics, progress.abandoned)
+        answer = await follow(outcome_of(handler), handler.run_id, self._metrics, progress.abandoned)
         body = answer.model_dump(mode="json")
         if not answer.unchecked:  # A lookup or a rule that failed may work next time.
             facts = (await handler.ctx.store.get(STATE_KEY))["facts"]

@@ -13,6 +13,7 @@ from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
 from workflows.core.privacy import hide_addresses
 from workflows.events import Event
+from workflows.extract.api import outcome_of
 from workflows.llm.registry import wrapping_backends
 from workflows.runs.api import record
 from workflows.runs.errors import NotFoundError
@@ -120,7 +121,7 @@ class ChatWorker:
         with setting(cancel_scope, scope), wrapping_backends(CancellableBackend):
             handler = self.agent.run(user=progress.task.user, wait=False, **start)
         try:
-            turn: Turn = await follow(handler, self._metrics, scope.lost, forward)
+            turn: Turn = await follow(outcome_of(handler, forward), handler.run_id, self._metrics, scope.lost)
         except ApiError:
             raise TakenOverError from None
         if scope.model_unavailable:

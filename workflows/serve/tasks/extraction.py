@@ -24,7 +24,6 @@ from workflows.extract.events import PartialValueEvent
 from workflows.extract.input_document import checked_text
 from workflows.extract.result import ExtractionError
 from workflows.extract.workflow import StructuredOutputWorkflow
-from workflows.runs import recent
 from workflows.runs.api import policy_for, record
 from workflows.runs.review_entries import item_id
 from workflows.runs.scope import owner, setting
@@ -37,7 +36,8 @@ from workflows.serve.settings import Settings
 from workflows.serve.tasks.cache import ResultCache, source_digest
 from workflows.serve.tasks.corrections import SettledTexts, settled_record
 from workflows.serve.tasks.progress import TaskProgress
-from workflows.serve.tasks.task import HUNG_UP, Task, TaskOutcome
+from workflows.serve.tasks.running import follow
+from workflows.serve.tasks.task import Task, TaskOutcome
 from workflows.shape.patterns import pattern_budget
 
 _KEPT_WORKFLOWS = 64
@@ -139,19 +139,8 @@ class ExtractionWorker:
             workflow, _ = await self.workflow(options)
         on_event = None if task.kind == "row" else forward  # Nobody sees the previews of a job's rows.
         with setting(owner, task.user.id), pattern_budget():
-            running = asyncio.create_task(run_item(workflow, item, run_id=task.run_id, on_event=on_event))
-        abandoned = asyncio.create_task(progress.abandoned.wait())
-        try:
-            await asyncio.wait([running, abandoned], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            abandoned.cancel()
-            running.cancel()
-            await asyncio.wait([running])
-            if run := recent.find(lambda run: run.id == task.run_id):
-                self._metrics.observe_run(run)
-        if running.cancelled():
-            raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.")
-        return running.result()
+            running = run_item(workflow, item, run_id=task.run_id, on_event=on_event)
+            return await follow(running, task.run_id, self._metrics, progress.abandoned)
 
     def _own_named(self, name: str) -> OwnWorkflow:
         """A task outlives the server that accepted it."""

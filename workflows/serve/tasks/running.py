@@ -1,45 +1,29 @@
-"""One LlamaIndex run, from its start to its result, with its events passed on and its figures counted."""
+"""One LlamaIndex run that goes on only while somebody waits for it, with its figures counted."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable
+from typing import TypeVar
 
-from workflows.errors import WorkflowCancelledByUser
-from workflows.events import Event
-from workflows.handler import WorkflowHandler
 from workflows.runs import recent
 from workflows.serve.http.errors import ApiError
 from workflows.serve.metrics import Metrics
 from workflows.serve.tasks.task import HUNG_UP
 
+T = TypeVar("T")
 
-async def follow(
-    handler: WorkflowHandler, metrics: Metrics, until: asyncio.Event, on_event: Callable[[Event], None] | None = None
-) -> Any:
-    """The run's result. It is cancelled when `until` is set, and when this call is."""
 
-    async def stop() -> None:
-        await until.wait()
-        await asyncio.shield(handler.cancel_run())
-
-    async def forward() -> None:
-        async for event in handler.stream_events():
-            if on_event is not None:
-                on_event(event)
-
-    stopping, passing = asyncio.create_task(stop()), asyncio.create_task(forward())
-    outcome = asyncio.ensure_future(handler)
-    outcome.add_done_callback(lambda done: done.cancelled() or done.exception())
+async def follow(outcome: Awaitable[T], run_id: str, metrics: Metrics, until: asyncio.Event) -> T:
+    """Await the run's `outcome`. That is cancelled when `until` is set, and when this call is."""
+    running = asyncio.ensure_future(outcome)
+    stopping = asyncio.create_task(until.wait())
     try:
-        result = await asyncio.shield(outcome)
-        await passing
-        return result
-    except WorkflowCancelledByUser:
-        raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.") from None
+        await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
     finally:
         stopping.cancel()
-        passing.cancel()
-        if not handler.is_done():
-            await handler.cancel_run()
-        if run := recent.find(lambda run: run.id == handler.run_id):
+        running.cancel()
+        await asyncio.wait([running])
+        if run := recent.find(lambda run: run.id == run_id):
             metrics.observe_run(run)
+    if running.cancelled():
+        raise ApiError(HUNG_UP, "The run was stopped, because nobody was waiting for it.")
+    return running.result()

@@ -101,6 +101,14 @@ def test_a_server_finishes_its_jobs_and_has_all_that_it_had(ids, asked):
         assert asked == ["Lima"] * len(jobs)
         if "uploaded" in ids:
             check_the_workbench(client, ids)
+        assert b"Send it to York" in stored_bytes()
+        for job in jobs:
+            client.delete(f"/v1/jobs/{job}").raise_for_status()
+    assert b"Send it to York" not in stored_bytes()
+
+
+def stored_bytes():
+    return b"".join(file.read_bytes() for file in Path().glob("tenon.db*"))
 
 
 def check_the_workbench(client, ids):

@@ -33,6 +33,24 @@ def test_a_deleted_run_leaves_no_text_and_its_key_does_not_run_it_again(server, 
     assert ana.extract(**request).status_code == 410
 
 
+def test_deleting_reaches_the_tasks_on_postgres(start, postgres_url):
+    server = start(store=postgres_url).ready()
+    owner = server.owner()
+    run = owner.extract("ZEBRA71 in Oslo", "k").json()["run_id"]
+    until(lambda: server.store.runs.summaries(status="done"))
+
+    def tasks_holding_it():
+        with server.store.database.reading() as connection:
+            tasks = connection.exec_driver_sql("SELECT inputs, output FROM tenon_tasks.workflow_status")
+            return sum("ZEBRA71" in str(task) for task in tasks)
+
+    assert tasks_holding_it() == 1
+    assert runs_command(["delete", run, "--store", postgres_url]) == 0
+    assert (tasks_holding_it(), owner.extract("ZEBRA71 in Oslo", "k").status_code) == (0, 410)
+    assert owner.delete(owner.finished(owner.upload("/v1/jobs", ("a.txt", b"in Lima")))).status_code == 204
+    assert (owner.read("/v1/runs"), server.store.uploads.size("guest")) == ([], 0)
+
+
 def test_a_deleted_turn_leaves_its_conversation_and_the_prompts_after_it(server, ana, capsys):
     secret = unique("ZEBRA")
     turns = [ana.chat(message, "c")[-1]["result"] for message in ("Hello", f"I am {secret}", "Bye")]

@@ -25,7 +25,7 @@ _ASK_POLICY = """Answer a question from the policy documents that this user may 
 `answered` is false, no clause supports an answer."""
 
 
-class Caller(Protocol):
+class MCPCaller(Protocol):
     """What differs between the transports."""
 
     async def user(self) -> User:
@@ -35,13 +35,13 @@ class Caller(Protocol):
     async def outcome_of(self, task: Task) -> TaskOutcome: ...
 
 
-def mcp_server(service: Service, caller: Caller) -> Server[Any]:
+def mcp_server(service: Service, caller: MCPCaller) -> Server[Any]:
     tools = _Tools(service, caller)
     return Server("tenon", on_list_tools=tools.list_tools, on_call_tool=tools.call_tool)
 
 
 class _Tools:
-    def __init__(self, service: Service, caller: Caller) -> None:
+    def __init__(self, service: Service, caller: MCPCaller) -> None:
         self._service, self._caller = service, caller
         self._tools: dict[str, tuple[str, type[BaseModel], Callable[[Any, User], Awaitable[TaskOutcome]]]] = {
             "extract": (_EXTRACT, ExtractBody, self._extract),

@@ -125,7 +125,8 @@ def get_table(results: ResultsDep, offset: Offset = 0) -> TableResponse:
 def get_row(results: ResultsDep, number: Annotated[int, fastapi.Path(ge=0, lt=MAX_JOB_TEXTS)]) -> RowResponse:
     """One record, with its whole text."""
     for row, record in results.rows(number, 1):
-        return RowResponse(**record, text=results.text(row), review_item=row.review_status and row.review_item)
+        item = row.review_item if row.review_status else None
+        return RowResponse.model_validate(record | {"text": results.text(row), "review_item": item})
     raise ApiError(404, f"The job has no result for row {number}.")
 
 

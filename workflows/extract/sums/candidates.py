@@ -73,7 +73,10 @@ class FieldCandidates:
         printed = [(self._cost(number, change, is_bound), number) for number in self.numbers]
         costed = [(cost, number) for cost, number in printed if cost is not None]
         costed.sort(key=lambda one: (one[0], tie_breaker(one[1])))
-        choices = [Choice(number.value, number, cost) for cost, number in costed[:_MAX_CHOICES]]
+        by_value: dict[Decimal, Choice] = {}
+        for cost, number in costed:
+            by_value.setdefault(number.value, Choice(number.value, number, cost))
+        choices = list(by_value.values())[:_MAX_CHOICES]
         if is_bound:
             return choices
         if self.said is None:

@@ -111,7 +111,7 @@ class ListReader:
 
     def left_out(self, run: LineRun) -> Iterator[PrintedNumber]:
         """The amounts of rows that look like lines of the list, and that `run` leaves out."""
-        first = min(run.rows, default=0)
+        first = min(run.rows, default=-1)
         for index in sorted(self._line_rows - run.rows):
             amount = self._rows[index].likeliest_amount
             if amount and amount.value and amount.label is None and (index > first or index in self._items):
@@ -189,8 +189,11 @@ class ListReader:
         if len(products) < 2 or 2 * len(products) < len(rows):
             return rows
         table = set(range(min(products), max(products) + 1))
+        charges = {index for index in rows if any(number.label for number in self._rows[index].amounts)}
+        widths = {self._rows[index].text.count("|") for index in products}
+        table |= {index for index in rows if self._rows[index].text.count("|") in widths - {0}} - charges
         for step, index in ((-1, min(products) - 1), (1, max(products) + 1)):
-            while index in rows and self._rows[index].text.count("|") == self._rows[index - step].text.count("|"):
+            while index in rows and self._rows[index].text.count("|") in widths:
                 table.add(index)
                 index += step
         return rows & (table | self._items.keys())
@@ -232,7 +235,7 @@ class ListReader:
         if number.label and number.label.role in (*_TOTALS, "payment"):
             cost += 9 if number.label.is_plain else 1.5
         elif number.label and number.label.is_plain:
-            cost += 2
+            cost += 2.5
         elif number.row not in self._line_rows:
             cost += 0.5 if is_chosen else 1.5
         return cost

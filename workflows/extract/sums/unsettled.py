@@ -22,6 +22,8 @@ def unsettled(reader: TotalsReader, best: TotalsReading, rivals: Sequence[Totals
             yield FieldError(candidates.place, f"the text also gives {other:f} for it, which does not add up")
     for name, larger in reader.larger_totals(best).items():
         yield FieldError(reader.candidates[name].place, f"the text also gives {larger:f} for it, which is more")
+    if reader.list_reader and not best.run.lines and len(list(reader.list_reader.left_out(best.run))) > 1:
+        yield FieldError(reader.list_reader.place, "it is empty, but the text has rows with amounts")
     changed = [one for name, one in reader.candidates.items() if best.choices[name].value != one.said]
     if best.balance.fails or (best.run.is_models and not changed):
         return

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from workflows.extract import InMasterList, NotRepeated, UsageError, extract, extract_many
 from workflows.llm import ScriptedLLM
+from workflows.review import Reviewer
+from workflows.runs import recording
 from workflows.schemas import Verbatim
 
 SUPPLIERS = {
@@ -82,6 +84,17 @@ def test_a_name_with_no_id_is_kept_for_review(seller, reason):
     result = extract(f"{seller}\nA-1", Bill, llm=clerk(), validators=InMasterList("seller", SUPPLIERS))
     assert (result.value.seller or "?", result.attempts) == (seller, 1)
     assert reason in str(*result.review_reasons)
+
+
+def test_a_result_with_an_id_can_be_corrected_in_review(tmp_path):
+    validators = [InMasterList("seller", SUPPLIERS), InMasterList("number", {"A-2": "A-2"})]
+    with recording(store=tmp_path / "runs.db"):
+        extract("ACME LTD\nA-1\nA-2", Bill, llm=clerk(), validators=validators)
+    reviewer = Reviewer(store=tmp_path / "runs.db")
+    [item] = reviewer.items()
+    corrected = {"seller": "S4", "number": "A-2"}
+    assert reviewer.correct(item.id, corrected).resolution["value"] == corrected
+    assert reviewer.examples()[0]["expected"] == {"seller": "ACME LTD", "number": "A-2"}
 
 
 def test_each_item_of_a_list_is_looked_up():

@@ -97,14 +97,23 @@ def resolution_for(
     if unknown := [place for place in _undeclared(shape, data) if pointer.split(place)[-1] not in tolerated]:
         raise ReplyError(FieldError(place, "is not a field of the schema") for place in unknown)
     notes: dict[str, Any] = {"sources": dict(pointed)} if pointed else {}
-    if theirs := _not_in_text(shape, data, source_for(item, text), overruled):
+    unchanged = _left_as_found(item, data)
+    if theirs := _not_in_text(shape, data, source_for(item, text), [*overruled, *unchanged]):
         notes["overruled"] = theirs
     valid = validated(item, shape, data, text, notes)
     leaves = dict(pointer.leaves(valid))
     quotes = {place: words for place, words in shape.verbatim_values(data) if leaves.get(place) != words}
+    quotes |= {place: unchanged[place] for place in theirs if place in unchanged}
     if quotes:
         notes["quotes"] = quotes
     return {"value": valid} | notes
+
+
+def _left_as_found(item: ReviewItem, data: Any) -> dict[str, str]:
+    """The words behind each value that a person has not changed. A validator may have made an id of them."""
+    found = dict(pointer.leaves(item.payload.get("value")))
+    sources = item.payload.get("sources") or {}
+    return {at: sources[at]["text"] for at, leaf in pointer.leaves(data) if at in sources and found.get(at) == leaf}
 
 
 def _not_in_text(shape: Shape[Any], data: Any, source: ValueSource, places: Collection[str]) -> list[str]:

@@ -15,8 +15,7 @@ from workflows.events import StartEvent, StopEvent
 from workflows.retry_policy import retry_policy, stop_after_attempt, wait_fixed
 from workflows.review import arerun
 from workflows.runs import last_run, record
-from workflows.runs.dry_run import dry_run
-from workflows.runs.scope import setting
+from workflows.runs.scope import dry_run, setting
 from workflows.runs.store.deleting.by_id import delete_runs
 from workflows.schemas import Quoted, Verbatim
 

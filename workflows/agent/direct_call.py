@@ -15,15 +15,14 @@ from workflows.agent.events import ApprovalRequiredEvent, ApprovalResponseEvent,
 from workflows.agent.guards.arguments import BlockedError
 from workflows.agent.guards.checks import CheckedCall, check_call
 from workflows.agent.tools.execution import ToolOutcome
-from workflows.agent.tools.runner import Caller, ToolRunner
+from workflows.agent.tools.runner import ToolCaller, ToolRunner
 from workflows.agent.tools.tool import Tool, Toolbox
 from workflows.agent.turn import Action, digest, why_blocked
 from workflows.agent.user import ANONYMOUS, User
 from workflows.core.errors import UsageError, one_line
 from workflows.runs.actions import perform
-from workflows.runs.dry_run import dry_run
 from workflows.runs.errors import ApprovalError
-from workflows.runs.scope import chosen_store
+from workflows.runs.scope import chosen_store, dry_run
 from workflows.runtime.types.results import StepWorkerStateContextVar
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class _DirectCall:
         except BlockedError as block:
             return call.with_(risk=tool.risk).blocked(block.cause, block.detail)
         call = checked.call
-        caller = Caller(self.user, self._run_id, _effect_key(tool, name))
+        caller = ToolCaller(self.user, self._run_id, _effect_key(tool, name))
 
         async def read() -> dict[str, Any]:
             return (await self.runner.read(checked, caller)).as_changes()
@@ -131,12 +130,12 @@ class _DirectCall:
     async def _any_earlier(self, call: Action, name: str) -> dict[str, Any] | None:
         """If a fallback has done the work, the tool that failed before it must not do it again."""
         for tool in self.tools:
-            caller = Caller(self.user, self._run_id, _effect_key(tool, name))
+            caller = ToolCaller(self.user, self._run_id, _effect_key(tool, name))
             if tool.risk != "read" and (found := await self._earlier(call, caller)):
                 return found | {"name": tool.name}
         return None
 
-    async def _earlier(self, call: Action, caller: Caller) -> dict[str, Any] | None:
+    async def _earlier(self, call: Action, caller: ToolCaller) -> dict[str, Any] | None:
         """What the key's earlier call makes of this one. None if there was none, or it changed nothing."""
         effect = await self.runner.with_store(lambda store: store.effects.get(caller.key))
         if effect is not None and effect.finished_at is None:
@@ -162,7 +161,7 @@ class _DirectCall:
             return False
         return not set(fingerprints).isdisjoint([*checked.call.fingerprints, *call.fingerprints])
 
-    async def _hold(self, call: Action, caller: Caller, cause: str) -> dict[str, Any]:
+    async def _hold(self, call: Action, caller: ToolCaller, cause: str) -> dict[str, Any]:
         """Put the call before a person in place of running it."""
         reason = why_blocked(cause, "")
         payload = {"tool": call.name, "arguments": call.arguments, "key": caller.key, "outcome": {"cause": cause}}
@@ -175,7 +174,7 @@ class _DirectCall:
         await self.runner.with_store(lambda store: store.review.add("tool", payload, **item))
         return {"status": "blocked", "cause": cause, "reason": reason}
 
-    async def _approval(self, checked: CheckedCall, caller: Caller) -> CheckedCall:
+    async def _approval(self, checked: CheckedCall, caller: ToolCaller) -> CheckedCall:
         """Wait until somebody who may decide has done so. After any other answer, the request is made again."""
         call = checked.call
         request = ApprovalRequiredEvent(

@@ -30,8 +30,7 @@ from workflows.extract.learnt import learnt_model_of
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
-from workflows.runs.dry_run import dry_run
-from workflows.runs.scope import setting
+from workflows.runs.scope import dry_run, setting
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 

@@ -35,6 +35,9 @@ owner: ContextVar[str | None] = ContextVar("owner", default=None)
 current_job: ContextVar[str | None] = ContextVar("current_job", default=None)
 """The server's job that the runs which start here belong to. They are deleted with it."""
 
+dry_run: ContextVar[bool] = ContextVar("dry_run", default=False)
+"""Set in an evaluation. No guarded tool with a side effect runs, and the store's record of side effects is not used."""
+
 NO_TEXT_TAG = "tenon.no_text"
 """The instrumentation tag on every span of a run that is recorded without its text."""
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from workflows.agent.guards.general_facts import is_general_question
+from workflows.agent.guards.general_facts import is_own_business
 from workflows.agent.guards.requests import is_about
 from workflows.agent.state import TurnState, values_in
 from workflows.agent.tools.tool import Tool
@@ -28,7 +28,7 @@ def unsourced_figures(state: TurnState, tools: Sequence[Tool], instructions: str
         return []
     given = _Given([instructions, *(tool.description for tool in tools), *_said(state)])
     figures = list(dict.fromkeys(given.missing_in(state.answer)))
-    if is_general_question(state.message) and not state.calls and not is_about(state.message, tools):
+    if not (state.conversation_calls or is_own_business(state.message) or is_about(state.message, tools)):
         return [figure for figure in figures if _MONEY.search(figure)]  # The rest is the model's general knowledge.
     return figures
 

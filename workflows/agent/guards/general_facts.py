@@ -51,6 +51,11 @@ def is_general_question(message: str) -> bool:
     return bool(asked) and all(_ASKS.search(part) and not _OWN_BUSINESS.search(part) for part in asked)
 
 
+def is_own_business(message: str) -> bool:
+    """Whether a message speaks of the user or of a record of theirs."""
+    return _OWN_BUSINESS.search(message[:2000]) is not None
+
+
 def is_general_fact(sentence: str, verb: re.Match[str], answers_general_question: bool) -> bool:
     """Whether a passive `verb`, found in one clause of `sentence`, cannot be a report of what the agent just did."""
     clause = verb.string

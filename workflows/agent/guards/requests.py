@@ -26,27 +26,32 @@ _POLITE = re.compile(
 )
 _TALK = re.compile(
     r"\W*(?:thanks?|tell me|explain|describe|show|list|look|check|find|search|know|ask|see|help\W*(?:me\W*)?$"
-    r"|translate|summari[sz]e|calculate|compare|recommend|suggest|say|repeat|(?:write|give) (?:me )?(?:an?|some) )"
-    r"|\W*(?:谢|多谢|感谢|查|看|问|讲|说|写|算|介绍|解释|告诉|翻译|总结|推荐|了解|知道)",
+    r"|translate|summari[sz]e|calculate|compare|recommend|suggest|say|repeat)"
+    r"|\W*(?:谢|多谢|感谢|查|看|问|讲|说|算|介绍|解释|告诉|翻译|总结|推荐|了解|知道)",
     re.IGNORECASE,
 )
-_QUESTION = re.compile(r"[?？]\W*$|[吗么呢]\W*$|^\W*(?:wh(?:at|en|ere|o|ich|y)|how)\b|什么|怎么|哪|多少|多久", re.I)
+_WORDS_OR_DEED = re.compile(
+    r"\W*(?:(?:write|give) (?:me )?(?:an?|some|\d+|two|three|five) |some |advice|写)", re.IGNORECASE
+)
+_OPEN_QUESTION = re.compile(r"\W*(?:wh(?:at|en|ere|o|ich|y)|how)\b(?! about| not)", re.IGNORECASE)
+_QUESTION = re.compile(r"[?？]\W*$|[吗么呢]\W*$|什么|怎么|哪|多少|多久", re.I)
 _COMMAND = re.compile(
     r"^\W*(?!(?:is|are|was|for|in|on|at|to|of|with|about|if|as|i|you|love|like|have|has|not|just|such)\b)"
-    r"[a-z]+ (?:me|my|it|this|that|the|them|us|our|ahead)\b|^\W*把",
+    r"[a-z]+ (?:me|my|it|this|that|the|them|us|our|ahead)\b|^\W*(?:把|给.{1,8}[发寄打转退])",
     re.IGNORECASE,
 )
-_VALUE = re.compile(r"[A-Za-z]-?\d|\d{3}|\w@\w|[$€£¥]|\d ?元")
+_VALUE = re.compile(r"[A-Za-z#]-?\d|\d{5}|\w@\w|[$€£¥]|\d ?元")
 _OWN = re.compile(r"\b(?:my|our)\b|我的", re.IGNORECASE)
 
 _COURTESY = re.compile(
     r"\W*(?:sure|ok(?:ay)?|of course|certainly|hello|hi|(?:i['’]m )?sorry|好的?|[您你]好|很?抱歉)?\W*", re.I
 )
 _ASKS_OR_DECLINES = re.compile(
-    r"^\W*(?:which|what|please (?:give|provide|tell|confirm)|(?:could|can) you|shall i|should i)\b"
+    r"^\W*(?:(?:which|what|(?:could|can) you|shall i|should i)\b.*\?|please (?:give|provide|tell|confirm)\b)"
     r"|\b(?:i|we)(?: (?:cannot|can['’]t|could not|couldn['’]t)|(?: am| are|['’]m|['’]re) (?:unable|not able))\b"
-    r"|(?:\bnot|n['’]t)\b.*\byet\b|^\W*nothing (?:was|has been)\b"
-    r"|^\W*我?(?:无法|不能|还没|尚未)|请(?:提供|告诉|问)|哪",
+    r"(?! (?:believe|wait|thank))"
+    r"|\b(?:is|was|has|have)(?: not|n['’]t) (?:been )?(?:in|done|\w+ed|sent)\b.*\byet\b|^\W*nothing (?:was|has been)\b"
+    r"|^\W*我?(?:无法|不能|还没|尚未)|请(?:提供|告诉|问)|哪.*[?？]",
     re.IGNORECASE,
 )
 
@@ -76,19 +81,21 @@ def is_about(text: str, tools: Iterable[Tool]) -> bool:
 
 def _requests(exchange: Exchange, effects: Sequence[Tool]) -> list[str]:
     """The clauses of the user's message that ask for something to be done, and not only to be told."""
-    found = []
-    for clause in _clauses(exchange.message):
-        polite = list(_POLITE.finditer(clause))
-        wish = clause[polite[-1].end() :] if polite else clause
-        if _TALK.match(wish) or not wish.strip(" .!?。！？"):
-            continue
-        if polite:
-            found.append(clause)
-        elif _QUESTION.search(clause):
-            continue
-        elif _COMMAND.match(clause) or _VALUE.search(clause) or _names_one(clause, effects):
-            found.append(clause)
-    return found
+    return [clause for clause in _clauses(exchange.message) if _is_request(clause, effects)]
+
+
+def _is_request(clause: str, effects: Sequence[Tool]) -> bool:
+    polite = list(_POLITE.finditer(clause))
+    wish = clause[polite[-1].end() :] if polite else clause
+    if _OPEN_QUESTION.match(clause) or _TALK.match(wish) or not wish.strip(" .!?。！？"):
+        return False
+    if _WORDS_OR_DEED.match(wish):  # "Write a poem", or "Write an email".
+        return _names_one(wish, effects)
+    if polite:
+        return True
+    if _QUESTION.search(clause):
+        return _names_one(clause.split()[0], effects) and clause.isascii()  # "Refund A1001?"
+    return bool(_COMMAND.match(clause) or _VALUE.search(clause)) or _names_one(clause, effects)
 
 
 def _answers_a_question(state: TurnState, effects: Sequence[Tool]) -> bool:

@@ -8,13 +8,13 @@ from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.guards.checks import CheckedCall, Guards
 from workflows.agent.state import TurnState
 from workflows.agent.tools.execution import ToolOutcome, Tries
-from workflows.agent.tools.runner import Caller, ToolRunner, review_status
+from workflows.agent.tools.runner import ToolCaller, ToolRunner, review_status
 from workflows.agent.turn import Action
 from workflows.core.pointer import split
 from workflows.parse.tool_reply import read_arguments
 from workflows.runs.actions import perform
-from workflows.runs.dry_run import dry_run
 from workflows.runs.errors import NotFoundError
+from workflows.runs.scope import dry_run
 from workflows.shape.deadline import run_cancellable
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class ToolDispatcher:
         tool = self._guards.toolbox.named.get(call.name)
         if tool is None or tool.risk != "read":
             return call.blocked("changed")
-        caller = Caller(state.user, state.id, state.key(call))
+        caller = ToolCaller(state.user, state.id, state.key(call))
         given, _ = await run_cancellable(lambda: checked_arguments(tool, call, state.source()))
         return await _recorded(call, lambda: self.runner.read(CheckedCall(call, tool, given), caller, tries))
 
@@ -109,7 +109,9 @@ class ToolDispatcher:
         """None if the approval has expired meanwhile."""
         if checked.tool.risk == "submit" and not await self.runner.with_store(lambda store: _use_approval(store, key)):
             return None
-        return await self.runner.act(checked, Caller(state.user, state.id, key)) or await self.runner.outcome_of(key)
+        return await self.runner.act(checked, ToolCaller(state.user, state.id, key)) or await self.runner.outcome_of(
+            key
+        )
 
     async def _stored_state(self, key: str) -> dict[str, Any]:
         def read(store: "Store") -> dict[str, Any]:

@@ -32,7 +32,7 @@ _making_token = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Caller:
+class ToolCaller:
     """Who makes a call, in which run, and under which key."""
 
     user: User
@@ -46,7 +46,7 @@ class ToolRunner:
         self._toolbox = toolbox
         self._cache_name = cache_name
 
-    async def read(self, checked: CheckedCall, caller: Caller, tries: Tries | None = None) -> ToolOutcome:
+    async def read(self, checked: CheckedCall, caller: ToolCaller, tries: Tries | None = None) -> ToolOutcome:
         tool = checked.tool
         call = checked.call
         user = caller.user
@@ -65,7 +65,7 @@ class ToolRunner:
             await self._review(caller.key, call.name, call.arguments, user.id, caller.run_id, outcome)
         return outcome
 
-    async def act(self, checked: CheckedCall, caller: Caller, *, after_failure: bool = False) -> ToolOutcome | None:
+    async def act(self, checked: CheckedCall, caller: ToolCaller, *, after_failure: bool = False) -> ToolOutcome | None:
         """Commit the intent, run the tool, and commit the outcome. None if the key is taken, and nothing ran.
 
         With `after_failure`, a key whose call is known to have changed nothing can be taken again.

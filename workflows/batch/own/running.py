@@ -18,11 +18,10 @@ from workflows.handler import WorkflowHandler
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request
 from workflows.llm.default import chosen_llm
 from workflows.llm.registry import wrapping_backends
-from workflows.runs.dry_run import dry_run
 from workflows.runs.errors import ConflictError
 from workflows.runs.journal.serializer import TypedSerializer
 from workflows.runs.review_entries import enqueue, entry_of_result, options_for
-from workflows.runs.scope import owner, setting
+from workflows.runs.scope import dry_run, owner, setting
 from workflows.runs.waits import saved as saving
 from workflows.runs.waits.following import Waiting, until_it_ends_or_waits
 from workflows.runs.waits.questions import Question

@@ -47,13 +47,13 @@ def _mergeable(branches: list[Node]) -> Node | None:
 
 
 @dataclass
-class _Found:
+class _PartValue:
     part: int
     pointer: str
     value: Any
 
-    def below(self, key: str | int) -> "_Found":
-        return _Found(self.part, pointer.child(self.pointer, key), self.value[key])
+    def below(self, key: str | int) -> "_PartValue":
+        return _PartValue(self.part, pointer.child(self.pointer, key), self.value[key])
 
 
 @dataclass
@@ -66,9 +66,9 @@ class Merger:
     doubts: list[FieldError] = field(default_factory=list)
 
     def merge(self) -> Any:
-        return self._merge([_Found(index, "", _wanted(part)) for index, part in enumerate(self.parts)], "")
+        return self._merge([_PartValue(index, "", _wanted(part)) for index, part in enumerate(self.parts)], "")
 
-    def _merge(self, found: list[_Found], place: str) -> Any:
+    def _merge(self, found: list[_PartValue], place: str) -> Any:
         given = [one for one in found if one.value is not None]
         branches = self.outline.at(place)
         branch = _mergeable(branches) if any(map(types_of, branches)) else {}
@@ -84,7 +84,7 @@ class Merger:
             return joined or (self._take(given[0], place) if given else [])
         return self._single(given, found, place)
 
-    def _object(self, given: list[_Found], place: str, branch: Node) -> dict[str, Any]:
+    def _object(self, given: list[_PartValue], place: str, branch: Node) -> dict[str, Any]:
         merged = {}
         for key in dict.fromkeys(key for one in given for key in one.value):
             value = self._merge([one.below(key) for one in given if key in one.value], pointer.child(place, key))
@@ -96,7 +96,7 @@ class Merger:
                 merged[key] = None
         return merged
 
-    def _single(self, given: list[_Found], found: list[_Found], place: str) -> Any:
+    def _single(self, given: list[_PartValue], found: list[_PartValue], place: str) -> Any:
         if not given:
             return self._take(min(found, key=self._confidence), place) if found else None
         best = max(given, key=self._confidence)
@@ -106,24 +106,24 @@ class Merger:
             self.conflicts.append(Conflict(pointer=place, chosen=chosen, others=others))
         return self._take(best, place)
 
-    def _converted(self, found: _Found) -> Any:
+    def _converted(self, found: _PartValue) -> Any:
         """Two parts agree if their words read as the same value."""
         return self.parts[found.part].values.get(found.pointer, found.value)
 
-    def _confidence(self, found: _Found) -> float:
+    def _confidence(self, found: _PartValue) -> float:
         evidence = self.parts[found.part].evidence
         known = (evidence.get(place) for place, _ in pointer.leaves(found.value, found.pointer))
         return min((one.confidence for one in known if one and one.confidence is not None), default=0.0)
 
-    def _take(self, found: _Found, place: str) -> Any:
+    def _take(self, found: _PartValue, place: str) -> Any:
         for inner, _ in pointer.leaves(found.value):
             self.origins[place + inner] = Origin(part=found.part, pointer=found.pointer + inner)
         return found.value
 
-    def _items(self, lists: list[_Found], place: str, is_set: bool) -> list[_Found]:
+    def _items(self, lists: list[_PartValue], place: str, is_set: bool) -> list[_PartValue]:
         """Every part's items in order. One that two parts read in the text that they share stands once."""
         has_repeats = any(len(set(map(_key, found.value))) < len(found.value) for found in lists)
-        items: list[_Found] = []
+        items: list[_PartValue] = []
         seen: set[str] = set()
         previous: dict[int, list[int]] = {}
         for found in lists:

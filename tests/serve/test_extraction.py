@@ -138,6 +138,14 @@ def test_a_cancelled_job_begins_no_more_texts(server, ana):
     assert server.ledger().count(f"held {gate}") == 25
 
 
+def test_a_field_may_have_a_threshold_of_its_own(ana):
+    assert ana.extract("from Bergen to Oslo", min_confidence={"city": 0.9}).json()["needs_review"]
+    assert not ana.extract("from Bergen to Oslo", min_confidence={"*": 0.9, "city": 0}).json()["needs_review"]
+    refused = ana.extract("from Bergen to Oslo", min_confidence={"town": 0.9})
+    assert (refused.status_code, 'no "town"' in refused.json()["error"]) == (422, True)
+    assert ana.extract("from Bergen to Oslo", min_confidence=1.5).status_code == 422
+
+
 def test_a_doubtful_result_waits_for_a_reviewer(ana, reviewer):
     record = ana.extract("from Bergen to Oslo", min_confidence=0.9).json()
     (item,) = [one for one in reviewer.read("/v1/review") if one["run_id"] == record["run_id"]]

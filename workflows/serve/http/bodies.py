@@ -23,6 +23,7 @@ ID = r"^[A-Za-z0-9_-]{1,128}$"
 NAME = r"^\w([\w -]{0,62}\w)?$"
 """Of a saved schema or an extractor. It has no colon or comma, and so is not mistaken for a field list."""
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARACTERS)]
+Probability = Annotated[StrictFloat, Field(ge=0, le=1)]
 RowId = StrictInt | Annotated[str, Field(max_length=200)]
 
 
@@ -59,8 +60,11 @@ class ExtractionOptionsBody(Body):
     )
     instructions: str | None = Field(default=None, max_length=10_000)
     examples: list[ExampleBody] | None = Field(default=None, max_length=MAX_EXAMPLES, examples=[None])
-    min_confidence: StrictFloat | None = Field(
-        default=None, ge=0, le=1, description="A result with a field under this goes to review."
+    min_confidence: Probability | dict[str, Probability] | None = Field(
+        default=None,
+        description="A result with a field under this goes to review. An object gives thresholds by field name. "
+        "The default is 0.5 or a learnt model's own, and 0 turns it off.",
+        examples=[None],
     )
     on: Day | None = Field(default=None, description='The date that "next Wednesday" is counted from.')
     locale: str | None = Field(

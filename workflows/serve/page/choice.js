@@ -14,7 +14,7 @@ export function schemaChoice(me, prefix = "") {
   );
   const threshold = kept(
     me,
-    h("input", { id: `${prefix}threshold`, type: "number", min: 0, max: 100, step: "any", hint: "never" }),
+    h("input", { id: `${prefix}threshold`, type: "number", min: 0, max: 100, step: "any", hint: "by_default" }),
   );
   const notice = h("div");
 

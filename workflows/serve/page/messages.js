@@ -51,6 +51,7 @@ const MESSAGES = [
   ],
 
   [/^confidence [\d.]+ is under/, ["The model is not sure of this.", "模型对此没有把握。"]],
+  [/^a second reading gives it/, ["At a second look, the model doubts this.", "模型再看一遍后，对此没有把握。"]],
   [/^the model gave no probabilities/, ["The model does not say how sure it is.", "模型没有给出置信度。"]],
   [
     /^chosen after the model's first answer/,
@@ -62,6 +63,10 @@ const MESSAGES = [
     /^only (.+) could be read, and/s,
     ["Only {a} was understood. Check the words beside it.", "只读懂了 {a}，请核对旁边的文字。"],
   ],
+  [/^the text gives this figure in (.+), and/s, ["The text gives this figure in {a}.", "原文中这个数字的单位是 {a}。"]],
+  [/^it is only one end of the range (.+)$/s, ["The text gives a range: {a}.", "原文给出的是一个范围：{a}。"]],
+  [/^the text counts from this date: (.+)$/s, ["The text counts from this date: {a}.", "原文从这个日期起算：{a}。"]],
+  [/^the text has (.+), which is (.+)$/s, ["The text has {a}, which is {b}.", "原文是 {a}，即 {b}。"]],
   [/^other parts of the text give (.+)$/s, ["Elsewhere the text gives {a}.", "原文其他位置给出的是 {a}。"]],
   [/^it stands in the row of /, ["This value stands in another row of the text.", "这个值在原文中属于另一行。"]],
   [/^it repeats the numbers of /, ["This row repeats another row's numbers.", "这一行与另一行的数字重复。"]],

@@ -75,7 +75,7 @@ const WORDS = {
     "姓名:verbatim, 年龄:int, 标签:list，或一份 JSON Schema",
   ],
   threshold: ["Review below (%)", "低于此置信度送复核（%）"],
-  never: ["not set", "未设置"],
+  by_default: ["default", "默认"],
   extract: ["Extract", "抽取"],
   result: ["Fields", "字段"],
   extract_empty: [
@@ -92,6 +92,10 @@ const WORDS = {
   adjustment_drop_echoes: [
     "Tenon removed a value, because another field has the same words.",
     "Tenon 删除了一个值，因为另一个字段已使用相同的文字。",
+  ],
+  adjustment_drop_null_words: [
+    "Tenon left this empty, because the model wrote that there is no value.",
+    "Tenon 将此处留空，因为模型写的是“没有值”一类的词。",
   ],
   adjustment_correct_prior: [
     "Tenon chose another option, because the model favours its own whatever the text says.",

@@ -68,6 +68,7 @@ def test_a_folder_with_its_table_is_learnt_and_what_did_not_match_is_reported(re
     assert "3.PDF: 999.99 in total, but no words of the text read as that." in str(report)
     result = extract(write_invoice(tmp_path / "new.pdf", "Pine Timber Ltd", "77.25", 30), llm=report)
     assert result.value == {"seller": "Pine Timber Ltd", "total": 77.25, "issued": "2024-03-30"}
+    assert extract(result.text, llm=report).value == result.value
 
 
 def test_a_value_that_is_not_in_its_file_counts_against_the_score(report):

@@ -92,9 +92,10 @@ def suggest_threshold(rows: Sequence[JudgedRow], wanted: float) -> ThresholdSugg
     if point := next((one for one in curve if one.least_precision >= wanted), None):
         return ThresholdSuggestion(wanted, point, f"For {goal}, use {point}.")
     best = max(curve, key=lambda one: one.least_precision, default=None)
-    if wilson_interval(len(rows), len(rows), _Z)[0] < wanted or (best is not None and best.precision >= wanted):
+    are_too_few = wilson_interval(len(rows), len(rows), _Z)[0] < wanted
+    closest = f" The closest is {best}." if best and best.min_confidence and best.precision and not are_too_few else ""
+    if are_too_few or (best is not None and best.precision >= wanted):
         cases = "1 case is" if len(rows) == 1 else f"{len(rows):,} cases are"
-        message = f"{cases} too few to suggest a threshold for {goal}. Label more."
+        message = f"{cases} too few to suggest a threshold for {goal}. Label more.{closest}"
         return ThresholdSuggestion(wanted, None, message, too_few_cases=True)
-    closest = f" The closest is {best}." if best and best.min_confidence and best.precision else ""
     return ThresholdSuggestion(wanted, None, f"No threshold reaches {goal}, so check every row.{closest}")

@@ -9,6 +9,7 @@ from workflows.core.quotes import Range
 from workflows.learn.dataset import Dataset, TrainingExample
 from workflows.learn.report import field_name
 from workflows.llm.taggers.fields import ChoiceField, Fields, TaggedField
+from workflows.llm.taggers.words import is_inside_code
 from workflows.shape.outline import VERBATIM, Node, items_of, required_of, types_of, values_of
 from workflows.shape.quoted import QuoteType, ValueSource, bare_range
 from workflows.shape.shape import Shape
@@ -18,6 +19,7 @@ _EXAMPLES_A_VALUE = 4  # A plain field whose values recur this often is a choice
 _SHARED, _REPEATING = 0.6, 0.1  # Of the examples in which a field has several values.
 _IN_ONE_LINE = 0.75  # Of the records. A list with more is read line by line.
 _MANY_VALUES = 30  # What holds for so many is taken to hold for all.
+_CUT_CODES = 0.03  # Of the values. Books cut some long ones short.
 _MAX_DEPTH = 8
 
 
@@ -139,6 +141,10 @@ class _Planner:
         found = [(source.text, places) for source, one in values if (places := places_in(source, one, kind))]
         if is_marked or len(found) >= _FOUND_SHARE * len(values):
             breaks = [all("\n" in text[slice(*one)] for one in places) for text, places in found if "\n" in text]
+            cuts = [
+                all(is_inside_code(text, a) or is_inside_code(text, b) for a, b in places) for text, places in found
+            ]
+            is_code = self.fields.sees_page and kind.kind == "string" and len(found) >= _MANY_VALUES
             several = [some for _, some in given if len(some) > 1]
             counts = [(len(set(map(str, some))), len(some)) for some in several]
             field = TaggedField(
@@ -149,6 +155,7 @@ class _Planner:
                 joins_lines=not is_marked and not any("\n" in str(one) for _, one in values),
                 is_one_line=len(breaks) >= _MANY_VALUES and not any(breaks),
                 is_never_absent="/*" not in place and len(values) == len(given) >= _MANY_VALUES,
+                is_whole_code=is_code and sum(cuts) <= _CUT_CODES * len(cuts),
                 is_shared="/*/" in place and sum(kinds == 1 for kinds, _ in counts) > max(_SHARED * len(counts), 1),
                 repeats=sum(kinds < items for kinds, items in counts) > _REPEATING * len(counts),
             )

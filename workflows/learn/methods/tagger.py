@@ -118,7 +118,11 @@ class TaggerTraining:
 
     def _fit(self, examples: list[LabelledSample]) -> Heads:
         rng = random.Random(self._seed)
-        return fit([_shortened(one, rng) for one in examples], self._fields, self._check)
+        examples = [_shortened(one, rng) for one in examples]
+        if self._fields.sees_page and self._fields.tagged:
+            # A tagger that has always had the page finds little in a pasted text, or in a Word file.
+            examples += [replace(one, sample=one.sample.without_page()) for one in examples[::2]]
+        return fit(examples, self._fields, self._check)
 
     def _cross_validate(self, model: TaggerModel, examples: list[LabelledSample], tick: Callable[[], None]) -> Trial:
         predictions: dict[int, Prediction] = {}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workflows.llm.taggers.fields import TaggedField
-from workflows.llm.taggers.words import Words
+from workflows.llm.taggers.words import Words, is_inside_code
 
 Array = NDArray[Any]
 BEGIN, MIDDLE, END, SINGLE = 1, 2, 3, 4
@@ -62,6 +62,10 @@ def allowed_labels(words: Words, fields: Sequence[TaggedField]) -> Array:
                 allowed[range(start, end), path_of(index, end - start)] = True
         elif field.is_one_line:
             allowed[words.line_starts, 4 * index + MIDDLE : 4 * index + END + 1] = False
+        if field.is_whole_code:
+            joints = np.array([at for at, start in enumerate(words.starts) if is_inside_code(words.text, start)], int)
+            allowed[joints[:, None], 4 * index + np.array([BEGIN, SINGLE])] = False
+            allowed[joints[:, None] - 1, 4 * index + np.array([END, SINGLE])] = False
     return allowed
 
 

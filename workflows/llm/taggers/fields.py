@@ -19,6 +19,8 @@ class TaggedField(BaseModel):
     joins_lines: bool = False
     is_one_line: bool = False
     """No value of the many in the examples runs over a line break."""
+    is_whole_code: bool = False
+    """Hardly any starts or ends between the letters and the digits of a code such as "AB123"."""
     is_shared: bool = False
     """The records of one text often have the same value here, which is written once."""
     repeats: bool = False

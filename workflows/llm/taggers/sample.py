@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from workflows.llm.taggers.rows import row_features
 from workflows.llm.taggers.words import Words
 from workflows.shape.quoted import ValueSource
 
+_NO_PAGE = "page=none"
 _TERM = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 
 
@@ -33,16 +33,24 @@ class Sample:
     vectors: Tensor
     mentions: Tensor
     """For each value of each choice: whether the text has its words in a row, and the share of them that it has."""
+    page_columns: int
+    """So many of the last columns of `features` come from the page."""
 
     @classmethod
     def of(cls, source: ValueSource, fields: Fields, document: Document | None = None) -> Self:
         words = Words(source, fields.tagged)
         text = _stems(source.text if fields.choices else "")
         names = words.features(fields.sees_page) if fields.tagged else [[] for _ in range(len(words))]
+        placed: list[list[str]] = [[] for _ in names]
         if fields.tagged and fields.sees_page:
-            for at, more in chain(page_features(words, document), row_features(words)):
+            for at, more in row_features(words):
                 names[at] += more
-        features = hashed(names)
+            for at, more in page_features(words, document):
+                placed[at] += more
+            if not any(placed):
+                placed = [[_NO_PAGE] for _ in names]
+        on_page = hashed(placed)
+        features = np.hstack([hashed(names), on_page])
         terms = hashed(words.terms() if fields.choices else [()] * len(words))
         joined, known = f" {' '.join(text)} ", set(text)
         values = [_stems(one) if isinstance(one, str) else [] for field in fields.choices for one in field.values]
@@ -50,7 +58,13 @@ class Sample:
             [f" {' '.join(one)} " in joined, sum(map(known.__contains__, one)) / (len(one) or 1)] for one in values
         ]
         allowed, vectors = allowed_labels(words, fields.tagged), torch.zeros(len(words), 0)
-        return cls(words, np.arange(len(words)), features, terms, allowed, vectors, torch.tensor(mentions).view(-1, 2))
+        shares = torch.tensor(mentions).view(-1, 2)
+        return cls(words, np.arange(len(words)), features, terms, allowed, vectors, shares, on_page.shape[1])
+
+    def without_page(self) -> Self:
+        """As if it had come as a bare text."""
+        own = self.features[:, : self.features.shape[1] - self.page_columns]
+        return replace(self, features=np.hstack([own, hashed([[_NO_PAGE]] * len(own))]), page_columns=1)
 
     def excerpt(self, is_kept: Array) -> Self:
         """No value may run across a gap, so the words beside one are outside any."""

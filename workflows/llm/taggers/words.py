@@ -142,6 +142,11 @@ class Words:
                 yield start, [f"near={term}" for term in dict.fromkeys(near)]
 
 
+def is_inside_code(text: str, offset: int) -> bool:
+    pair = text[max(offset - 1, 0) : offset + 1]
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
 @lru_cache(maxsize=2**16)
 def look_of(word: str) -> str:
     if word.isdigit():

@@ -92,9 +92,9 @@ class OtherStart(Workflow):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"workflow": "Intake"}, "must be a LlamaIndex Workflow, or its class, not a str"),
+        ({"workflow": "Intake"}, "must be a LlamaIndex Workflow, or its class, not an object of the class str"),
         ({"workflow": Bill}, "not the class Bill"),
-        ({"workflow": reader}, "not a ScriptedLLM"),
+        ({"workflow": reader}, "class ScriptedLLM"),
         ({"workflow": OtherStart}, "must start from text=, but its Asking takes topic="),
         ({"workflow": Reading, "instructions": "Be exact."}, "instructions cannot be set"),
     ],
@@ -151,6 +151,7 @@ async def test_an_inner_run_belongs_to_its_parent_and_opens_in_its_page():
     run = open_store().runs.load(row.run_id)
     (inner,) = run.steps[0].inner_runs
     assert open_store().runs.load(inner.id).parent == run.id
+    assert [one.id for one in open_store().runs.summaries()] == [run.id]
     page = draw(run, "run.html").read_text(encoding="utf-8")
     assert ">Acme</mark>" in page.partition('class="inner-run"')[2]
 

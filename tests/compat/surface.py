@@ -27,7 +27,8 @@ import uvicorn
 import workflows.core
 
 ROOT = Path(workflows.core.__file__).parents[2]
-BUILT_ONLY_BY_TENON = ["workflows.extract.Batch"]  # Its constructor takes private types.
+BUILT_ONLY_BY_TENON = ["workflows.extract.Batch", "workflows.evaluate.Evaluation"]  # They take private types.
+NAMESAKES = ["workflows.learn.LearningWorkflow.save"]  # The guides show another class's method of this name.
 COMMANDS_WITH_OWN_PARSER = ["ask index", "serve keys"]
 
 
@@ -158,7 +159,7 @@ def words_in_guides():
 
 
 def promised(surface):
-    shown = words_in_guides() - {"of"}  # It is shown only as a word of a text.
+    shown = words_in_guides()
 
     def is_shown(argument):
         name = argument.rpartition(":")[2].rpartition(" ")[2].partition("=")[0]
@@ -169,7 +170,7 @@ def promised(surface):
         parts = re.findall(r"\w+", name.partition(" -> ")[0].replace("python -m", ""))
         if name.startswith("workflows."):  # A guide may show `row.error`, and never name the class of `row`.
             parts = parts[-1:]
-        if all(part in shown or part.startswith("__") for part in parts):
+        if name not in NAMESAKES and all(part in shown or part.startswith("__") for part in parts):
             kept[name] = list(filter(is_shown, arguments))
     return kept
 

@@ -79,6 +79,8 @@ def _step_lines(step: StepRecord, has_text: bool, prompts: bool) -> Iterator[str
     for action in step.actions:
         outcome = brief(str(action.error), 600) if action.error else brief(action.result) if has_text else "done"
         yield f"{brief(action.name)} {brief(action.arguments) if has_text else ''} → {outcome}"
+    for inner in step.inner_runs:
+        yield f"ran {brief(inner.workflow)} as {inner.id}: {inner.status}"
     for event in step.outputs:
         errors = event.data.get("errors")
         for error in errors if isinstance(errors, list) else ():

@@ -75,7 +75,7 @@ def _instance(given: Any) -> Workflow:
         except (TypeError, WorkflowConfigurationError) as error:
             raise UsageError(f"Cannot make a workflow from {name}: {one_line(error)}. Give an instance.") from error
     if not isinstance(given, Workflow):
-        what = f"the class {name}" if is_other_class else f"a {type(given).__name__}"
+        what = f"the class {name}" if is_other_class else f"an object of the class {type(given).__name__}"
         raise UsageError(f"workflow must be a LlamaIndex Workflow, or its class, not {what}.")
     return given
 

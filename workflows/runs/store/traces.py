@@ -94,7 +94,7 @@ class Traces:
         search: str = "",
         before: str | None = None,
     ) -> list[RunSummary]:
-        """The newest first, or those older than the run `before`.
+        """The newest first, or those older than the run `before`. A run inside another is shown only there.
 
         Each word of `search` must be in a run's id, its input or its result.
         """
@@ -102,6 +102,8 @@ class Traces:
         if not self._database.exists:
             return []
         query = select(*(runs.c[name] for name in RunSummary.model_fields)).where(*_owned(user))
+        parents = runs.alias("parents")
+        query = query.where(~select(parents.c.id).where(parents.c.id == runs.c.parent).exists())
         query = query.where(runs.c.status == status) if status else query
         query = query.where(runs.c.workflow.icontains(workflow, autoescape=True)) if workflow else query
         query = query.order_by(runs.c.started_at.desc(), runs.c.id.desc())

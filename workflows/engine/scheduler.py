@@ -8,6 +8,7 @@ from typing import Any
 from torch.nn.attention import sdpa_kernel
 
 from workflows.core.errors import ModelError, TenonError, one_line
+from workflows.engine.masks import Mask, start_masks
 from workflows.engine.model.attention import SDPA_BACKENDS
 from workflows.engine.model.placement import is_out_of_memory
 from workflows.engine.paged_runner import Answers, Collect, Runner
@@ -18,6 +19,7 @@ Program = Callable[[Callable[[Any], None]], Decoding[Any]]
 
 STARTED, FINISHED = object(), object()
 _SMALLEST_PASS = 16
+_MASKS_AT_ONCE = 16
 _FIRST_PATIENCE = 32  # Good passes after which a pass that shrank doubles again.
 _MOST_PATIENCE = 2048
 
@@ -44,6 +46,10 @@ class EngineRequest:
             self._finish(FINISHED)
         except Exception as error:
             self.fail(error)
+
+    def masks(self) -> list[Mask]:
+        queries = [] if self.finished else self.queries
+        return [probe.mask for query in queries for probe in query.probes if probe.mask]
 
     def fail(self, error: BaseException) -> None:
         if not isinstance(error, TenonError):
@@ -114,6 +120,7 @@ class Scheduler:
             self._recover(runner, done.batch, error)
             return
         self._grow(runner)
+        masks: list[Mask] = []
         for request, answers in zip(done.batch, results, strict=True):
             if answers is not None and not request.finished:
                 if not request.started:
@@ -121,6 +128,10 @@ class Scheduler:
                 request.started = True
                 request.isolated = False
                 request.advance(answers)
+                masks += request.masks()
+            if len(masks) >= _MASKS_AT_ONCE:  # Other cores compute them while this thread decodes further requests.
+                start_masks(masks)
+                masks = []
 
     def _recover(self, runner: Runner, batch: list[EngineRequest], error: Exception) -> None:
         runner.reset()

@@ -59,6 +59,17 @@ def test_either_int8_kernel_survives_outlying_inputs(without, missing, kernel):
 
 
 @x86
+@pytest.mark.skipif(linear.cpu_dtype() != torch.bfloat16, reason="needs a CPU with bfloat16")
+@pytest.mark.parametrize(("outputs", "is_rounded"), [(512, False), (8192, True)])
+def test_beside_bfloat16_only_large_matrices_are_made_smaller(outputs, is_rounded):
+    torch.manual_seed(0)
+    weight, bias, states = (torch.randn(size).bfloat16() for size in ((outputs, 512), (outputs,), (5, 512)))
+    exact = linear.method_for(weight.device, weight.dtype)(weight, bias)(states).float()
+    error = (int8.int8_method(torch.bfloat16)(weight, bias)(states) - exact).norm() / exact.norm()
+    assert 0.001 < error < 0.02 if is_rounded else error == 0
+
+
+@x86
 async def test_an_int8_model_gives_valid_replies(qwen, tokenizer):
     backend = in_int8(qwen, tokenizer)
     for text in ('the old "city" of 成都市', "Ada writes 12 tags", "a"):
@@ -76,7 +87,8 @@ async def test_without_any_private_operator_the_replies_are_exact(without, qwen,
 
 
 @x86
-def test_a_model_that_prefers_int8_is_loaded_in_it(model_folder):
+def test_a_model_that_prefers_int8_is_loaded_in_it(monkeypatch, model_folder):
+    monkeypatch.setattr(int8, "_SMALLEST_BESIDE_BFLOAT16", 0)
     config, logits = ModelConfig(source=str(model_folder), device="cpu", cache_gb=0.01), []
     for prefers in (False, True):
         network = load(config.model_copy(update={"prefers_int8": prefers}))[1].engine.runner.network

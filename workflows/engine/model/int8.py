@@ -9,10 +9,13 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from workflows.engine.model.linear import OPERATOR_ERRORS, Linear, cpu_has
+from workflows.engine.model.linear import OPERATOR_ERRORS, Linear, cpu_has, method_for
 
 _ROTATION_BLOCK = 64  # Inputs that are rotated together.
 _ROWS_AT_ONCE = 256  # Of a weight, as it is made smaller. They stay in the processor's cache.
+# In a smaller matrix, rotating and rounding the inputs costs more than 8 bits save over 16.
+_SMALLEST_BESIDE_BFLOAT16 = 2**22
+_FEW_ROWS = 24  # So few are rotated sooner in 32 bits, because a product in 16 takes long to set up.
 _STEP = 1 / 127
 
 Product = Callable[[Tensor, Tensor], Tensor]
@@ -35,8 +38,14 @@ def onednn(weight: Tensor, scales: Tensor, dtype: torch.dtype) -> Product:
     zeros = torch.zeros(len(weight), dtype=torch.int64)
     settings: tuple[object, ...] = (_STEP, 128, packed, scales, zeros, None, 1.0, 0, dtype, "none", [], "")
     product = torch.ops.onednn.qlinear_pointwise.default
-    middle = torch.tensor(128.5)  # The half rounds to the nearest byte.
-    return lambda rows, largest: product(middle.addcdiv(rows, largest, value=1 / _STEP).byte(), *settings)
+
+    def multiply(rows: Tensor, largest: Tensor) -> Tensor:
+        # The half rounds to the nearest. Floats become bytes several times as fast by way of short integers.
+        unsigned = rows.div_(largest * _STEP).add_(128.5).short().byte()
+        output: Tensor = product(unsigned, *settings)
+        return output
+
+    return multiply
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,9 @@ class Int8Method:
     """Of inputs and outputs."""
 
     def __call__(self, weight: Tensor, bias: Tensor | None) -> Linear:
+        bias = None if bias is None else bias.to(self.dtype)
+        if self.dtype == torch.bfloat16 and weight.numel() < _SMALLEST_BESIDE_BFLOAT16:
+            return method_for(weight.device, self.dtype)(weight.to(self.dtype), bias)
         quantised = torch.empty(weight.shape, dtype=torch.int8)
         scales = torch.empty(len(weight), 1)
         for start in range(0, len(weight), _ROWS_AT_ONCE):
@@ -61,7 +73,6 @@ class Int8Method:
             scales[part] = largest / self.largest
             quantised[part] = rows.div_(scales[part]).round_()
         product = self.kernel(quantised, scales[:, 0], self.dtype)
-        bias = None if bias is None else bias.to(self.dtype)
 
         def linear(states: Tensor) -> Tensor:
             rows, largest = _rotated(states)
@@ -87,6 +98,8 @@ def int8_method(dtype: torch.dtype) -> Int8Method | None:
 
 def _rotated(rows: Tensor) -> tuple[Tensor, Tensor]:
     """The rotated rows in 32 bits, and the size of each row's largest value."""
+    if len(rows) <= _FEW_ROWS:
+        rows = rows.float()
     across, within = _rotations(rows.shape[1], rows.dtype)
     blocks = (rows.reshape(-1, len(within)) @ within).view(-1, len(across), len(within))
     rows = torch.bmm(across.expand(len(blocks), -1, -1), blocks).view(rows.shape).float()

@@ -82,6 +82,7 @@ def test_the_guides_example_gives_every_row_once_although_an_actor_is_killed(tmp
 
     async def reply(messages):
         """No row ends before both actors are at work. The first to come to row 25 is killed in mid-batch."""
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
         (pids / str(os.getpid())).touch()
         while len(list(pids.iterdir())) < 2:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
@@ -106,6 +107,7 @@ def test_the_guides_example_gives_every_row_once_although_an_actor_is_killed(tmp
         bills = extract_dataset(ray.data.from_items([{"text": text} for text in TEXTS]), workflow=own, llm=reader())
         found = sorted((row["supplier"], row["tenon_review"]) for row in bills.take_all())
         assert found == [("Acme", False), ("Acme", False), ("Zeta", True)]
+        assert extract_dataset(example["tickets"], "city", column="body", llm=reader(), num_gpus=1) is not None
         with pytest.raises(UsageError, match='no column "text"'):
             extract_dataset(example["tickets"])
 

@@ -53,7 +53,7 @@ def extract_dataset(
         column: The column that holds the texts.
         actors: How many actors work, each with its own copy of the model. By default Ray adds as many as fit.
         num_cpus: The CPUs of each actor.
-        num_gpus: The GPUs of each actor.
+        num_gpus: The GPUs of each actor. With 0, an actor runs its model on the CPU.
         batch_size: The rows that an actor takes at a time. If the actor dies, they are done again.
         concurrency: How many of those rows the model reads at once.
     """
@@ -85,11 +85,13 @@ def extract_dataset(
         fn_constructor_args=[column, concurrency, _portable(workflow)],
         fn_constructor_kwargs={**options} if schema is DEFAULT_SCHEMA else {"schema": schema, **options},
         batch_format="pyarrow",
-        batch_size=None,
+        batch_size=batch_size if num_gpus else None,  # Ray gives no GPU without one.
         udf_modifying_row_count=False,
         compute=ray.data.ActorPoolStrategy(size=actors),
         num_cpus=num_cpus,
         num_gpus=num_gpus,
+        # Ray leaves the cards visible to an actor that has none, so every actor would load onto the same one.
+        runtime_env=None if num_gpus else {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}},
     )
 
 

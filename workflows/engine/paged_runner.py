@@ -24,7 +24,7 @@ Collect = Callable[[], list[Answers | None]]
 """Waits for a pass, and gives each request's answers. None is for a request that needs more passes."""
 
 _LOGITS_AT_ONCE = {"cpu": 2**23}
-_LOGITS_ON_A_GPU = 2**27
+_LOGITS_ON_A_GPU = 2**26
 
 
 class Runner(Protocol):

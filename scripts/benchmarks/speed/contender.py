@@ -23,6 +23,10 @@ class Contender:
         """Pay for compiling, and for the prompt that tasks like these share."""
         self.solve(tasks)
 
+    def cpu_seconds(self) -> float:
+        """Used so far. With one thread, it compares contenders even on a busy machine."""
+        return time.process_time()
+
     def peak_bytes(self) -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 

@@ -77,6 +77,9 @@ class LlamaCpp(Contender):
         self._peak = max(self._peak, psutil.Process(self.process.pid).memory_info().rss)
         return first_json(response.json()["choices"][0]["message"]["content"]) if response.is_success else None
 
+    def cpu_seconds(self) -> float:
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+
     def peak_bytes(self) -> int:
         return self._peak
 

@@ -25,6 +25,7 @@ CONTENDERS: dict[str, Callable[[Namespace], Contender]] = {
     "tenon": Tenon,
     "tenon-peer-prompt": lambda args: Tenon(args, own_prompt=False),
     "tenon-int8": lambda args: Tenon(args, "int8"),
+    "tenon-bfloat16": lambda args: Tenon(args, "bfloat16"),
     "tenon-float32": lambda args: Tenon(args, "float32"),
     "llama.cpp-f16": lambda args: LlamaCpp(args, "F16"),
     "llama.cpp-q8_0": lambda args: LlamaCpp(args, "Q8_0"),
@@ -38,7 +39,10 @@ PINNED: dict[str, Callable[[Namespace], Contender]] = {
     "generate-256": lambda args: pinned.Generate(args, 256),
 }
 WORK = ("one", "batch", "long", "agent", "many")
-_COLUMNS = ("contender", "work", "texts", "valid", "f1", "seconds_each", "valid_a_second", "in_products", "peak_gb")
+_COLUMNS = (
+    *("contender", "work", "texts", "valid", "f1"),
+    *("seconds_each", "cpu_seconds_each", "valid_a_second", "in_products", "peak_gb"),
+)
 
 
 def work_for(name: str, args: Namespace) -> Iterator[tuple[str, Rounds, Rounds]]:
@@ -83,9 +87,12 @@ def measure(name: str, args: Namespace) -> list[dict[str, Any]]:
 
 
 def figures(contender: Contender, rounds: Rounds) -> dict[str, Any]:
-    before, began = contender.product_seconds, time.perf_counter()
+    before = contender.product_seconds
+    cpu_before = contender.cpu_seconds()
+    began = time.perf_counter()
     solved = [pair for tasks in rounds for pair in zip(tasks, contender.solve(tasks), strict=True)]
     seconds = time.perf_counter() - began
+    cpu_seconds = contender.cpu_seconds() - cpu_before
     checked = [
         (one, value if jsonschema.Draft202012Validator(one.schema).is_valid(value) else None) for one, value in solved
     ]
@@ -96,6 +103,7 @@ def figures(contender: Contender, rounds: Rounds) -> dict[str, Any]:
         "valid": valid,
         "f1": counts.figures()["f1"],
         "seconds_each": seconds / len(solved),
+        "cpu_seconds_each": cpu_seconds / len(solved),
         "valid_a_second": valid / seconds,
         "in_products": None if before is None else (contender.product_seconds - before) / seconds,
         "peak_gb": (torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else contender.peak_bytes())

@@ -69,10 +69,11 @@ class CudaGraphs:
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self.pool = torch.cuda.graph_pool_handle()
+        self.stream = torch.cuda.Stream(device)  # One for all, because only one stream reuses its own memory.
 
     def __call__(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
         with torch.cuda.device(self.device):
-            side = torch.cuda.Stream()
+            side = self.stream
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 work()  # Libraries allocate at their first call, which a capture forbids.

@@ -25,7 +25,7 @@ def reviewers(server):
 
 def drop(page, *files):
     """As the browser is told of files that are dragged in from the desktop."""
-    box, session = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    box, session = page.locator(".drop:visible").bounding_box(), page.context.new_cdp_session(page)
     drag = {"x": box["x"] + 20, "y": box["y"] + 20}
     drag["data"] = {"items": [], "files": list(map(str, files)), "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):

@@ -77,7 +77,7 @@ export function schemaChoice(me, prefix = "") {
   offer([], []);
   const pair = h("div.pair", h("label", t("schema"), select), h("label", t("threshold"), threshold));
   const element = h("div.stack", pair, own, suggestionsFor(own), notice);
-  return { element, refresh, options, choose, useFields, setThreshold: (value) => setValue(threshold, value) };
+  return { element, refresh, options, choose, useFields };
 }
 
 // "Did you mean", for the field list that is being typed into `field`.

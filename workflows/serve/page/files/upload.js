@@ -121,7 +121,6 @@ export function uploadForm(me) {
 
   function open(wanted) {
     for (const kind of ["schema", "extractor"]) if (wanted.has(kind)) choice.choose(`${kind}=${wanted.get(kind)}`);
-    if (wanted.has("threshold")) choice.setThreshold(wanted.get("threshold"));
     if (wanted.size) history.replaceState(null, "", "#files");
     choice.refresh();
   }

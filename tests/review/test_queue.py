@@ -109,9 +109,9 @@ async def test_a_result_passed_on_by_your_own_workflow_is_queued_once(place, inn
     with recording(store=inner_too):
         await record(Own()).run()
     [item] = Reviewer().items()
-    if not inner_too:
-        with pytest.raises(ValueError, match="records no schema"):
-            Reviewer().correct(item.id, {"anything": 1})
+    assert item.run_id == last_run().id
+    with pytest.raises(ValueError, match="/anything: is not a field"):
+        Reviewer().correct(item.id, {"anything": 1})
     Reviewer().accept(item.id)
     assert Reviewer().examples(place) == [{"text": TEXT, "expected": json.loads(GOOD)}]
 

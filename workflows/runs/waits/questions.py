@@ -46,7 +46,7 @@ class Question(BaseModel):
         nodes = self.form["properties"]
         value = {name: node["default"] for name, node in nodes.items() if "default" in node}
         value |= {name: self.fields[name] for name in nodes if name in self.fields}
-        about = {name: one for name, one in self.fields.items() if one != self.words}
+        about = {name: one for name, one in self.fields.items() if one != self.words and name not in nodes}
         return {"question": self.words, "event": self.event, "about": about, "value": value}
 
     def event_for(self, item: "ReviewItem", workflow: Workflow) -> Event:

@@ -125,7 +125,7 @@ def test_a_long_documents_attempts_are_its_merged_replies(show):
 
     llm = ScriptedLLM(lambda messages: '{"city": null}', context_window=1000)
     run = recorded(StructuredOutputWorkflow("city", llm=llm, validators=[once]), text="Nothing here. " * 600)
-    assert len(run.steps[0].calls) > 2
+    assert len(run.steps[1].calls) > 2
     expect(show(run).locator(".attempt .pill")).to_have_text(["Rejected", "Accepted"])
 
 

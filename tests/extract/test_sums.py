@@ -103,6 +103,7 @@ FAPIAO_SUMS = {"subtotal": "500.00", "tax": "65.00", "total": "565.00"}
             [("Paper", "45.00"), ("toner", "120.00")],
             {"total": "165.00"},
         ),
+        ("1 | Paper | 10 | 45.00\nTotal 45.00", [("Paper", "10", None, "45.00")], {"total": "45.00"}),
         ("Taxi fare 25.00\nThank you", [("Taxi fare", "25.00")], {"total": "25.00"}),
         ("Please pay 500 by Friday. Our rate is 2.50 a day.", [], {"total": "500"}),
         (
@@ -198,6 +199,7 @@ def test_a_count_before_a_lines_words_is_its_quantity():
         ),
         (TABLE + "Total: 170.00\nAmount due: 165.00", [PAPER, TONER], {"total": "170.00"}, "170.00"),
         (TABLE + "Yhteensä 170.00", [PAPER, TONER], {"total": "170.00"}, "/total: The items add up to 165.00"),
+        ("Paper | 10.00 | 4 | 44.00", [("Paper", "10.00", "4", "44.00")], {}, "quantity * unit_price is 40.00"),
         (
             "Paper | 10 | 4.50 | 54.00\nTotal: 54.00",
             [("Paper", "10", "4.50", "54.00")],

@@ -46,8 +46,9 @@ class LinePlace:
 def line_places(answer: ModelAnswer, lists: ListReader, run: LineRun) -> list[LinePlace | None]:
     """None for a line that cannot be found in the text."""
     rows = answer.rows.rows
-    homes = [lists.homes.get(line.item, line.amount and line.amount.row) for line in run.lines]
-    homes = homes if run.is_models else [line.amount and line.amount.row for line in run.lines]
+    homes = [line.amount.row if line.amount else None for line in run.lines]
+    if run.is_models:
+        homes = [lists.homes.get(line.item, home) for line, home in zip(run.lines, homes, strict=True)]
     starts = [
         _first_row(rows, home, lists.words_row(line.item), run) for home, line in zip(homes, run.lines, strict=True)
     ]
@@ -77,7 +78,7 @@ def _first_row(rows: Sequence[TextRow], home: int | None, words: int | None, run
 
 def _with_counts(rows: TextRows, places: list[LinePlace | None]) -> list[LinePlace | None]:
     """A number before the words is a count only if most lines have one. Otherwise it belongs to a name, as in 7 Up."""
-    counts = [place and _leading_count(rows, place) for place in places]
+    counts = [_leading_count(rows, place) if place else None for place in places]
     values = [count.value for count in counts if count]
     if 2 * len(values) < len(places) or (len(values) == 1 and values != [1]):
         return places
@@ -88,9 +89,8 @@ def _with_counts(rows: TextRows, places: list[LinePlace | None]) -> list[LinePla
 
 def _leading_count(rows: TextRows, place: LinePlace) -> PrintedNumber | None:
     """The 2 of "2 Coffee 7.00" or "2x Coffee 7.00"."""
-    row = next(
-        (rows.rows[at] for at in range(place.row, place.rows.start - 1, -1) if has_words(rows.rows[at].text)), None
-    )
+    above = reversed(rows.rows[place.rows.start : place.row + 1])
+    row = next((row for row in above if has_words(row.text)), None)
     if row is None or not row.numbers:
         return None
     first = row.numbers[0]
@@ -140,7 +140,7 @@ class LineReader:
         variables = [self._choices(field, line, numbers, field.pointer in bound, taken) for field in free]
         return Ranking(variables, judge, HOLDS * len(self.checker.equations)).best(_MAX_READINGS)
 
-    def second_reading(self, line: LinePlace, readings: Sequence[LineReading]) -> FieldError | None:
+    def rival(self, line: LinePlace, readings: Sequence[LineReading]) -> FieldError | None:
         """Where one of the model's numbers was replaced, a rival that adds up with yet another."""
         best, *rivals = readings
         for name, choice in best.choices.items():
@@ -162,7 +162,7 @@ class LineReader:
             free = [number for number in numbers if all(number is not one.number for one in fixed.values())]
             for field in (one for one in self.fields if one.pointer in names and one.pointer not in fixed):
                 said = self.answer.number(f"{line.item}{field.pointer}")
-                own = next((one for one in free if one.value == said and _misfit(field, one) <= 1), None)
+                own = next((one for one in free if one.value == said and _misfit(field, one) <= 2), None)
                 if own is None:
                     break
                 free.remove(own)
@@ -181,10 +181,12 @@ class LineReader:
         said = self.answer.number(line.item + field.pointer) if line.item else None
         change = self.answer.change_cost(line.item + field.pointer) if line.item else 0.0
         words = self.answer.strings(line.item).values() if line.item else ()
+        is_said_here = any(number.value == said and number.row == line.row for number in numbers)
+        takes_the_count = field.is_count and not line.is_numbered and not is_said_here
         choices = []
         for number in filter(field.can_hold, numbers):
             cost = _misfit(field, number) + 0.2 * any(start <= number.start < end for start, end in words)
-            if field.is_count and number is line.count and not line.is_numbered:
+            if takes_the_count and number is line.count:
                 choices.append(Choice(number.value, number, -0.5))
             elif number.value == said:
                 choices.append(Choice(said, number, min(cost, 2.6) + 1.7 * (number.row != line.row)))
@@ -200,8 +202,9 @@ class LineReader:
         """For a value that stands only outside the line's rows, as a tax rate may, or nowhere."""
         if not field.is_quoted:
             return 0.5
-        is_a_rate = field.is_rate and any(number.is_percent for number in self.answer.rows.with_value(value))
-        return 2.4 if is_a_rate else 9
+        if field.is_rate and any(number.is_percent for number in self.answer.rows.with_value(value)):
+            return 2.4
+        return 9 if field.is_count else 7.5
 
 
 def _misfit(field: NumberField, number: PrintedNumber) -> float:
@@ -213,9 +216,9 @@ def _misfit(field: NumberField, number: PrintedNumber) -> float:
     if field.is_count:
         is_code = abs(number.value) >= 100_000
         return 4 * number.has_currency + 2 * is_code + 2 * (number.decimals > 1)
-    if field.has_equation or not number.decimals:
-        return number.oddness if field.has_equation else min(number.oddness, 2)
-    return 0
+    if field.has_equation:
+        return number.oddness
+    return 0 if number.decimals else min(number.oddness, 2)  # A price may have more decimals than an amount.
 
 
 def words_between(text: str, within: Range, numbers: Collection[PrintedNumber]) -> list[Range]:

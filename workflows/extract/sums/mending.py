@@ -132,7 +132,7 @@ class _Mender:
     def _put_line(self, place: str, line: LinePlace, reader: LineReader, readings: Sequence[LineReading]) -> None:
         for field in reader.fields:
             self._put_number(line.item, place, field, readings[0].choices[field.pointer])
-        if line.item and (doubt := reader.second_reading(line, readings)):
+        if line.item and (doubt := reader.rival(line, readings)):
             self._reply.doubts.append(FieldError(place + doubt.pointer, doubt.message))
 
     def _put_number(self, old: str | None, new: str, field: NumberField, choice: Choice) -> None:

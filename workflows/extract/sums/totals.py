@@ -85,7 +85,9 @@ class TotalsReader:
     def larger_totals(self, reading: TotalsReading) -> dict[str, Decimal]:
         """For a total, an amount that the text also calls the total, and that is larger than any chosen sum."""
         sums = [reading.choices[name].value for name in self._checker.equations]
-        largest = max(abs(value or 0) for value in [*sums, reading.run.total and reading.run.total.value])
+        if reading.run.total is not None:
+            sums.append(reading.run.total.value)
+        largest = max((abs(value) for value in sums if value is not None), default=Decimal(0))
         return {
             name: number.value
             for name, candidates in self.candidates.items()

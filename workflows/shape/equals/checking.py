@@ -97,7 +97,7 @@ class SumChecker:
 
     def terms(self, expression: Expression, numbers: Numbers) -> list[str]:
         """The pointers of an expression's numbers that are not null. A null subtotal gives way to its list's sum."""
-        terms = []
+        terms: list[str] = []
         for term in references(expression):
             if numbers.get(term) is None and term in self.equations:
                 terms += references(self.equations[term].expressions[0])

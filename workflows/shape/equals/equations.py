@@ -67,7 +67,7 @@ class SchemaEquations:
             yield from self.objects(item, pointer.child(place, part))
 
     def _read_all(self) -> None:
-        due = [self._outline.root]
+        due: list[Any] = [self._outline.root]
         seen: set[int] = set()
         while due:
             check_deadline()

@@ -26,7 +26,7 @@ def guess_header(top: Sequence[RawRow]) -> RawRow | None:
     first = rows[0]
     if not figures:
         return None if any(map(_is_prose, filled(first).values())) and _is_prose_below(rows) else first
-    leading = []
+    leading: list[RawRow] = []
     for row in rows:
         if figures & filled(row).keys() and all(_is_figure(filled(row)[at]) for at in figures & filled(row).keys()):
             break

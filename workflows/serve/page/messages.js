@@ -14,7 +14,7 @@ const BELOW = ["This must be less than {a}.", "必须小于 {a}。"];
 const ABSENT = ["{a} is not in the text.", "原文中没有 {a}。"];
 const PARTLY = ["{a} is only a part of {b}. Take all of it.", "{a} 只是 {b} 的一部分，请选取完整内容。"];
 
-// The first pattern that matches wins. Its groups fill {a}, {b} and {c}.
+// The first pattern that matches wins. Its groups fill {a} and {b}.
 const MESSAGES = [
   [/^(?:is missing|Field required|None is not (?:of type|one of) .*)$/, NEEDED],
   [/is not a 'decimal'$|is not of type 'number'|^Input should be a valid (?:decimal|number)|^Decimal input/, NUMBER],
@@ -74,11 +74,52 @@ const MESSAGES = [
     /^pages? (.+) (?:is a scan and was|are scans and were) not read/,
     ["These pages could not be read: {a}.", "以下页面无法读取：{a}。"],
   ],
+  [/^an attachment was not read/, ["An attachment could not be read.", "有附件无法读取。"]],
+  [
+    /^the file seems to hold (\d+) documents, on pages (.+?)\. To/,
+    ["This file seems to hold {a} documents, on pages {b}.", "此文件似乎包含 {a} 份单据，分别在第 {b} 页。"],
+  ],
+
+  [
+    /^.+ (?:add up to|is) (-?[\d.]+), but the .+ is (-?[\d.]+)\.$/,
+    ["The sum comes to {a}, but this says {b}.", "计算结果是 {a}，而这里是 {b}。"],
+  ],
+  [
+    /^the (?:text|line) also adds up if this is (.+)$/,
+    ["The sums also hold if this is {a}.", "如果此项是 {a}，合计同样成立。"],
+  ],
+  [/^the text also gives (.+) for it, which/, ["Elsewhere the text gives {a}.", "原文其他位置给出的是 {a}。"]],
+  [
+    /^the sums hold only without (.+) here$|^it adds up only without the row (.+)$/s,
+    ["The sums hold only without {a}.", "去掉 {a} 后合计才成立。"],
+  ],
+  [/^it adds up only since the model/, ["The sums hold only if a number is left out.", "去掉一个数字后合计才成立。"]],
+  [
+    /^other rows of the text add up as well$/,
+    ["Other rows of the text add up too.", "原文中另一些行也能得出这个合计。"],
+  ],
+  [
+    /, and no sum confirms it$|^it completes a sum, but no label/,
+    ["This was taken from the text. Check it.", "此项取自原文，请核对。"],
+  ],
+  [/^it is empty, but the text has rows/, ["The text has rows with amounts.", "原文中有带金额的明细行。"]],
+  [/^it is null, but the text has (.+)$/s, ["This is empty, but the text has {a}.", "此项为空，但原文中有 {a}。"]],
+  [
+    /^(".+") is not in the master list; the nearest is (.+?)(?:; nor .*)?$/s,
+    ["{a} is not in the master list. The nearest is {b}.", "主数据中没有 {a}，最接近的是 {b}。"],
+  ],
+  [/^(".+") is not in the master list/s, ["{a} is not in the master list.", "主数据中没有 {a}。"]],
+  [
+    /^(".+") fits several entries of the master list: (.+)$/s,
+    ["{a} could be any of: {b}.", "{a} 与主数据中的多项相符：{b}。"],
+  ],
+  [/^it is null, so it cannot be found in the master list/, NEEDED],
+  [/^it repeats (.+), which has the same /s, ["This repeats an earlier document: {a}.", "与之前的单据重复：{a}。"]],
 
   [/^No valid result after /, ["The model gave no usable result for this text.", "模型没有给出可用的结果。"]],
   [/^The input is empty|^The cell is empty| has no text\.$/, ["There is no text here.", "这里没有文本。"]],
   [/^(.+) is not a PDF, or is damaged|^(.+) is damaged, or is not /, ["The file is damaged.", "文件已损坏。"]],
-  [/ is (?:protected|encrypted)| needs a password/, ["The file is protected by a password.", "文件有密码保护。"]],
+  [/ needs a password\. Save/, ["The file is protected by a password.", "文件有密码保护。"]],
   [/ is in a format that Tenon does not read\. Save it as (.+)\.$/, ["Save the file as {a}.", "请把文件另存为 {a}。"]],
   [/^(.+) has no rows\.$/, ["{a} has no rows.", "{a} 中没有数据行。"]],
   [/^(.+) has no column (".*?") \(/, ["{a} has no column {b}.", "{a} 中没有 {b} 这一列。"]],
@@ -91,7 +132,8 @@ addWords(Object.fromEntries(MESSAGES.map(([, words], index) => [`message_${index
 export function wordsFor(text) {
   for (const [index, [pattern]] of MESSAGES.entries()) {
     const found = pattern.exec(text);
-    if (found) return { key: `message_${index}`, values: { a: found[1], b: found[2], c: found[3] } };
+    const groups = found?.slice(1).filter(Boolean);
+    if (found) return { key: `message_${index}`, values: { a: groups[0], b: groups[1] } };
   }
   return { text: text.replace(/(?<![\w/:.])(?:\/[^\s/,;:]+)+(?=[\s,;:]|$)/g, placeInText) };
 }

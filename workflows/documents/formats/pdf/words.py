@@ -48,7 +48,7 @@ class TextRun:
         red, green, blue, alpha = map(attrgetter("value"), colour)
         if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or not alpha:
             return None
-        return 255 - (255 - 0.3 * red - 0.59 * green - 0.11 * blue) * alpha / 255
+        return float(255 - (255 - 0.3 * red - 0.59 * green - 0.11 * blue) * alpha / 255)
 
     @property
     def can_be_rendered(self) -> bool:

@@ -17,6 +17,7 @@ from workflows.ask.state import AskState
 from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ReplyError
 from workflows.core.prompts import Prompts, language_of
+from workflows.core.records import Usage
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request
 from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import parse_reply
@@ -61,7 +62,7 @@ class Quoter:
         info, kept = await self.backend.info(), list[ClauseVerdict]()
         # As many at once as are still wanted. A run of doubts ends it, since reading on would only bring more.
         while waiting and (wanted := MAX_CLAUSES - len(kept)) > 0:
-            verdicts = await map_concurrently(lambda clause: self._read(clause, state, info), waiting[:wanted])
+            verdicts = await self._read_together(waiting[:wanted], state, info)
             kept += [one for one in verdicts if one.sure_answer is not False]
             del waiting[:wanted]
         needs_control = any(one.sure_answer and (one.probability or is_weak) for one in kept)
@@ -71,6 +72,16 @@ class Quoter:
         kept = [one for one in kept if one.sure_answer or one.clause.score >= least]
         kept.sort(key=lambda one: not one.sure_answer)
         return [quote for one in kept for quote in _quotes(one, state.searched)]
+
+    async def _read_together(self, clauses: list[Clause], state: AskState, info: ModelInfo) -> list[ClauseVerdict]:
+        """The audit follows the clauses' order and not that of the replies, so that a replay gives the same one."""
+        readings = [(clause, state.model_copy(update={"audit": [], "usage": Usage()})) for clause in clauses]
+        verdicts = await map_concurrently(lambda reading: self._read(*reading, info), readings)
+        for _, own in readings:
+            state.audit += own.audit
+            state.usage += own.usage
+            state.model = own.model or state.model
+        return verdicts
 
     async def _fails_control(self, state: AskState, info: ModelInfo) -> bool:
         """A small model can be sure that any clause answers, so its yes counts only if it can also say no."""

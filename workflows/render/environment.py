@@ -60,6 +60,7 @@ def _environment() -> Environment:
     environment.globals.update(asset=_asset, asset_hash=asset_hash, banner_of=banner_of, lay_out=lay_out, marks=marks)
     environment.globals.update(_=words.phrase, pieces_of=pieces_of, verdicts=verdicts)
     environment.filters.update(
+        arguments=formatting.arguments,
         base64=lambda text: _base64(encodable(text).encode()),
         brief=formatting.brief,
         call_in=verdicts.call_in,

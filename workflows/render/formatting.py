@@ -10,6 +10,11 @@ def brief(value: Any, limit: int = 120) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def arguments(given: Any) -> str:
+    """A call's arguments as JSON. A model server sends them as a string that is JSON already."""
+    return given if isinstance(given, str) else to_json(given)
+
+
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{int(share * 100 + 1e-9)}%"  # Down: 99.6% is not 100%.
 

@@ -191,4 +191,5 @@ def _check_graphs(path: FastPath, passes: _Passes, graphs: list[StaticPass]) -> 
 
 def _differences(found: Tensor, expected: Tensor) -> Tensor:
     """For each token. It is NaN where either is, and NaN passes no comparison."""
-    return (found.float() - expected.float()).norm(dim=1) / expected.float().norm(dim=1).clamp_min(1e-6)
+    errors: Tensor = (found.float() - expected.float()).norm(dim=1)
+    return errors.div_(expected.float().norm(dim=1).clamp_min(1e-6))

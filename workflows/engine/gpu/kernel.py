@@ -25,7 +25,7 @@ def attend(
     PADDED_SIZE: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-):
+) -> None:
     """One program takes a tile of tokens, all the heads that share one key head, and one split of the pages."""
     tile = tiles + 4 * tl.program_id(0)
     kv_head = tl.program_id(1)

@@ -28,6 +28,8 @@ pytest.importorskip("triton")
 
 HAS_CUDA = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_CUDA else "cpu"
+if not (HAS_CUDA or os.environ.get("TRITON_INTERPRET")):
+    pytest.skip("needs a torch that can use this GPU, or TRITON_INTERPRET=1", allow_module_level=True)
 
 
 @pytest.mark.parametrize(

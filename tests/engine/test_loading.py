@@ -83,7 +83,7 @@ def test_the_command_leaves_the_slow_imports_out(save, tenon_home):
     (tenon_home / "models.yaml").write_text(f"models: {{tiny: {{source: {config.source}, device: cpu}}}}")
     program = (
         "import sys; from workflows.cli.extract import main; "
-        "code = main(['yes', '--fields', 'ok:bool', '--model', 'tiny']); "
+        "code = main(['yes', '--fields', 'ok:bool', '--model', 'tiny', '--min-confidence', '0']); "
         f"print(code, [name for name in {HEAVY} if name in sys.modules])"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)

@@ -38,7 +38,8 @@ _DATE = regex.compile(
     r"|(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}[ .'-]{0,2}\d{1,2}"
 )
 _TIME_OR_PHONE = regex.compile(r"\b\d{1,2}:\d\d|\b(?:tel|ph|phone)\b|\d{3}[-). ]{1,2}\d{3}[-. ]\d{4}")
-_AMOUNT = regex.compile(r"(?<![\d.,])\d{1,3}(?:[.,]?\d{3})*[.,]\d\d(?![\d%]|[.,]\d)|(?<=\p{Sc} ?)\d[\d,]*(?![\d.,])")
+_WITH_CENTS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[.,]?\d{3})*[.,]\d\d(?![\d%]|[.,]\d)")
+_AMOUNT = regex.compile(_WITH_CENTS.pattern + r"|(?<=\p{Sc} ?)\d[\d,]*(?![\d.,])")
 _PAGE_OF = regex.compile(
     r"\b(?:page|seite|blatt|p[aá]gina|pg)\.? ?:? ?(\d{1,3}) ?(?:of|von|sur|de|van|di|/) ?\d{1,3}\b"
     r"|第 ?(\d{1,3}) ?[页頁]\W{0,3}共|共 ?\d+ ?[页頁]\W{0,3}第 ?(\d{1,3}) ?[页頁]"
@@ -118,10 +119,10 @@ class PageSigns:
     @cached_property
     def has_letterhead(self) -> bool:
         """It opens with a block of short lines, or at least not with amounts and it says when it was issued."""
-        if any(_AMOUNT.search(line) for line in self.lines[:_EDGE_LINES]):
+        if any(_WITH_CENTS.search(line) for line in self.lines[:_EDGE_LINES]):
             return False
         block = [line for line in self.lines[:_LETTERHEAD_LINES] if len(line) < 50 and "|" not in line]
-        if len(block) == _LETTERHEAD_LINES and not any(map(_AMOUNT.search, block)):
+        if len(block) == _LETTERHEAD_LINES and not any(map(_WITH_CENTS.search, block)):
             return True
         return bool(_DATE.search(self.text) or _TIME_OR_PHONE.search(self.text))
 

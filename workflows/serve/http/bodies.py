@@ -4,7 +4,17 @@ import re
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 from typing_extensions import TypedDict
 
 from workflows.agent.turn import Status, Verdict
@@ -71,6 +81,15 @@ class ExtractionOptionsBody(Body):
         default=None, max_length=35, description="How the text writes numbers and dates.", examples=["en-GB"]
     )
     passages: StrictBool | None = Field(default=None, description="Read only each field's likely passages at first.")
+
+    @field_validator("min_confidence", mode="wrap")
+    @classmethod
+    def _one_error(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Pydantic would give an error for each member of the union, under that member's type."""
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("it must be a number from 0 to 1, or an object of such numbers") from None
 
     def options(self) -> dict[str, Any]:
         """Those that were given, as plain keywords of the workflow."""

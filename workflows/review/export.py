@@ -34,7 +34,8 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
             continue
         own = shape_of(item.options.get("schema"))
         shape = own if schema is None else shape_of(schema)
-        if is_same_job(own, shape) and (example := _example(item, own, shape)):
+        is_wanted = is_same_job(own, shape) or _has_grown(own, shape)
+        if is_wanted and (example := _example(item, own, shape)):
             lines[pointer.to_json(shape.json_schema), example["text"]] = example
             answers[example["text"]] = item.payload.get("value")
         else:
@@ -43,13 +44,19 @@ def examples_of(store: Store, roles: Collection[str] | None, schema: Any = None)
 
 
 def is_same_job(own: Shape[Any], wanted: Shape[Any]) -> bool:
-    """A schema whose fields are all optional would otherwise take the values of any other. Fields may be added."""
-    fields = [set(shape.json_schema.get("properties", ())) for shape in (own, wanted)]
-    if not own.json_schema or fields[0] == fields[1]:
+    """A schema whose fields are all optional would otherwise take the values of any other."""
+    if not own.json_schema or _field_names(own) == _field_names(wanted):
         return True
-    if "title" in own.json_schema:
-        return own.name == wanted.name
-    return bool(fields[0]) and fields[0] < fields[1]
+    return "title" in own.json_schema and own.name == wanted.name
+
+
+def _has_grown(own: Shape[Any], wanted: Shape[Any]) -> bool:
+    """Whether a schema with no title to know it by has only gained fields."""
+    return "title" not in own.json_schema and set() < _field_names(own) < _field_names(wanted)
+
+
+def _field_names(shape: Shape[Any]) -> set[str]:
+    return set(shape.json_schema.get("properties", ()))
 
 
 def _example(item: ReviewItem, own: Shape[Any], shape: Shape[Any]) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """The extract command on many inputs: their records, printed or written to a file that can resume."""
 
+import gc
 import time
 from argparse import Namespace
 from contextlib import closing
@@ -31,6 +32,7 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
         out = args.out and OutputFile(args.out, inputs, shape, checkpoint, is_cascade)
         model = run_sync(model_of(workflow))
+        gc.freeze()  # Each full collection would walk all of the objects of torch and transformers.
         started = time.monotonic()
         if out:
             options = {"llm": args.model, **extraction_options(args)}

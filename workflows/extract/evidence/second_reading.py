@@ -26,7 +26,7 @@ from workflows.shape.shape import Shape
 
 LEAST_PROBABILITY = 0.2
 """A value that is less likely than this at the second reading goes to review."""
-_SURE = 0.98  # A second reading hardly ever contradicts an answer whose every value is this likely.
+_SURE = 0.9  # A second reading hardly ever contradicts an answer whose every value is this likely.
 _LONGEST_TEXT = 1000  # In tokens. The time of a longer text goes into reading it, so that time would double.
 _EXAMPLE_TOKENS = 700
 

@@ -149,8 +149,8 @@ def _matched(leaf: QuotedLeaf, source: ValueSource, loose: LooseText) -> tuple[L
         return loose.match(leaf.pointer, str(leaf.written)), leaf.written
     values = [leaf.written]
     if isinstance(leaf.written, str):
-        read = read_date if leaf.type.kind == "date" else read_number
-        readings = [one for one in read(leaf.written) if leaf.type.kind != "integer" or one == int(one)]
+        read: Any = read_date(leaf.written) if leaf.type.kind == "date" else read_number(leaf.written)
+        readings = [one for one in read if leaf.type.kind != "integer" or one == int(one)]
         values = [leaf.type.as_json(one) for one in readings]
     in_text = [one for one in values if source.mentions_of(one, leaf.type)]
     if len(in_text) == 1:

@@ -168,9 +168,9 @@ def _figures(text: str) -> str:
 
 def _has_other_digits(key: str, letters: str) -> bool:
     """OCR takes a digit for a letter. Another digit, or one more or less, makes another number."""
-    for change, ours, theirs in Levenshtein.editops(key, letters).as_list():
-        old = "" if change == "insert" else key[ours]
-        new = "" if change == "delete" else letters[theirs]
+    for edit in Levenshtein.editops(key, letters):
+        old = "" if edit.tag == "insert" else key[edit.src_pos]
+        new = "" if edit.tag == "delete" else letters[edit.dest_pos]
         if (old + new).isdecimal():
             return True
     return False

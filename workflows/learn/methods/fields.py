@@ -57,7 +57,8 @@ def fields_of(shape: Shape[Any], examples: Dataset) -> Fields:
     if fields.sees_page:
         for field in fields.tagged:
             field.is_in_every_row = _is_in_every_row(field, fields.tagged, planner.examples)
-    for place in dict.fromkeys(one.place for one in (*fields.tagged, *fields.choices)):
+    places = [one.place for one in fields.tagged] + [one.place for one in fields.choices]
+    for place in dict.fromkeys(places):
         is_unknown = any(_is_unknown(place, one) for one in examples)
         if is_unknown and not any(values_at(one.reply, place) for one in examples):
             fields.unlearnt.append(place.removesuffix("/*"))

@@ -103,7 +103,8 @@ def _neighbours(words: Words, phrases: list[_Phrase]) -> Iterator[list[str]]:
     for index in range(len(phrases)):
         names = []
         for side, found in nearest.items():
-            own = [] if found[index] is None else terms[found[index]]
+            other = found[index]
+            own = [] if other is None else terms[other]
             if side == "right":
                 names.append(f"right={own[0] if own else ''}")
             else:

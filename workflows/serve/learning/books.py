@@ -83,7 +83,7 @@ def _booked_rows(file: UploadedFile) -> list[Row]:
     """None of a table without the column: a spreadsheet may be one of the documents."""
     if Path(file.name).suffix.lower() not in TABLE_SUFFIXES:
         return []
-    rows = []
+    rows: list[Row] = []
     with on_disk(file) as path:
         for row in labelled_rows(path, FILE):
             if not rows and not row.error and find_column(row.cells, FILE) is None:

@@ -36,7 +36,7 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 8} for n in ran
         ({"schema": {"patternProperties": {"((a{999}){999}){999}": {}}}}, "repeats"),
         ({"schema": {"anyOf": [{"pattern": f"a{{60000}}{n}"} for n in range(2)]}}, "repeats"),
         ({"examples": "examples.jsonl"}, "examples: Input should be a valid list"),
-        ({"examples": [{"text": "a", "expected": {"city": "b"}}]}, "Example 1 does not fit"),
+        ({"examples": [{"text": "a", "expected": {"city": "b"}}]}, "Example 1 has"),
         ({"llm": "some/model"}, "llm: Extra inputs"),
         ({"prompts": "."}, "prompts: Extra inputs"),
         ({"text": "x" * 200_001}, "at most 200000"),

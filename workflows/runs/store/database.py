@@ -99,11 +99,13 @@ class Database:
                 yield connection
 
     def release_space(self) -> None:
-        """Give deleted pages back to the disk, and empty the log in which their text still stands."""
+        """Give deleted pages back to the disk, and leave none of their text in the file or in its log."""
         if self.file is not None:
             with suppress(StoreBusyError), self.explained(), self._opened().connect() as connection:
                 driver: Any = connection.connection.driver_connection
+                # This frees space even on a full disk, where rewriting the file cannot.
                 driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+                rewrite_file(driver)
 
     def _lock(self, connection: Connection, alone: bool) -> None:
         if self.is_sqlite:
@@ -227,3 +229,12 @@ def _migrate(connection: Connection) -> None:
 
 def _close(engine: Engine, process: int) -> None:
     engine.dispose(close=process == os.getpid())
+
+
+def rewrite_file(connection: sqlite3.Connection) -> None:
+    """`secure_delete` overwrites a deleted row, but not the copies that it left when SQLite moved it between pages."""
+    connection.execute("VACUUM")
+    deadline = time.monotonic() + PATIENCE
+    # A checkpoint does not wait for one that another connection is making.
+    while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] and time.monotonic() < deadline:
+        time.sleep(0.05)

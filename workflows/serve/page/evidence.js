@@ -4,9 +4,6 @@ import { shown } from "./json.js";
 import { light, marked, palette } from "./marks.js";
 import { placeOf } from "./messages.js";
 import { labelOf, leaves } from "./paths.js";
-import { addWords } from "./words.js";
-
-addWords({ overruled: ["Typed by the reviewer. It is not in the text.", "由复核人填写，原文中没有这个值。"] });
 
 // A preview has no sources yet, so each string is looked up after the one before it.
 export function guessSources(text, value) {

@@ -86,6 +86,7 @@ const WORDS = {
   valid: ["Valid", "校验通过"],
   needs_review: ["Needs review", "需要复核"],
   corrected: ["Corrected", "已纠正"],
+  overruled: ["Typed by the reviewer. It is not in the text.", "由复核人填写，原文中没有这个值。"],
   unsourced: ["(not found in the text)", "（原文中未找到）"],
   partly_read: ["The model read only the likely passages of this text.", "模型只阅读了原文中可能相关的段落。"],
   model_wrote: ["The model wrote:", "模型原本写的是："],

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import fastapi
 from fastapi import Depends, Query, Request, Response
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from workflows.agent.turn import digest
 from workflows.agent.user import User
@@ -44,7 +44,9 @@ class RowsBody(Body):
     rows: list[Annotated[StrictInt, Field(ge=0, lt=MAX_JOB_TEXTS)]] = Field(
         min_length=1, max_length=1000, description="Their positions in the job, from 0."
     )
-    waits: bool = Field(default=True, description="With false, the rows can be corrected but do not join the queue.")
+    waits: StrictBool = Field(
+        default=True, description="With false, the rows can be corrected but do not join the queue."
+    )
 
 
 class QueuedResponse(BaseModel):

@@ -5,13 +5,13 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, NullPool, Row, bindparam, column, create_engine, inspect, select, table, update
 
-from workflows.runs.store.database import Database
+from workflows.runs.store.database import Database, rewrite_file
 from workflows.runs.store.tables import encode
 
 SCHEMA = "tenon_tasks"
@@ -79,4 +79,7 @@ def _connected(database: Database, write: bool = False) -> Iterator[Connection |
         with database.explained(), engine.connect() as connection:
             yield connection
             connection.commit()
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # The log holds the earlier pages.
+            driver: Any = connection.connection.driver_connection
+            if driver.total_changes:
+                with suppress(sqlite3.OperationalError):  # The rows are gone, even if the disk is too full for this.
+                    rewrite_file(driver)

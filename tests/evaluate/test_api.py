@@ -144,7 +144,7 @@ def test_intervals_hold_the_truth_though_a_rows_values_err_together():
     [
         ([], {}, UsageError, "no cases"),
         (CASES, {"schema": None}, UsageError, "with a schema"),
-        ([{"text": "x", "expected": {"city": 3}}], {}, UsageError, "Example 1 has"),
+        ([{"text": "x", "expected": {"city": 3}}], {}, UsageError, "Example 1 does not fit"),
         ("nowhere.xlsx", {}, UsageError, "no file nowhere.xlsx"),
         (CASES, {"precision": 95}, UsageError, "between 0 and 1"),
         (CASES, {"model": "x"}, UsageError, "no keyword model"),

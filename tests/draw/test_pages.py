@@ -140,7 +140,7 @@ def test_a_result_or_an_error_that_was_not_recorded(show):
 
 def test_a_run_kept_without_text_still_has_its_path_and_times(show):
     page = show(extraction_run(keep_text=False))
-    expect(page.locator(".timeline > details")).to_have_count(4)
+    expect(page.locator(".timeline > details")).to_have_count(6)
     expect(page.locator("main")).to_contain_text("without its text")
     assert "成都" not in page.content()
 

@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _FOLDS, _MOST_FOLDS = 5, 10
+_ENCODER_MARGIN = 0.01  # Of F1. A smaller lead is chance, and the encoder is several times slower.
 
 
 @dataclass
@@ -136,13 +137,15 @@ class LearningJob:
         trials = {"crf": training.try_crf(tick)}
         if encoder is not None:
             trials["encoder"] = training.try_encoder(encoder, trials["crf"], tick)
-        method = max(trials, key=lambda name: trials[name].f1) if options.method == "auto" else options.method
-        if reason is None:
-            other = "the CRF alone" if method == "encoder" else "the encoder, and is faster"
-            figures = " against ".join(
-                f"{one:.2f}" for one in sorted((one.f1 for one in trials.values()), reverse=True)
-            )
-            reason = f"it scored {figures} for {other}"
+        method = options.method
+        if method == "auto":
+            is_worth_it = "encoder" in trials and trials["encoder"].f1 > trials["crf"].f1 + _ENCODER_MARGIN
+            method = "encoder" if is_worth_it else "crf"
+        if reason is None and method == "encoder":
+            reason = f"it scored {trials['encoder'].f1:.2f} against {trials['crf'].f1:.2f} for the CRF alone"
+        elif reason is None:
+            figures = f"{trials['crf'].f1:.2f} against {trials['encoder'].f1:.2f}"
+            reason = f"it scored {figures} for the encoder, and is faster"
         model = training.finish(trials[method], tick)
         check()
         model.save(draft)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.agent.script import ANA, BOSS, agent_of, attend, call, told, verdicts
 from workflows.agent import GuardedAgent, ToolCallEvent, ToolError, User, tool
+from workflows.agent.tools.tool import spec_of
 from workflows.llm import ScriptedLLM
 from workflows.llm.backend import Reply, ToolCall
 from workflows.schemas import Verbatim
@@ -65,7 +66,7 @@ async def test_allowed_values():
     agent = agent_of([limited], calls, "Ok.")
     assert verdicts(await agent.run(message="ship")) == ["done", "not_allowed", "not_allowed"]
     assert '["成都", "Wuhan"]' in told(agent)["call_2"]
-    assert limited.spec.parameters["properties"]["cities"]["items"] == {"enum": ["成都", "Wuhan"]}
+    assert spec_of(limited).parameters["properties"]["cities"]["items"] == {"enum": ["成都", "Wuhan"]}
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from tests.agent.script import ANA, agent_of, call, told, verdicts
 from workflows import Context
 from workflows.agent import GuardedAgent, MCPTools, ToolError, User, tool
 from workflows.agent.tools.errors import BadResultError
+from workflows.agent.tools.tool import permits
 from workflows.core.errors import MissingExtraError, UsageError
 
 
@@ -124,8 +125,8 @@ def test_two_tools_cannot_share_a_name():
 
 
 def test_one_role_is_not_a_list_of_letters():
-    assert not tool(plain, roles="admin").permits(User(id="x", roles=["a"]))
-    assert not tool(plain, roles=[]).permits(ANA)
+    assert not permits(tool(plain, roles="admin"), User(id="x", roles=["a"]))
+    assert not permits(tool(plain, roles=[]), ANA)
 
 
 async def test_llama_index_tools():

@@ -16,7 +16,7 @@ from workflows.engine.decoding.repetition import ListCloser
 from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.grammar.values import value_grammar
 from workflows.engine.instances import from_transformers
-from workflows.llm.backend import Delta, Message, Request, complete
+from workflows.llm.backend import Delta, Message, Request, complete, why_cut
 from workflows.shape.kinds import shape_of
 
 QUOTE = {"type": ["string", "null"], "x-verbatim": True}
@@ -169,7 +169,7 @@ async def test_a_field_that_nothing_fits_is_named(start):
     code = {"type": "string", "x-verbatim": True, "pattern": "^[0-9]{5}$"}
     reply = await complete(start(), extracting("no order", record(ok={"type": "boolean"}, code=code)))
     assert reply.finish == "dead_end"
-    assert "/code" in reply.why_cut
+    assert "/code" in why_cut(reply)
     reply = await complete(start(), extracting("no order", record(code={**code, "type": ["string", "null"]})))
     assert reply.text == '{"code": null}'
 

@@ -17,7 +17,7 @@ from workflows.agent.guards.checks import CheckedCall, check_call
 from workflows.agent.tools.execution import ToolOutcome
 from workflows.agent.tools.runner import ToolCaller, ToolRunner
 from workflows.agent.tools.tool import Tool, Toolbox
-from workflows.agent.turn import Action, digest, why_blocked
+from workflows.agent.turn import Action, blocked, digest, updated, why_blocked
 from workflows.agent.user import ANONYMOUS, User
 from workflows.core.errors import UsageError, one_line
 from workflows.runs.actions import perform
@@ -76,7 +76,7 @@ class _DirectCall:
         edits: dict[str, Any] = {}
         for index, tool in enumerate(self.tools):
             call = Action(id=f"call_{index + 1}", name=tool.name, arguments=self.given, asked=self.given, edits=edits)
-            call = call.with_(by_model=False, fallback_for="call_1" if index else None)
+            call = updated(call, by_model=False, fallback_for="call_1" if index else None)
             call = await self._attempt(tool, call, name)
             if call.status != "failed":
                 break
@@ -87,7 +87,7 @@ class _DirectCall:
         try:
             checked = await check_call(tool, call, self.user)
         except BlockedError as block:
-            return call.with_(risk=tool.risk).blocked(block.cause, block.detail)
+            return blocked(updated(call, risk=tool.risk), block.cause, block.detail)
         call = checked.call
         caller = ToolCaller(self.user, self._run_id, _effect_key(tool, name))
 
@@ -101,21 +101,21 @@ class _DirectCall:
             return await self._earlier(call, caller) or (await self.runner.outcome_of(caller.key)).as_changes()
 
         if tool.risk == "read":
-            return call.with_(**await perform(call.name, call.arguments, read, repeatable="in_reruns"))
+            return updated(call, **await perform(call.name, call.arguments, read, repeatable="in_reruns"))
         about = {"name": call.name, "arguments": call.arguments, "key": caller.key}
         if not dry_run.get():
             found = await perform("check the key", about, lambda: self._any_earlier(call, name), repeatable="in_reruns")
             if found is not None:
-                return call.with_(**found)
+                return updated(call, **found)
         if tool.risk == "submit":
             checked = await self._approval(checked, caller)
             call = checked.call
         if call.status == "refused":
             return call
         if dry_run.get():
-            return call.blocked("dry_run")
+            return blocked(call, "dry_run")
         # In a rerun it is the key that keeps the act from repeating, so that one which failed can be tried again.
-        return call.with_(**await perform(call.name, call.arguments, act, repeatable="in_reruns"))
+        return updated(call, **await perform(call.name, call.arguments, act, repeatable="in_reruns"))
 
     async def _name_in_this_run(self) -> str:
         """Through the record, so that a run that is resumed or run again under another id arrives at the same."""
@@ -156,7 +156,7 @@ class _DirectCall:
         """Whether the call is the earlier one, as that was asked for or as its approver changed it."""
         tool = next(one for one in self.tools if one.name == name)
         try:
-            checked = await check_call(tool, call.with_(name=name, fingerprints=[]), self.user)
+            checked = await check_call(tool, updated(call, name=name, fingerprints=[]), self.user)
         except BlockedError:
             return False
         return not set(fingerprints).isdisjoint([*checked.call.fingerprints, *call.fingerprints])
@@ -206,12 +206,14 @@ class _DirectCall:
     async def _decided(self, checked: CheckedCall, response: ApprovalResponseEvent) -> CheckedCall:
         tool = checked.tool
         _check_approver(tool, self.user, response.by)
-        call = checked.call.with_(approval_id=response.approval_id, answered_by=response.by.id)
+        call = updated(checked.call, approval_id=response.approval_id, answered_by=response.by.id)
         if not response.approved:
-            return replace(checked, call=call.with_(status="refused", cause="refused", reason=response.reason[:2000]))
+            return replace(
+                checked, call=updated(call, status="refused", cause="refused", reason=response.reason[:2000])
+            )
         edits = response.model_dump(mode="json")["edits"]
         replaced = {name: call.arguments.get(name) for name in edits}
-        call = call.with_(edits=call.edits | edits, replaced=replaced, approval_reason=response.reason[:2000])
+        call = updated(call, edits=call.edits | edits, replaced=replaced, approval_reason=response.reason[:2000])
         try:
             return await check_call(tool, call, self.user)
         except BlockedError as block:

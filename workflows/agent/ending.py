@@ -9,7 +9,7 @@ from workflows.agent.guards.figures import unsourced_figures
 from workflows.agent.guards.requests import left_undone
 from workflows.agent.state import TurnEnding, TurnState
 from workflows.agent.tools.tool import Tool
-from workflows.agent.turn import Action, Status
+from workflows.agent.turn import Action, Status, has_run, is_effect
 from workflows.core.errors import ModelError, ModelLoadError, TooLongError
 from workflows.core.prompts import Prompts
 from workflows.core.trace import RunStatus, TurnOutcome
@@ -73,7 +73,7 @@ def report(state: TurnState, ending: Ending, detail: str, prompts: Prompts) -> s
         # never saw, is left out if the answer admits that nothing was done.
         admitted = admits_failure(state.answer) and not submitted
         unseen = [call for call in undone if admitted and call.status == "blocked" and not call.approval_id]
-        calls = [call for call in undone if call.is_effect and call not in unseen]
+        calls = [call for call in undone if is_effect(call) and call not in unseen]
         calls += [call for call in state.rounds[-1].calls if call not in calls]
     values = {"ending": ending, "detail": detail, "steps": state.steps, "calls": calls, "submitted": submitted}
     return prompts.render("agent_report", state.language, **values).strip()
@@ -83,12 +83,12 @@ def remarks(state: TurnState, tools: Sequence[Tool], instructions: str, prompts:
     """What follows an answer that could mislead: it has figures that nobody gave, or what was asked was never tried."""
     if not state.answer:
         return ""
-    is_reported = any(call.is_effect for call in _undone(state))
+    is_reported = any(is_effect(call) for call in _undone(state))
     undone = [] if is_reported else left_undone(state, tools)
     values = {
         "figures": unsourced_figures(state, tools, instructions)[:_MOST_FIGURES],
         "undone": [tool.name for tool in undone],
-        "has_acted": any(call.is_effect and call.ran for call in state.calls),
+        "has_acted": any(is_effect(call) and has_run(call) for call in state.calls),
     }
     return prompts.render("agent_remarks", state.language, **values).strip()
 
@@ -97,10 +97,10 @@ def _undone(state: TurnState) -> list[Action]:
     """What was left undone and matters: submits that did not happen, and faults that nothing made up for."""
     calls, undone = state.calls, []
     for index, call in enumerate(calls):
-        matters = call.risk == "submit" or (call.ran and call.cause != "declined")
+        matters = call.risk == "submit" or (has_run(call) and call.cause != "declined")
         if call.status == "done" or call.cause in ("repeat", "repeat_failed") or not matters:
             continue
-        tried_again = call.status == "blocked" or not call.is_effect
+        tried_again = call.status == "blocked" or not is_effect(call)
         made_up = tried_again and any(one.name == call.name and one.status == "done" for one in calls[index + 1 :])
         if call.status == "unknown" or not (made_up or last_fallback(call, calls).status == "done"):
             undone.append(call)

@@ -9,7 +9,7 @@ from workflows.agent.guards.claims import Facts
 from workflows.agent.guards.general_facts import is_general_question
 from workflows.agent.state import Round, TurnState, values_in
 from workflows.agent.streaming import TextStream
-from workflows.agent.tools.tool import Toolbox
+from workflows.agent.tools.tool import Toolbox, shown_shape, spec_of
 from workflows.agent.turn import Action
 from workflows.core.errors import ReplyError, one_line
 from workflows.core.pointer import to_json
@@ -94,14 +94,16 @@ class ReplyGenerator:
         """A greedy model that is told not to repeat a call tends to repeat it, so that tool is hidden for a step."""
         last = state.rounds[-1].calls if state.rounds else []
         repeated = {call.name for call in last if call.cause in ("repeat", "repeat_failed")}
-        return [tool.spec for tool in self.toolbox.permitted(state.user) if tool.name not in repeated]
+        return [spec_of(tool) for tool in self.toolbox.permitted(state.user) if tool.name not in repeated]
 
     def _request(
         self, model: ModelInfo, state: TurnState, tools: list[ToolSpec], after: list[Message], shape: Any = None
     ) -> Request:
         transcript = Transcript(self.prompts, state.language, model)
         own = self.instructions_in(state.language)
-        converts = any(tool.spec.parameters != tool.shown.json_schema for tool in self.toolbox.permitted(state.user))
+        converts = any(
+            spec_of(tool).parameters != shown_shape(tool).json_schema for tool in self.toolbox.permitted(state.user)
+        )
         system = self.prompts.render("agent", state.language, instructions=own, has_quoted_values=converts)
         around = [Message(role="system", content=system.strip()), *after]
         reserved = transcript.cost(around) + model.count(to_json([tool.as_openai() for tool in tools]))

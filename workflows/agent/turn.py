@@ -91,30 +91,32 @@ class Action(BaseModel):
     """Of the call as proposed and, after an edit, as approved."""
 
     @property
-    def ran(self) -> bool:
-        """Whether the tool was run, whatever came of it."""
-        return self.status in ("done", "failed", "unknown")
-
-    @property
     def is_open(self) -> bool:
         """Whether the call still waits to be checked, approved or run."""
         return self.status in ("pending", "waiting")
 
-    @property
-    def is_effect(self) -> bool:
-        """Whether the tool has a side effect: its risk is `draft` or `submit`."""
-        return self.risk in ("draft", "submit")
-
-    def with_(self, **changes: Any) -> "Action":
-        """Return a copy with these fields changed."""
-        return self.model_copy(update=changes)
-
-    def blocked(self, cause: str, detail: str = "") -> "Action":
-        """Return a copy that is blocked for this cause."""
-        return self.with_(status="blocked", cause=cause, detail=detail, reason=why_blocked(cause, detail))
-
     def __str__(self) -> str:
         return describe(self.name, self.arguments)
+
+
+def has_run(call: Action) -> bool:
+    """Whether the tool was run, whatever came of it."""
+    return call.status in ("done", "failed", "unknown")
+
+
+def is_effect(call: Action) -> bool:
+    """Whether the tool has a side effect: its risk is `draft` or `submit`."""
+    return call.risk in ("draft", "submit")
+
+
+def updated(call: Action, /, **changes: Any) -> Action:
+    """Return a copy with these fields changed."""
+    return call.model_copy(update=changes)
+
+
+def blocked(call: Action, cause: str, detail: str = "") -> Action:
+    """Return a copy that is blocked for this cause."""
+    return updated(call, status="blocked", cause=cause, detail=detail, reason=why_blocked(cause, detail))
 
 
 class Call(BaseModel):

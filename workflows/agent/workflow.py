@@ -36,8 +36,8 @@ from workflows.agent.handler import TurnHandler
 from workflows.agent.state import TurnEnding, TurnState, editing, read_state, write_state
 from workflows.agent.tools.dispatch import ToolDispatcher
 from workflows.agent.tools.execution import Tries
-from workflows.agent.tools.tool import Tool, Toolbox, tool
-from workflows.agent.turn import Action, Turn
+from workflows.agent.tools.tool import Tool, Toolbox, spec_of, tool
+from workflows.agent.turn import Action, Turn, blocked, has_run, is_effect, updated
 from workflows.agent.user import ANONYMOUS, User
 from workflows.core.clock import working
 from workflows.core.errors import TenonError, UsageError, one_line
@@ -181,7 +181,7 @@ class GuardedAgent(Workflow):
         """Check permission, arguments, repeats and your own guards."""
         state, call = await read_state(ctx), ev.call
         # A side effect of a resumed turn may have happened already. `act` finds out, and checks it again if not.
-        if call.is_open and not (call.is_effect and call.fingerprints):
+        if call.is_open and not (is_effect(call) and call.fingerprints):
             async with working(ctx, self._time_limit):
                 call = await self._tool_dispatcher.check(state, call)
             await _save_call(ctx, call)
@@ -197,12 +197,12 @@ class GuardedAgent(Workflow):
     ) -> ApprovalRequiredEvent | ActEvent | ToolResultEvent:
         """Save the turn and ask for this one call's approval, of the callback first if there is one."""
         async with editing(ctx) as state:
-            call = ev.call.with_(status="waiting", approval_id=state.key(ev.call))
+            call = updated(ev.call, status="waiting", approval_id=state.key(ev.call))
             state.put(call)
             await self._memory.save(state)
         request = await self._approvals.ask(state, call)
         if request is not None and request.turn != state.id:
-            repeat = call.blocked("already_requested", request.turn).with_(approval_id=request.approval_id)
+            repeat = updated(blocked(call, "already_requested", request.turn), approval_id=request.approval_id)
             await _save_call(ctx, repeat)
             return ToolResultEvent(call=repeat)
         return request or ActEvent(call=call)
@@ -242,7 +242,7 @@ class GuardedAgent(Workflow):
             async with working(ctx, self._time_limit):
                 return ToolResultEvent(call=await self._tool_dispatcher.read(await read_state(ctx), ev.call, tries))
         except Exception:
-            await _save_call(ctx, ev.call.with_(tries=tries.count, seconds=tries.seconds))
+            await _save_call(ctx, updated(ev.call, tries=tries.count, seconds=tries.seconds))
             raise
 
     @step(num_workers=1)
@@ -309,7 +309,7 @@ class GuardedAgent(Workflow):
             text=text,
             status=status,
             reason=reason,
-            actions=[call for call in state.calls if call.ran],
+            actions=[call for call in state.calls if has_run(call)],
             calls=state.calls,
             value=self._output.validate(state.value) if self._output and state.value is not None else None,
             steps=state.steps,
@@ -345,7 +345,7 @@ class GuardedAgent(Workflow):
         status = "failed" if call.tries else "blocked"
         if ev.step_name == "act" and not isinstance(ev.exception, TenonError):
             status = "unknown"
-        return ToolResultEvent(call=call.with_(status=status, cause="error", reason=_logged(ev)))
+        return ToolResultEvent(call=updated(call, status=status, cause="error", reason=_logged(ev)))
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import workflow_html
@@ -370,7 +370,7 @@ def _output_call(state: TurnState, to: Tool | None) -> list[Action]:
     """The call that gives the typed answer to its tool, unless an earlier turn has given it the same."""
     if to is None or not isinstance(state.value, dict):
         return []
-    given = {key: item for key, item in state.value.items() if key in to.spec.parameters["properties"]}
+    given = {key: item for key, item in state.value.items() if key in spec_of(to).parameters["properties"]}
     if any((call.name, call.asked, call.status) == (to.name, given, "done") for call in state.conversation_calls):
         return []
     return [Action(id=state.next_id(), name=to.name, arguments=given, asked=given, by_model=False)]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from workflows.agent.tools.execution import call_detached, run_tool
-from workflows.agent.tools.tool import Tool, tool
+from workflows.agent.tools.tool import Tool, permits, tool
 from workflows.agent.user import ANONYMOUS, User
 from workflows.ask.state import AskState, Case
 from workflows.core.errors import UsageError, one_line
@@ -49,7 +49,7 @@ async def fetch_facts(lookup: Tool, state: AskState, prompts: Prompts) -> None:
     async def fetch() -> dict[str, Any]:
         if user is None or user.id == ANONYMOUS.id:
             return {"problem": "no user was named"}
-        if not lookup.permits(user):
+        if not permits(lookup, user):
             return {"problem": "the user may not use it"}
         outcome = await run_tool(lookup, arguments, user, "")
         if outcome.status != "done":

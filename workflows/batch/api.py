@@ -29,6 +29,7 @@ from workflows.documents.document import Document
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
+from workflows.extract.workflow import shape_of_workflow
 from workflows.llm.backend import ModelInfo
 from workflows.schemas import ExtractedLocations
 from workflows.shape.kinds import ready_made_or
@@ -171,7 +172,7 @@ class _BatchCall:
             )
             classes = value_classes(self.checkpoint.records(), self.workflow.workflow)
             return Batch(self.checkpoint.records(), columns, index, classes=classes)
-        shape = self.workflow.shape
+        shape = shape_of_workflow(self.workflow)
         is_own_type = shape.type_adapter is not None and self.schema is not DEFAULT_SCHEMA
         plain = shape.json_schema if shape.type_adapter is None else ready_made_or(shape.json_schema)
         return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, index, self.is_cascade)

@@ -8,6 +8,7 @@ from typing import Any
 from workflows.batch.fingerprint import Fingerprint, digest_of, first_difference
 from workflows.batch.inputs import Inputs
 from workflows.batch.item import Record
+from workflows.extract.workflow import shape_of_workflow
 
 _THEN = Path(__file__).with_name("checkpoint_v1.json")
 """What Tenon's own prompts, schemas and defaults were when it wrote them. Never edit it."""
@@ -41,7 +42,7 @@ def _parts(job: Fingerprint) -> dict[str, list[str]]:
     """The digests that version 1 would have given this job. They covered Tenon's own files too."""
     assert job.model is not None
     then = json.loads(_THEN.read_bytes())
-    shape = job.extraction.shape
+    shape = shape_of_workflow(job.extraction)
     checked = job.extraction.options()
     schemas = [digest_of(shape.json_schema), then["schemas"].get(job.ready_made_name, "")]
     if isinstance(job.schema, str | list | tuple):

@@ -24,7 +24,7 @@ from workflows.core import pointer
 from workflows.engine.config import load_catalog
 from workflows.extract.learnt import learnt_model_of
 from workflows.extract.prompting.examples import example_rows
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 from workflows.llm.backend import ModelInfo
 from workflows.llm.default import default_llm
 from workflows.runs.plain import plain
@@ -56,7 +56,7 @@ class Fingerprint:
         assert self.model is not None
         sampling = self.model.sampling.model_dump(exclude_defaults=True)
         with_defaults = self.extraction.options() | {"schema": None}
-        json_schema = self.extraction.shape.json_schema
+        json_schema = shape_of_workflow(self.extraction).json_schema
         schemas = [self._own_schema(), json_schema, earlier_schema(json_schema)]
         return {
             "schema": list(dict.fromkeys(map(digest_of, schemas))),
@@ -88,12 +88,12 @@ class Fingerprint:
 
     @cached_property
     def ready_made_name(self) -> str | None:
-        shape = self.extraction.shape
+        shape = shape_of_workflow(self.extraction)
         model = ready_made().get(shape.name)
         return shape.name if model is not None and shape_of(model).json_schema == shape.json_schema else None
 
     def _own_schema(self) -> Any:
-        shape = self.extraction.shape
+        shape = shape_of_workflow(self.extraction)
         if self.ready_made_name or isinstance(self.schema, str | list | tuple):
             return self.ready_made_name or self.schema
         with suppress(PydanticUserError):

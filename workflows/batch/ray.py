@@ -18,6 +18,7 @@ from workflows.core.sync import run_sync
 from workflows.documents.formats.parquet import plain_cell
 from workflows.documents.tables import find_column
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
+from workflows.extract.workflow import shape_of_workflow
 from workflows.llm.default import default_llm
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
@@ -110,7 +111,7 @@ class ExtractionActor:
 
     def _shape(self, records: list[Record]) -> Shape[Any]:
         if not isinstance(self._workflow, OwnWorkflow):
-            return self._workflow.shape
+            return shape_of_workflow(self._workflow)
         return table_shape(records) if self._schema is DEFAULT_SCHEMA else shape_of(self._schema)
 
     def __call__(self, table: Any) -> Any:

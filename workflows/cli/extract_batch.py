@@ -22,6 +22,7 @@ from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
 from workflows.core.sync import run_sync
+from workflows.extract.workflow import shape_of_workflow
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
@@ -62,7 +63,7 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
 
 def _shape_of(workflow: RowWorkflow, schema: Any) -> Shape[Any] | None:
     if not isinstance(workflow, OwnWorkflow):
-        return workflow.shape
+        return shape_of_workflow(workflow)
     return None if schema is None else shape_of(schema)
 
 

@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from workflows.batch.inputs import Inputs, ReadOptions
     from workflows.batch.tables.writing import write_table
     from workflows.extract.learnt import own_schema
-    from workflows.extract.workflow import StructuredOutputWorkflow
+    from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
     from workflows.label.picking import CANDIDATES_PER_TEXT, Picker
     from workflows.label.queueing import add_to_queue, queued_texts
     from workflows.label.unlabelled import MAX_TEXTS, labelled_texts, read_texts
@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         inputs = Inputs(args.inputs, reading, Path(scratch), MAX_TEXTS + 1)
         items = read_texts(inputs)
     labelled = labelled_texts(args.labelled, items, reading) + [one["text"] for one in workflow.options()["examples"]]
-    labelled += queued_texts(open_store(args.store), workflow.shape) if args.to_review else []
+    labelled += queued_texts(open_store(args.store), shape_of_workflow(workflow)) if args.to_review else []
 
     by = args.by or ("doubt" if learnt is not None or args.candidates else "variety")
     candidates = args.candidates or CANDIDATES_PER_TEXT * args.count if by == "doubt" else None
@@ -91,7 +91,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise InputError("No text is left to label: each one is empty, labelled already, or nearly the same as one.")
     if args.out:
         _check_out(args)
-        write_table(args.out, workflow.shape, ((item.cells, record) for item, record in chosen), inputs.columns)
+        rows = ((item.cells, record) for item, record in chosen)
+        write_table(args.out, shape_of_workflow(workflow), rows, inputs.columns)
     else:
         add_to_queue(open_store(args.store), (record for _, record in chosen), workflow.options())
 

@@ -112,16 +112,16 @@ class Reply(BaseModel):
     def __str__(self) -> str:
         return self.text
 
-    @property
-    def why_cut(self) -> str:
-        if self.finish == "dead_end":
-            cursor = Cursor()
-            cursor.feed(self.text)
-            field = cursor.pointer.rstrip("/") if cursor.state in ("value", "string", "word") else ""
-            return f"the text holds nothing that {field or 'the next field'} allows; allow null, or loosen its rules"
-        if self.finish == "repetition":
-            return "the reply repeated itself without end"
-        return "the reply was cut off at the token limit"
+
+def why_cut(reply: Reply) -> str:
+    if reply.finish == "dead_end":
+        cursor = Cursor()
+        cursor.feed(reply.text)
+        field = cursor.pointer.rstrip("/") if cursor.state in ("value", "string", "word") else ""
+        return f"the text holds nothing that {field or 'the next field'} allows; allow null, or loosen its rules"
+    if reply.finish == "repetition":
+        return "the reply repeated itself without end"
+    return "the reply was cut off at the token limit"
 
 
 _WIDE = re.compile(r"[^\x00-\x7f]")

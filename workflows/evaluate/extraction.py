@@ -27,7 +27,7 @@ from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 from workflows.extract.evidence.doubts import checked_option
 from workflows.extract.evidence.thresholds import OTHER_FIELDS
 from workflows.extract.learnt import learnt_model_of
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
 from workflows.runs.scope import dry_run, setting
@@ -62,7 +62,7 @@ def _schema(source: Any, config: EvalConfig) -> Any:
 def _shape(workflow: RowWorkflow, source: Any, config: EvalConfig) -> Shape[Any] | None:
     """None for a user's workflow that comes with no schema. Each of its results then has its own."""
     if not isinstance(workflow, OwnWorkflow):
-        return workflow.shape
+        return shape_of_workflow(workflow)
     schema = _schema(source, config)
     return None if schema is None else shape_of(schema)
 

@@ -18,10 +18,10 @@ from workflows.extract.events import GenerationRequestedEvent, PartialValueEvent
 from workflows.extract.evidence.confidence import score_reply
 from workflows.extract.evidence.doubts import learnt_thresholds
 from workflows.extract.job import ExtractionJob, PromptBuilder
-from workflows.extract.state import ExtractionState, Part
+from workflows.extract.state import ExtractionState, Part, paged_document
 from workflows.extract.sums.second_try import second_request
 from workflows.extract.validation import parse_part
-from workflows.llm.backend import Backend, Reply, Request, complete
+from workflows.llm.backend import Backend, Reply, Request, complete, why_cut
 from workflows.llm.registry import backend_for
 from workflows.parse.preview import PartialParser
 from workflows.shape.deadline import run_cancellable
@@ -131,7 +131,7 @@ class _Generator:
             self.prompt.messages(shown, guesses, part),
             shape=self.prompt.shape,
             source=shown,
-            document=self.state.document_of(shown),
+            document=paged_document(self.state, shown),
             context=self.job.context,
             keep=retry.kept(part) | {pointer.child("", name): None for name in unwanted},
             reject={place: values.copy() for place, values in part.rejected.items()},
@@ -163,7 +163,7 @@ class _Generator:
         model, is_first = self.prompt.model, part.reply is None
         part.earlier += [] if part.reply is None else [part.reply]
         part.reply, part.cut, part.data = reply.text, reply.finish != "stop", None
-        part.errors = [FieldError("", reply.why_cut)] if part.cut else []
+        part.errors = [FieldError("", why_cut(reply))] if part.cut else []
         part.overflowed = reply.finish == "length"
         score = partial(score_reply, reply, request, self.prompt, part.evidence)
         part.scores = {} if part.cut else await run_cancellable(score, len(reply.text) if reply.logprobs else 0)

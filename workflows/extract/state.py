@@ -156,14 +156,16 @@ class ExtractionState(BaseModel, extra="allow", ser_json_bytes="base64", val_jso
     """The replies so far, and what is known about them."""
     seconds_worked: float = 0.0
 
-    def begin(self, document: Document, options: dict[str, Any]) -> None:
-        """Forget any earlier run of the same Context."""
-        self.attempts = 1
-        self.options = options
-        self.document = document if document != Document(document.text, headings=document.headings) else None
-        self.progress = Progress()
-        self.seconds_worked = 0.0
 
-    def document_of(self, text: str) -> Document | None:
-        """The input, unless a step has changed its text. The pages would then no longer fit."""
-        return self.document if self.document is not None and self.document.text == text else None
+def begin_run(state: ExtractionState, document: Document, options: dict[str, Any]) -> None:
+    """Forget any earlier run of the same Context."""
+    state.attempts = 1
+    state.options = options
+    state.document = document if document != Document(document.text, headings=document.headings) else None
+    state.progress = Progress()
+    state.seconds_worked = 0.0
+
+
+def paged_document(state: ExtractionState, text: str) -> Document | None:
+    """The input, unless a step has changed its text. The pages would then no longer fit."""
+    return state.document if state.document is not None and state.document.text == text else None

@@ -31,7 +31,7 @@ from workflows.extract.misuse import KEYWORDS, check_keywords, check_start, chec
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions, Validator
 from workflows.extract.prompting.examples import ExamplesLike
 from workflows.extract.result import Extraction
-from workflows.extract.state import ExtractionState
+from workflows.extract.state import ExtractionState, begin_run
 from workflows.extract.sums import second_try
 from workflows.extract.validation import validate_reply
 from workflows.handler import WorkflowHandler
@@ -66,7 +66,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         check_start(given, may_have_own_keywords=type(self) is not StructuredOutputWorkflow)
         document = await document_in(given)
         async with ctx.store.edit_state() as state:
-            state.begin(document, {name: given[name] for name in KEYWORDS if name in given})
+            begin_run(state, document, {name: given[name] for name in KEYWORDS if name in given})
         return GenerationRequestedEvent(source_text=document.text)
 
     @step
@@ -182,10 +182,6 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         options = self._defaults | {"llm": self.llm, "max_attempts": self.max_attempts} | overrides
         return ExtractionJob(options.pop("schema"), cast(ExtractionOptions, options))
 
-    @property
-    def shape(self) -> Shape[Any]:
-        return self._job.shape
-
     def options(self) -> dict[str, Any]:
         """The arguments that are plain data, to save with a run: not validators, prompts or the model."""
         return self._job.options()
@@ -194,6 +190,10 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         from workflows.draw.notebook import workflow_html
 
         return workflow_html(self)
+
+
+def shape_of_workflow(workflow: StructuredOutputWorkflow[Any]) -> Shape[Any]:
+    return workflow._job.shape
 
 
 @lru_cache

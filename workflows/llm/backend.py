@@ -14,6 +14,7 @@ from workflows.engine.request import (
     ToolCall,
     ToolSpec,
     reply_of,
+    why_cut,
 )
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "ToolCall",
     "ToolSpec",
     "complete",
+    "why_cut",
 ]
 
 

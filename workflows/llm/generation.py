@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from workflows.core.errors import InputError, ReplyError, UsageError, one_line
 from workflows.core.prompts import Prompts, language_of
-from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, complete
+from workflows.llm.backend import Backend, Message, Reply, Request, Sampling, complete, why_cut
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.shape.deadline import run_cancellable
 from workflows.shape.description import describe
@@ -89,5 +89,5 @@ async def generate_with_retries(
 def finished(reply: Reply) -> Reply:
     """`reply`, or a ReplyError if it was cut off."""
     if reply.finish != "stop":
-        raise ReplyError(reply.why_cut)
+        raise ReplyError(why_cut(reply))
     return reply

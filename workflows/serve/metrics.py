@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
-from workflows.agent.turn import Action
+from workflows.agent.turn import Action, has_run
 from workflows.runs.run_record import RunRecord
 
 _GAPS = (0.001, 0.005, 0.025, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 10)
@@ -52,5 +52,5 @@ class Metrics:
     def observe_call(self, call: Action) -> None:
         if call.fallback_for is not None:
             self.fallbacks.inc()
-        if call.ran:
+        if has_run(call):
             self.tools.labels("declined" if call.cause == "declined" else call.status).inc()

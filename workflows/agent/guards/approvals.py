@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -15,8 +16,8 @@ from workflows.agent.events import ApprovalRequiredEvent, ApprovalResponseEvent
 from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.state import TurnState
 from workflows.agent.tools.execution import call_detached
-from workflows.agent.tools.tool import Toolbox
-from workflows.agent.turn import Action, why_blocked
+from workflows.agent.tools.tool import Toolbox, canonical_arguments
+from workflows.agent.turn import Action, updated, why_blocked
 from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.runs.actions import perform
@@ -58,7 +59,7 @@ class ApprovalRequests:
                 approvers=tool.approvers or (),
                 expires_in=self._expires_in,
                 run_id=state.id,
-                canonical=tool.canonical,
+                canonical=partial(canonical_arguments, tool),
                 seen=[one.approval_id for one in waiting if one.approval_id],
             )
             if approval.id != call.approval_id:
@@ -139,7 +140,7 @@ class ApprovalRequests:
         if tool is None or call is None:
             raise ApprovalError(f"This agent cannot check an edit of this call to {approval.tool}.")
         try:
-            checked_arguments(tool, call.with_(edits=edits), state.source())
+            checked_arguments(tool, updated(call, edits=edits), state.source())
         except BlockedError as block:
             raise ApprovalError(f"That edit cannot be used. {why_blocked(block.cause, block.detail)}") from None
 

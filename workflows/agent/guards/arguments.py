@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from workflows.agent.conversation.source import AmbiguousError, ConversationSource
-from workflows.agent.tools.tool import Tool
+from workflows.agent.tools.tool import Tool, shown_shape
 from workflows.agent.turn import Action
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ReplyError, one_line
@@ -49,7 +49,7 @@ def checked_arguments(
 
 
 def _undeclared(tool: Tool, given: dict[str, Any]) -> Iterator[FieldError]:
-    branches = tool.shown.outline.at("")
+    branches = shown_shape(tool).outline.at("")
     is_open = any(branch.get("additionalProperties") or "patternProperties" in branch for branch in branches)
     for key in () if is_open else given:
         if not any(key in branch.get("properties", {}) for branch in branches):
@@ -93,4 +93,4 @@ def _quotes(tool: Tool, given: dict[str, Any]) -> list[QuotedLeaf]:
         for place, value in pointer.leaves(given.get(name), pointer.child("", name))
         if isinstance(value, str | int | float)
     }
-    return list((found | {leaf.pointer: leaf for leaf in tool.shown.quotes(given)}).values())
+    return list((found | {leaf.pointer: leaf for leaf in shown_shape(tool).quotes(given)}).values())

@@ -13,8 +13,8 @@ from workflows.agent.guards.arguments import BlockedError, checked_arguments
 from workflows.agent.state import TurnState
 from workflows.agent.tools.errors import ToolError
 from workflows.agent.tools.execution import call_detached
-from workflows.agent.tools.tool import Tool, Toolbox
-from workflows.agent.turn import Action, Call, digest
+from workflows.agent.tools.tool import Tool, Toolbox, canonical_arguments, permits
+from workflows.agent.turn import Action, Call, blocked, digest, has_run, is_effect, updated
 from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.shape.deadline import run_cancellable
@@ -46,38 +46,38 @@ class Guards:
             tool = self.toolbox.named.get(call.name)
             if tool is None or (call.by_model and tool not in self.toolbox.listed):
                 raise BlockedError("no_such_tool", ", ".join(one.name for one in self.toolbox.permitted(state.user)))
-            call = call.with_(risk=tool.risk)
+            call = updated(call, risk=tool.risk)
             checked = await check_call(tool, call, state.user, state.source())
             call = checked.call
             _check_repeats(state, call)
             for guard in self.own:
                 await _run_guard(guard, state, call, tool)
         except BlockedError as block:
-            return call.blocked(block.cause, block.detail)
+            return blocked(call, block.cause, block.detail)
         return checked
 
 
 async def check_call(tool: Tool, call: Action, user: User, source: ConversationSource | None = None) -> CheckedCall:
     """The checks of a tool's own roles and arguments. Raises BlockedError."""
-    if not tool.permits(user):
+    if not permits(tool, user):
         raise BlockedError("forbidden")
     given, arguments = await run_cancellable(partial(checked_arguments, tool, call, source))
-    prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, tool.canonical(arguments))]))
-    return CheckedCall(call.with_(risk=tool.risk, arguments=arguments, fingerprints=prints), tool, given)
+    prints = list(dict.fromkeys([*call.fingerprints[:1], digest(tool.name, canonical_arguments(tool, arguments))]))
+    return CheckedCall(updated(call, risk=tool.risk, arguments=arguments, fingerprints=prints), tool, given)
 
 
 def _check_repeats(state: TurnState, call: Action) -> None:
     """No call runs twice in a turn, which also ends any loop. A read may, once an effect has come between."""
     earlier = state.calls[: [one.id for one in state.calls].index(call.id)]
-    later = [one for one in state.calls[len(earlier) + 1 :] if one.ran]
+    later = [one for one in state.calls[len(earlier) + 1 :] if has_run(one)]
     stale = False
     for other in (*reversed(earlier), *later):
         if call.fingerprints[-1] in other.fingerprints and (other.status != "blocked" or other.approval_id):
             if other.status not in ("done", "pending", "waiting") and other.cause != "already_requested":
                 raise BlockedError("repeat_failed", other.id)
-            if call.is_effect or not stale:
+            if is_effect(call) or not stale:
                 raise BlockedError("repeat", other.id)
-        stale = stale or (other.is_effect and other.status in ("done", "unknown"))
+        stale = stale or (is_effect(other) and other.status in ("done", "unknown"))
 
 
 async def _run_guard(guard: Guard, state: TurnState, call: Action, tool: Tool) -> None:
@@ -87,7 +87,7 @@ async def _run_guard(guard: Guard, state: TurnState, call: Action, tool: Tool) -
         risk=tool.risk,
         user=state.user,
         message=state.message,
-        actions=[one for one in state.conversation_calls if one.ran],
+        actions=[one for one in state.conversation_calls if has_run(one)],
     ).model_copy(deep=True)
     name = getattr(guard, "__name__", type(guard).__name__)
     try:

@@ -11,6 +11,7 @@ from workflows.agent.guards.general_facts import is_own_business
 from workflows.agent.guards.requests import is_about
 from workflows.agent.state import TurnState, values_in
 from workflows.agent.tools.tool import Tool
+from workflows.agent.turn import is_effect
 from workflows.core import pointer
 from workflows.values import NumberMention, find_dates, find_numbers
 
@@ -81,7 +82,7 @@ def _said(state: TurnState) -> Iterator[str]:
         yield from exchange.said()
     for call in state.conversation_calls:
         yield from map(str, _lengths(call.result))
-        if call.is_effect and call.status != "blocked":
+        if is_effect(call) and call.status != "blocked":
             yield from values_in(call.arguments)  # Defaults and an approver's edits.
         if call.cause != "not_said":
             yield call.reason

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from workflows.agent.guards.claims import action_kinds, sentences
 from workflows.agent.state import Exchange, TurnState
 from workflows.agent.tools.tool import Tool
+from workflows.agent.turn import is_effect
 
 _MESSAGE_CHARACTERS = 4000
 _SHORT_ANSWER_CHARACTERS = 40
@@ -62,7 +63,7 @@ def left_undone(state: TurnState, tools: Sequence[Tool]) -> list[Tool]:
     if not effects or _only_asks_or_declines(state.answer):
         return []
     requests = _requests(state, effects)
-    called = {call.name for call in state.calls if call.is_effect and call.status != "blocked"}
+    called = {call.name for call in state.calls if is_effect(call) and call.status != "blocked"}
     if called:
         # One of two things was done. A word that both tools share does not say which was meant.
         others = set[str]().union(*(_stems(tool.name) for tool in tools if tool.name in called or tool.risk == "read"))
@@ -105,7 +106,7 @@ def _answers_a_question(state: TurnState, effects: Sequence[Tool]) -> bool:
         is_short = len(later.message) <= _SHORT_ANSWER_CHARACTERS
         if not is_short or _TALK.match(later.message) or _QUESTION.search(later.message):
             return False
-        if any(call.is_effect and call.status == "done" for call in earlier.calls):
+        if any(is_effect(call) and call.status == "done" for call in earlier.calls):
             return False
         if _requests(earlier, effects) or _names_one(earlier.answer, effects):
             return True

@@ -1,6 +1,7 @@
 """The way of an agent's call to its tool: the guards, the stored approval, and earlier calls that are in doubt."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from workflows.agent.conversation.memory import Memory
@@ -9,7 +10,8 @@ from workflows.agent.guards.checks import CheckedCall, Guards
 from workflows.agent.state import TurnState
 from workflows.agent.tools.execution import ToolOutcome, Tries
 from workflows.agent.tools.runner import ToolCaller, ToolRunner, review_status
-from workflows.agent.turn import Action
+from workflows.agent.tools.tool import canonical_arguments, shown_shape
+from workflows.agent.turn import Action, blocked, is_effect, updated
 from workflows.core.pointer import split
 from workflows.parse.tool_reply import read_arguments
 from workflows.runs.actions import perform
@@ -31,8 +33,8 @@ class ToolDispatcher:
         checked = await self._guards.check(state, call)
         if isinstance(checked, Action):
             return checked
-        if checked.call.is_effect and await self._is_in_doubt(state, checked.call):
-            return checked.call.blocked("in_doubt")
+        if is_effect(checked.call) and await self._is_in_doubt(state, checked.call):
+            return blocked(checked.call, "in_doubt")
         return checked.call
 
     def fallback(self, call: Action) -> Action | None:
@@ -41,7 +43,7 @@ class ToolDispatcher:
         if call.status != "failed" or call.cause == "error" or tool is None or tool.fallback is None:
             return None
         asked = read_arguments(call.asked) | call.edits
-        converted = {split(leaf.pointer)[0] for leaf in tool.shown.quotes(asked) if leaf.type.kind != "string"}
+        converted = {split(leaf.pointer)[0] for leaf in shown_shape(tool).quotes(asked) if leaf.type.kind != "string"}
         asked |= {name: call.arguments[name] for name in converted if name in call.arguments}
         name, first = tool.fallback.name, call.fallback_for or call.id
         return Action(
@@ -51,7 +53,7 @@ class ToolDispatcher:
     async def read(self, state: TurnState, call: Action, tries: Tries) -> Action:
         tool = self._guards.toolbox.named.get(call.name)
         if tool is None or tool.risk != "read":
-            return call.blocked("changed")
+            return blocked(call, "changed")
         caller = ToolCaller(state.user, state.id, state.key(call))
         given, _ = await run_cancellable(lambda: checked_arguments(tool, call, state.source()))
         return await _recorded(call, lambda: self.runner.read(CheckedCall(call, tool, given), caller, tries))
@@ -59,7 +61,7 @@ class ToolDispatcher:
     async def act(self, state: TurnState, call: Action) -> Action:
         """The only way to a side effect. It believes the store and the guards, and nothing that an event says."""
         if dry_run.get():
-            return call.blocked("dry_run")
+            return blocked(call, "dry_run")
         key = state.key(call)
         known = await perform(
             "check approval and intent",
@@ -68,27 +70,27 @@ class ToolDispatcher:
             repeatable=True,
         )
         replaced = {name: known["call"][1].get(name) for name in known["edits"]}
-        call = call.with_(edits=known["edits"], replaced=replaced, answered_by=known["by"])
+        call = updated(call, edits=known["edits"], replaced=replaced, answered_by=known["by"])
         if known["status"] == "approved":
-            call = call.with_(approval_reason=known["reason"])
+            call = updated(call, approval_reason=known["reason"])
         if known["begun"] is not None:
-            call = call.with_(arguments=known["begun"])
+            call = updated(call, arguments=known["begun"])
             return await _recorded(call, lambda: self.runner.outcome_of(key))
         if known["status"] in ("refused", "expired"):
-            return call.with_(status=known["status"], cause=known["status"], reason=known["reason"])
+            return updated(call, status=known["status"], cause=known["status"], reason=known["reason"])
         checked = await self._guards.check(state, call)
         if isinstance(checked, Action):
             return checked
         if checked.tool.risk == "submit" and not _is_covered(state, checked, known):
-            return checked.call.blocked("changed")
+            return blocked(checked.call, "changed")
         if await self._is_in_doubt(state, checked.call):
-            return checked.call.blocked("in_doubt")
+            return blocked(checked.call, "in_doubt")
         return await _recorded(checked.call, lambda: self._act(state, checked, key))
 
     async def _is_in_doubt(self, state: TurnState, call: Action) -> bool:
         """Whether the same call of another turn may have taken effect, and no person has looked into it yet."""
 
-        canonical = self._guards.toolbox.named[call.name].canonical
+        canonical = partial(canonical_arguments, self._guards.toolbox.named[call.name])
 
         async def work() -> bool:
             for effect in await self.runner.with_store(lambda store: store.effects.unfinished(state.user.id)):
@@ -140,7 +142,7 @@ async def _recorded(call: Action, work: Callable[[], Awaitable[ToolOutcome | Non
             return {"status": "expired", "cause": "expired"}
         return outcome.as_changes()
 
-    return call.with_(**await perform(call.name, call.arguments, changes, repeatable=not call.is_effect))
+    return updated(call, **await perform(call.name, call.arguments, changes, repeatable=not is_effect(call)))
 
 
 def _is_covered(state: TurnState, checked: CheckedCall, known: dict[str, Any]) -> bool:
@@ -148,7 +150,7 @@ def _is_covered(state: TurnState, checked: CheckedCall, known: dict[str, Any]) -
     if not checked.tool.self_approval and known["by"] == state.user.id:
         return False
     try:
-        _, shown = checked_arguments(checked.tool, checked.call.with_(edits={}), state.source())
+        _, shown = checked_arguments(checked.tool, updated(checked.call, edits={}), state.source())
     except BlockedError:
         return False
     return bool(known["status"] == "approved" and known["call"] == [checked.tool.name, shown])

@@ -68,13 +68,8 @@ class Tool:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
-    def permits(self, user: User) -> bool:
-        """Whether this user has a role that may use the tool."""
-        return self.roles is None or not set(self.roles).isdisjoint(user.roles)
-
     @cached_property
-    def shown(self) -> Shape[Any]:
-        """The arguments' schema, with `allowed` and `verbatim` written in."""
+    def _shape(self) -> Shape[Any]:
         schema: dict[str, Any] = {"type": "object", "properties": {}, **copy.deepcopy(self.signature.shape.json_schema)}
         for node in list(subschemas(schema)):
             node.pop("title", None)
@@ -89,20 +84,31 @@ class Tool:
                 node["enum"] = [*values, None] if any("null" in kind for kind in kinds) else list(values)
         return Shape(schema)
 
-    @cached_property
-    def spec(self) -> ToolSpec:
-        """The name, description and parameters that the model sees. A quoted number or date is a string."""
-        return ToolSpec(name=self.name, description=self.description, parameters=self.shown.reply_schema)
 
-    def canonical(self, arguments: Any) -> Any:
-        """Return validated arguments in the form in which calls are compared, where 12.50 is the same as 12.5."""
-        arguments = copy.deepcopy(arguments)
-        for place, leaf in list(pointer.leaves(arguments)):
-            if isinstance(leaf, str) and _FRACTION.fullmatch(leaf):
-                branches = self.shown.outline.at(place)
-                if any("number" in types_of(one) or one.get("format") == "decimal" for one in branches):
-                    arguments = pointer.put(arguments, place, leaf.rstrip("0").rstrip("."))
-        return arguments
+def shown_shape(tool: Tool) -> Shape[Any]:
+    """The arguments' schema, with `allowed` and `verbatim` written in."""
+    return tool._shape
+
+
+def permits(tool: Tool, user: User) -> bool:
+    """Whether this user has a role that may use the tool."""
+    return tool.roles is None or not set(tool.roles).isdisjoint(user.roles)
+
+
+def spec_of(tool: Tool) -> ToolSpec:
+    """The name, description and parameters that the model sees. A quoted number or date is a string."""
+    return ToolSpec(name=tool.name, description=tool.description, parameters=shown_shape(tool).reply_schema)
+
+
+def canonical_arguments(tool: Tool, arguments: Any) -> Any:
+    """Return validated arguments in the form in which calls are compared, where 12.50 is the same as 12.5."""
+    arguments = copy.deepcopy(arguments)
+    for place, leaf in list(pointer.leaves(arguments)):
+        if isinstance(leaf, str) and _FRACTION.fullmatch(leaf):
+            branches = shown_shape(tool).outline.at(place)
+            if any("number" in types_of(one) or one.get("format") == "decimal" for one in branches):
+                arguments = pointer.put(arguments, place, leaf.rstrip("0").rstrip("."))
+    return arguments
 
 
 @overload
@@ -184,4 +190,4 @@ class Toolbox:
                 one = one.fallback
 
     def permitted(self, user: User) -> list[Tool]:
-        return [one for one in self.listed if one.permits(user)]
+        return [one for one in self.listed if permits(one, user)]

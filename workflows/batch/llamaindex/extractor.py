@@ -17,7 +17,7 @@ from workflows.batch.tables.output import printed
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.extract.options import DEFAULT_SCHEMA
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 
 
 class StructuredExtractor(BaseExtractor):
@@ -58,7 +58,7 @@ class StructuredExtractor(BaseExtractor):
         batch = await aextract_many(
             nodes, self._schema, concurrency=self.num_workers, progress=self.show_progress, **self._options
         )
-        columns_for = cache(partial(Columns, self._workflow.shape))
+        columns_for = cache(partial(Columns, shape_of_workflow(self._workflow)))
         return [
             self._metadata(columns_for(tuple(node.metadata)), record)
             for node, record in zip(nodes, batch.records(), strict=True)
@@ -66,7 +66,8 @@ class StructuredExtractor(BaseExtractor):
 
     async def aprocess_nodes(self, nodes: Sequence[BaseNode], *args: Any, **kwargs: Any) -> list[BaseNode]:
         """The nodes with their metadata. Only the fields reach embeddings and prompts, and not their evidence."""
-        all_columns = list(map(cache(partial(Columns, self._workflow.shape)), (tuple(node.metadata) for node in nodes)))
+        columns_for = cache(partial(Columns, shape_of_workflow(self._workflow)))
+        all_columns = [columns_for(tuple(node.metadata)) for node in nodes]
         processed = await super().aprocess_nodes(nodes, *args, **kwargs)
         for node, columns in zip(processed, all_columns, strict=True):
             hidden = list(node.metadata)[len(columns.inputs) + len(columns.places) :]

@@ -11,7 +11,7 @@ from workflows.core.pointer import to_json
 from workflows.core.sync import run_sync
 from workflows.extract.api import aextract
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 
 _MAX_NAME = 64  # OpenAI's limit.
 
@@ -33,7 +33,7 @@ def extraction_tool(
     `raw_output` of the tool's output.
     """
     workflow = StructuredOutputWorkflow(schema, **options)
-    shape = workflow.shape
+    shape = shape_of_workflow(workflow)
     options["examples"] = workflow.options()["examples"]  # An iterator can be read only once.
 
     async def arun(text: str) -> Any:

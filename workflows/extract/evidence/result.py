@@ -16,7 +16,7 @@ from workflows.extract.evidence.sources import Locator, figure_type, places_of
 from workflows.extract.job import ExtractionJob
 from workflows.extract.result import Extraction, result_of, running_id
 from workflows.extract.split.boundaries import several_documents
-from workflows.extract.state import Evidence, ExtractionState
+from workflows.extract.state import Evidence, ExtractionState, paged_document
 from workflows.extract.validation import CheckedReply
 from workflows.shape.deadline import run_cancellable
 from workflows.shape.quoted import ValueSource
@@ -69,7 +69,7 @@ def build_result(
     }
     locator = Locator(source.text, places, shown)
     sources = locator.spans()
-    if document := state.document_of(source.text):
+    if document := paged_document(state, source.text):
         sources = {place: document.locate(span) for place, span in sources.items()}
 
     reasons = [

@@ -14,6 +14,7 @@ from workflows.agent.turn import digest
 from workflows.agent.user import User
 from workflows.core.errors import FieldError, MissingExtraError
 from workflows.core.pointer import to_json
+from workflows.extract.workflow import shape_of_workflow
 from workflows.runs.errors import CorrectionsError
 from workflows.runs.store.jobs import Job
 from workflows.serve.files.reading import TablePreview, job_rows, preview_of
@@ -202,7 +203,7 @@ async def _new_job(body: ExtractionOptionsBody, service: Service, user: User) ->
     if "workflow" in options:
         return NewJob(options, {"schema_name": options["workflow"]})
     workflow, _ = await service.extraction.workflow(options)
-    schema = workflow.shape.json_schema
+    schema = shape_of_workflow(workflow).json_schema
     named = body.options().get("schema")
     name = named.strip()[:_NAME_CHARACTERS] if isinstance(named, str) else schema.get("title")
     name = name or ", ".join(schema.get("properties", ()))[:_NAME_CHARACTERS]

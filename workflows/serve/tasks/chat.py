@@ -8,7 +8,8 @@ from workflows.agent import events
 from workflows.agent.conversation.memory import FORMAT_VERSION
 from workflows.agent.ending import ERROR_KINDS
 from workflows.agent.state import Exchange
-from workflows.agent.turn import Action, Call, Turn
+from workflows.agent.tools.tool import shown_shape
+from workflows.agent.turn import Action, Call, Turn, updated
 from workflows.agent.user import User
 from workflows.agent.workflow import GuardedAgent
 from workflows.core.privacy import hide_addresses
@@ -78,7 +79,7 @@ class ChatWorker:
     def approval(self, id: str) -> bodies.ApprovalResponse:
         found = self._store.approvals.get(id)
         tool = self.agent.tools[found.tool]
-        rules: dict[str, Any] = {"parameters": tool.shown.json_schema, "self_approval": tool.self_approval}
+        rules: dict[str, Any] = {"parameters": shown_shape(tool).json_schema, "self_approval": tool.self_approval}
         return bodies.ApprovalResponse(**found.model_dump(), name=found.tool, **rules)
 
     def approvals_of(self, turn: Exchange) -> list[bodies.ApprovalResponse]:
@@ -150,7 +151,7 @@ def _as_it_ended(exchange: Exchange, conversation: str) -> Turn:
     """A turn that ended before its task could say so, or that an earlier decision's task has finished."""
     ending = ending_of(exchange)
     status, reason = ending.status, "error" if ending.reason in ERROR_KINDS else ending.reason
-    calls = [call.with_(status="expired", cause="expired") if call.is_open else call for call in exchange.calls]
+    calls = [updated(call, status="expired", cause="expired") if call.is_open else call for call in exchange.calls]
     return Turn(
         text=exchange.answer, status=status, reason=reason, calls=calls, conversation=conversation, id=exchange.id
     )

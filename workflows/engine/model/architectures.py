@@ -43,7 +43,6 @@ ARCHITECTURES = {
     ),
 }
 """By transformers' `model_type`."""
-PAGED_ARCHITECTURES = tuple(ARCHITECTURES)
 
 # Configs also hold notes from other tools, so a setting is judged by its name.
 _FEATURE = re.compile(r"soft_?cap|multiplier|(?<!rope_)scal(e|ing|ar)|clip|alibi|sink|partial_rotary|^sliding_window$")

@@ -42,10 +42,6 @@ class ToolFormat:
         is_bare = self.layout == "single" and text.lstrip().startswith("{")
         return is_bare or any(tag in text for tag in self.openings)
 
-    def has_result(self, text: str) -> bool:
-        """Whether `text` holds a result's block, which only a tool may write."""
-        return self.result_tags[0][:-1] in text
-
     def before_markup(self, text: str) -> str:
         """What may be shown of a reply that is being written: no thought, no call, and nothing that may become one."""
         text = _THOUGHT.sub("", text)

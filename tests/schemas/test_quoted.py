@@ -25,12 +25,12 @@ def test_quoted_only_marks_each_branch_but_null(kind):
     ],
 )
 def test_units_and_bounds_stand_on_the_number(shares):
-    adapter = TypeAdapter(shares)
+    type_adapter = TypeAdapter(shares)
     number = {"type": "integer", "minimum": 1, "x-verbatim": True, "x-units": ["股"]}
-    assert adapter.json_schema() == {"anyOf": [number, {"type": "null"}]}
-    assert adapter.validate_python(5) == 5
+    assert type_adapter.json_schema() == {"anyOf": [number, {"type": "null"}]}
+    assert type_adapter.validate_python(5) == 5
     with pytest.raises(ValidationError):
-        adapter.validate_python(0)
+        type_adapter.validate_python(0)
 
 
 @pytest.mark.parametrize("units", [(), ("",), (["元"],)])

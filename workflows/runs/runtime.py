@@ -83,7 +83,7 @@ class RecordingRuntime(BaseRuntimeDecorator):
         return None if registered is None else self._watched(registered)
 
     def get_internal_adapter(self, workflow: Workflow) -> InternalRunAdapter:
-        return _RecordingAdapter(super().get_internal_adapter(workflow), self, workflow)
+        return _RecordedRun(super().get_internal_adapter(workflow), self, workflow)
 
     def run_workflow(
         self,
@@ -144,15 +144,15 @@ class RecordingRuntime(BaseRuntimeDecorator):
             bound_events: dict[str, Event] | None = None,
             retry: RetryAttempt = RetryAttempt(),  # noqa: B008
         ) -> list[StepWorkerOutput]:
-            adapter = self._decorated.get_internal_adapter(workflow)
+            run = self._decorated.get_internal_adapter(workflow)
             work = step(state, step_name, event, workflow, bound_events, retry)
             with setting(_step_policy, self.policy):
-                return await self.live[adapter.run_id].watch_step(state, event, adapter.get_state_store(), work)
+                return await self.live[run.run_id].watch_step(state, event, run.get_state_store(), work)
 
         return watched
 
 
-class _RecordingAdapter(BaseInternalRunAdapterDecorator):
+class _RecordedRun(BaseInternalRunAdapterDecorator):
     def __init__(self, decorated: InternalRunAdapter, runtime: RecordingRuntime, workflow: Workflow) -> None:
         super().__init__(decorated)
         self._runtime, self._workflow = runtime, workflow

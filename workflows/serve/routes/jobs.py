@@ -61,7 +61,7 @@ class RowResponse(RecordResponse):
 
 
 def _results(id: Id, service: ServiceDep, me: UserDep) -> JobResults:
-    return JobResults(service.store, id, me.id, service.extraction.default.shape)
+    return JobResults(service.store, id, me.id, shape_of_workflow(service.extraction.default))
 
 
 ResultsDep = Annotated[JobResults, Depends(_results)]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, StrictInt
 from workflows.agent.user import User
 from workflows.core.errors import FieldError, UsageError
 from workflows.documents.document import Document
+from workflows.extract.workflow import shape_of_workflow
 from workflows.learn.selection import most_informative
 from workflows.review.drafts import check_draft, form_of
 from workflows.review.items import actions_for, failed_checks, is_extraction, lowest_confidence, text_in, value_in
@@ -186,7 +187,7 @@ def _item(service: Service, user: User, id: str) -> ReviewItem:
 
 def _own_schema(service: Service, item: ReviewItem) -> Any:
     """The store has only a JSON Schema. The operator's class brings its validators."""
-    own = service.extraction.default.shape
+    own = shape_of_workflow(service.extraction.default)
     return own if item.options.get("schema") in (own.json_schema, earlier_schema(own.json_schema)) else None
 
 

@@ -10,6 +10,7 @@ from workflows.agent.user import User
 from workflows.core.privacy import hide_addresses
 from workflows.core.trace import MessageRecord, RunStatus
 from workflows.draw.page import page_of
+from workflows.extract.workflow import shape_of_workflow
 from workflows.runs.errors import NotFoundError
 from workflows.runs.run_record import RunRecord
 from workflows.runs.store.traces import RunSummary
@@ -33,7 +34,7 @@ async def get_caller(service: ServiceDep, me: UserDep) -> CallerResponse:
         signed_in=True,
         model=service.model.name and hide_addresses(service.model.name),
         schemas=list(ready_made()),
-        default_schema=(service.extraction.own or service.extraction.default.shape).name,
+        default_schema=(service.extraction.own or shape_of_workflow(service.extraction.default)).name,
         has_index=service.ask is not None,
     )
 

@@ -60,8 +60,8 @@ def _waiting(
     handler: WorkflowHandler, streamed: list[InputRequiredEvent], asked: Sequence[tuple[Question, Event | None]]
 ) -> Waiting | None:
     """None if the run waits for something else, such as a task of its own or a waiter's timeout."""
-    run = as_snapshottable_adapter(handler._external_adapter)
-    ticks = run.replay() if run else []
+    replayable = as_snapshottable_adapter(handler._external_adapter)
+    ticks = replayable.replay() if replayable else []
     questions = [question for question, answer in asked if answer is None]
     open_waiters = {question.waiter for question in questions} - {None}
     for question in new_questions(handler._workflow, ticks, streamed, [question for question, _ in asked]):

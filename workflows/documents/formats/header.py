@@ -33,7 +33,8 @@ def guess_header(top: Sequence[RawRow]) -> RawRow | None:
         leading.append(row)
     if leading:
         # Of several rows of words above the figures, the header is the fullest, and of those the last.
-        return max(reversed(leading), key=lambda row: len(filled(row)))
+        fullest: RawRow = max(reversed(leading), key=lambda row: len(filled(row)))
+        return fullest
     return first if _names_years(first, figures) else None
 
 

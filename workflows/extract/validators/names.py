@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 
 import regex
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Editop, Levenshtein
 
 _LEGAL_FORMS = {
     "ltd": r"(?:co(?:mpany)? )?(?:ltd|limited)",
@@ -58,11 +58,11 @@ class LooseName:
 
     def _has_one_slip(self, listed: "LooseName") -> bool:
         """One wrong letter in a long word of a long name. One other digit or Chinese character makes another name."""
-        edits = Levenshtein.editops(listed.outline, self.outline).as_list()
+        edits: list[Editop] = list(Levenshtein.editops(listed.outline, self.outline))
         if len(edits) != 1 or len(listed.letters) < _SHORTEST_WITH_A_SLIP:
             return False
-        [(kind, listed_at, own_at)] = edits
+        edit = edits[0]
         words_by_letter = [word for word in listed.words for _ in word]
-        word = words_by_letter[min(listed_at, len(words_by_letter) - 1)]
-        is_added_digit = kind == "insert" and self.letters[own_at].isdigit()
+        word = words_by_letter[min(edit.src_pos, len(words_by_letter) - 1)]
+        is_added_digit = edit.tag == "insert" and self.letters[edit.dest_pos].isdigit()
         return len(word) >= _SHORTEST_WORD_WITH_A_SLIP and word.isascii() and word.isalpha() and not is_added_digit

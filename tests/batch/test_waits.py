@@ -162,14 +162,17 @@ def test_state_that_cannot_be_saved_is_named():
         extract_many(["a"], workflow=Holding)
 
 
-def test_a_rerun_that_reaches_a_question_is_queued_and_the_next_batch_goes_on_with_it():
+def test_a_rerun_that_reaches_a_question_is_queued_and_goes_on_with_its_answer():
     workflow = record(Intake())
     (row,) = extract_many(TEXTS[:1], workflow=workflow, llm=reader())
     again = rerun(row.run_id, workflow, from_step="check", edit={"text": TEXTS[1]}, llm=reader())
     (item,) = answer_all(lambda item: {"supplier": "Zeta", "is_trusted": True})
     assert (again.status, item.run_id) == ("paused", again.id)
     (row,) = extract_many(TEXTS[:1], workflow=workflow, llm=reader())
-    assert (row.run_id, row.value.supplier) == (again.id, "Zeta")
+    assert row.value.supplier == "Acme"
+    finished = rerun(again, workflow, llm=reader())
+    assert (finished.id, finished.status) == (again.id, "done")
+    assert "Zeta" in str(finished.result)
 
 
 class Twice(Intake):

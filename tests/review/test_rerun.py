@@ -13,9 +13,9 @@ from workflows.agent import GuardedAgent, User, tool
 from workflows.core.errors import UsageError
 from workflows.documents import Document
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
-from workflows.extract import StructuredOutputWorkflow, aextract
+from workflows.extract import StructuredOutputWorkflow, aextract, extract_many
 from workflows.llm import ScriptedLLM, generate
-from workflows.review import areplay, arerun, rerun
+from workflows.review import Reviewer, areplay, arerun, rerun
 from workflows.runs import last_run, open_store, perform, record
 from workflows.runs.journal import writer
 
@@ -358,6 +358,45 @@ async def test_a_wait_is_not_asked_again_nor_is_the_work_before_it_repeated():
     before = Asking()
     assert (await arerun(run, before, from_step="ask:1")).status == "paused"
     assert (before.sent, len(before.llm.requests)) == ([], 1)
+
+
+def test_a_rerun_that_asks_is_finished_by_itself_and_never_by_a_batch():
+    class Trusting(Workflow):
+        is_broken = False
+
+        @step
+        async def ask(self, ctx: Context, ev: StartEvent) -> StopEvent:
+            question = InputRequiredEvent(prefix=f"Trust {ev.get('supplier', 'Acme')}?")
+            answer = await ctx.wait_for_event(HumanResponseEvent, question)
+            if self.is_broken:
+                raise KeyError("broken")
+            return StopEvent(result=f"{question.prefix} {answer.response}")
+
+    reviewer = Reviewer()
+    workflow = record(Trusting())
+    run_id = extract_many(["a bill"], workflow=workflow)[0].run_id
+    paused = rerun(run_id, workflow, from_step="ask:1", edit={"supplier": "Neu"})
+    assert paused.status == rerun(paused, workflow).status == "paused"
+    for item in list(reviewer.items()):
+        reviewer.answer(item.id, {"response": "yes"})
+    Trusting.is_broken = True
+    assert "broken" in extract_many(["a bill"], workflow=workflow)[0].error
+    Trusting.is_broken = False
+    assert extract_many(["a bill"], workflow=workflow)[0].value == "Trust Acme? yes"
+    assert extract_many(["a bill"], workflow=workflow)[0].value is None
+    assert rerun(paused.id, workflow).result == "Trust Neu? yes"
+    with pytest.raises(UsageError, match="not a rerun that waits"):
+        rerun(paused.id, workflow)
+
+
+@pytest.mark.parametrize("label", ["read_input", "generate_json", "validate_json"])
+async def test_a_reruns_changes_replace_the_keywords_of_run_and_it_can_be_replayed(label):
+    run = await stored_run(StructuredOutputWorkflow(Bill), text="Acme 12.50", llm=bills(), instructions="Old.")
+    llm = bills()
+    again = await arerun(run, from_step=label, llm=llm, schema=Bill, instructions="New.")
+    assert again.result["value"]["supplier"] == "Acme"
+    assert ["New." in request.messages[0].content for request in llm.requests] == [True] * (label != "validate_json")
+    assert (await areplay(again, schema=Bill)).run.status == "done"
 
 
 async def test_an_extraction_goes_on_from_its_correction_with_another_prompt_and_model():

@@ -77,7 +77,7 @@ def parser() -> Parser:
     one = add("rerun", "go on with a run from one of its steps, with today's code and a live model")
     one.add_argument("id", metavar="RUN_ID")
     one.add_argument(
-        "--from", dest="step", metavar="STEP", required=True, help="check:2 is its second execution, and check its last"
+        "--from", dest="step", metavar="STEP", help="such as check, or check:2; leave it out once a rerun is answered"
     )
     one.add_argument("--workflow", metavar="NAME|FILE.py:name", help="needed for an agent or a workflow of your own")
     one.add_argument(

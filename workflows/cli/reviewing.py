@@ -159,7 +159,9 @@ def rerun(args: Namespace) -> int:
     store = open_store(args.store)
     run = store.runs.load(args.id)
     workflow = load_object(args.workflow, NAMES, what="workflow") if args.workflow else None
-    event = run.steps[step_index(run, args.step)].input.data
+    if args.set and not args.step:
+        raise UsageError("--set changes a step's event, so name the step with --from.")
+    event = run.steps[step_index(run, args.step)].input.data if args.step else {}
     edit = {place: _scalar(text, event, place) for place, text in args.set}
     again = rerun(run, workflow, from_step=args.step, edit=edit, llm=args.model, store=store, **_changes(args))
     if args.json:
@@ -171,7 +173,9 @@ def rerun(args: Namespace) -> int:
         from workflows.draw import draw
 
         say(f"The new run is drawn in {draw(again, args.flow, store=store)}.")
-    say(f"To compare the two: python -m workflows.draw {run.id} {again.id} --out both.html")
+    if again.status == "paused" and again.outcome is None:
+        say(f"It waits in the review queue. Once it is answered, rerun {again.id} with no --from.")
+    say(f"To compare the two: python -m workflows.draw {again.rerun_of} {again.id} --out both.html")
     return FAILED if again.error or again.status == "failed" else 0
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from workflows import Workflow
 from workflows.agent.workflow import GuardedAgent
+from workflows.batch.own.running import OwnRun
+from workflows.batch.own.workflow import own_workflow
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 from workflows.extract.workflow import StructuredOutputWorkflow
@@ -24,14 +26,17 @@ from workflows.runs.run_record import RunRecord
 from workflows.runs.runtime import RecordingPolicy, RecordingRuntime, recording_runtime_of
 from workflows.runs.store import open_store
 from workflows.runs.waits.following import Waiting, until_it_ends_or_waits
-from workflows.runs.waits.saved import RunInput, group_of, save
+from workflows.runs.waits.saved import RunInput, load, save
+
+_RERUNS = "reruns"
+"""The group under which reruns wait."""
 
 
 def rerun(
     run: RunRecord | str,
     workflow: Any = None,
     *,
-    from_step: str,
+    from_step: str | None = None,
     edit: Mapping[str, Any] | None = None,
     llm: LLMLike = None,
     store: "Location | None" = None,
@@ -45,6 +50,8 @@ def rerun(
     "check:2" names a step's second execution, and a bare name means its last. `edit` changes fields of that step's
     event, and `llm` answers in place of the workflow's own model. `workflow` and `changes` are as for `replay`.
     `store` is where the run is found, and where the new one is recorded.
+
+    A rerun that reaches a question is returned as paused. Once that is answered, pass it here with no `from_step`.
     """
     return run_sync(arerun(run, workflow, from_step=from_step, edit=edit, llm=llm, store=store, **changes))
 
@@ -53,7 +60,7 @@ async def arerun(
     run: RunRecord | str,
     workflow: Any = None,
     *,
-    from_step: str,
+    from_step: str | None = None,
     edit: Mapping[str, Any] | None = None,
     llm: LLMLike = None,
     store: "Location | None" = None,
@@ -61,6 +68,8 @@ async def arerun(
 ) -> RunRecord:
     """The same as `rerun`, for async code."""
     recorded = run if isinstance(run, RunRecord) else await asyncio.to_thread(load_run, run, store=store)
+    if from_step is None:
+        return await _with_answers(recorded, _workflow_for(recorded, workflow, llm, changes), llm, store)
     index = step_index(recorded, from_step)
     with ExitStack() as stack:
         clone = _workflow_for(recorded, workflow, llm, changes)
@@ -70,7 +79,8 @@ async def arerun(
         policy = await asyncio.to_thread(_policy_for, recorded, clone, store)
         runtime = RecordingRuntime(BasicRuntime(), policy)
         clone._runtime = runtime
-        restored = restore(recorded, index, clone, _same_turn(recorded, index, clone) | dict(edit or {}))
+        edits = _same_turn(recorded, index, clone) | dict(edit or {})
+        restored = restore(recorded, index, clone, edits, _replaced_options(clone, llm, changes))
         run_id = uuid.uuid4().hex[:10]
         runtime.origins[run_id] = restored.origin
         handler = clone.run(ctx=restored.context, run_id=run_id)
@@ -113,6 +123,29 @@ def _policy_for(run: RunRecord, workflow: Workflow, store: "Location | None") ->
     return policy_for(store or is_stored, user=run.user)
 
 
+def _replaced_options(workflow: Workflow, llm: LLMLike, changes: Mapping[str, Any]) -> set[str]:
+    """The keywords of an extraction's `run()` would otherwise override what this rerun changes."""
+    if not isinstance(workflow, StructuredOutputWorkflow):
+        return set()
+    return set(changes) if llm is None else {"llm", *changes}
+
+
+async def _with_answers(run: RunRecord, workflow: Workflow, llm: LLMLike, store: "Location | None") -> RunRecord:
+    policy = await asyncio.to_thread(_policy_for, run, workflow, store)
+    saved = await asyncio.to_thread(load, open_store(policy.store), run.id, _RERUNS)
+    if saved is None:
+        raise UsageError(f"Run {run.id} is not a rerun that waits for an answer. Name the step to run again from.")
+    own = own_workflow(workflow, {"llm": llm}, policy)
+    runtime = recording_runtime_of(own.workflow)
+    assert runtime is not None
+    try:
+        await OwnRun(own, {"text": saved.input.text}, saved.id, None).resume(saved)
+    except Exception:
+        if runtime.last.get(own.workflow) is None:  # Otherwise the error is in the record.
+            raise
+    return runtime.last.get(own.workflow) or run
+
+
 def _same_turn(run: RunRecord, index: int, workflow: Workflow) -> dict[str, Any]:
     """An agent's side effects and approvals are filed under its turn's id, which a new beginning must keep."""
     event = run.steps[index].input
@@ -122,7 +155,7 @@ def _same_turn(run: RunRecord, index: int, workflow: Workflow) -> dict[str, Any]
 
 
 async def _save_if_it_waits(handler: WorkflowHandler, recorded: RunRecord, workflow: Workflow, store: Any) -> None:
-    """Its question is queued, and the next batch that has the same input goes on with it."""
+    """Its question is queued. No batch or server takes the run up, since it may be only an experiment."""
     try:
         outcome = await until_it_ends_or_waits(handler)
     except UnrecordedError:
@@ -131,5 +164,5 @@ async def _save_if_it_waits(handler: WorkflowHandler, recorded: RunRecord, workf
         return  # It is in the new run's record.
     if isinstance(outcome, Waiting) and not isinstance(workflow, GuardedAgent):  # A turn has saved itself.
         text = str(recorded.input.data.get("text", "")) if recorded.input else ""
-        given = RunInput(group=group_of(workflow, text), row=None, text=text)
+        given = RunInput(group=_RERUNS, row=None, text=text)
         await asyncio.to_thread(save, open_store(store), outcome, given)

@@ -1,6 +1,6 @@
 """A run's journal → the Context as it was before one of its steps."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from workflows.context.context_types import SerializedContext
 from workflows.context.state_store import create_in_memory_payload
 from workflows.core.errors import UsageError
 from workflows.core.trace import StepRecord
+from workflows.events import StartEvent
+from workflows.extract.state import ExtractionState
 from workflows.review.editing import edited
 from workflows.runs.journal.serializer import TypedSerializer, UnrecordedError
 from workflows.runs.journal.writer import Entry, JournalReader
@@ -27,8 +29,13 @@ class Restored:
     origin: RerunSource
 
 
-def restore(run: RunRecord, index: int, workflow: Workflow, edit: Mapping[str, Any]) -> Restored:
-    """The Context in which today's `workflow` goes on with the step at `index`, whose event has `edit` applied."""
+def restore(
+    run: RunRecord, index: int, workflow: Workflow, edit: Mapping[str, Any], replaced: Collection[str]
+) -> Restored:
+    """The Context in which today's `workflow` goes on with the step at `index`, whose event has `edit` applied.
+
+    `replaced` names the keywords of an extraction's `run()` that are to be forgotten.
+    """
     target = run.steps[index]
     label = run.step_labels()[index]
     session = _Session(run, target, label)
@@ -39,6 +46,7 @@ def restore(run: RunRecord, index: int, workflow: Workflow, edit: Mapping[str, A
     if edit:
         _edit(broker, target, label, edit)
     state = reader.deserialize_value(session.entries[session.last_state(kept)]["state"])
+    _forget_options(broker, state, replaced)
     try:
         context = _context_of(broker, state, workflow)
     except UnrecordedError as error:
@@ -152,6 +160,15 @@ def _edit(broker: BrokerState, step: StepRecord, label: str, edit: Mapping[str, 
     event = edited(holders[0].event, edit)
     for holder in holders:
         holder.event = event
+
+
+def _forget_options(broker: BrokerState, state: BaseModel, names: Collection[str]) -> None:
+    holders = [state.options] if isinstance(state, ExtractionState) else []
+    for worker in broker.workers.values():
+        holders += [one.event.to_dict() for one in worker.in_progress if isinstance(one.event, StartEvent)]
+    for options in holders:
+        for name in names:
+            options.pop(name, None)
 
 
 def _context_of(broker: BrokerState, state: BaseModel, workflow: Workflow) -> Context[Any]:

@@ -88,6 +88,8 @@ class Recorder:
         run.received = _moved(earlier.received, ended, shift)
         run.user = run.user or earlier.user
         run.input = earlier.input
+        if any(step.calls for step in origin.reused):
+            run.models = list(earlier.models)
         run.journal = list(earlier.journal)
         run.rerun_of = earlier.id
         run.first_run = earlier.first_run or earlier.id

@@ -66,7 +66,7 @@ class OwnRun:
     async def resume(self, saved: SavedRun) -> Extraction[Any] | Waiting:
         """Go on for as long as there are answers. After an error the run stays saved, so that they are not lost."""
         self.id = saved.id
-        self._input.unread = saved.input.unread
+        self._input = saved.input
         waits = self._own.store.waits
         if not await asyncio.to_thread(waits.claim, self.id):
             return saved

@@ -54,6 +54,8 @@ async def until_it_ends_or_waits(
     finally:
         if not handler.is_done():
             await handler.cancel_run()
+        elif shim := as_v2_runtime_compatibility_shim(handler._external_adapter):
+            shim.abort()  # A run that failed may go on under its id, which the runtime holds until it is collected.
 
 
 def _waiting(

@@ -77,9 +77,9 @@ def load(store: "Store", id: str, group: str) -> SavedRun | None:
 
 
 def find(store: "Store", group: str, row: str) -> SavedRun | None:
-    """The run that this row of a batch waits in, or else a rerun of the same input."""
-    runs = [saved for id in store.waits.ids(group) if (saved := load(store, id, group))]
-    return next((saved for wanted in (row, None) for saved in runs if saved.input.row == wanted), None)
+    """The run that this row of a batch waits in."""
+    runs = (load(store, id, group) for id in store.waits.ids(group))
+    return next((saved for saved in runs if saved is not None and saved.input.row == row), None)
 
 
 def answers(store: "Store", saved: SavedRun, workflow: Workflow) -> list[tuple[Question, Event | None]]:

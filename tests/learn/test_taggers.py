@@ -146,7 +146,7 @@ def test_free_text_needs_lora(listed, base, tmp_path):
         learn(examples, "gist:str", method="crf", out=tmp_path / "out")
     listed("bases", base)
     workflow = LearningWorkflow("gist:str", out=tmp_path / "out")
-    dataset, _ = workflow._job.read(examples, lambda total: lambda: None)
+    dataset, _, _ = workflow._job.read(examples, lambda total: lambda: None)
     assert workflow._job.plan(dataset).startswith("gist is free text") and workflow._job.base_for(dataset) == str(base)
 
 

@@ -142,7 +142,7 @@ class PagedRunner:
         states = self._compute(tokens, self.prefix_cache.depth[written], segments)
         if self._states is None:
             self._states = states.new_empty(self.capacity, states.shape[-1])
-        self._states.index_copy_(0, upload(written, states.device), states)
+        self._states[upload(written, states.device)] = states
         self.passes += 1
         self.tokens += len(tokens)
 

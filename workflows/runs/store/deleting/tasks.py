@@ -49,11 +49,12 @@ def erase_tasks(database: Database, is_chosen: Callable[[Row[Any]], bool]) -> No
             return
         found = connection.execute(select(tasks).execution_options(yield_per=200))
         chosen = [{"id": task.workflow_uuid, "blank": _blank(task.inputs)} for task in found if is_chosen(task)]
-    if chosen:
-        ended = {"status": "SUCCESS", "output": _OUTCOME, "error": None, "completed_at": int(time.time() * 1000)}
-        change = update(tasks).where(tasks.c.workflow_uuid == bindparam("id"))
-        with _connected(database, write=True) as connection:
-            assert connection is not None
+    ended = {"status": "SUCCESS", "output": _OUTCOME, "error": None, "completed_at": int(time.time() * 1000)}
+    change = update(tasks).where(tasks.c.workflow_uuid == bindparam("id"))
+    # Even with none chosen, the file may hold the text of tasks that have expired, until it is rewritten.
+    with _connected(database, write=True) as connection:
+        assert connection is not None
+        if chosen:
             connection.execute(change.values(inputs=bindparam("blank"), queue_name=None, **ended), chosen)
 
 
@@ -80,6 +81,6 @@ def _connected(database: Database, write: bool = False) -> Iterator[Connection |
             yield connection
             connection.commit()
             driver: Any = connection.connection.driver_connection
-            if driver.total_changes:
+            if write:
                 with suppress(sqlite3.OperationalError):  # The rows are gone, even if the disk is too full for this.
                     rewrite_file(driver)

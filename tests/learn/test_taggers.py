@@ -147,7 +147,8 @@ def test_free_text_needs_lora(listed, base, tmp_path):
     listed("bases", base)
     workflow = LearningWorkflow("gist:str", out=tmp_path / "out")
     dataset, _, _ = workflow._job.read(examples, lambda total: lambda: None)
-    assert workflow._job.plan(dataset).startswith("gist is free text") and workflow._job.base_for(dataset) == str(base)
+    assert workflow._job.plan(dataset).startswith("gist is free text")
+    assert workflow._job.base_for(dataset, lambda *download: None) == str(base)
 
 
 @pytest.mark.parametrize("options", [{"epochs": 2}, {"instructions": "Be brief."}, {"llm": "smollm2-135m"}])

@@ -84,9 +84,8 @@ def measure(tokenizer: ChatTokenizer, requests: int, own_tokens: int, plain: boo
         return live_requests()
 
     def marked(batch: list[Any]) -> Any:
-        pinning = tenon.backend.pin_seconds
         is_full = len(engine._requests) == requests and all(queries[0].prompt.computed for queries in batch)
-        marks.append((time.perf_counter() - pinning, time.process_time() - pinning, len(batch) if is_full else 0))
+        marks.append((time.perf_counter(), time.process_time(), len(batch) if is_full else 0))
         return run(batch)
 
     runner.run = marked
@@ -115,6 +114,7 @@ def main() -> None:
     for size in args.sizes:
         requests, own_tokens = map(int, size.split("x"))
         with mock.patch.object(logprobs, "_select", no_selection):
+            measure(tokenizer, requests, own_tokens, args.plain)  # It fills the cache of pinned tokens.
             runs = [measure(tokenizer, requests, own_tokens, args.plain) for _ in range(args.repeats)]
         medians = {name: round(statistics.median(one[name] for one in runs), 1) for name in runs[0]}
         print(json.dumps({"size": size, **medians}), flush=True)

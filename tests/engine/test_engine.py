@@ -160,6 +160,15 @@ async def test_deltas_are_whole_characters_and_add_up_to_the_reply(start):
     assert (reply.finish, reply.usage.completion_tokens) == ("length", 60)
 
 
+async def test_a_large_batch_streams_in_larger_pieces_and_loses_none(start):
+    backend, streams = start(), [[] for _ in range(48)]
+    replies = await asyncio.gather(*(complete(backend, asking("one", 60), one.append) for one in streams))
+    assert ["".join(one) for one in streams] == [reply.text for reply in replies]
+    alone = []
+    await complete(backend, asking("one", 60), alone.append)
+    assert 2 < min(map(len, streams)) < len(alone) / 2
+
+
 async def test_sampling_is_set_for_each_call_and_repeats_with_its_seed(start):
     backend = start()
     settings = [{}, {"temperature": 1.5, "seed": 1}, {"temperature": 1.5, "seed": 1}, {"temperature": 1.5, "seed": 2}]

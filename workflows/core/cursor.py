@@ -1,9 +1,12 @@
 """Following JSON as it is written: which field a character belongs to."""
 
 import json
+import re
 from typing import Literal
 
 from workflows.core import pointer
+
+_PLAIN = re.compile(r'[^"\\]+').match
 
 
 class Cursor:
@@ -37,23 +40,27 @@ class Cursor:
     def feed(self, text: str) -> list[tuple[str, int, int]]:
         """Read on, and return the pointer, start and end of each value that `text` finishes."""
         finished: list[tuple[str, int, int]] = []
-        if self.state in ("string", "in_key") and not (self._escaped or '"' in text or "\\" in text):
-            if self.state == "in_key":
-                self._key += text
-            self.offset += len(text)
-            return finished
-        for character in text:
+        at = 0
+        while at < len(text):
+            if self.state in ("string", "in_key") and not self._escaped and (plain := _PLAIN(text, at)):
+                at = plain.end()
+                if self.state == "in_key":
+                    self._key += plain[0]
+                continue
+            character = text[at]
+            offset = self.offset + at
             if self.state == "word" and character in ",]} \t\r\n":
-                finished.append(self._finish(self.offset))
+                finished.append(self._finish(offset))
             if self.state in ("string", "in_key"):
                 if self._ends_string(character):
-                    finished.append(self._finish(self.offset + 1))
+                    finished.append(self._finish(offset + 1))
             elif character in "]}" and self.path and self.state != "done":
                 self.path.pop()
-                finished.append(self._finish(self.offset + 1))
-            elif not character.isspace():
-                self._structure(character)
-            self.offset += 1
+                finished.append(self._finish(offset + 1))
+            elif self.state != "word" and not character.isspace():
+                self._structure(character, offset)
+            at += 1
+        self.offset += len(text)
         return finished
 
     def close(self) -> list[tuple[str, int, int]]:
@@ -71,9 +78,9 @@ class Cursor:
         self._key = "" if closing else self._key + character
         return False
 
-    def _structure(self, character: str) -> None:
+    def _structure(self, character: str, offset: int) -> None:
         if self.state == "value":
-            self.starts.append(self.offset)
+            self.starts.append(offset)
             if character in "{[":
                 self.path.append("" if character == "{" else 0)
                 self.state = "key" if character == "{" else "value"

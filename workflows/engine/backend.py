@@ -125,6 +125,7 @@ class LocalBackend:
             source=source or "".join(message.content for message in request.messages[-1:]),
             stop_tokens=[] if grammar else self.stop_tokens,
             pass_cost=self.engine.pass_cost,
+            stream_interval=self.engine.stream_interval,
         )
 
     def _prompt(self, request: Request) -> list[int]:

@@ -13,6 +13,8 @@ from workflows.core.errors import ModelError
 from workflows.engine.paged_runner import Runner
 from workflows.engine.scheduler import FINISHED, STARTED, EngineRequest, Program, Scheduler
 
+_PIECES_A_STEP = 12
+
 
 class Engine:
     stall_seconds = 600.0
@@ -50,6 +52,10 @@ class Engine:
     def pass_cost(self) -> float:
         """One request's share of what a pass costs however small it is, counted in tokens."""
         return self.runner.cost_model.share(max(len(self._requests), 1))
+
+    def stream_interval(self) -> int:
+        """The fewest tokens in a piece of a reply. Callers handle each piece while they hold the GIL."""
+        return 1 + len(self._requests) // _PIECES_A_STEP
 
     def _watch(self, request: EngineRequest) -> None:
         """It runs on the caller's loop, because a stalled thread can report nothing."""

@@ -49,7 +49,7 @@ class HFRunner:
         self._cache = getattr(output, self._cache_name, None) if self._cache_name else None
         self._tokens = tokens if self._cache is not None else []
         logits = output.logits[0, [probe.at - len(query.tail) - 1 for probe in query.probes]]
-        return list(logprobs_of(logits, list(enumerate(query.probes))))
+        return list(logprobs_of(logits, range(len(logits)), query.probes)())
 
     def _crop(self, length: int) -> int:
         """Cut the cache back to `length` tokens. One that holds a window or a running state starts over."""

@@ -63,6 +63,5 @@ def _computed(masks: list[Mask]) -> NDArray[np.int32]:
 
 @cache
 def _threads(process: int) -> tuple[ThreadPoolExecutor, LLExecutor]:
-    """For each process, because threads do not survive a fork. One core is left to the engine's own thread."""
-    cores = min((os.cpu_count() or 1) - 1, _MAX_THREADS)
-    return ThreadPoolExecutor(_CALLERS, "tenon-masks"), LLExecutor(max(cores, 1))
+    """For each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(_CALLERS, "tenon-masks"), LLExecutor(min(os.cpu_count() or 1, _MAX_THREADS))

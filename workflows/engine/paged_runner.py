@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
@@ -20,7 +21,7 @@ from workflows.engine.prefix_cache import PrefixCache
 from workflows.engine.query import Logprobs, Probe, Query
 
 Answers = list[list[Logprobs]]
-Collect = Callable[[], list[Answers | None]]
+Collect = Callable[[], Iterable[Answers | None]]
 """Waits for a pass, and gives each request's answers. None is for a request that needs more passes."""
 
 _LOGITS_AT_ONCE = {"cpu": 2**23}
@@ -74,68 +75,73 @@ class PagedRunner:
         self.prefix_cache.clear()
 
     def admit(self, requests: list[list[Query]]) -> int:
+        if self._pin(requests):
+            return len(requests)
+        counts = range(2, len(requests))
+        count = 1 + bisect_left(counts, True, key=lambda count: not self._pin(requests[:count]))
+        self._pin(requests[:count])
+        return count
+
+    def _pin(self, requests: list[list[Query]]) -> bool:
+        """Keep what is cached for these requests, and for no others. Returns whether the rest would fit."""
         cache = self.prefix_cache
-        cache.begin_pass()
+        tables = []
         reserved = 0
-        for count, queries in enumerate(requests):
-            prompt = None
+        prompt = None
+        for queries in requests:
             for query in queries:
                 pages, missing = cache.lookup(query)
                 if query.prompt is prompt:  # The prompt has been counted.
-                    cache.pin(pages[len(prompt.tokens) :])
+                    tables.append(pages[len(prompt.tokens) :])
                     reserved += min(len(missing), len(query.tail))
                 else:
-                    cache.pin(pages)
+                    tables.append(pages)
                     reserved += len(missing)
                 prompt = query.prompt
-            # A request that has not begun leaves those that have some room to grow.
-            share = 1 if prompt and prompt.computed else 0.8
-            if count and cache.pinned + reserved > self.capacity * share:
-                return self.admit(requests[:count])  # Again, to let go of this request's pages.
-        return len(requests)
+        # A request that has not begun leaves those that have some room to grow.
+        share = 1 if prompt and prompt.computed else 0.8
+        return cache.begin_pass(tables) + reserved <= self.capacity * share
 
     @torch.inference_mode()
     def run(self, requests: list[list[Query]]) -> Collect:
         began = time.perf_counter()
         tokens: list[int] = []
         segments: list[Segment] = []
-        probes: list[tuple[int, Probe]] = []
-        ready = []
+        tables: list[list[Index] | None] = [None] * len(requests)
         # Requests that are already decoding go first, so that a long prompt does not hold up their streams.
         for index in sorted(range(len(requests)), key=lambda index: _is_prefilling(requests[index])):
-            found = [self._extend(query, tokens, segments) for query in requests[index]]
-            if None not in found:
-                ready.append(index)
-                probes += [probe for some in found for probe in some or ()]
+            tables[index] = self._extend(requests[index], tokens, segments)
         if segments:
             self._forward(tokens, segments)
-        rows = iter(self._rows(probes))
+        parts = self._rows(_probes_of(requests, tables))
         was_idle = self._collected == self._started
         self._started += 1
         number = self._started
 
-        def collect() -> list[Answers | None]:
+        def collect() -> Iterator[Answers | None]:
             self._collected = number
-            answers = {index: [[next(rows) for _ in query.probes] for query in requests[index]] for index in ready}
-            if segments and probes and was_idle and number == self._started:  # No other pass's time is in it.
+            rows = itertools.chain(*[part() for part in parts])
+            if segments and parts and was_idle and number == self._started:  # No other pass's time is in it.
                 self.cost_model.record(len(tokens), time.perf_counter() - began)
-            return [answers.get(index) for index in range(len(requests))]
+            return (_answers_of(one, rows) if found else None for one, found in zip(requests, tables, strict=True))
 
         return collect
 
-    def _extend(self, query: Query, tokens: list[int], segments: list[Segment]) -> list[tuple[int, Probe]] | None:
-        """Add what `query` lacks to the pass, as far as it fits. Once all is there, returns its probes' pages."""
-        size = len(query.prompt.tokens)
-        pages, missing = self.prefix_cache.lookup(query)
-        if new := missing[: self.max_batch_tokens - len(tokens)]:
-            if len(pages) < size:
-                query.prompt.computed += min(size - len(pages), len(new))
-            pages = self.prefix_cache.extend(query, new)
-            tokens += new
-            segments.append(Segment(pages, len(new)))
-        if len(new) < len(missing):
-            return None
-        return [(pages.item(size + probe.at - 1), probe) for probe in query.probes]
+    def _extend(self, queries: list[Query], tokens: list[int], segments: list[Segment]) -> list[Index] | None:
+        """Add what a request lacks to the pass, as far as it fits. Once all is there, returns each query's pages."""
+        tables = []
+        for query in queries:
+            pages, missing = self.prefix_cache.lookup(query)
+            if new := missing[: self.max_batch_tokens - len(tokens)]:
+                if (unread := len(query.prompt.tokens) - len(pages)) > 0:
+                    query.prompt.computed += min(unread, len(new))
+                pages = self.prefix_cache.extend(query, new)
+                tokens += new
+                segments.append(Segment(pages, len(new)))
+            if len(new) < len(missing):
+                return None
+            tables.append(pages)
+        return tables
 
     def _forward(self, tokens: list[int], segments: list[Segment]) -> None:
         written = new_pages(segments)
@@ -154,16 +160,31 @@ class PagedRunner:
         attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, self._on_cpu, has_window)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
-    def _rows(self, probes: list[tuple[int, Probe]]) -> Iterable[Logprobs]:
+    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Callable[[], Iterator[Logprobs]]]:
         step = _LOGITS_AT_ONCE.get(self.network.device.type, _LOGITS_ON_A_GPU) // self.network.config.vocab_size
-        parts = [self._logprobs(probes[start : start + step]) for start in range(0, len(probes), step)]
-        return itertools.chain.from_iterable(parts)
+        return [self._logprobs(probes[start : start + step]) for start in range(0, len(probes), step)]
 
-    def _logprobs(self, probes: list[tuple[int, Probe]]) -> Iterator[Logprobs]:
+    def _logprobs(self, probes: list[tuple[int, Probe]]) -> Callable[[], Iterator[Logprobs]]:
         assert self._states is not None
-        rows = {page: row for row, page in enumerate({page for page, _ in probes})}
-        logits = self.network.logits(self._states.index_select(0, upload(list(rows), self._states.device)))
-        return logprobs_of(logits, [(rows[page], probe) for page, probe in probes])
+        row_of: dict[int, int] = {}
+        rows = [row_of.setdefault(page, len(row_of)) for page, _ in probes]
+        logits = self.network.logits(self._states.index_select(0, upload(list(row_of), self._states.device)))
+        return logprobs_of(logits, rows, [probe for _, probe in probes])
+
+
+def _probes_of(requests: list[list[Query]], tables: list[list[Index] | None]) -> list[tuple[int, Probe]]:
+    """Those of the requests that are ready, each with the page whose hidden state answers it."""
+    probes = []
+    for queries, found in zip(requests, tables, strict=True):
+        for query, pages in zip(queries, found or (), strict=False):
+            last = len(query.prompt.tokens) - 1
+            for probe in query.probes:
+                probes.append((pages.item(last + probe.at), probe))
+    return probes
+
+
+def _answers_of(queries: list[Query], rows: Iterator[Logprobs]) -> Answers:
+    return [list(itertools.islice(rows, len(query.probes))) for query in queries]
 
 
 def _is_prefilling(queries: list[Query]) -> bool:

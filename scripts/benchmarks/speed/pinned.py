@@ -5,8 +5,8 @@ Pinning only replaces the choice of the next token. Both sides do all their usua
 
 import json
 import random
-import time
 from argparse import Namespace
+from functools import cache
 from typing import Any
 
 import torch
@@ -20,10 +20,13 @@ from workflows.core.sync import run_sync
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig
 from workflows.engine.decoding.decoder import Decoder
+from workflows.engine.decoding.sampler import Sampler
+from workflows.engine.decoding.sequence import Sequence
 from workflows.engine.instances import LoadedModel, start
 from workflows.engine.model.placement import device_type, dtype_for
-from workflows.engine.query import Decoding, Logprobs
-from workflows.llm.backend import Reply, Request, Sampling
+from workflows.engine.query import Logprobs
+from workflows.engine.tokenizer import ChatTokenizer
+from workflows.llm.backend import Request, Sampling
 
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
 SHAPES = {
@@ -111,42 +114,31 @@ class Generate(Contender):
 
 
 class _PinnedBackend(LocalBackend):
-    """It overwrites the model's answers once the engine has done all its work on them."""
-
     answers: dict[str | None, str]
-    pin_seconds = 0.0
-    """The CPU time that pinning has taken, which is no part of the engine's."""
 
     def _decoder(self, request: Request, prompt: list[int], keys: list[str] | None = None) -> Decoder:
         decoder = super()._decoder(request, prompt, keys)
-        run = decoder.run
-        answer = self.answers[request.source].encode()
-        decoder.run = lambda send: self._pinned(run(send), answer)
+        decoder.sampler = _PinnedSampler(decoder.sequence, self.answers[request.source])
         return decoder
 
-    def _pinned(self, decoding: Decoding[Reply], answer: bytes) -> Decoding[Reply]:
-        answers = None
-        while True:
-            try:
-                queries = decoding.send(answers)
-            except StopIteration as stop:
-                return stop.value
-            answers = yield queries
-            began = time.thread_time()
-            for query, rows in zip(queries, answers, strict=True):
-                for probe, row in zip(query.probes, rows, strict=True):
-                    self._pin(row, query.tail[: probe.at], answer)
-            self.pin_seconds += time.thread_time() - began
 
-    def _pin(self, row: Logprobs, tokens: list[int], answer: bytes) -> None:
-        guide = self.tokenizer.guide
-        written = guide.decode_bytes(tokens)
-        rest = answer[len(written) :] if answer.startswith(written) else b""
-        for token in row.scores:
-            row.scores[token] = -0.01 if rest.startswith(self.tokenizer.bytes_of(token)) else -20.0
-        if row.best and rest:
-            row.best = guide.tokenize_bytes(rest[:48])[:1]
-            row.scores[row.best[0]] = -0.01
+class _PinnedSampler(Sampler):
+    """It overrules the model once the engine has done all its work on the row."""
+
+    def __init__(self, sequence: Sequence, answer: str) -> None:
+        super().__init__(Sampling())
+        self._sequence = sequence
+        self._answer = answer
+
+    def pick(self, row: Logprobs) -> int:
+        token = _first_token(self._sequence.tokenizer, self._answer[len(self._sequence.text) :][:48])
+        row.scores[token] = -0.01
+        return token
+
+
+@cache
+def _first_token(tokenizer: ChatTokenizer, text: str) -> int:
+    return tokenizer.guide.tokenize_str(text)[0]
 
 
 class PinnedTenon(Contender):

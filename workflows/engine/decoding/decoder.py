@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -33,19 +34,26 @@ class Decoder:
     source: str = ""
     stop_tokens: list[int] = field(default_factory=list)
     pass_cost: Callable[[], float] = float
+    stream_interval: Callable[[], int] = int
 
     def __post_init__(self) -> None:
         self._ahead = Lookahead(self.prompt)
         self._sent = 0
 
     def run(self, send: Callable[[Delta], None]) -> Decoding[Reply]:
+        closer = self.list_closer
+        stream_at = 0
         try:
             while (finish := self._finish()) is None:
-                if not self.sequence.push_forced():
-                    closer = self.list_closer
-                    self._stream(send, closer.settled(self.sequence) if closer else len(self.sequence.text))
-                    yield from self._step()
-                    self.sequence = closer.without_surplus(self.sequence) if closer else self.sequence
+                sequence = self.sequence
+                if sequence.push_forced():
+                    continue
+                if len(sequence.tokens) >= stream_at:
+                    self._stream(send, closer.settled(sequence) if closer else len(sequence.text))
+                    stream_at = len(sequence.tokens) + self.stream_interval()
+                yield from self._step()
+                if closer:
+                    self.sequence = closer.without_surplus(self.sequence)
         except DeadEndError:
             finish = "dead_end"
         yield from self._score_forced()
@@ -67,24 +75,31 @@ class Decoder:
         if self.enum_scorer is not None and (yield from self.enum_scorer.choose(sequence, self._ahead, self._drafts)):
             return
         probe = Probe(len(sequence.tokens), best=self.sampler.width, mask=sequence.mask)
-        row = yield from self._ahead.row(sequence.tokens, probe, lambda: self._drafts(sequence))
+        row = yield from self._ahead.row(sequence.tokens, probe, partial(self._drafts, sequence))
         token = self.sampler.pick(row)
         score = row.scores[token]
         if (quote := sequence.opening_quote_for(token)) is not None:
             row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), [quote]))
-            token, score = quote, float(np.logaddexp(score, row.scores[quote]))
-        place, hinted = self.hints.ahead(sequence) if self.follows_hints else ("", [])
-        if hinted and hinted[0] != token:
-            row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), hinted[:1]))
-            if row.scores[hinted[0]] + self.hints.weight(place) > score:
-                sequence.note_adjustment("follow_tagger", place, score)
-                token, score = hinted[0], row.scores[hinted[0]]
+            token = quote
+            score = float(np.logaddexp(score, row.scores[quote]))
+        if self.follows_hints:
+            place, hinted = self.hints.ahead(sequence)
+            if hinted and hinted[0] != token:
+                row = yield from self._ahead.row(sequence.tokens, Probe(len(sequence.tokens), hinted[:1]))
+                if row.scores[hinted[0]] + self.hints.weight(place) > score:
+                    sequence.note_adjustment("follow_tagger", place, score)
+                    token = hinted[0]
+                    score = row.scores[token]
         if self.figure_scorer:
             self.figure_scorer.note(len(sequence.tokens), token, row)
-        sequence.push(sequence.tokenizer.stop_tokens[0] if token in self.stop_tokens else token, score)
+        if token in self.stop_tokens:
+            token = sequence.tokenizer.stop_tokens[0]
+        sequence.push(token, score)
 
     def _drafts(self, sequence: Sequence) -> list[Lookup]:
-        lookups = Drafter(self.source, self.hints, self.sampler.width).draft(sequence, self.pass_cost())
+        if (pass_cost := self.pass_cost()) < 1:
+            return []
+        lookups = Drafter(self.source, self.hints, self.sampler.width).draft(sequence, pass_cost)
         return [(tokens, probes) for tokens, probes in lookups if len(tokens) <= self.max_tokens]
 
     def _stream(self, send: Callable[[Delta], None], end: int) -> None:

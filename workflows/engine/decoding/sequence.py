@@ -22,7 +22,9 @@ class DeadEndError(ModelError):
 
 class Sequence:
     def __init__(self, tokenizer: ChatTokenizer, matcher: LLMatcher | None, is_json: bool) -> None:
-        self.tokenizer, self.matcher, self.is_json = tokenizer, matcher, is_json
+        self.tokenizer = tokenizer
+        self.matcher = matcher
+        self.is_json = is_json
         self.tokens: list[int] = []
         self.scores: list[float | None] = []
         """Each token's log-probability; None for a forced token that has not been scored."""
@@ -33,42 +35,45 @@ class Sequence:
         self.values: list[tuple[str, int, int]] = []
         """The pointer, start and end of each finished value."""
         self.adjustments: tuple[Adjustment, ...] = ()
-        self.stopped = False
+        self.is_complete = matcher is not None and matcher.is_stopped()
         self._undecoded = b""  # A token can end inside a character.
         self._ends_in_forced = False
 
     def fork(self) -> "Sequence":
         twin = copy.copy(self)
-        twin.tokens, twin.scores, twin.ends = self.tokens.copy(), self.scores.copy(), self.ends.copy()
-        twin.cursor, twin.values = self.cursor.copy(), self.values.copy()
+        twin.tokens = self.tokens.copy()
+        twin.scores = self.scores.copy()
+        twin.ends = self.ends.copy()
+        twin.cursor = self.cursor.copy()
+        twin.values = self.values.copy()
         twin.matcher = self.matcher and self.matcher.deep_copy()
         return twin
 
-    @property
-    def is_complete(self) -> bool:
-        return self.stopped or (self.matcher is not None and self.matcher.is_stopped() and not self.matcher.is_error())
-
     def push(self, token: int, score: float | None = None) -> None:
         if token in self.tokenizer.stop_tokens:
-            self._checked(None)
-            self.stopped = True
+            self._note_stop()
+            self.is_complete = True
             self.values += self.cursor.close()
             return
-        if self.matcher is not None:
-            self._checked(self.matcher.consume_token(token))
         self._ends_in_forced = False
-        self._append(token, score)
+        self._append([token], score)
 
-    def _append(self, token: int, score: float | None) -> None:
-        data = self._undecoded + self.tokenizer.bytes_of(token)
-        piece, used = codecs.utf_8_decode(data, "ignore", False)
-        self._undecoded = data[used:]
-        self.text += piece
-        self.tokens.append(token)
-        self.scores.append(score)
-        self.ends.append(len(self.text))
+    def _append(self, tokens: list[int], score: float | None) -> None:
+        if self.matcher is not None:
+            self.matcher.consume_tokens(tokens)
+            self._note_stop()
+        text = ""
+        for token in tokens:
+            data = self._undecoded + self.tokenizer.bytes_of(token)
+            piece, used = codecs.utf_8_decode(data, "ignore", False)
+            self._undecoded = data[used:]
+            text += piece
+            self.scores.append(score)
+            self.ends.append(len(self.text) + len(text))
+        self.tokens += tokens
+        self.text += text
         if self.is_json:
-            self.values += self.cursor.feed(piece)
+            self.values += self.cursor.feed(text)
 
     def note_adjustment(self, rule: AdjustmentName, place: str, score: float, old: Any = None) -> None:
         """`score` is the log-probability of what the model chose."""
@@ -78,12 +83,11 @@ class Sequence:
         """Append what the grammar forces. llguidance holds back a last token that could merge with the next."""
         if self.matcher is None or self._ends_in_forced:  # One call gives all that is forced.
             return False
-        forced = self._checked(self.matcher.compute_ff_tokens())
-        if forced:
-            self._checked(self.matcher.consume_tokens(forced))
+        if forced := self.matcher.compute_ff_tokens():
+            self._append(forced, None)
             self._ends_in_forced = True
-        for token in forced:
-            self._append(token, None)
+        else:
+            self._note_stop()
         return bool(forced)
 
     def held_back(self) -> bytes:
@@ -137,9 +141,12 @@ class Sequence:
         """The tokens that may come next. A grammar that fails here is reported by `push`."""
         return Mask(self.matcher, self.tokenizer.real_tokens)
 
-    def _checked(self, result: Any) -> Any:
-        if self.matcher is not None and self.matcher.is_error():
-            if "NoExtension" in self.matcher.get_error():
-                raise DeadEndError("Nothing that the schema allows can be written next.")
+    def _note_stop(self) -> None:
+        """A matcher stops at the end of its grammar, and at an error."""
+        if self.matcher is None or not self.matcher.is_stopped():
+            return
+        if "NoExtension" in self.matcher.get_error():
+            raise DeadEndError("Nothing that the schema allows can be written next.")
+        if self.matcher.is_error():
             raise ModelError(f"The grammar cannot go on: {one_line(ValueError(self.matcher.get_error()))}")
-        return result
+        self.is_complete = True

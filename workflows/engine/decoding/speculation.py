@@ -29,9 +29,8 @@ class Drafter:
     def draft(self, sequence: Sequence, pass_cost: float) -> list[Lookup]:
         """A tree of continuations, likeliest first, for as long as they pay. `pass_cost` is counted in tokens."""
         lookups: list[Lookup] = []
-        if pass_cost >= 1:
-            with suppress(DeadEndError):  # The reply itself may never go that way.
-                self._grow(lookups, sequence, pass_cost)
+        with suppress(DeadEndError):  # The reply itself may never go that way.
+            self._grow(lookups, sequence, pass_cost)
         return _chained(lookups)
 
     def _grow(self, lookups: list[Lookup], sequence: Sequence, pass_cost: float) -> None:

@@ -46,12 +46,13 @@ class Lark:
             self.lines.append(f"{self._names[key]}: {body}")
         return self._names[key]
 
-    def substrings(self) -> str:
+    def span(self, branch: Node) -> str:
+        """A terminal's body for a quote of the source that also fits `branch`."""
+        source = self.source or ""
         if "substrings" not in self._names:
-            self._names["substrings"] = self.terminal(
-                " | ".join(self.terminal(terminals.substrings(one)) for one in spellings(self.source or ""))
-            )
-        return self._names["substrings"]
+            each = [self.terminal(terminals.substrings(one)) for one in spellings(source)]
+            self._names["substrings"] = self.terminal(" | ".join(each))
+        return terminals.span(self._names["substrings"], branch, source)
 
     def mentions(self, field: QuoteType, branch: Node, rejected: list[Any]) -> list[str]:
         """A terminal for the words that read as a value of this field, or nothing if the text has none."""
@@ -145,11 +146,11 @@ class ValueRules:
         if verbatim and (quoted := QuoteType.of(branch, kind)) and quoted.kind != "string":
             # With no such words and no null, the model may quote anything, so that validation says what is wrong.
             found = self.lark.mentions(quoted, branch, rejected)
-            return found if found or nullable else [self.lark.terminal(terminals.span(self.lark.substrings(), {}))]
+            return found if found or nullable else [self.lark.terminal(self.lark.span({}))]
         banned = [value for value in rejected if (type_of(value) == "string") == (kind == "string")]
         banned = [value for value in banned if type_of(value) in ("string", "integer", "number")]
         if kind == "string" and verbatim:
-            return [self.lark.terminal(terminals.without(terminals.span(self.lark.substrings(), branch), banned))]
+            return [self.lark.terminal(terminals.without(self.lark.span(branch), banned))]
         if kind == "string" and (formatted := terminals.own_format(branch, self.lark.source)):
             return [self.lark.terminal(terminals.without(formatted, banned))]
         if banned and kind != "string":

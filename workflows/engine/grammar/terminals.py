@@ -26,6 +26,8 @@ _KEYWORDS = {
 }
 _CHARACTER = r'([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u00[01][0-9a-f])'
 _VISIBLE = r'([^"\\\x00-\x1f\s]|\\["\\])'
+_TRIMMED = f"/{_VISIBLE}({_CHARACTER}*{_VISIBLE})?/"
+_TRIMMED_ASCII = _TRIMMED.replace("[^", r"[^\x80-\x{10ffff}")  # Masks are computed a third sooner with it.
 _TAG = re.compile(r"<(?=[|/｜]?[\w▁]+[|｜]?>)")
 _TIME = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?"
 _FORMATS = {
@@ -124,9 +126,9 @@ def ways_to_quote(source: ValueSource, mention: Mention[Any]) -> list[str]:
     return ["".join(units) for one in words for units in spellings(one)]
 
 
-def span(substrings_name: str, branch: Node) -> str:
-    """A terminal for a quoted span that is not empty and has no space at either end."""
-    return string(branch, substrings_name, f"/{_VISIBLE}({_CHARACTER}*{_VISIBLE})?/")
+def span(substrings_name: str, branch: Node, source: str) -> str:
+    """A terminal for a quoted span of `source` that is not empty and has no space at either end."""
+    return string(branch, substrings_name, _TRIMMED_ASCII if source.isascii() else _TRIMMED)
 
 
 def string(branch: Node, *contents: str) -> str:

@@ -17,15 +17,28 @@ _LOG2_E = math.log2(math.e)
 _AT_ONCE_ON_A_CPU = 2**19  # Logits that stay in the processor's cache from one operation to the next.
 
 
-def logprobs_of(logits: Tensor, probes: Sequence[tuple[int, Probe]]) -> Iterator[Logprobs]:
-    """Each probe comes with its row of `logits`. The host waits for the device only when it reads the first answer."""
+def logprobs_of(logits: Tensor, rows: Sequence[int], probes: list[Probe]) -> Callable[[], Iterator[Logprobs]]:
+    """`rows` holds each probe's row of `logits`. The function that this returns waits for the device."""
     size = logits.shape[1]
-    named = [row * size + token for row, probe in probes for token in probe.tokens]
-    choosing = [(row, probe.mask) for row, probe in probes if probe.best and probe.mask]
-    masks = fill_masks([mask for _, mask in choosing]) if choosing else None
-    count = min(max(probe.best for _, probe in probes), size)
-    numbers = _select(logits, named, [row for row, _ in choosing], masks, count)
-    return _answers(download(numbers), [probe for _, probe in probes], len(named), count)
+    named = []
+    choosing = []
+    masks = []
+    for row, probe in zip(rows, probes, strict=True):
+        for token in probe.tokens:
+            named.append(row * size + token)
+        if probe.best and probe.mask:
+            choosing.append(row)
+            masks.append(probe.mask)
+    count = min(max(probe.best for probe in probes), size)
+    arrival = download(_select(logits, named, choosing, fill_masks(masks) if masks else None, count))
+
+    def collect() -> Iterator[Logprobs]:
+        numbers = arrival()
+        if math.isnan(numbers[0]):
+            raise FloatingPointError("the model's output is not a number; try dtype float32")
+        return _answers(numbers[1:].tolist(), probes, len(named), count)
+
+    return collect
 
 
 def _select(logits: Tensor, named: list[int], rows: list[int], masks: NDArray[np.uint8] | None, count: int) -> Tensor:
@@ -72,21 +85,19 @@ def _penalties(device: torch.device) -> Tensor:
     return upload(np.where(bits, 0, -np.inf).astype(np.float32), device)
 
 
-def _answers(
-    arrival: Callable[[], NDArray[np.float32]], probes: list[Probe], named: int, count: int
-) -> Iterator[Logprobs]:
-    numbers = arrival()
-    if math.isnan(numbers[0]):
-        raise FloatingPointError("the model's output is not a number; try dtype float32")
-    asked = iter(numbers[1 : 1 + named].tolist())
-    pairs = numbers[1 + named :].reshape(-1, 2, max(count, 1))
-    chosen = zip(pairs[:, 0].astype(np.int64).tolist(), pairs[:, 1].tolist(), strict=True)
+def _answers(numbers: list[float], probes: list[Probe], named: int, count: int) -> Iterator[Logprobs]:
+    """Each is made as it is read. Hundreds at once would set off Python's garbage collector at every pass."""
+    asked = iter(numbers)
+    start = named
     for probe in probes:
-        row = Logprobs({token: next(asked) for token in probe.tokens}, [])
+        row = Logprobs({}, [])
+        for token in probe.tokens:
+            row.scores[token] = next(asked)
         if probe.best:
-            tokens, scores = next(chosen)
-            for token, score in zip(tokens[: probe.best], scores, strict=False):
-                if score > -math.inf:
+            for at in range(start, start + min(probe.best, count)):
+                if (score := numbers[at + count]) > -math.inf:
+                    token = int(numbers[at])
                     row.scores[token] = score
                     row.best.append(token)
+            start += 2 * count
         yield row

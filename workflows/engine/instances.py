@@ -28,6 +28,7 @@ from workflows.engine.model.architectures import (
 from workflows.engine.model.linear import cpu_dtype
 from workflows.engine.model.safetensors_model import SafetensorsModel
 from workflows.engine.paged_runner import PagedRunner, Runner
+from workflows.engine.threads import release_workers
 from workflows.engine.tokenizer import ChatTokenizer
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ def load(config: ModelConfig) -> tuple[Any, LoadedModel]:
             model, hf_tokenizer = loading.read_weights(config, for_engine=True)
             _loaded[key] = model, start(model, hf_tokenizer, config)
             _by_model[model] = _loaded[key][1]
+            release_workers()
         return _loaded[key]
 
 

@@ -101,6 +101,8 @@ class _Encoder:
     def encode(self, texts: Sequence[str]) -> Vectors:
         import torch
 
+        from workflows.engine.threads import release_workers
+
         order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
         vectors = np.zeros((len(texts), self.model.config.hidden_size), np.float32)
         for start in range(0, len(order), _BATCH):
@@ -116,6 +118,7 @@ class _Encoder:
                 states = self.model(**batch).last_hidden_state
                 pooled = states[:, 0] if self.first_token else (states * batch["attention_mask"][..., None]).sum(1)
                 vectors[rows] = pooled.cpu().numpy()
+        release_workers()
         return vectors
 
 

@@ -13,6 +13,7 @@ from workflows.core.errors import ModelError
 from workflows.core.records import Usage
 from workflows.engine.config import ModelConfig
 from workflows.engine.learnt import LearntModel
+from workflows.engine.threads import release_workers
 from workflows.llm.backend import Delta, ModelInfo, Reply, Request
 from workflows.llm.taggers.decoding import decode, plain, probabilities
 from workflows.llm.taggers.fields import Fields
@@ -79,6 +80,8 @@ class TaggerBackend:
             for _, future in batch:
                 if not future.done():
                     future.set_exception(error)
+        if self._waiting.empty():
+            release_workers()
 
     def _sample(self, request: Request) -> Sample:
         return Sample.of(ValueSource(_text_of(request), request.context), self._tagger.fields, request.document)

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import math
+import random
 
 import pytest
 import torch
@@ -157,6 +158,16 @@ def test_the_cost_model_finds_how_many_tokens_are_free():
     for tokens in [2, 3, 2, 200, 220, 210]:
         cost_model.record(tokens, 0.05 + tokens * 0.001)
     assert cost_model.free_tokens == pytest.approx(50, abs=1)
+
+
+@pytest.mark.parametrize("slow_at_first", [True, False])
+def test_the_cost_model_is_not_misled_by_a_machine_that_changes_speed(slow_at_first):
+    chance, cost_model = random.Random(0), CostModel(0.03, 16)
+    for is_slow, (fewest, most) in [(slow_at_first, (60, 500)), (not slow_at_first, (5, 50))]:
+        for _ in range(40):
+            tokens = chance.randint(fewest, most)
+            cost_model.record(tokens, (0.03 + tokens * 0.001) * (1 + is_slow) * chance.uniform(0.95, 1.05))
+    assert cost_model.free_tokens == pytest.approx(30, rel=0.2)
 
 
 async def test_a_kept_value_may_spell_a_special_token(start):

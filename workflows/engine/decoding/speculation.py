@@ -34,20 +34,27 @@ class Drafter:
         return _chained(lookups)
 
     def _grow(self, lookups: list[Lookup], sequence: Sequence, pass_cost: float) -> None:
+        """A guess pays if it lowers the cost for each choice that the pass is expected to make."""
+        overhead = pass_cost  # With the tokens that guesses are expected to waste.
+        choices = 1.0
         order = itertools.count()
         queue = [(-chance, next(order), sequence, token) for token, chance in self._guesses(sequence)]
         heapq.heapify(queue)
         while queue and len(lookups) < _MOST_GUESSES:
             key, _, before, token = heapq.heappop(queue)
-            affordable = pass_cost * -key / (1 + key)
+            likelihood = -key
+            affordable = overhead / choices * likelihood / (1 - likelihood)
             if affordable < 1 or not before.accepts([token]):
                 continue
             guess = before.fork()
             guess.push(token)
             while not guess.is_complete and guess.push_forced():
                 pass
-            if guess.is_complete or len(guess.tokens) - len(before.tokens) > affordable:
+            added = len(guess.tokens) - len(before.tokens)
+            if guess.is_complete or added > affordable:
                 continue
+            overhead += added * (1 - likelihood)
+            choices += likelihood
             lookups.append((guess.tokens, [self._probe(guess)]))
             for following, chance in self._guesses(guess):
                 heapq.heappush(queue, (key * chance, next(order), guess, following))

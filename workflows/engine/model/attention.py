@@ -58,6 +58,23 @@ class KVCache:
         return self._layers[layer].index_copy_(1, pages, both)
 
 
+class _Pages:
+    """Pages that every layer reads."""
+
+    def __init__(self, pages: Index) -> None:
+        self._pages = pages
+        self._rows: dict[torch.device, Tensor] = {}
+
+    def copied_from(self, stored: Tensor) -> Tensor:
+        """On a CPU, torch uses all its threads only to select along the first dimension."""
+        heads, capacity, size = stored.shape
+        device = stored.device
+        if device not in self._rows:
+            starts = torch.arange(0, heads * capacity, capacity, device=device)
+            self._rows[device] = (starts[:, None] + upload(self._pages, device)).flatten()
+        return stored.view(-1, size).index_select(0, self._rows[device]).view(heads, -1, size)
+
+
 class _Call:
     """Groups that attend side by side."""
 
@@ -68,7 +85,8 @@ class _Call:
         self._padded = padded
         self._depth = depth
         self._written = written
-        self._uploaded = DeviceCopies(tokens=padded.tokens, pages=padded.pages.ravel())
+        self._uploaded = DeviceCopies(tokens=padded.tokens)
+        self._pages = _Pages(padded.pages.ravel())
         self._masks: dict[tuple[torch.device, int | None], Tensor] = {}
 
     def arguments(self, query: Tensor, stored: Tensor, window: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -81,7 +99,7 @@ class _Call:
             self._masks[device, window] = mask.flatten(1, 2)[None]
         groups = self.size[0]
         rows = query.index_select(1, self._uploaded("tokens", device)).view(heads, groups, -1, size)
-        keys, values = stored.index_select(1, self._uploaded("pages", device)).view(2, heads, groups, -1, size)
+        keys, values = self._pages.copied_from(stored).view(2, heads, groups, -1, size)
         return rows, keys, values, self._masks[device, window]
 
     def _hidden(self, device: torch.device, window: int | None) -> Tensor:
@@ -111,7 +129,7 @@ class GroupedAttention:
             groups = groups_of([Segment(one.pages[shared:], one.new) for one in segments], costs)
         written = new_pages(segments)
         self.calls = [_Call(some, depth, written) for some in batches(groups, costs)]
-        self._shared = torch.from_numpy(segments[0].pages[:shared])
+        self._shared = _Pages(segments[0].pages[:shared]) if shared else None
         padded = np.concatenate([call.tokens for call in self.calls])
         self._uploaded = DeviceCopies(written=written, unpadding=np.unique(padded, return_index=True)[1])
 
@@ -127,8 +145,8 @@ class GroupedAttention:
             return attended.transpose(0, 1).flatten(1, 2)
         own = [attend_with_totals(*call, scale=scale) for call in calls]
         attended = self._unpadded([one[0] for one in own], query)
-        if len(self._shared):
-            keys, values = stored.index_select(1, self._shared)[:, None].chunk(2)
+        if self._shared:
+            keys, values = self._shared.copied_from(stored)[:, None].chunk(2)
             start, total = attend_with_totals(query.flatten(1, 2)[:, None], keys, values, None, scale=scale)
             own_total = self._unpadded([one[1] for one in own], query)
             weight = own_total.sub_(total.view(own_total.shape)).sigmoid_()

@@ -13,7 +13,8 @@ from workflows.engine.model.linear import LinearMethod, fuse
 
 class RMSNorm:
     def __init__(self, norm: Any, dtype: torch.dtype) -> None:
-        self.weight, self.epsilon = norm.weight.data.to(dtype), norm.variance_epsilon
+        self.weight = norm.weight.data.to(dtype)
+        self.epsilon = norm.variance_epsilon
 
     def __call__(self, states: Tensor) -> Tensor:
         return rms_norm(states, self.weight.shape, self.weight, self.epsilon)

@@ -22,6 +22,21 @@ def test_any_tree_of_requests(on_cpu, window, dtype):
         torch.testing.assert_close(attended.float(), expected, rtol=0, atol=1e-4 if dtype == torch.float32 else 0.05)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+def test_each_of_two_prompts_in_a_batch_is_attended_to_once(dtype, error):
+    torch.manual_seed(0)
+    prompts = [np.arange(200), np.arange(200, 380), np.arange(380, 400)]
+    tables = [np.r_[prompts[at % 3], 400 + 60 * at + np.arange(60)] for at in range(36)]
+    segments = [Segment(pages, 1 + at % 4) for at, pages in enumerate(tables)]
+    kv_cache = KVCache(2600)
+    kv_cache.write(0, torch.arange(2600), *torch.randn(2, 2600, 2, 16).to(dtype))
+    heads = [torch.randn(90, count, 16).to(dtype) for count in (6, 2, 2)]
+    attention = GroupedAttention(segments, np.zeros(0), kv_cache, True, False)
+    attended = attention(0, *heads, 0.2, None)
+    assert len(attention.shared) == 2
+    torch.testing.assert_close(attended.float(), attend_alone(segments, kv_cache, heads, 0.2, None), rtol=0, atol=error)
+
+
 def cells(segments, on_cpu):
     calls = GroupedAttention(segments, np.zeros(0), KVCache(0), on_cpu, False).calls
     return len(calls), sum(np.prod(call.size) for call in calls)

@@ -18,10 +18,11 @@ from workflows.engine.model.page_tables import (
     Index,
     PaddedGroups,
     Segment,
+    SharedStart,
     batches,
-    common_start,
     groups_of,
     new_pages,
+    split_shared_starts,
 )
 from workflows.engine.model.transfers import DeviceCopies, upload
 
@@ -115,21 +116,36 @@ class _Call:
         return hidden
 
 
+class _SharedCall:
+    def __init__(self, start: SharedStart) -> None:
+        self._pages = _Pages(start.pages)
+        self._tokens = torch.from_numpy(start.tokens)
+
+    def add_to(self, attended: Tensor, totals: Tensor, query: Tensor, stored: Tensor, scale: float) -> None:
+        """`attended` and `totals` are of each token's other pages. The two parts are weighed by their totals."""
+        query = query.index_select(1, self._tokens)
+        keys, values = self._pages.copied_from(stored)[:, None].chunk(2)
+        start, total = attend_with_totals(query.flatten(1, 2)[:, None], keys, values, None, scale=scale)
+        own_total = totals.index_select(1, self._tokens)
+        weight = own_total.sub_(total.view(own_total.shape)).sigmoid_()
+        joined = start.view(query.shape).lerp_(attended.index_select(1, self._tokens), weight.to(start.dtype))
+        attended.index_copy_(1, self._tokens, joined)
+
+
 class GroupedAttention:
-    """A few masked calls for all the requests. On a CPU, a start that all share is attended to once, apart."""
+    """A few masked calls for all the requests. On a CPU, a start that many share is attended to once, apart."""
 
     def __init__(
         self, segments: list[Segment], depth: Index, kv_cache: KVCache, on_cpu: bool, has_window: bool
     ) -> None:
         self.kv_cache = kv_cache
         costs = _ON_A_CPU if on_cpu else _ON_A_GPU
-        groups = groups_of(segments, costs)
-        shared = common_start(segments) if on_cpu and not has_window and len(groups) > 1 else 0
-        if shared:
-            groups = groups_of([Segment(one.pages[shared:], one.new) for one in segments], costs)
+        starts: list[SharedStart] = []
+        if on_cpu and not has_window:
+            starts, segments = split_shared_starts(segments, costs)
         written = new_pages(segments)
-        self.calls = [_Call(some, depth, written) for some in batches(groups, costs)]
-        self._shared = _Pages(segments[0].pages[:shared]) if shared else None
+        self.calls = [_Call(some, depth, written) for some in batches(groups_of(segments, costs), costs)]
+        self.shared = [_SharedCall(start) for start in starts]
         padded = np.concatenate([call.tokens for call in self.calls])
         self._uploaded = DeviceCopies(written=written, unpadding=np.unique(padded, return_index=True)[1])
 
@@ -145,12 +161,10 @@ class GroupedAttention:
             return attended.transpose(0, 1).flatten(1, 2)
         own = [attend_with_totals(*call, scale=scale) for call in calls]
         attended = self._unpadded([one[0] for one in own], query)
-        if self._shared:
-            keys, values = self._shared.copied_from(stored)[:, None].chunk(2)
-            start, total = attend_with_totals(query.flatten(1, 2)[:, None], keys, values, None, scale=scale)
-            own_total = self._unpadded([one[1] for one in own], query)
-            weight = own_total.sub_(total.view(own_total.shape)).sigmoid_()
-            attended = start.view(query.shape).lerp_(attended, weight.to(start.dtype))
+        if self.shared:
+            totals = self._unpadded([one[1] for one in own], query)
+            for call in self.shared:
+                call.add_to(attended, totals, query, stored, scale)
         return attended.transpose(0, 1).flatten(1, 2).to(query.dtype)
 
     def _unpadded(self, outputs: list[Tensor], query: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The page tables of one pass, and how they are grouped and padded into a few attention calls."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,14 +30,6 @@ def common_length(first: Index, second: Index) -> int:
     """How many pages two tables begin with alike. Paths in a tree never meet again, so every match counts."""
     length = min(len(first), len(second))
     return int(np.count_nonzero(first[:length] == second[:length]))
-
-
-def common_start(segments: list[Segment]) -> int:
-    """How many cached pages all the segments begin with, if they are enough to be worth a call of their own."""
-    start = segments[0].pages
-    for one in segments:
-        start = start[: common_length(start, one.pages[: -one.new])]
-    return len(start) if len(start) >= _MIN_SHARED_PAGES else 0
 
 
 @dataclass(slots=True)
@@ -83,6 +76,43 @@ def _join(group: Group, segment: Segment, costs: AttentionCosts) -> bool:
     group.tokens = tokens
     group.pages = pages
     return True
+
+
+@dataclass(slots=True)
+class SharedStart:
+    """Cached pages with which many requests begin, such as a system prompt."""
+
+    pages: Index
+    tokens: Index
+    """The places in the pass of the tokens that attend to them."""
+
+
+def split_shared_starts(segments: list[Segment], costs: AttentionCosts) -> tuple[list[SharedStart], list[Segment]]:
+    """The starts that are worth a call of their own, and the segments without them."""
+    groups = Counter(_family(group.members[0][0]) for group in groups_of(segments, costs))
+    families = defaultdict(list)
+    for index, one in enumerate(segments):
+        families[_family(one)].append(index)
+    families.pop(None, None)
+    owners = np.repeat(np.arange(len(segments)), [one.new for one in segments])
+    starts = []
+    rest = segments.copy()
+    for family, members in families.items():
+        pages = segments[members[0]].pages
+        for index in members:
+            pages = pages[: common_length(pages, segments[index].pages[: -segments[index].new])]
+        if (groups[family] - 1) * _cost(0, len(pages)) > 2 * costs.call:  # It also has to be joined to the rest.
+            starts.append(SharedStart(pages, np.flatnonzero(np.isin(owners, members))))
+            for index in members:
+                rest[index] = Segment(segments[index].pages[len(pages) :], segments[index].new)
+    return starts, rest
+
+
+def _family(segment: Segment) -> int | None:
+    """Tables that have the same page at this depth begin alike."""
+    if len(segment.pages) - segment.new < _MIN_SHARED_PAGES:
+        return None
+    return segment.pages.item(_MIN_SHARED_PAGES - 1)
 
 
 def batches(groups: list[Group], costs: AttentionCosts) -> list[list[Group]]:

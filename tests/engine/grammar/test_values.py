@@ -8,6 +8,7 @@ from llguidance import LLMatcher, LLTokenizer
 from pydantic import BaseModel, Field
 
 from workflows.core.pointer import to_json
+from workflows.core.quotes import units
 from workflows.engine.grammar.values import value_grammar
 from workflows.schemas import ExtractedLocations, TicketInfo, Verbatim
 from workflows.shape.kinds import shape_of
@@ -77,6 +78,15 @@ CASES = [
 def test_what_a_grammar_takes(schema, good, bad):
     assert [value for value in good if not accepts(schema, value, TEXT)] == []
     assert [value for value in bad if accepts(schema, value, TEXT)] == []
+
+
+@pytest.mark.parametrize("ending", ["", "\u3000é\u00a0"], ids=["ASCII", "beyond ASCII"])
+def test_a_quote_is_any_run_of_units_with_visible_ends(ending):
+    text = 'a "b"\t\x01\\n ~\x7f' + ending
+    parts = units(text)
+    runs = {"".join(parts[start:end]) for start in range(len(parts)) for end in range(start, len(parts) + 1)}
+    visible = {run for run in runs if run and run == run.strip() and "\x01" not in (run[0], run[-1])}
+    assert {run for run in runs if accepts(Verbatim, run, text)} == visible
 
 
 def test_kept_fields_are_fixed_and_rejected_values_are_gone():

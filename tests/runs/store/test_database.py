@@ -5,7 +5,9 @@ import sqlite3
 import stat
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -196,3 +198,29 @@ def test_a_store_that_is_opened_again_sees_what_still_waits(tmp_path):
     del store
     gc.collect()
     assert open_store(tmp_path / "t.db").runs.load("waits").workflow == "Flow"
+
+
+def test_a_writer_that_freezes_between_two_rows_holds_nobody_up(postgres_url, monkeypatch):
+    monkeypatch.setattr(database, "FROZEN_AFTER", 0.3)
+    store = open_store(postgres_url)
+    frozen, woken = threading.Event(), threading.Event()
+
+    class FreezingRow(dict):
+        def __getitem__(self, name):
+            frozen.set()
+            woken.wait()
+            return super().__getitem__(name)
+
+    def write():
+        with suppress(StoreError), store.database.writing() as connection:
+            rows = [{"id": "first"}, FreezingRow(id="second")]
+            connection.exec_driver_sql("INSERT INTO deletions (id, deleted_at) VALUES (%(id)s, 0)", rows)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(write)
+        try:
+            assert frozen.wait(30)
+            with store.database.writing(alone=True) as connection:
+                assert connection.execute(select(tables.deletions)).all() == []
+        finally:
+            woken.set()

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, exc, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, event, exc, inspect, make_url
 from sqlalchemy.dialects import sqlite
 
 from workflows.core.errors import MissingExtraError, UsageError, one_line
@@ -157,7 +157,10 @@ class Database:
 
     def _new_engine(self) -> Engine:
         if not self.is_sqlite:
-            return create_engine(self.url, pool_pre_ping=True, connect_args={"connect_timeout": int(PATIENCE)})
+            engine = create_engine(self.url, pool_pre_ping=True, connect_args={"connect_timeout": int(PATIENCE)})
+            engine.dialect.use_insertmanyvalues_wo_returning = True  # A job's rows then need few round trips.
+            event.listen(engine, "do_executemany", _execute_each)
+            return engine
         path = self.url.database or MEMORY
 
         def connect() -> sqlite3.Connection:
@@ -201,6 +204,13 @@ class Database:
                 f"The store {self.name} has format version {found}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
             )
         return int(found)
+
+
+def _execute_each(cursor: Any, statement: str, rows: list[Any], context: Any) -> bool:
+    """psycopg would send a pipeline, in which a session never counts as idle. A frozen one would keep its locks."""
+    for row in rows:
+        cursor.execute(statement, row)
+    return True
 
 
 def _use_log(connection: Connection, is_new: bool) -> None:

@@ -129,7 +129,7 @@ def test_a_late_row_still_settles_a_parquet_columns_type(tmp_path, monkeypatch):
     monkeypatch.setattr("workflows.batch.tables.arrow._GROUP_ROWS", 1)
     cells = [{"empty": None, "number": 1, "mixed": 1}, {"empty": 2, "number": 1.5, "mixed": "x"}]
     batch = batch_of({"big": {"type": "integer"}}, {"big": 1}, {"big": 2**70})
-    write_table(tmp_path / "a.parquet", batch._shape, zip(cells, batch.records(), strict=True), cells[0])
+    write_table(tmp_path / "a.parquet", batch._shape, zip(cells, batch._plain_rows(), strict=True), cells[0])
     assert pyarrow.parquet.read_table(tmp_path / "a.parquet", columns=[*cells[0], "big"]).to_pydict() == {
         "empty": [None, 2],
         "number": [1.0, 1.5],

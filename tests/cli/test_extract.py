@@ -334,11 +334,12 @@ def test_a_checkpoint_is_named_also_when_it_is_read_after_the_disk_filled(tmp_pa
     script = """
 import contextlib, resource
 from workflows.batch.checkpoint import Checkpoint
+from workflows.batch.row import BatchRow
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 with Checkpoint("rows") as checkpoint:
-    checkpoint.add(0, 0, {})
+    checkpoint.add(0, 0, BatchRow(value=None))
     with contextlib.suppress(OSError):
-        checkpoint.add(1, 1, {"text": "x" * 1000})
+        checkpoint.add(1, 1, BatchRow(value="x" * 1000))
     checkpoint.read(0)
 """
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from workflows.batch.row import BatchRow
 from workflows.engine.learnt import Calibration
 from workflows.learn.calibration import fit_calibration, score
 from workflows.learn.dataset import TrainingExample
@@ -28,8 +29,7 @@ def test_calibration_keeps_the_order_whatever_it_is_shown(samples):
 def scored(sure_and_right, before=None):
     examples = [TrainingExample(text="t", expected={"城市": "a"}, reply=None) for _ in sure_and_right]
     records = [
-        {"value": {"城市": "a" if right else "b"}, "confidence": {"/城市": sure}, "error": None, "needs_review": False}
-        for sure, right in sure_and_right
+        BatchRow(value={"城市": "a" if right else "b"}, confidence={"/城市": sure}) for sure, right in sure_and_right
     ]
     scores, calibration = score(
         shape_of("城市"), examples, records if before else None, records, CheckedOptions(precision=0.9)

@@ -1,5 +1,6 @@
 import pytest
 
+from workflows.batch.row import BatchRow
 from workflows.core.scores import Counts
 from workflows.learn.thresholds import JudgedRow, judged_row, review_curve, suggest_threshold
 
@@ -20,12 +21,12 @@ def test_the_curve_counts_a_failed_row_as_reviewed():
 
 
 def test_a_row_with_a_missing_value_is_wrong_unless_that_field_is_left_out():
-    record = {"confidence": {"/total": 0.9, "/items/0/note": 0.3}}
+    row = BatchRow(value=None, confidence={"/total": 0.9, "/items/0/note": 0.3})
     counts = {"total": RIGHT, "items.note": MISSING}
-    assert judged_row(record, counts, {}) == (0.3, False)
-    assert judged_row(record, counts, {"items": 0}) == (0.9, True)
-    assert judged_row(record, counts, {"items.note": 0.2}) == (0.9, False)
-    assert judged_row(record, counts, {"total": 0.95}) == (None, False)
+    assert judged_row(row, counts, {}) == (0.3, False)
+    assert judged_row(row, counts, {"items": 0}) == (0.9, True)
+    assert judged_row(row, counts, {"items.note": 0.2}) == (0.9, False)
+    assert judged_row(row, counts, {"total": 0.95}) == (None, False)
 
 
 @pytest.mark.parametrize(

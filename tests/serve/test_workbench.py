@@ -8,9 +8,10 @@ from playwright.sync_api import expect
 from tests.documents.samples import text_page, write_pdf
 from tests.serve.browsing import LONG, MARKUP, aim_at, button, click, poll, queue, type_into
 from tests.serve.servers import unique
+from workflows.batch.row import failed_row
 from workflows.review import Reviewer
 from workflows.runs.store.tables import job_rows
-from workflows.serve.tasks.extraction import failed
+from workflows.serve.tasks.extraction import job_record
 from workflows.shape.field_list import field_list_schema
 
 CITIES = ["Oslo", "Rome", "Lima", "Bern", "Kyiv", "Riga", "Doha", "Baku", "Graz", "Nice", "Cork", "Bonn"]
@@ -179,7 +180,7 @@ def test_a_number_in_the_form_can_be_told_what_it_must_equal(server, visit, ana)
 
 
 def test_ten_thousand_rows_are_sorted_searched_and_walked_with_few_drawn(server, visit, ana):
-    record = failed(0, "") | {"error": None, "needs_review": False}
+    record = job_record(failed_row(0, ""), None) | {"error": None, "needs_review": False}
     server.store.jobs.create(id := unique(), ana.name, {}, [{"id": 0, "text": MARKUP}])
     rows = [
         {
@@ -193,7 +194,7 @@ def test_ten_thousand_rows_are_sorted_searched_and_walked_with_few_drawn(server,
         connection.execute(job_rows.insert().values(job=id, status="succeeded"), rows)
     page = visit(ana, f"#files/{id}")
     expect(page.locator("#row-count")).to_have_text("Rows: 9,999")
-    server.store.jobs.finish(id, 0, failed(0, MARKUP))
+    server.store.jobs.finish(id, 0, job_record(failed_row(0, MARKUP), None))
     expect(page.locator("#row-count")).to_have_text("Rows: 10,000")
     click(page, "city")
     page.get_by_role("grid").focus()

@@ -125,6 +125,7 @@ class _BatchCall:
         self.concurrency = concurrency
         self.split = split
         self._has_warned = False
+        self._ids: Iterator[Any] = itertools.count() if self.index is None else iter(self.index)
         self.is_cascade = options.get("escalate_to") is not None
         self.workflow = row_workflow(workflow, schema, options)
         self.checkpoint = Checkpoint(checkpoint)
@@ -136,48 +137,40 @@ class _BatchCall:
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
             yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
         if self.progress:
-            tqdm.write(f"{BatchSummary.of(self.checkpoint.records(), self.is_cascade)}.", file=sys.stderr)
+            tqdm.write(f"{BatchSummary.of(self.checkpoint.rows(), self.is_cascade)}.", file=sys.stderr)
 
     def items(self) -> Iterator[Item]:
-        for item in self._inputs():
-            yield from split_item(item) if self.split else [item]
+        for text in self.texts:
+            yield from self._items_of(text)
 
     async def aitems(self) -> AsyncIterator[Item]:
-        async for item in self._ainputs():
-            for part in await asyncio.to_thread(split_item, item) if self.split else [item]:
-                yield part
-
-    def _inputs(self) -> Iterator[Item]:
-        labels = None if self.index is None else iter(self.index)
-        for row, text in enumerate(self.texts):
-            yield self._item(row, text) if labels is None else replace(self._item(row, text), id=next(labels))
-
-    async def _ainputs(self) -> AsyncIterator[Item]:
-        if isinstance(self.texts, Iterable):
-            for item in self._inputs():
+        texts = _as_async(self.texts) if isinstance(self.texts, Iterable) else self.texts
+        async for text in texts:
+            for item in await asyncio.to_thread(self._items_of, text) if self.split else self._items_of(text):
                 yield item
-            return
-        rows = itertools.count()
-        async for text in self.texts:
-            yield self._item(next(rows), text)
 
     def batch(self) -> Batch[Any]:
         """It keeps the user's type, or else plain data, since a Shape cannot be pickled."""
         index = self.index
         if index is not None and self.split:
-            index = sys.modules["pandas"].Index([record["id"] for record in self.checkpoint.records()], name=index.name)
+            index = sys.modules["pandas"].Index([row.id for row in self.checkpoint.rows()], name=index.name)
         if isinstance(self.workflow, OwnWorkflow):
-            columns = (
-                table_shape(self.checkpoint.records()).json_schema if self.schema is DEFAULT_SCHEMA else self.schema
-            )
-            classes = value_classes(self.checkpoint.records(), self.workflow.workflow)
-            return Batch(self.checkpoint.records(), columns, index, classes=classes)
+            columns = table_shape(self.checkpoint.rows()).json_schema if self.schema is DEFAULT_SCHEMA else self.schema
+            classes = value_classes(self.checkpoint.rows(), self.workflow.workflow)
+            return Batch(self.checkpoint.rows(), columns, index, classes=classes)
         shape = shape_of_workflow(self.workflow)
         is_own_type = shape.type_adapter is not None and self.schema is not DEFAULT_SCHEMA
         plain = shape.json_schema if shape.type_adapter is None else ready_made_or(shape.json_schema)
-        return Batch(self.checkpoint.records(), self.schema if is_own_type else plain, index, self.is_cascade)
+        return Batch(self.checkpoint.rows(), self.schema if is_own_type else plain, index, self.is_cascade)
 
-    def _item(self, row: int, text: object) -> Item:
+    def _items_of(self, text: object) -> list[Item]:
         self._has_warned = self._has_warned or warn_if_file_name(text)
-        item = Item.of_cell(row, text)
-        return item if item.file is None else replace(item, id=str(item.file))
+        item = Item.of_cell(next(self._ids), text)
+        if item.file is not None and self.index is None:
+            item = replace(item, id=str(item.file))
+        return split_item(item) if self.split else [item]
+
+
+async def _as_async(texts: Iterable[Any]) -> AsyncIterator[Any]:
+    for text in texts:
+        yield text

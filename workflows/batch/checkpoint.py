@@ -15,13 +15,13 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
 from workflows.batch import checkpoint_v1
 from workflows.batch.fingerprint import Fingerprint, first_difference
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow, is_final, record_of
 from workflows.core.errors import UsageError
 from workflows.documents.writing import errors_naming
 
@@ -54,7 +54,7 @@ class Checkpoint:
     def _reset(self) -> None:
         self.retryable: set[int] = set()
         """Rows of an earlier run that failed for a reason that may have passed."""
-        self.jobs: list[tuple[int, Record]] = []
+        self.jobs: list[tuple[int, dict[str, Any]]] = []
         """Each format version and fingerprint that the file held when it was loaded."""
         self.output_digest: str | None = None
         self._offsets, self._digests = array("q"), array("Q")
@@ -79,11 +79,11 @@ class Checkpoint:
         """One more than the highest row that has a record."""
         return len(self._offsets)
 
-    def __contains__(self, row: int) -> bool:
-        return row < len(self._offsets) and self._offsets[row] >= 0
+    def __contains__(self, position: int) -> bool:
+        return position < len(self._offsets) and self._offsets[position] >= 0
 
-    def is_done(self, row: int) -> bool:
-        return row in self and row not in self.retryable
+    def is_done(self, position: int) -> bool:
+        return position in self and position not in self.retryable
 
     def resume(self, job: Fingerprint) -> None:
         """Load the file's records, which must be of `job`. The file is left as it was until a record is added."""
@@ -111,17 +111,17 @@ class Checkpoint:
         self._file.truncate(0)
         self._reset()
 
-    def differs(self, row: int, digest: int) -> bool:
+    def differs(self, position: int, digest: int) -> bool:
         """Whether the row's record was made from another input."""
-        return row in self and self._digests[row] != digest
+        return position in self and self._digests[position] != digest
 
     def keep_matching(self, digests: Sequence[int]) -> None:
         """Forget the records whose input now reads differently, so that those rows are done again."""
         del self._offsets[len(digests) :], self._digests[len(digests) :]
-        for row in range(len(self)):
-            if self.differs(row, digests[row]):
-                self._offsets[row] = -1
-        self.retryable = {row for row in self.retryable if row in self}
+        for position in range(len(self)):
+            if self.differs(position, digests[position]):
+                self._offsets[position] = -1
+        self.retryable = {position for position in self.retryable if position in self}
 
     def check_count(self, count: int) -> None:
         if count < len(self):
@@ -130,30 +130,29 @@ class Checkpoint:
     def changed(self, what: str) -> JobChangedError:
         return JobChangedError(f"The {what} has changed since {self.path} was written. Delete it to start again.")
 
-    def add(self, row: int, digest: int, record: Record, *, final: bool = True) -> None:
+    def add(self, position: int, digest: int, row: BatchRow) -> None:
+        entry = {"row": position, "digest": f"{digest:016x}", "final": is_final(row)}
         with self._lock:
-            self._index(row, self._append({"row": row, "digest": f"{digest:016x}", "final": final}, record), digest)
-            self.retryable.discard(row)
+            self._index(position, self._append(entry, record_of(row)), digest)
+            self.retryable.discard(position)
 
     def add_output(self, digest: str) -> None:
         with self._lock:
             self._append({"output": digest}, {})
 
-    def read(self, row: int) -> Record:
+    def read(self, position: int) -> BatchRow:
         with self._lock, errors_naming(self.path):  # On a full disk, seeking tries the write that failed again.
-            self._file.seek(self._offsets[row])
-            record: Record = json.loads(self._file.readline())
-        del record["tenon"]
-        return record
+            self._file.seek(self._offsets[position])
+            return BatchRow.model_validate(json.loads(self._file.readline()))
 
-    def rows(self) -> Iterator[int]:
-        return (row for row in range(len(self)) if row in self)
+    def positions(self) -> Iterator[int]:
+        return filter(self.__contains__, range(len(self)))
 
-    def records(self) -> Iterator[Record]:
+    def rows(self) -> Iterator[BatchRow]:
         """In input order."""
-        return map(self.read, self.rows())
+        return map(self.read, self.positions())
 
-    def _append(self, entry: Record, record: Record) -> int:
+    def _append(self, entry: dict[str, Any], record: dict[str, Any]) -> int:
         """The offset of the new line."""
         entry = {"version": FORMAT_VERSION, "job": self._job, **entry}
         line = json.dumps({"tenon": entry, **record}, ensure_ascii=False, default=str) + "\n"
@@ -169,7 +168,7 @@ class Checkpoint:
                 self._synced_at = time.monotonic()
         return offset
 
-    def _load_entry(self, entry: Record, offset: int, job: Fingerprint) -> None:
+    def _load_entry(self, entry: dict[str, Any], offset: int, job: Fingerprint) -> None:
         if entry["version"] > FORMAT_VERSION:
             raise UsageError(
                 f"{self.path} has format version {entry['version']}; this Tenon reads {FORMAT_VERSION}. Upgrade Tenon."
@@ -185,16 +184,16 @@ class Checkpoint:
         if "output" in entry:
             self.output_digest = entry["output"]
             return
-        if not 0 <= (row := entry["row"]) < MAX_ROWS:
-            raise ValueError(row)
-        self._index(row, offset, int(entry["digest"], 16))
-        (self.retryable.discard if entry["final"] else self.retryable.add)(row)
+        if not 0 <= (position := entry["row"]) < MAX_ROWS:
+            raise ValueError(position)
+        self._index(position, offset, int(entry["digest"], 16))
+        (self.retryable.discard if entry["final"] else self.retryable.add)(position)
 
-    def _index(self, row: int, offset: int, digest: int) -> None:
-        missing = row + 1 - len(self._offsets)
+    def _index(self, position: int, offset: int, digest: int) -> None:
+        missing = position + 1 - len(self._offsets)
         self._digests.extend([0] * missing)
         self._offsets.extend([-1] * missing)
-        self._digests[row], self._offsets[row] = digest, offset
+        self._digests[position], self._offsets[position] = digest, offset
 
 
 def _open_locked(path: Path) -> BinaryIO:

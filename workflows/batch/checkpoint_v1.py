@@ -7,7 +7,7 @@ from typing import Any
 
 from workflows.batch.fingerprint import Fingerprint, digest_of, first_difference
 from workflows.batch.inputs import Inputs
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.extract.workflow import shape_of_workflow
 
 _THEN = Path(__file__).with_name("checkpoint_v1.json")
@@ -25,16 +25,16 @@ def changed_part(job: Fingerprint, stored: Mapping[str, str]) -> str | None:
     return first_difference(ours, theirs)
 
 
-def has_same_files(path: Path, saved: Iterable[tuple[bool, Record]], inputs: Inputs) -> bool:
+def has_same_files(path: Path, saved: Iterable[tuple[bool, BatchRow]], inputs: Inputs) -> bool:
     """It kept no digest of the files. They are the same if none is newer than it, and most of its rows remain.
 
-    `saved` has each row's record, after whether that row's input still has the same digest.
+    `saved` has each row, after whether its input still has the same digest.
     """
     if inputs.modified_at > path.stat().st_mtime + _COPYING_SECONDS:
         return False
     texts = {hash(item.text) for item in inputs if item.text}
     documents = {str(item.id) for item in inputs if item.file}
-    remain = [is_same or hash(record["text"]) in texts or str(record["id"]) in documents for is_same, record in saved]
+    remain = [is_same or hash(row.text) in texts or str(row.id) in documents for is_same, row in saved]
     return 2 * sum(remain) >= len(remain)
 
 

@@ -10,9 +10,6 @@ from typing import Any
 from workflows.documents.document import Document
 from workflows.extract.input_document import LlamaIndexNode, document_of
 
-Record = dict[str, Any]
-"""A BatchRow as JSON data, as checkpoints, jobs and tables hold it. One from an older release lacks some keys."""
-
 
 @dataclass(frozen=True)
 class Item:

@@ -13,8 +13,9 @@ from workflows.batch.checkpoint import Checkpoint, JobChangedError
 from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
-from workflows.batch.item import Item, Record
+from workflows.batch.item import Item
 from workflows.batch.own.results import table_shape
+from workflows.batch.row import BatchRow
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.batch.tables.output import TEXT_SUFFIXES, TableRow, TextFormat
 from workflows.batch.tables.writing import check_table, write_table
@@ -26,7 +27,7 @@ from workflows.shape.shape import Shape
 
 logger = logging.getLogger(__name__)
 
-Write = Callable[[Item, Record], object]
+Write = Callable[[Item, BatchRow], object]
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -88,27 +89,27 @@ class OutputFile:
         if overwrite and corrections is None and all(row in checkpoint for row in range(inputs.count)):
             checkpoint.clear()
             inputs.keep_first(limit)
-        for row, record in corrected.items():
-            checkpoint.add(row, inputs.row_digests[row], record)
+        for position, row in corrected.items():
+            checkpoint.add(position, inputs.row_digests[position], row)
         if corrections is not None:
             logger.info("The review queue changes %d of the rows.", len(corrected))
 
     @contextmanager
     def writing(self) -> Iterator[Write]:
         if (text := self._text) is None:
-            yield lambda item, record: None
+            yield lambda item, row: None
             if self.path.exists():
                 logger.info("%s was already finished, and is left as it is.", self.path)
             else:
-                shape = self.shape or table_shape(self.checkpoint.records())
+                shape = self.shape or table_shape(self.checkpoint.rows())
                 write_table(self.path, shape, self._rows(range(self.inputs.count)), self._columns)
                 self.checkpoint.add_output(self._digest())
             return
         file = open(self.path, "wb", opener=private_opener)  # noqa: SIM115
 
-        def write(item: Item, record: Record) -> None:
+        def write(item: Item, row: BatchRow) -> None:
             with errors_naming(self.path):
-                file.write((b"" if file.tell() else text.header()) + text.line(*self._row(item, record)))
+                file.write((b"" if file.tell() else text.header()) + text.line(*self._row(item, row)))
                 file.flush()
 
         try:
@@ -139,8 +140,8 @@ class OutputFile:
     def _has_same_files(self) -> bool:
         checkpoint = self.checkpoint
         digests = self.inputs.row_digests
-        are_same = (row < len(digests) and not checkpoint.differs(row, digests[row]) for row in checkpoint.rows())
-        saved = zip(are_same, checkpoint.records(), strict=True)
+        are_same = (row < len(digests) and not checkpoint.differs(row, digests[row]) for row in checkpoint.positions())
+        saved = zip(are_same, checkpoint.rows(), strict=True)
         return checkpoint_v1.has_same_files(checkpoint_of(self.path), saved, self.inputs)
 
     def _is_edited(self) -> bool:
@@ -156,8 +157,8 @@ class OutputFile:
         items = iter(self.inputs)
         return (self._row(next(items, Item(row)), self.checkpoint.read(row)) for row in rows)
 
-    def _row(self, item: Item, record: Record) -> TableRow:
-        return item.cells | dict.fromkeys(self._model_column, record["model"]), record
+    def _row(self, item: Item, row: BatchRow) -> TableRow:
+        return item.cells | dict.fromkeys(self._model_column, row.model), row
 
     def _digest(self) -> str:
         with self.path.open("rb") as file:

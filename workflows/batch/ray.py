@@ -1,16 +1,17 @@
 """extract_dataset: extraction as a step of a Ray Data pipeline. Ray schedules the work, and repeats what was lost."""
 
 import math
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
 from workflows import Workflow
-from workflows.batch.item import Item, Record
+from workflows.batch.item import Item
 from workflows.batch.own.results import table_shape
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.ray_privacy import disable_cloud_detection
-from workflows.batch.row import record_of
-from workflows.batch.run_item import model_of, row_workflow, run_item
+from workflows.batch.row import BatchRow, failed_row
+from workflows.batch.run_item import fixed_shape, model_of, row_workflow, run_item
 from workflows.batch.runner import CONCURRENCY, map_concurrently
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.core.errors import MissingExtraError, UsageError
@@ -18,10 +19,7 @@ from workflows.core.sync import run_sync
 from workflows.documents.formats.parquet import plain_cell
 from workflows.documents.tables import find_column
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
-from workflows.extract.workflow import shape_of_workflow
 from workflows.llm.default import default_llm
-from workflows.shape.kinds import shape_of
-from workflows.shape.shape import Shape
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -104,44 +102,36 @@ class ExtractionActor:
     ) -> None:
         self._column = column
         self._concurrency = concurrency
-        self._schema = schema
         self._workflow = row_workflow(workflow, schema, options)
+        self._shape = fixed_shape(self._workflow, schema)
         self._is_cascade = options.get("escalate_to") is not None
         run_sync(model_of(self._workflow))
-
-    def _shape(self, records: list[Record]) -> Shape[Any]:
-        if not isinstance(self._workflow, OwnWorkflow):
-            return shape_of_workflow(self._workflow)
-        return table_shape(records) if self._schema is DEFAULT_SCHEMA else shape_of(self._schema)
 
     def __call__(self, table: Any) -> Any:
         from workflows.batch.tables.arrow import TEXT, array_of, result_types
 
         cells = table[_text_column(table.column_names, self._column)].to_pylist()
-        records = run_sync(map_concurrently(self._record, enumerate(cells), self._concurrency))
-        shape = self._shape(records)
+        items = [Item.of_cell(position, plain_cell(cell)) for position, cell in enumerate(cells)]
+        rows = run_sync(map_concurrently(partial(run_item, self._workflow), items, self._concurrency))
+        shape = self._shape or table_shape(rows)
         columns = Columns(shape, table.column_names)
         if self._is_cascade:
-            table = table.append_column(columns.unused(MODEL), array_of([one["model"] for one in records], TEXT))
+            table = table.append_column(columns.unused(MODEL), array_of([row.model for row in rows], TEXT))
             columns = Columns(shape, table.column_names)
         types = dict(zip(columns.names[table.num_columns :], result_types(columns), strict=True))
 
-        def row_of(record: Record) -> dict[str, Any]:
+        def cells_of(row: BatchRow) -> dict[str, Any]:
             """Every batch must have the same types, so a value that does not fit its own fails its row."""
-            row = dict(zip(columns.names, columns.row(record, typed=True), strict=True))
-            if unfit := next((name for name, kind in types.items() if array_of([row[name]], kind) is None), None):
-                error = f'The column "{unfit}", of type {types[unfit]}, cannot hold {row[unfit]}.'
-                return row_of(record | {"value": None, "confidence": {}, "needs_review": True, "error": error})
-            return row
+            cells = dict(zip(columns.names, columns.cells(row, typed=True), strict=True))
+            if unfit := next((name for name, kind in types.items() if array_of([cells[name]], kind) is None), None):
+                error = f'The column "{unfit}", of type {types[unfit]}, cannot hold {cells[unfit]}.'
+                return cells_of(failed_row(row.id, error))
+            return cells
 
-        rows = list(map(row_of, records))
+        results = list(map(cells_of, rows))
         for name, kind in types.items():
-            table = table.append_column(name, array_of([row[name] for row in rows], kind))
+            table = table.append_column(name, array_of([one[name] for one in results], kind))
         return table
-
-    async def _record(self, numbered: tuple[int, Any]) -> Record:
-        row, cell = numbered
-        return record_of(await run_item(self._workflow, Item.of_cell(row, plain_cell(cell))))
 
 
 class _PortableWorkflow:

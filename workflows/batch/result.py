@@ -9,13 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from workflows.batch.item import Record
-from workflows.batch.row import BatchRow, row_of
+from workflows.batch.row import BatchRow, record_of
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.columns import MODEL, Columns
 from workflows.batch.tables.writing import check_table, write_table
 from workflows.core.errors import MissingExtraError, UsageError
-from workflows.extract.result import Extraction
+from workflows.extract.result import Extraction, with_typed_value
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
@@ -39,7 +38,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
 
     def __init__(
         self,
-        records: Iterable[Record],
+        rows: Iterable[BatchRow],
         schema: Any,
         index: "pandas.Index[Any] | None" = None,
         is_cascade: bool = False,
@@ -51,7 +50,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         self._is_cascade = is_cascade
         self._classes = classes
         self._words = _SHARED_WORDS
-        self._rows = [self._compressed(record) for record in records]
+        self._rows = [self._compressed(row) for row in rows]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -67,9 +66,9 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
     def __getstate__(self) -> dict[str, Any]:
         return {name: one for name, one in vars(self).items() if name != "_shape"}
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[dict[str, Any]]:
         """Give each row as plain data."""
-        return map(self._record, range(len(self)))
+        return map(record_of, self._plain_rows())
 
     def to_pandas(self, *, typed: bool = False) -> "pandas.DataFrame":
         """Give a column for each field, then tenon_confidence, tenon_review and tenon_error, on the input's index.
@@ -85,7 +84,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
         except ImportError:
             raise MissingExtraError("to_pandas()", "pandas") from None
         columns = Columns(self._shape)
-        rows = [columns.row(record, typed=typed) for record in self.records()]
+        rows = [columns.cells(row, typed=typed) for row in self._plain_rows()]
         frame = pandas.DataFrame(rows, columns=columns.names, index=self._index, dtype=object)
         for name, place in zip(columns.names, columns.places.values(), strict=False):
             # Whole numbers with a null among them would otherwise become floats, and long ones would be rounded.
@@ -98,7 +97,7 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
             with suppress(OverflowError, TypeError, ValueError):  # What pandas cannot hold stays Python's own.
                 frame[name] = pandas.array(list(frame[name]), dtype=dtype) if dtype else frame[name].infer_objects()
         if self._is_cascade:
-            frame.insert(0, columns.unused(MODEL), [record["model"] for record in self.records()])
+            frame.insert(0, columns.unused(MODEL), [row.model for row in self._plain_rows()])
         return frame.astype({columns.names[-3]: float, columns.names[-2]: bool})
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -113,43 +112,47 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
             raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
         if file.exists() and not overwrite:
             raise UsageError(f"{file} already exists. Name another file, or replace it with overwrite=True.")
-        names = {name: None for record in self.records() for name in _input_cells(record)} or ["id", "text"]
-        rows = ((_input_cells(record) | {MODEL: record["model"]}, record) for record in self.records())
+        names = {name: None for row in self._plain_rows() for name in _input_cells(row)} or ["id", "text"]
+        rows = ((_input_cells(row) | {MODEL: row.model}, row) for row in self._plain_rows())
         write_table(file, self._shape, rows, [*names, *[MODEL] * self._is_cascade])
         return file
 
     def __repr__(self) -> str:
-        return f"<Batch of {BatchSummary.of(self.records(), self._is_cascade)}>"
+        return f"<Batch of {BatchSummary.of(self._plain_rows(), self._is_cascade)}>"
 
     def _repr_html_(self) -> str:
-        from workflows.draw.notebook import batch_html
+        from workflows.batch.tables.report import batch_html
 
-        return batch_html(self.records())
+        return batch_html(self._plain_rows())
 
     @cached_property
     def _shape(self) -> Shape[T]:
         return shape_of(self._schema)
 
-    def _compressed(self, record: Record) -> bytes:
+    def _compressed(self, row: BatchRow) -> bytes:
         compressor = zlib.compressobj(zdict=self._words)
-        line = json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace")
+        line = json.dumps(record_of(row), ensure_ascii=False).encode(errors="backslashreplace")
         return compressor.compress(line) + compressor.flush()
 
-    def _record(self, row: int) -> Record:
-        record: Record = json.loads(zlib.decompressobj(zdict=self._words).decompress(self._rows[row]))
-        return record
+    def _plain_row(self, compressed: bytes) -> BatchRow:
+        return BatchRow.model_validate(json.loads(zlib.decompressobj(zdict=self._words).decompress(compressed)))
 
-    def _row(self, row: int) -> BatchRow[T | None]:
-        record = self._record(row)
+    def _plain_rows(self) -> Iterator[BatchRow]:
+        return map(self._plain_row, self._rows)
+
+    def _row(self, position: int) -> BatchRow[T | None]:
+        row = self._plain_row(self._rows[position])
         if self._index is not None:
-            record["id"] = self._index[row]
+            row.id = self._index[position]
+        if row.error is not None or row.waiting:
+            return row
         if self._classes is None:
-            return row_of(record, self._shape)
-        return row_of(record, shape_of(self._classes.get(record.get("value_class", ""))))
+            return with_typed_value(row, self._shape)
+        return with_typed_value(row, shape_of(self._classes.get(row.value_class or "")))
 
 
-def _input_cells(record: Record) -> dict[str, Any]:
+def _input_cells(row: BatchRow) -> dict[str, Any]:
     """A file's text is not copied into the table. Its path is, and `learn` reads the file again."""
-    if (file := record.get("file")) is None:
-        return {"id": record["id"], "text": record["text"]}
-    return {"id": record["id"]} | ({} if file == record["id"] else {"file": file})
+    if row.file is None:
+        return {"id": row.id, "text": row.text}
+    return {"id": row.id} | ({} if row.file == row.id else {"file": row.file})

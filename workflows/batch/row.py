@@ -1,17 +1,16 @@
 """BatchRow: what became of one input."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from pydantic import Field
+from typing_extensions import TypeVar
 
-from workflows.batch.item import Record
 from workflows.core.errors import InputError
 from workflows.core.records import Attempt
 from workflows.extract.result import Extraction, ExtractionError
 from workflows.runs.errors import ConflictError
-from workflows.shape.shape import Shape
 
-T = TypeVar("T")
+T = TypeVar("T", default=Any)
 
 
 class BatchRow(Extraction[T], Generic[T]):
@@ -31,6 +30,12 @@ class BatchRow(Extraction[T], Generic[T]):
     """For a workflow of your own: the JSON Schema of this row's value."""
     value_class: str | None = Field(default=None, repr=False)
     """For a workflow of your own: the name of the value's Pydantic class."""
+    corrected: list[str] | None = Field(default=None, repr=False)
+    """If a reviewer has settled the value, the pointers of what they changed."""
+    overruled: list[str] = Field(default_factory=list, repr=False)
+    """The quoted values that are the reviewer's and not the text's."""
+    before: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """What the reviewer's decision replaced, so that it can be undone."""
     exception: Any = Field(default=None, exclude=True, repr=False)
     """The exception behind `error`. A Batch does not keep it."""
 
@@ -42,7 +47,15 @@ class BatchRow(Extraction[T], Generic[T]):
         return error_html(self.error, self.text, self.rejected, None)
 
 
-def is_final(row: BatchRow[Any]) -> bool:
+_EMPTY = BatchRow(value=None).model_dump(exclude={*Extraction.model_fields, "id", "error"})
+"""The fields that most rows leave empty, and that are then not stored."""
+
+
+def failed_row(id: Any, error: str) -> BatchRow:
+    return BatchRow(value=None, id=id, error=error, needs_review=True)
+
+
+def is_final(row: BatchRow) -> bool:
     """Whether another try would end the same way. A failure of the model or the machine may pass."""
     if row.waiting or isinstance(row.exception, ConflictError):
         return False
@@ -51,19 +64,7 @@ def is_final(row: BatchRow[Any]) -> bool:
     return row.exception is None or isinstance(row.exception, ExtractionError)
 
 
-def record_of(row: BatchRow[Any]) -> Record:
-    """The row as it is stored in a checkpoint or a job."""
+def record_of(row: BatchRow) -> dict[str, Any]:
+    """The row as JSON data, as a checkpoint stores it. `BatchRow.model_validate` reads that back."""
     record = {"id": row.id} | row.model_dump(mode="json", exclude={"id": True, "rejected": {"__all__": {"data"}}})
-    for name in ("file", "rejected", "waiting", "value_schema", "value_class"):
-        if not record[name]:
-            del record[name]
-    return record
-
-
-def row_of(record: Record, shape: Shape[Any]) -> BatchRow[Any]:
-    """The row that a record was made from, with its value in the schema's type."""
-    row: BatchRow[Any] = BatchRow.model_validate(record)
-    if row.error is None and not row.waiting:
-        row.value = shape.restore(record["value"], {"on": row.on, "locale": row.locale})
-        row._plain = [record["value"]]
-    return row
+    return {name: one for name, one in record.items() if name not in _EMPTY or one != _EMPTY[name]}

@@ -16,8 +16,9 @@ from workflows.events import Event
 from workflows.extract.api import outcome_of
 from workflows.extract.generation import unwatched
 from workflows.extract.input_document import checked_text, read_input
-from workflows.extract.result import Extraction, ExtractionError
-from workflows.extract.workflow import StructuredOutputWorkflow
+from workflows.extract.options import DEFAULT_SCHEMA
+from workflows.extract.result import Extraction, ExtractionError, plain_value
+from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 from workflows.llm.backend import ModelInfo
 from workflows.llm.registry import backend_for
 from workflows.runs.journal.classes import name_of
@@ -26,6 +27,8 @@ from workflows.runs.runtime import recording_runtime_of
 from workflows.runs.scope import setting
 from workflows.runs.waits.following import Waiting
 from workflows.runs.waits.saved import SavedRun
+from workflows.shape.kinds import shape_of
+from workflows.shape.shape import Shape
 
 RowWorkflow: TypeAlias = StructuredOutputWorkflow | OwnWorkflow
 OnEvent: TypeAlias = Callable[[Event], None] | None
@@ -36,6 +39,15 @@ def row_workflow(given: Any, schema: Any, options: Mapping[str, Any]) -> RowWork
     return StructuredOutputWorkflow(schema, **options) if given is None else own_workflow(given, options)
 
 
+def fixed_shape(workflow: RowWorkflow, schema: Any) -> Shape[Any] | None:
+    """That of every row's value. None for a user's workflow that comes with no schema: each row then has its own."""
+    if not isinstance(workflow, OwnWorkflow):
+        return shape_of_workflow(workflow)
+    if schema is None or schema is DEFAULT_SCHEMA:
+        return None
+    return shape_of(schema)
+
+
 async def model_of(workflow: RowWorkflow) -> ModelInfo | None:
     """Load extraction's model. Which ones a user's workflow needs is not known."""
     return None if isinstance(workflow, OwnWorkflow) else await backend_for(workflow.llm).info()
@@ -43,13 +55,14 @@ async def model_of(workflow: RowWorkflow) -> ModelInfo | None:
 
 async def run_item(
     workflow: RowWorkflow, item: Item, *, run_id: str | None = None, on_event: OnEvent = None
-) -> BatchRow[Any]:
-    """The item's row, with its result or its error. Only a UsageError is raised, since no other input could succeed.
+) -> BatchRow:
+    """The item's row, with its value as JSON data or with its error.
 
-    A caller that names the `run_id` finds the review item, or the waiting run, by that id. Otherwise they are found
-    by the item, when it is run again. `on_event` is given the run's stream. Cancelling this call cancels the run.
+    Only a UsageError is raised, since no other input could succeed. A caller that names the `run_id` finds the review
+    item, or the waiting run, by that id. Otherwise they are found by the item, when it is run again. `on_event` is
+    given the run's stream. Cancelling this call cancels the run.
     """
-    row: BatchRow[Any] = BatchRow(value=None, id=item.id, file=str(item.file) if item.file else None)
+    row: BatchRow = BatchRow(value=None, id=item.id, file=str(item.file) if item.file else None)
     if item.error is not None:
         return row.model_copy(update={"error": item.error, "needs_review": True})
     try:
@@ -72,8 +85,8 @@ async def run_item(
 
 
 async def _run_own(
-    workflow: OwnWorkflow, row: BatchRow[Any], start: dict[str, Any], run_id: str | None, on_event: OnEvent
-) -> BatchRow[Any]:
+    workflow: OwnWorkflow, row: BatchRow, start: dict[str, Any], run_id: str | None, on_event: OnEvent
+) -> BatchRow:
     checked_text(row.text)
     run = OwnRun(workflow, start, run_id, None if run_id else str(row.id), on_event)
     try:
@@ -84,27 +97,26 @@ async def _run_own(
     return _own_row(row, outcome)
 
 
-async def resume_run(workflow: OwnWorkflow, saved: SavedRun) -> BatchRow[Any]:
+async def resume_run(workflow: OwnWorkflow, saved: SavedRun) -> BatchRow:
     """The row of a server's waiting run, once it has taken the answers that there are."""
-    row: BatchRow[Any] = BatchRow(value=None, text=saved.input.text, run_id=saved.id)
+    row: BatchRow = BatchRow(value=None, text=saved.input.text, run_id=saved.id)
     try:
         return _own_row(row, await OwnRun(workflow, {"text": row.text}, saved.id, None).resume(saved))
     except Exception as error:
         return _failed(row, error)
 
 
-def _own_row(row: BatchRow[Any], outcome: Extraction[Any] | Waiting) -> BatchRow[Any]:
+def _own_row(row: BatchRow, outcome: Extraction[Any] | Waiting) -> BatchRow:
     """No one schema is known for a user's workflow, so each row says what its own value is."""
     if isinstance(outcome, Waiting):
         row.waiting = [question.item for question in outcome.questions]
         row.needs_review = True
         row.review_reasons = [FieldError("", f"waits for an answer: {one.words}") for one in outcome.questions]
         return row
-    row = _filled(row, outcome)
     row.value_schema = outcome._schema
-    if isinstance(row.value, BaseModel):
-        row.value_class = name_of(type(row.value))
-    return row
+    if isinstance(outcome.value, BaseModel):
+        row.value_class = name_of(type(outcome.value))
+    return _filled(row, outcome)
 
 
 async def _read(item: Item, workflow: RowWorkflow) -> Document:
@@ -121,13 +133,11 @@ async def _read(item: Item, workflow: RowWorkflow) -> Document:
         raise
 
 
-def _filled(row: BatchRow[Any], result: Extraction[Any]) -> BatchRow[Any]:
-    filled = row.model_copy(update=dict(result))
-    filled._plain = result._plain
-    return filled
+def _filled(row: BatchRow, result: Extraction[Any]) -> BatchRow:
+    return row.model_copy(update=dict(result) | {"value": plain_value(result)})
 
 
-def _failed(row: BatchRow[Any], error: Exception) -> BatchRow[Any]:
+def _failed(row: BatchRow, error: Exception) -> BatchRow:
     row.exception = error
     row.error = _message(error)
     row.needs_review = True

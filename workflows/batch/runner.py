@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.item import Item
-from workflows.batch.row import BatchRow, is_final, record_of
+from workflows.batch.row import BatchRow
 from workflows.core.errors import UsageError
 from workflows.core.sync import run_sync
 
@@ -79,11 +79,11 @@ async def map_concurrently(work: Callable[[T], Awaitable[R]], inputs: Iterable[T
 
 
 class BatchRunner:
-    """Runs the items that `checkpoint` lacks, saves their records there, and calls `on_done` after each."""
+    """Runs the items that `checkpoint` lacks, saves their rows there, and calls `on_done` after each."""
 
     def __init__(
         self,
-        work: Callable[[Item], Awaitable[BatchRow[Any]]],
+        work: Callable[[Item], Awaitable[BatchRow]],
         checkpoint: Checkpoint,
         size: int,
         on_done: Callable[[], object],
@@ -116,7 +116,7 @@ class BatchRunner:
         self._checkpoint.check_count(self._count)
 
     def _work_for(self, item: Item) -> Callable[[], Awaitable[None]] | None:
-        """None if the checkpoint already has the next item's record."""
+        """None if the checkpoint already has the next item's row."""
         row, digest = self._count, item.digest()
         self._count += 1
         if self._checkpoint.differs(row, digest):
@@ -124,8 +124,7 @@ class BatchRunner:
 
         async def work() -> None:
             try:
-                done = await self._work(item)
-                self._checkpoint.add(row, digest, record_of(done), final=is_final(done))
+                self._checkpoint.add(row, digest, await self._work(item))
             except Exception:
                 self._has_failed = True
                 raise

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.core.settings import is_interactive
 
 
@@ -18,17 +18,17 @@ class BatchSummary:
     is_cascade: bool = False
 
     @classmethod
-    def of(cls, records: Iterable[Record], is_cascade: bool = False) -> "BatchSummary":
+    def of(cls, rows: Iterable[BatchRow], is_cascade: bool = False) -> "BatchSummary":
         summary = cls(is_cascade=is_cascade)
-        for record in records:
+        for row in rows:
             summary.rows += 1
-            summary.escalated += record.get("escalated_from") is not None
-            if record["error"] is not None:
+            summary.escalated += row.escalated_from is not None
+            if row.error is not None:
                 summary.failed += 1
-                summary.first_error = summary.first_error or _named(record["id"], record["error"])
-            elif record.get("waiting"):
+                summary.first_error = summary.first_error or _named(row.id, row.error)
+            elif row.waiting:
                 summary.waiting += 1
-            elif record["needs_review"]:
+            elif row.needs_review:
                 summary.for_review += 1
         return summary
 

@@ -12,8 +12,7 @@ from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
-from workflows.batch.own.workflow import OwnWorkflow
-from workflows.batch.run_item import RowWorkflow, model_of, run_item
+from workflows.batch.run_item import RowWorkflow, fixed_shape, model_of, run_item
 from workflows.batch.runner import BatchRunner
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.output import printed
@@ -22,14 +21,12 @@ from workflows.cli.shared.command import FAILED, print_json, say
 from workflows.cli.shared.flags import extraction_options
 from workflows.cli.shared.progress import progress_bar
 from workflows.core.sync import run_sync
-from workflows.extract.workflow import shape_of_workflow
-from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 
 def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace) -> int:
     is_cascade = args.escalate_to is not None
-    shape = _shape_of(workflow, schema)
+    shape = fixed_shape(workflow, schema)
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
         out = args.out and OutputFile(args.out, inputs, shape, checkpoint, is_cascade)
         model = run_sync(model_of(workflow))
@@ -45,8 +42,8 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
             with out.writing() as write:
                 _run_and_write(workflow, inputs, checkpoint, write, args)
         else:
-            _run_and_write(workflow, inputs, checkpoint, lambda item, record: print_json(printed(record)), args)
-        summary = BatchSummary.of(checkpoint.records(), is_cascade)
+            _run_and_write(workflow, inputs, checkpoint, lambda item, row: print_json(printed(row)), args)
+        summary = BatchSummary.of(checkpoint.rows(), is_cascade)
         say(f"{summary}, in {time.monotonic() - started:,.1f} s." + (f" Results are in {args.out}." if out else ""))
         if out and inputs.count < len(inputs.row_digests):
             say(f"Run it again without --limit to do the rest of the {len(inputs.row_digests):,} rows.")
@@ -55,16 +52,10 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
         if summary.first_error:
             say(f"First failure: {summary.first_error}")
         if args.flow:
-            from workflows.draw.batch import draw_batch
+            from workflows.batch.tables.report import draw_batch
 
-            say(f"The report is in {draw_batch(checkpoint.records(), args.flow)}.")
+            say(f"The report is in {draw_batch(checkpoint.rows(), args.flow)}.")
     return FAILED if summary.failed else 0
-
-
-def _shape_of(workflow: RowWorkflow, schema: Any) -> Shape[Any] | None:
-    if not isinstance(workflow, OwnWorkflow):
-        return shape_of_workflow(workflow)
-    return None if schema is None else shape_of(schema)
 
 
 def _corrections(shape: Shape[Any] | None, args: Namespace) -> Corrections | None:

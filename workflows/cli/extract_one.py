@@ -18,7 +18,7 @@ def run_one(workflow: RowWorkflow, inputs: Inputs, args: Namespace) -> int:
     (item,) = inputs
     row = run_sync(run_item(workflow, item))
     if row.error is None and not row.waiting:
-        print_json(row.model_dump(mode="json", include={"value"})["value"])
+        print_json(row.value)
     if args.escalate_to is not None and row.error is None:
         say(f"answered by: {row.model}")
     for conflict in row.conflicts:

@@ -91,16 +91,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise InputError("No text is left to label: each one is empty, labelled already, or nearly the same as one.")
     if args.out:
         _check_out(args)
-        rows = ((item.cells, record) for item, record in chosen)
+        rows = ((item.cells, row) for item, row in chosen)
         write_table(args.out, shape_of_workflow(workflow), rows, inputs.columns)
     else:
-        add_to_queue(open_store(args.store), (record for _, record in chosen), workflow.options())
+        add_to_queue(open_store(args.store), (row for _, row in chosen), workflow.options())
 
     say(f"Chose {len(chosen):,} of {inputs.count:,} texts by {by}. They are in {args.out or 'the review queue'}.")
     if len(chosen) < args.count and len(chosen) < len(items):
         hint = "" if args.keep_duplicates else ", or near-duplicates, which --keep-duplicates allows"
         say(f"The others are labelled already{hint}.")
-    if failed := sum(record["error"] is not None for _, record in chosen):
+    if failed := sum(row.error is not None for _, row in chosen):
         say(f"The model gave no valid result for {failed:,} of them, so those are empty.")
     say(f"Correct every one, then run: python -m workflows.learn {args.out or '--from-review'} …")
     return 0

@@ -79,3 +79,7 @@ class ExtractionRecord(BaseModel):
     on: date | None = None
     """The date that relative dates were resolved against."""
     locale: str | None = None
+
+
+def lowest_confidence(record: ExtractionRecord) -> float | None:
+    return min((score for score in record.confidence.values() if score is not None), default=None)

@@ -131,11 +131,7 @@ class Evaluation:
 
     @cached_property
     def _rows(self) -> list[JudgedRow]:
-        rows = []
-        for case in self.cases:
-            record = case.result.model_dump(include={"confidence", "needs_review"}) | {"error": case.error}
-            rows.append(thresholds.judged_row(record, case.counts, self._single_fields))
-        return rows
+        return [thresholds.judged_row(case.result, case.counts, self._single_fields) for case in self.cases]
 
     @cached_property
     def _curve(self) -> list[OperatingPoint]:

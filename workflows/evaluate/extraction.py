@@ -11,12 +11,10 @@ from typing import Any
 from workflows.batch.item import Item
 from workflows.batch.own.results import table_shape
 from workflows.batch.own.workflow import OwnWorkflow, own_workflow
-from workflows.batch.row import record_of
-from workflows.batch.run_item import RowWorkflow, run_item
+from workflows.batch.run_item import RowWorkflow, fixed_shape, run_item
 from workflows.batch.tables.columns import Columns
 from workflows.core.errors import ModelError, UsageError
 from workflows.core.quotes import Source
-from workflows.core.records import ExtractionRecord
 from workflows.core.scores import auroc, pairs
 from workflows.documents.schema_file import read_schema
 from workflows.documents.tables import JSONL
@@ -27,11 +25,10 @@ from workflows.evaluate.scorer import EvalConfig, Figures, Record, Score
 from workflows.extract.evidence.doubts import checked_option
 from workflows.extract.evidence.thresholds import OTHER_FIELDS
 from workflows.extract.learnt import learnt_model_of
-from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
+from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.thresholds import single_fields
 from workflows.llm.registry import backend_for
 from workflows.runs.scope import dry_run, setting
-from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -40,7 +37,7 @@ _SAVED = {"value", "confidence", "adjustments", "unsourced", "read", "attempts",
 
 
 def read(source: Any, config: EvalConfig) -> list[ExtractionCase]:
-    shape = _shape(_workflow(source, config), source, config)
+    shape = fixed_shape(_workflow(source, config), _schema(source, config))
     if (file := _file_in(source, "cases.jsonl")) is not None:
         return read_set(file, shape or Shape({}), config.limit)
     if shape is None and isinstance(source, Path) and source.suffix.lower() not in JSONL:
@@ -57,14 +54,6 @@ def _schema(source: Any, config: EvalConfig) -> Any:
         return config.schema
     file = _file_in(source, "schema.json")
     return read_schema(file) if file else config.learnt_schema
-
-
-def _shape(workflow: RowWorkflow, source: Any, config: EvalConfig) -> Shape[Any] | None:
-    """None for a user's workflow that comes with no schema. Each of its results then has its own."""
-    if not isinstance(workflow, OwnWorkflow):
-        return shape_of_workflow(workflow)
-    schema = _schema(source, config)
-    return None if schema is None else shape_of(schema)
 
 
 def _workflow(source: Any, config: EvalConfig) -> RowWorkflow:
@@ -86,9 +75,8 @@ def _workflow(source: Any, config: EvalConfig) -> RowWorkflow:
 async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) -> Score:
     workflow = _workflow(source, config)
     model = workflow.name if isinstance(workflow, OwnWorkflow) else await _loaded_model(workflow, cases, config)
-    shape = _shape(workflow, source, config)
+    shape = fixed_shape(workflow, _schema(source, config))
     columns_of = lru_cache(maxsize=1)(Columns)
-    rows: dict[int, Record] = {}
     scored: dict[int, ScoredCase] = {}
     faults: list[str] = []
 
@@ -98,15 +86,14 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
             row = await run_item(workflow, Item(case.id, case.text, document=case.document))
         if isinstance(row.exception, ModelError):
             faults.append(str(row.exception))
-        rows[number] = {"value_schema": row.value_schema, "waiting": row.waiting}
-        own_shape = shape or table_shape([rows[number]])
-        result = ExtractionRecord.model_validate(record_of(row))
-        scored[number] = score_case(case, result, row.error, columns_of(own_shape), config.loose)
+        row.exception = None  # It holds the run's frames, and may not be picklable.
+        own_shape = shape or table_shape([row])
+        scored[number] = score_case(case, row, columns_of(own_shape), config.loose)
         return _record(scored[number], own_shape)
 
     started = time.perf_counter()
     records = await config.each(range(len(cases)), attempt)
-    shape = shape or table_shape(rows.values())
+    shape = shape or table_shape(case.result for case in scored.values())
     is_own = isinstance(workflow, OwnWorkflow)
     has_threshold = is_own or config.options.get("escalate_to") is not None
     evaluation = Evaluation(
@@ -117,7 +104,7 @@ async def run(source: Any, cases: Sequence[ExtractionCase], config: EvalConfig) 
         _choices(Columns(shape), [value for record in records for value in (record["expected"], record["value"])]),
         None if has_threshold else config.precision,
         _single_fields(config, shape),
-        _waiting=sum(bool(row["waiting"]) for row in rows.values()) if is_own else None,
+        _waiting=sum(bool(case.result.waiting) for case in scored.values()) if is_own else None,
         _learnt_threshold=None if has_threshold else _learnt_thresholds(config).get(OTHER_FIELDS),
     )
     return Score(evaluation.figures, evaluation.fields, model=model, faults=faults, details=evaluation)

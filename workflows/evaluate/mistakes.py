@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from workflows.batch.row import BatchRow
 from workflows.batch.tables.columns import Columns
 from workflows.core import pointer
-from workflows.core.records import ExtractionRecord
 from workflows.core.scores import Counts, confidence_samples, judge, loosely, matches, pairs
 from workflows.evaluate.cases import ExtractionCase
 from workflows.learn.comparison import READERS, comparable, without_fields
@@ -35,7 +35,7 @@ class ScoredCase:
     id: Any
     text: str
     expected: Any
-    result: ExtractionRecord
+    result: BatchRow
     error: str | None
     right: dict[str, bool]
     counts: dict[str, Counts]
@@ -51,20 +51,18 @@ class ScoredCase:
         return self.error is None and not self.mistakes
 
 
-def score_case(
-    case: ExtractionCase, result: ExtractionRecord, error: str | None, columns: Columns, loose: bool
-) -> ScoredCase:
-    """`result` holds plain data. A case with no valid result has missed all of its values."""
+def score_case(case: ExtractionCase, result: BatchRow, columns: Columns, loose: bool) -> ScoredCase:
+    """A case with no valid result has missed all of its values."""
     loose = loose or case.document is not None
     found = without_fields(result.value, case.unlabelled)
     value = comparable(found, columns, loose)
     expected = comparable(case.expected, columns, loose)
     right, counts = judge(value, expected)
     mistakes = list(
-        _mistakes(found, result.confidence, case.expected, matches(value, expected), columns, error is not None)
+        _mistakes(found, result.confidence, case.expected, matches(value, expected), columns, result.error is not None)
     )
     samples = confidence_samples(value, expected, result.confidence)
-    return ScoredCase(case.id, case.text, case.expected, result, error, right, counts, mistakes, samples)
+    return ScoredCase(case.id, case.text, case.expected, result, result.error, right, counts, mistakes, samples)
 
 
 def _mistakes(

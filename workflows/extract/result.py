@@ -12,6 +12,7 @@ from workflows.core.records import Attempt, ExtractionRecord, Usage
 from workflows.shape.shape import Shape
 
 T = TypeVar("T")
+E = TypeVar("E", bound="Extraction[Any]")
 
 
 class Extraction(ExtractionRecord, Generic[T]):
@@ -28,12 +29,16 @@ class Extraction(ExtractionRecord, Generic[T]):
         return value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value
 
     def __str__(self) -> str:
-        return to_json(self.model_dump(mode="json", include={"value"})["value"])
+        return to_json(plain_value(self))
 
     def _repr_html_(self) -> str:
         from workflows.draw.notebook import result_html
 
         return result_html(self.model_dump(mode="json"))
+
+
+def plain_value(result: Extraction[Any]) -> Any:
+    return result.model_dump(mode="json", include={"value"})["value"]
 
 
 def result_of(shape: Shape[T], value: T, **fields: Any) -> Extraction[T]:
@@ -46,10 +51,14 @@ def result_of(shape: Shape[T], value: T, **fields: Any) -> Extraction[T]:
 
 def restored_result(record: Mapping[str, Any], shape: Shape[T]) -> Extraction[T]:
     """The typed result that a plain record was made from."""
-    result: Extraction[Any] = Extraction.model_validate(record)
-    result.value = shape.restore(record["value"], {"on": result.on, "locale": result.locale})
-    result._plain = [record["value"]]
+    return with_typed_value(Extraction.model_validate(record), shape)
+
+
+def with_typed_value(result: E, shape: Shape[Any]) -> E:
+    """`result`, whose plain value is given the schema's type."""
+    result._plain = [result.value]
     result._schema = shape.json_schema
+    result.value = shape.restore(result.value, {"on": result.on, "locale": result.locale})
     return result
 
 

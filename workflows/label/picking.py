@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from workflows.batch.item import Item, Record
-from workflows.batch.row import is_final, record_of
+from workflows.batch.item import Item
+from workflows.batch.row import BatchRow, is_final
 from workflows.batch.run_item import run_item
 from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ModelError
@@ -28,30 +28,30 @@ class Picker:
     concurrency: int
     new_bar: Callable[[int], AbstractContextManager[Any]]
 
-    async def pick(self, items: Sequence[Item], labelled: Sequence[str]) -> list[tuple[Item, Record]]:
+    async def pick(self, items: Sequence[Item], labelled: Sequence[str]) -> list[tuple[Item, BatchRow]]:
         """The most useful first. There are fewer than `count` if the other texts are near-duplicates."""
         known = {text.strip() for text in labelled}
         items = [item for item in items if item.text.strip() not in known]
         pool = TextPool(item.text for item in items)
         ranked = pool.choose(labelled, keep_duplicates=self.keep_duplicates)
         chosen = list(islice(ranked, max(self.count, self.candidates or 0)))
-        records = dict(zip(chosen, await self._fill_in([items[at] for at in chosen]), strict=True))
+        rows = dict(zip(chosen, await self._fill_in([items[at] for at in chosen]), strict=True))
         if self.candidates:
-            doubts = {at: doubt_of(record) for at, record in records.items()}
+            doubts = {at: doubt_of(row.confidence) for at, row in rows.items()}
             chosen = list(islice(pool.choose(labelled, doubts, keep_duplicates=self.keep_duplicates), self.count))
-        return [(items[at], records[at]) for at in chosen]
+        return [(items[at], rows[at]) for at in chosen]
 
-    async def _fill_in(self, items: Sequence[Item]) -> list[Record]:
+    async def _fill_in(self, items: Sequence[Item]) -> list[BatchRow]:
         if not items:
             return []
         await backend_for(self.workflow.llm).info()
         with self.new_bar(len(items)) as bar:
 
-            async def fill_in(item: Item) -> Record:
+            async def fill_in(item: Item) -> BatchRow:
                 row = await run_item(self.workflow, item)
                 if not is_final(row):  # A server that is down says nothing about the text.
                     raise ModelError(row.error)
                 bar.update()
-                return record_of(row)
+                return row
 
             return await map_concurrently(fill_in, items, self.concurrency)

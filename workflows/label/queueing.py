@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from workflows.batch.item import Record
-from workflows.core.records import ExtractionRecord
+from workflows.batch.corrections import entry_of_row
+from workflows.batch.row import BatchRow
 from workflows.review.export import is_same_job
 from workflows.runs.plain import plain
 from workflows.runs.review_entries import NEEDS_REVIEW, OUT_OF_ATTEMPTS
@@ -22,13 +22,8 @@ def queued_texts(store: Store, shape: Shape[Any]) -> list[str]:
     return [item.payload["text"] for item, one in zip(items, schemas, strict=True) if is_same_job(shape_of(one), shape)]
 
 
-def add_to_queue(store: Store, records: Iterable[Record], options: dict[str, Any]) -> None:
+def add_to_queue(store: Store, rows: Iterable[BatchRow], options: dict[str, Any]) -> None:
     options = plain(options)
-    for record in records:
-        if record["error"] is None:
-            result = ExtractionRecord.model_validate(record | {"needs_review": True, "run_id": None})
-            kind, payload = NEEDS_REVIEW, plain(result)
-        else:
-            kind, payload = OUT_OF_ATTEMPTS, {"attempts": record.get("rejected", []), "best": None}
-            payload |= {"text": record["text"], "model": record["model"]}
-        store.review.add(kind, payload, reason=REASON, options=options)
+    for row in rows:
+        entry = entry_of_row(row.model_copy(update={"needs_review": True, "run_id": None}))
+        store.review.add(entry.kind, entry.payload, reason=REASON, options=options)

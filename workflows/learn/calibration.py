@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.core import pointer
 from workflows.core.scores import Counts, by_field, confidence_samples, judge
 from workflows.engine.learnt import Calibration, log_odds
@@ -25,8 +25,8 @@ _LEAST_SLOPE = 0.05
 def score(
     shape: Shape[Any],
     examples: Dataset,
-    before: list[Record] | None,
-    after: list[Record],
+    before: list[BatchRow] | None,
+    after: list[BatchRow],
     options: CheckedOptions,
     unlearnt: Sequence[str] = (),
 ) -> tuple[Scores, Calibration]:
@@ -35,13 +35,13 @@ def score(
     pairs = list(zip(after, examples, strict=True))
     judged = []
     samples = []
-    for record, example in pairs:
-        value, expected = compared(record["value"], example, columns)
+    for row, example in pairs:
+        value, expected = compared(row.value, example, columns)
         judged.append(judge(value, expected)[1])
-        if not record["error"]:
-            samples += _samples(value, expected, _labelled(record["confidence"], example.unlabelled))
+        if not row.error:
+            samples += _samples(value, expected, _labelled(row.confidence, example.unlabelled))
     earlier = zip(before or (), examples, strict=False)
-    old = by_field(judge(*compared(record["value"], example, columns))[1] for record, example in earlier)
+    old = by_field(judge(*compared(row.value, example, columns))[1] for row, example in earlier)
     new = by_field(judged)
     calibration = fit_calibration(samples)
     fields = dict.fromkeys(unlearnt, 1.0) | single_fields(options.min_confidence)
@@ -61,8 +61,8 @@ def score(
         unlearnt=[name for name in unlearnt if fields[name]],
         advice=suggestion.message,
         scored=[
-            ScoredExample(text=one.text, expected=one.expected, found=record["value"], wrong_fields=_wrong(counts))
-            for (record, one), counts in zip(pairs, judged, strict=True)
+            ScoredExample(text=one.text, expected=one.expected, found=row.value, wrong_fields=_wrong(counts))
+            for (row, one), counts in zip(pairs, judged, strict=True)
         ],
     )
     return scores, calibration
@@ -76,9 +76,9 @@ def _labelled(confidence: dict[str, float | None], unlabelled: list[str]) -> dic
     return {at: one for at, one in confidence.items() if not pointer.within_any(pointer.field_of(at), unlabelled)}
 
 
-def _calibrated(record: Record, calibration: Calibration) -> Record:
-    known = {place: calibration(one) for place, one in record["confidence"].items() if one is not None}
-    return record | {"confidence": known}
+def _calibrated(row: BatchRow, calibration: Calibration) -> BatchRow:
+    known = {place: calibration(one) for place, one in row.confidence.items() if one is not None}
+    return row.model_copy(update={"confidence": known})
 
 
 def _threshold(suggestion: ThresholdSuggestion, fields: dict[str, float]) -> Threshold:

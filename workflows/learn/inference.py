@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from workflows.batch.item import Item, Record
-from workflows.batch.row import record_of
+from workflows.batch.item import Item
+from workflows.batch.row import BatchRow
 from workflows.batch.run_item import run_item
 from workflows.batch.runner import map_concurrently
 from workflows.documents.document import Document
@@ -26,16 +26,16 @@ async def extract_all(
     texts: Sequence[str | Document],
     on_done: Callable[[], None] = lambda: None,
     **options: Any,
-) -> list[Record]:
-    """A record for each text. One that has no valid value carries its error. Doubt alone sends none to review."""
+) -> list[BatchRow]:
+    """A row for each text. One that has no valid value carries its error. Doubt alone sends none to review."""
     async with _loaded(model) as llm:
         with without_recording(get_current_runtime()).registering():  # These are no results for anyone to review.
             workflow = StructuredOutputWorkflow(llm=llm, min_confidence=0, **options)
 
-        async def work(index: int) -> Record:
+        async def work(index: int) -> BatchRow:
             row = await run_item(workflow, Item.of_cell(index, texts[index]))
             on_done()
-            return record_of(row)
+            return row
 
         return await map_concurrently(work, range(len(texts)))
 

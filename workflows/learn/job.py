@@ -76,8 +76,8 @@ class LearningJob:
             "examples": [one.as_line() for one in known],
         }
         prompt = prompt if own_schema(teacher) is None else {}
-        records = await extract_all(teacher, texts, progress(len(texts)), schema=self.shape, **prompt)
-        examples = known + confident_examples(records, self.shape, self.options.teacher_confidence)
+        rows = await extract_all(teacher, texts, progress(len(texts)), schema=self.shape, **prompt)
+        examples = known + confident_examples(rows, self.shape, self.options.teacher_confidence)
         check_count(len(examples), "confident examples")
         return examples
 
@@ -115,9 +115,9 @@ class LearningJob:
         learnt = learnt_model_in(draft)
         assert learnt is not None
         backend = TaggerBackend(learnt, ModelConfig(source=str(draft)), HeldOutTagger(trial))
-        records = await extract_all(backend, [one.document or one.text for one in scored], schema=self.shape)
+        rows = await extract_all(backend, [one.document or one.text for one in scored], schema=self.shape)
         unlearnt = list(map(field_name, fields.unlearnt))
-        scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, records, self.options, unlearnt)
+        scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, rows, self.options, unlearnt)
         return scores.trained(training.examples, **about), calibration
 
     def _train_tagger(

@@ -76,9 +76,9 @@ class TextPool:
         return np.concatenate([self._holders[start:end] for start, end in zip(starts, ends, strict=True)])
 
 
-def doubt_of(record: Mapping[str, Any]) -> float:
+def doubt_of(confidence: Mapping[str, float | None]) -> float:
     """Minus the logarithm of the chance that every field is right. A result with no confidence is a doubtful one."""
-    known = [one for one in (record.get("confidence") or {}).values() if one is not None]
+    known = [one for one in confidence.values() if one is not None]
     return -sum(math.log(max(one, _LEAST_CONFIDENCE)) for one in known or [0.0])
 
 
@@ -87,7 +87,8 @@ def most_informative(
 ) -> list[int]:
     """The positions of results, with those first whose correction teaches most. Near-duplicates come last."""
     pool = TextPool(record.get("text") or "" for record in records)
-    chosen = islice(pool.choose(labelled, dict(enumerate(map(doubt_of, records)))), limit)
+    doubts = {at: doubt_of(record.get("confidence") or {}) for at, record in enumerate(records)}
+    chosen = islice(pool.choose(labelled, doubts), limit)
     return list(dict.fromkeys(chain(chosen, range(len(records)))))[:limit]
 
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from workflows.batch.row import BatchRow
 from workflows.core import pointer
 from workflows.core.scores import Counts, wilson_interval
 from workflows.extract.evidence.thresholds import OTHER_FIELDS, MinConfidence, by_field_name, threshold_for
@@ -23,15 +24,15 @@ def single_fields(thresholds: MinConfidence | None) -> dict[str, float]:
     return {name: one for name, one in by_field_name(thresholds).items() if name != OTHER_FIELDS}
 
 
-def judged_row(record: Mapping[str, Any], counts: Mapping[str, Counts], fields: Mapping[str, float]) -> JudgedRow:
+def judged_row(row: BatchRow, counts: Mapping[str, Counts], fields: Mapping[str, float]) -> JudgedRow:
     """`fields` have thresholds of their own. A threshold of 0 leaves one out of the verdict too."""
     wrong = [name for name, one in counts.items() if not one.found == one.expected == one.right]
     is_right = not any(threshold_for(fields, pointer.join(name.split(".")), default=1) for name in wrong)
-    if record.get("error"):
+    if row.error:
         return JudgedRow(None, is_right=False)
-    if record.get("needs_review"):
+    if row.needs_review:
         return JudgedRow(None, is_right)
-    known = {place: one for place, one in record["confidence"].items() if one is not None}
+    known = {place: one for place, one in row.confidence.items() if one is not None}
     if any(one < threshold_for(fields, place) for place, one in known.items()):
         return JudgedRow(None, is_right)
     others = [one for place, one in known.items() if threshold_for(fields, place, default=-1) < 0]

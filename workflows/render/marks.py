@@ -53,10 +53,6 @@ def band(confidence: float | None) -> Band:
     return "unknown" if confidence is None else "high" if confidence >= HIGH else "mid" if confidence >= LOW else "low"
 
 
-def lowest_confidence(record: ExtractionRecord) -> float | None:
-    return min((score for score in record.confidence.values() if score is not None), default=None)
-
-
 def characters_read(record: ExtractionRecord) -> int:
     """The stretches that the model was shown can overlap."""
     total = reached = 0

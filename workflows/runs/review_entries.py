@@ -51,7 +51,8 @@ def entry_for(outcome: object) -> ReviewEntry | None:
 
 
 def entry_of_result(result: ExtractionRecord) -> ReviewEntry:
-    return ReviewEntry(NEEDS_REVIEW, "; ".join(map(str, result.review_reasons)) or "marked for review", plain(result))
+    payload = {name: one for name, one in plain(result).items() if name in ExtractionRecord.model_fields}
+    return ReviewEntry(NEEDS_REVIEW, "; ".join(map(str, result.review_reasons)) or "marked for review", payload)
 
 
 def options_for(outcome: object, recorded: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 
 from workflows.batch.api import aextract_many
 from workflows.batch.fingerprint import cache_key
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.batch.runner import CONCURRENCY
 from workflows.batch.tables.columns import Columns
 from workflows.batch.tables.output import printed
@@ -60,8 +60,8 @@ class StructuredExtractor(BaseExtractor):
         )
         columns_for = cache(partial(Columns, shape_of_workflow(self._workflow)))
         return [
-            self._metadata(columns_for(tuple(node.metadata)), record)
-            for node, record in zip(nodes, batch.records(), strict=True)
+            self._metadata(columns_for(tuple(node.metadata)), row)
+            for node, row in zip(nodes, batch._plain_rows(), strict=True)
         ]
 
     async def aprocess_nodes(self, nodes: Sequence[BaseNode], *args: Any, **kwargs: Any) -> list[BaseNode]:
@@ -86,10 +86,10 @@ class StructuredExtractor(BaseExtractor):
         schema = () if self._schema is DEFAULT_SCHEMA else (self._schema,)
         return partial(type(self), **vars(self), **self._options), schema
 
-    def _metadata(self, columns: Columns, record: Record) -> dict[str, Any]:
-        metadata = dict(list(zip(columns.names, columns.row(record), strict=True))[len(columns.inputs) :])
-        metadata[columns.unused("tenon_sources")] = printed(record)["sources"]
-        metadata[columns.unused("tenon_field_confidence")] = record["confidence"]
+    def _metadata(self, columns: Columns, row: BatchRow) -> dict[str, Any]:
+        metadata = dict(list(zip(columns.names, columns.cells(row), strict=True))[len(columns.inputs) :])
+        metadata[columns.unused("tenon_sources")] = printed(row)["sources"]
+        metadata[columns.unused("tenon_field_confidence")] = row.confidence
         return {key: _flat(value) for key, value in metadata.items()} if self.flat else metadata
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from workflows import Workflow
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.core import pointer
 from workflows.core.errors import FieldError, SchemaError, UsageError
 from workflows.events import Event
@@ -96,19 +96,19 @@ def _schema_of(value: Any) -> dict[str, Any]:
     return _NODES.get(type(value)) or {"type": _JSON_TYPES.get(type(plain(value)), "array")}
 
 
-def value_classes(records: Iterable[Record], workflow: Workflow) -> dict[str, type]:
+def value_classes(rows: Iterable[BatchRow], workflow: Workflow) -> dict[str, type]:
     """The classes that rows name. A value whose class today's code lacks stays plain data."""
     known = KnownClasses(workflow)
     classes = {}
-    for name in {record["value_class"] for record in records if "value_class" in record}:
+    for name in {row.value_class for row in rows if row.value_class}:
         with suppress(UsageError):
             classes[name] = known.find(name)
     return classes
 
 
-def table_shape(records: Iterable[Record]) -> Shape[Any]:
+def table_shape(rows: Iterable[BatchRow]) -> Shape[Any]:
     """It has a field for each one that any row has."""
-    schemas = {pointer.to_json(one): one for record in records if (one := record.get("value_schema"))}
+    schemas = {pointer.to_json(row.value_schema): row.value_schema for row in rows if row.value_schema}
     if len(schemas) < 2:
         return Shape(next(iter(schemas.values()), {}))
     definitions = {name: node for one in schemas.values() for name, node in one.get("$defs", {}).items()}

@@ -55,7 +55,7 @@ def write_parquet(path: Path, columns: Columns, rows: Iterable[TableRow]) -> Non
     """A column becomes text if any value does not fit its type. Until that is known, the rows wait in a file."""
     rows, count = iter(rows), 0
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        while group := [columns.row(record, cells, typed=True) for cells, record in islice(rows, _GROUP_ROWS)]:
+        while group := [columns.cells(row, given, typed=True) for given, row in islice(rows, _GROUP_ROWS)]:
             pickle.dump(list(zip(*group, strict=True)), spool)
             count += 1
 

@@ -1,4 +1,4 @@
-"""Records as a table: the input's columns, one for each field, then confidence, review and error."""
+"""Rows as a table: the input's columns, one for each field, then confidence, review and error."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -6,8 +6,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.core import pointer
+from workflows.core.records import lowest_confidence
 from workflows.extract.labels.field_columns import FieldColumns
 from workflows.shape.shape import Shape
 
@@ -34,12 +35,13 @@ class Columns(FieldColumns):
         for name in _STATUS:
             self.names.append(self.unused(name))
 
-    def row(self, record: Record, cells: Mapping[str, Any] | None = None, *, typed: bool = False) -> list[Any]:
-        value = self.typed(record["value"]) if typed else record["value"]
+    def cells(self, row: BatchRow, given: Mapping[str, Any] | None = None, *, typed: bool = False) -> list[Any]:
+        """One for each of `names`. `given` holds the input's own."""
+        value = self.typed(row.value) if typed else row.value
         values = [value.get(name) if isinstance(value, dict) else None for name in self.fields] or [value]
-        scores = [score for score in record["confidence"].values() if score is not None]
-        given = [(cells or {}).get(name) for name in self.inputs]
-        return [*given, *values, round(min(scores), 4) if scores else None, record["needs_review"], record["error"]]
+        lowest = lowest_confidence(row)
+        inputs = [(given or {}).get(name) for name in self.inputs]
+        return [*inputs, *values, lowest and round(lowest, 4), row.needs_review, row.error]
 
     def unused(self, name: str) -> str:
         """No column replaces another, even where the input is an earlier output."""

@@ -1,4 +1,4 @@
-"""Records as lines of text: JSON Lines, CSV or TSV."""
+"""Rows as lines of text: JSON Lines, CSV or TSV."""
 
 import codecs
 import csv
@@ -8,34 +8,32 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow, record_of
 from workflows.batch.tables.columns import Columns
 from workflows.documents.tables import JSONL
 from workflows.documents.writing import delimited_line
 
-TableRow: TypeAlias = tuple[Mapping[str, Any], Record]
-"""The input's own cells, and the record that was made from it."""
+TableRow: TypeAlias = tuple[Mapping[str, Any], BatchRow]
+"""The input's own cells, and the row that was made from it."""
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TEXT_SUFFIXES = {*JSONL, *_SEPARATORS}
 
 _PRINTED = (
     *("id", "value", "sources", "confidence", "attempts", "was_fixed", "needs_review", "error", "model", "run_id"),
-    *("adjustments", "unsourced", "read"),
+    *("adjustments", "unsourced", "read", "waiting", "escalated_from"),
 )
 _OF_A_SOURCE = ("start", "end", "text", "page", "rectangles")
 
 
-def printed(record: Record) -> Record:
-    """The line that stands for a record. A list that an older record lacks is empty."""
-    sources = {
-        at: {key: span[key] for key in _OF_A_SOURCE if span.get(key) not in (None, [])}
-        for at, span in record["sources"].items()
+def printed(row: BatchRow) -> dict[str, Any]:
+    """The line that stands for a row."""
+    record = record_of(row)
+    record["sources"] = {
+        place: {key: span[key] for key in _OF_A_SOURCE if span[key] not in (None, [])}
+        for place, span in record["sources"].items()
     }
-    line = {key: sources if key == "sources" else record.get(key, []) for key in _PRINTED}
-    if record.get("waiting"):
-        line["waiting"] = record["waiting"]
-    return line | {"escalated_from": record.get("escalated_from")}
+    return {key: record[key] for key in _PRINTED if key in record}
 
 
 class TextFormat:
@@ -50,11 +48,11 @@ class TextFormat:
         # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
         return delimited_line(self._columns.names, self._separator).encode("utf-8-sig", "backslashreplace")
 
-    def line(self, cells: Mapping[str, Any], record: Record) -> bytes:
+    def line(self, cells: Mapping[str, Any], row: BatchRow) -> bytes:
         if self._separator is None:
-            line = json.dumps(printed(record), ensure_ascii=False) + "\n"
+            line = json.dumps(printed(row), ensure_ascii=False) + "\n"
         else:
-            line = delimited_line(self._columns.row(record, cells), self._separator)
+            line = delimited_line(self._columns.cells(row, cells), self._separator)
         return line.encode(errors="backslashreplace")
 
     def edits(self, path: Path, rows: Iterable[TableRow], compare_inputs: bool) -> Iterator[bool | None]:
@@ -88,10 +86,10 @@ class TextFormat:
                 yield found[start:] != cells[start:] and not is_torn
 
 
-def _is_printed_from(line: bytes, record: Record) -> bool:
+def _is_printed_from(line: bytes, row: BatchRow) -> bool:
     try:
         found = json.loads(line)
-        return bool(found["value"] == record["value"] and _is_part_of(found, printed(record)))
+        return bool(found["value"] == row.value and _is_part_of(found, printed(row)))
     except (ValueError, LookupError, TypeError):
         return False
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.batch.tables.columns import Columns
 from workflows.batch.tables.output import TableRow
 from workflows.core import pointer
@@ -44,8 +44,9 @@ def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> Non
             hidden = book.add_sheet(HIDDEN, [HIDDEN], hidden=True)
             titles = {name: sheet.title for name, sheet in sheets.items()}
             hidden.append([{"version": FORMAT_VERSION, "key": key, "sheets": titles}])
-        for number, (given, record) in enumerate(rows, 1):
-            cells, evidence = columns.row(record, given, typed=True), _Evidence(record)
+        for number, (given, row) in enumerate(rows, 1):
+            cells = columns.cells(row, given, typed=True)
+            evidence = _Evidence(row)
             for position, (name, place) in enumerate(columns.places.items(), first):
                 for index, item in enumerate(cells[position] or () if name in lists else ()):
                     values = [(item or {}).get(field) for field in lists[name]]
@@ -53,7 +54,7 @@ def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> Non
                     sheets[name].append([number, index + 1, *noted])
                     hidden.append([{"row": number, "field": name, "digests": list(map(cell_digest, values))}])
                 cells[position] = evidence.cell(cells[position], place)
-            reasons = [_line(one["pointer"], one["message"]) for one in record.get("review_reasons", [])]
+            reasons = [_line(one.pointer, one.message) for one in row.review_reasons]
             cells[-2] = NotedCell(cells[-2], _note(reasons), is_tinted=cells[-2])
             results.append([*cells, *[number] * bool(lists)])
 
@@ -73,33 +74,33 @@ def _offer_choices(sheet: SheetWriter, columns: Columns, places: Iterable[str], 
 
 
 class _Evidence:
-    """What a record says about each place in its value, the doubts first."""
+    """What a row says about each place in its value, the doubts first."""
 
-    def __init__(self, record: Record) -> None:
-        doubts = [(one["pointer"], one["message"]) for one in record.get("review_reasons", []) if one["pointer"]]
-        for one in record.get("conflicts", []):
-            doubts.append((one["pointer"], f"The text also gives {', '.join(map(pointer.to_json, one['others']))}."))
+    def __init__(self, row: BatchRow) -> None:
+        doubts = [(one.pointer, one.message) for one in row.review_reasons if one.pointer]
+        for one in row.conflicts:
+            doubts.append((one.pointer, f"The text also gives {', '.join(map(pointer.to_json, one.others))}."))
         self._doubted = {place for place, _ in doubts}
         self._above_a_doubt = {above for place in self._doubted for above in _ancestors(place)}
         self._lines: dict[str, list[str]] = {}
-        for place, text in [*doubts, *self._facts(record)]:
+        for place, text in [*doubts, *self._facts(row)]:
             for above in _ancestors(place):
                 self._lines.setdefault(above, []).append(_line(place.removeprefix(above), text))
 
     @staticmethod
-    def _facts(record: Record) -> Iterator[tuple[str, str]]:
-        for place, span in record["sources"].items():
-            page, confidence = span.get("page"), record["confidence"].get(place)
-            details = [f"page {page}"] if page else []
-            details += [] if confidence is None else [f"confidence {confidence:.2f}"]
-            quote = " ".join(span["text"].split())
+    def _facts(row: BatchRow) -> Iterator[tuple[str, str]]:
+        for place, span in row.sources.items():
+            details = [f"page {span.page}"] if span.page else []
+            if (confidence := row.confidence.get(place)) is not None:
+                details.append(f"confidence {confidence:.2f}")
+            quote = " ".join(span.text.split())
             quote = quote[:_LINE_CHARACTERS] + "…" * (len(quote) > _LINE_CHARACTERS)
             yield place, f'"{quote}"' + (f" ({', '.join(details)})" if details else "")
-        yield from ((place, "No words in the text read as this value.") for place in record.get("unsourced", []))
-        for one in record.get("adjustments", []):
-            was = "" if one["old"] is None else f" The model gave {pointer.to_json(one['old'])}."
-            yield one["pointer"], f"Changed by the rule {one['rule']}.{was}"
-        yield from ((place, "Corrected in review.") for place in record.get("corrected", []))
+        yield from ((place, "No words in the text read as this value.") for place in row.unsourced)
+        for one in row.adjustments:
+            was = "" if one.old is None else f" The model gave {pointer.to_json(one.old)}."
+            yield one.pointer, f"Changed by the rule {one.rule}.{was}"
+        yield from ((place, "Corrected in review.") for place in row.corrected or ())
 
     def cell(self, value: Any, place: str) -> NotedCell:
         is_doubtful = place in self._above_a_doubt or not self._doubted.isdisjoint(_ancestors(place))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import tokenizer_of, window_of
 from workflows.engine.learnt import TAGGER, Base, LearntPrompt, Manifest, TaggerFields
@@ -56,7 +56,7 @@ class AdapterTraining:
 
     async def results(
         self, draft: Path, trained_on: Dataset, held_back: Dataset, progress: StartProgress
-    ) -> tuple[list[Record], list[Record]]:
+    ) -> tuple[list[BatchRow], list[BatchRow]]:
         """Those of the base model with examples in its prompt, and of the adapter, loaded as a user will load it."""
         texts, tick = [example.text for example in held_back], progress(2 * len(held_back))
         after = await extract_all(self.base.model_copy(update={"source": str(draft)}), texts, tick, schema=self.shape)

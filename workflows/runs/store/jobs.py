@@ -119,19 +119,17 @@ class Jobs:
             row = connection.execute(_NEXT_WAITING, {"id": id, "start": start, "step": step}).first()
         return None if row is None else WaitingRow._make(row)
 
-    def finish(self, id: str, number: int, record: dict[str, Any], review_item: str | None = None) -> bool:
+    def finish(self, id: str, number: int, record: dict[str, Any]) -> bool:
         """False if the row has been deleted, or has a record already: its first record stands."""
-        status = "succeeded" if record["error"] is None else "failed"
-        change = {"status": status, "record": record, "review_item": review_item, "run_id": record.get("run_id")}
+        change = _columns_for(record) | {"run_id": record.get("run_id")}
         with self._database.writing() as connection:
             return bool(connection.execute(_FINISH, {"id": id, "position": number, **change}).rowcount)
 
-    def replace(self, run_id: str, record: dict[str, Any], review_item: str | None) -> None:
+    def replace(self, run_id: str, record: dict[str, Any]) -> None:
         """Give the row whose run had waited for a person, if there is one, the record with which that run went on."""
-        status = "succeeded" if record["error"] is None else "failed"
         with self._database.writing() as connection:
             if item := connection.scalar(select(job_rows.c.item).filter_by(run_id=run_id)):
-                change = {"status": status, "record": record | {"id": item["id"]}, "review_item": review_item}
+                change = _columns_for(record | {"id": item["id"]})
                 connection.execute(update(job_rows).filter_by(run_id=run_id).values(change))
 
     def link(self, id: str, number: int, review_item: str) -> None:
@@ -196,6 +194,11 @@ _FINISH = update(job_rows).where(
 def is_extractor_in_use(connection: Connection, id: str) -> bool:
     running = connection.scalars(select(jobs.c.options).where(_IS_OPEN))
     return any(options.get("extractor", {}).get("id") == id for options in running)
+
+
+def _columns_for(record: dict[str, Any]) -> dict[str, Any]:
+    status = "succeeded" if record["error"] is None else "failed"
+    return {"status": status, "record": record, "review_item": record.get("review_item")}
 
 
 def _require_extractor(connection: Connection, options: dict[str, Any]) -> None:

@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from workflows.batch.corrections import corrected
-from workflows.batch.item import Record
+from workflows.batch.corrections import WITH_A_VALUE, corrected
 from workflows.batch.own.results import table_shape
+from workflows.batch.row import BatchRow, failed_row
 from workflows.batch.tables.columns import Columns
+from workflows.batch.tables.output import printed
 from workflows.batch.tables.writing import write_table
 from workflows.core import pointer
 from workflows.core.errors import InputError
@@ -19,7 +20,6 @@ from workflows.runs.store.jobs import JobRow
 from workflows.runs.store.review import UNLISTED
 from workflows.serve.files.cells import cells_of
 from workflows.serve.settings import MAX_JOB_TEXTS
-from workflows.serve.tasks.extraction import failed
 from workflows.serve.tasks.jobs import queue_for_review, review_options, text_of
 from workflows.shape.kinds import shape_of
 from workflows.shape.shape import Shape
@@ -58,13 +58,15 @@ class JobResults:
     @cached_property
     def shape(self) -> Shape[Any]:
         if "workflow" in self._options:
-            return table_shape(row.record for row in self._store.jobs.rows(self.job.id, 0, MAX_JOB_TEXTS) if row.record)
+            return table_shape(
+                _result_of(row) for row in self._store.jobs.rows(self.job.id, 0, MAX_JOB_TEXTS) if row.record
+            )
         return shape_of(self._details.get("schema", self._options.get("schema", self._default)))
 
-    def rows(self, start: int = 0, count: int = MAX_JOB_TEXTS) -> Iterator[tuple[JobRow, Record]]:
+    def rows(self, start: int = 0, count: int = MAX_JOB_TEXTS) -> Iterator[tuple[JobRow, BatchRow]]:
         """Those that are done."""
         rows = self._store.jobs.rows(self.job.id, start, count)
-        return ((row, self._corrected(row, row.record)) for row in rows if row.record is not None)
+        return ((row, self._corrected(row)) for row in rows if row.record is not None)
 
     def text(self, row: JobRow) -> str | None:
         return text_of(self._store, self._user, row.item)
@@ -76,10 +78,13 @@ class JobResults:
     def write(self, path: Path) -> None:
         """A row that is not done stays in the table, and says so."""
         rows = self._store.jobs.rows(self.job.id, 0, MAX_JOB_TEXTS)
-        why = (
-            "The job was cancelled before this row." if self.job.status == "cancelled" else "This row is not done yet."
-        )
-        table = [(cells_of(row.item), self._corrected(row, row.record or failed(row.item["id"], why))) for row in rows]
+        why = "This row is not done yet."
+        if self.job.status == "cancelled":
+            why = "The job was cancelled before this row."
+        table = [
+            (cells_of(row.item), self._corrected(row) if row.record else failed_row(row.item["id"], why))
+            for row in rows
+        ]
         write_table(path, self.shape, table, {name: None for cells, _ in table for name in cells})
 
     def send_to_review(self, numbers: Sequence[int], *, waits: bool = True) -> list[str | None]:
@@ -103,23 +108,38 @@ class JobResults:
             return None
         options = review_options(self._options, {"schema": self.shape.json_schema})
         status = "open" if waits else UNLISTED
-        id = queue_for_review(self._store, (self.job.id, row.number), row.record, text, self._user, options, status)
+        id = queue_for_review(
+            self._store, (self.job.id, row.number), _result_of(row), text, self._user, options, status
+        )
         self._store.jobs.link(self.job.id, row.number, id)
         return id
 
-    def _corrected(self, row: JobRow, record: Record) -> Record:
-        if row.review_item is None or row.review_status in (None, UNLISTED, "answered"):
-            return record
-        if row.review_status == "dismissed":  # Nobody has vouched for a doubtful value, so a download still flags it.
-            return record | {"review_status": "dismissed"} if record["needs_review"] else record
-        if row.review_status == "open":
-            return record | {"needs_review": True}
-        return corrected(record, self._store.review.get(row.review_item)) | {"review_status": row.review_status}
+    def _corrected(self, row: JobRow) -> BatchRow:
+        """Nobody has vouched for a value that was dismissed, so a doubtful one stays flagged."""
+        result = _result_of(row)
+        result.needs_review |= row.review_status == "open"
+        if row.review_item is not None and row.review_status in WITH_A_VALUE:
+            return corrected(result, self._store.review.get(row.review_item))
+        return result
 
 
-def _table_row(columns: Columns, row: JobRow, record: Record) -> TableRowResponse:
-    *values, confidence, _, error = columns.row(record)
-    marks = record.get("corrected", [one["pointer"] for one in record.get("review_reasons", [])])
+def response_fields(row: JobRow, result: BatchRow) -> dict[str, Any]:
+    return printed(result) | {"overruled": result.overruled, "review_status": _decision(row, result)}
+
+
+def _result_of(row: JobRow) -> BatchRow:
+    return BatchRow.model_validate(row.record)
+
+
+def _decision(row: JobRow, result: BatchRow) -> Any:
+    if row.review_status in WITH_A_VALUE or (row.review_status == "dismissed" and result.needs_review):
+        return row.review_status
+    return None
+
+
+def _table_row(columns: Columns, row: JobRow, result: BatchRow) -> TableRowResponse:
+    *values, confidence, _, error = columns.cells(result)
+    marks = [one.pointer for one in result.review_reasons] + (result.corrected or [])
     places = enumerate(columns.places.values())
     return TableRowResponse(
         number=row.number,
@@ -129,8 +149,7 @@ def _table_row(columns: Columns, row: JobRow, record: Record) -> TableRowRespons
         text=row.item.get("text", "")[:_TEXT_CHARACTERS],
         values=values,
         confidence=confidence,
-        state=record.get("review_status")
-        or ("failed" if error else "needs_review" if record["needs_review"] else "valid"),
+        state=_decision(row, result) or ("failed" if error else "needs_review" if result.needs_review else "valid"),
         is_queued=row.review_status == "open",
         marked=[at for at, place in places if any(pointer.within(mark, place) for mark in marks)],
         error=error,

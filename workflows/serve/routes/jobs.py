@@ -18,7 +18,7 @@ from workflows.extract.workflow import shape_of_workflow
 from workflows.runs.errors import CorrectionsError
 from workflows.runs.store.jobs import Job
 from workflows.serve.files.reading import TablePreview, job_rows, preview_of
-from workflows.serve.files.results import JobResults, TableResponse
+from workflows.serve.files.results import JobResults, TableResponse, response_fields
 from workflows.serve.http.bodies import Body, ExtractionOptionsBody, JobBody, JobTextBody, RecordResponse
 from workflows.serve.http.errors import ApiError
 from workflows.serve.routes.parameters import Id, KeyHeader, Limit, ServiceDep, UserDep, router_for
@@ -115,7 +115,7 @@ def delete_job(id: Id, service: ServiceDep, me: UserDep, force: bool = False) ->
 @router.get("/jobs/{id}/results")
 def get_results(results: ResultsDep, offset: Offset = 0, limit: Limit = 1000) -> list[RecordResponse]:
     """The records of `limit` texts from `offset` on, in input order. Texts that are not done yet are left out."""
-    return [RecordResponse(**record) for _, record in results.rows(offset, limit)]
+    return [RecordResponse(**response_fields(row, result)) for row, result in results.rows(offset, limit)]
 
 
 @router.get("/jobs/{id}/table")
@@ -127,9 +127,14 @@ def get_table(results: ResultsDep, offset: Offset = 0) -> TableResponse:
 @router.get("/jobs/{id}/rows/{number}")
 def get_row(results: ResultsDep, number: Annotated[int, fastapi.Path(ge=0, lt=MAX_JOB_TEXTS)]) -> RowResponse:
     """One record, with its whole text."""
-    for row, record in results.rows(number, 1):
+    for row, result in results.rows(number, 1):
         item = row.review_item if row.review_status else None
-        return RowResponse.model_validate(record | {"text": results.text(row), "review_item": item})
+        return RowResponse(
+            **response_fields(row, result),
+            text=results.text(row),
+            review_reasons=result.review_reasons,
+            review_item=item,
+        )
     raise ApiError(404, f"The job has no result for row {number}.")
 
 

@@ -8,11 +8,12 @@ from contextlib import suppress
 from workflows.agent.tools.tool import Tool
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.run_item import resume_run
+from workflows.core.privacy import hide_addresses
 from workflows.runs.errors import ConflictError, StoreError
 from workflows.runs.scope import current_job, setting
 from workflows.runs.waits import saved as saving
 from workflows.serve.http.errors import ApiError
-from workflows.serve.tasks.extraction import served_record
+from workflows.serve.tasks.extraction import job_record, review_item_of
 
 logger = logging.getLogger(__name__)
 
@@ -68,8 +69,8 @@ class AnswerWorker:
         if row.exception is not None:
             row.error = ApiError.of(row.exception).message
             await asyncio.to_thread(saving.forget, self._store, saved)
-        record = served_record(row)
-        await asyncio.to_thread(self._store.jobs.replace, id, record, record["review_item"])
+        row.model = row.model and hide_addresses(row.model)
+        await asyncio.to_thread(self._store.jobs.replace, id, job_record(row, review_item_of(row)))
 
 
 def approvers_in(own: OwnWorkflow) -> set[str]:

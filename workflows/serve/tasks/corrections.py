@@ -1,11 +1,11 @@
 """A text that a reviewer has settled gets the reviewer's value when it is sent again, and not the model's."""
 
 from contextlib import suppress
+from typing import Any
 
 from workflows.batch.corrections import corrected
-from workflows.batch.item import Record
+from workflows.batch.row import BatchRow
 from workflows.batch.tables.output import printed
-from workflows.core.records import ExtractionRecord
 from workflows.runs.errors import NotFoundError
 from workflows.runs.review_entries import item_id
 from workflows.runs.store import Store
@@ -35,9 +35,7 @@ class SettledTexts:
         return max(settled, key=lambda item: item.settled_at or 0, default=None)
 
 
-def settled_record(item: ReviewItem) -> Record:
-    given = item.payload if "value" in item.payload else {"attempts": len(item.payload["attempts"])}
-    queued = ExtractionRecord.model_validate(given | {"model": item.payload.get("model"), "run_id": item.run_id})
-    return printed(corrected(queued.model_dump(mode="json") | {"id": 1, "error": None}, item)) | {
-        "review_status": item.status
-    }
+def settled_record(item: ReviewItem) -> dict[str, Any]:
+    given = item.payload if "value" in item.payload else {"value": None, "attempts": len(item.payload["attempts"])}
+    row = BatchRow.model_validate(given | {"id": 1, "model": item.payload.get("model"), "run_id": item.run_id})
+    return printed(corrected(row, item)) | {"review_status": item.status}

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, TypeAdapter
 from workflows.agent.turn import digest
 from workflows.agent.user import User
 from workflows.batch.fingerprint import cache_key
-from workflows.batch.item import Item, Record
+from workflows.batch.item import Item
 from workflows.batch.own.workflow import OwnWorkflow, own_workflow
 from workflows.batch.row import BatchRow, record_of
 from workflows.batch.run_item import RowWorkflow, run_item
@@ -97,15 +97,16 @@ class ExtractionWorker:
         options = task.body["options"]
         key = None if "workflow" in options else await self._key(task)
         document = _DOCUMENT.validate_json(task.body.get("document", "null"))
-        found = printed(await self.extract(progress, Item(1, task.body["text"], document=document), options))
-        if found["error"] is not None:
-            return TaskOutcome(status=422, body=found)
+        row = await self.extract(progress, Item(1, task.body["text"], document=document), options)
+        body = printed(row)
+        if row.error is not None:
+            return TaskOutcome(status=422, body=body)
         if key is not None:
-            self._cache.put(key, task.user, found)
-        return TaskOutcome(status=202 if "waiting" in found else 200, body=found)
+            self._cache.put(key, task.user, body)
+        return TaskOutcome(status=202 if row.waiting else 200, body=body)
 
-    async def extract(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> Record:
-        """The record with its reasons for review. It has an error if no attempt was valid; other errors are raised."""
+    async def extract(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> BatchRow:
+        """The row has an error if no attempt was valid; other errors are raised."""
         task = progress.task
         try:
             row = await self._row(progress, item, options)
@@ -116,15 +117,16 @@ class ExtractionWorker:
             raise ApiError(409, f"The extractor cannot be loaded: {error}") from None
         if row.exception is not None and not isinstance(row.exception, ExtractionError):
             raise row.exception
+        row.model = row.model and hide_addresses(row.model)  # A model that was given as a URL is named by it.
         if "extractor" in options:  # The model knows only its folder, which is the operator's business.
             row.model = options["extractor"]["name"]
         self._metrics.first_tries.labels("invalid" if row.error or row.was_fixed else "valid").inc()
         if row.needs_review and "workflow" not in options:
             key = await self._review_key(task.user, row.text, options)
             await asyncio.to_thread(self._corrections.add_run, key, task.user.id, task.run_id)
-        return served_record(row)
+        return row
 
-    async def _row(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> BatchRow[Any]:
+    async def _row(self, progress: TaskProgress, item: Item, options: dict[str, Any]) -> BatchRow:
         """Run the item, and stop its run as soon as nobody waits for it."""
 
         def forward(event: Event) -> None:
@@ -193,19 +195,16 @@ def task_body(given: str | Document, options: dict[str, Any]) -> dict[str, Any]:
     return {"text": given.text, "options": options, "document": _DOCUMENT.dump_json(given).decode()}
 
 
-def failed(id: Any, error: str) -> Record:
-    return served_record(BatchRow(value=None, id=id, error=error, needs_review=True))
+def job_record(row: BatchRow, review_item: str | None) -> dict[str, Any]:
+    """What a job stores of a row. The text is stored with its input."""
+    more = {key: one for key, one in record_of(row).items() if key in ("review_reasons", "conflicts", "value_schema")}
+    return printed(row) | more | {"review_item": review_item}
 
 
-def served_record(row: BatchRow[Any]) -> Record:
-    """What a job keeps of a row. `review_item` is the item that its run has queued, if any."""
-    whole = record_of(row)
-    whole["model"] = row.model and hide_addresses(row.model)  # A model that was given as a URL is named by it.
-    record = printed(whole) | {
-        key: whole[key] for key in ("review_reasons", "conflicts", "value_schema") if key in whole
-    }
+def review_item_of(row: BatchRow) -> str | None:
+    """The item that the row's run has queued, if any."""
     if row.waiting:
-        return record | {"review_item": row.waiting[0]}
-    is_queued = row.needs_review and (row.error is None or bool(row.rejected))
-    text = row.exception.text if isinstance(row.exception, ExtractionError) else row.text
-    return record | {"review_item": item_id(row.run_id, text) if is_queued else None}
+        return row.waiting[0]
+    if isinstance(row.exception, ExtractionError):
+        return item_id(row.run_id, row.exception.text)
+    return item_id(row.run_id, row.text) if row.needs_review and row.error is None else None

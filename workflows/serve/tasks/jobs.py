@@ -10,12 +10,13 @@ import time
 from typing import Any
 
 from workflows.agent.turn import digest
-from workflows.batch.item import Item, Record
+from workflows.batch.corrections import entry_of_row
+from workflows.batch.item import Item
+from workflows.batch.row import BatchRow, failed_row
 from workflows.core.errors import InputError, ModelError, ModelLoadError
-from workflows.core.records import ExtractionRecord
 from workflows.documents.document import Document
 from workflows.runs.errors import StoreError
-from workflows.runs.review_entries import OUT_OF_ATTEMPTS, UNREADABLE, ReviewEntry, entry_of_result, item_id
+from workflows.runs.review_entries import UNREADABLE, ReviewEntry, item_id
 from workflows.runs.scope import current_job, setting
 from workflows.runs.store import Store
 from workflows.runs.store.deleting.by_id import delete_stragglers
@@ -26,7 +27,7 @@ from workflows.serve.http.errors import ApiError
 from workflows.serve.model import ServedModel
 from workflows.serve.settings import MAX_JOB_TEXTS
 from workflows.serve.tasks.admission import Admission
-from workflows.serve.tasks.extraction import ExtractionWorker, failed
+from workflows.serve.tasks.extraction import ExtractionWorker, job_record, review_item_of
 from workflows.serve.tasks.progress import TaskProgress
 from workflows.serve.tasks.task import Task, TaskOutcome, new_id
 
@@ -66,8 +67,8 @@ class JobWorker:
         next_look = began + _SECONDS_FOR_A_TURN
         row = await asyncio.to_thread(self._first_row, task)
         while row is not None:
-            record, item = await self._extract(progress, row)
-            row = await asyncio.to_thread(self._finish, task, row, record, item)
+            result, item = await self._extract(progress, row)
+            row = await asyncio.to_thread(self._finish, task, row, result, item)
             now = time.monotonic()
             must_end = self._admission.is_draining or now > began + _SECONDS_FOR_A_TASK
             if row is not None and (must_end or now > next_look):
@@ -79,7 +80,7 @@ class JobWorker:
     def give_up(self, task: Task, why: str) -> None:
         """Fail the row at which the task was cut short. The rest of its lane goes on."""
         row = self._first_row(task)
-        if row is not None and (following := self._finish(task, row, failed(row.item["id"], why), None)):
+        if row is not None and (following := self._finish(task, row, failed_row(row.item["id"], why), None)):
             self._queue(task, task.body["job"], following.number, _lanes_of(task))
 
     def _create(self, task: Task) -> int | None:
@@ -111,10 +112,10 @@ class JobWorker:
         successors = [f"{job}.{number}" for number in range(first + lanes, row.number + 1, lanes)]
         return None if self._durable.has_any(successors) else row
 
-    def _finish(self, task: Task, row: WaitingRow, record: Record, item: str | None) -> WaitingRow | None:
-        """Commit the row's record, and return the lane's next row."""
+    def _finish(self, task: Task, row: WaitingRow, result: BatchRow, item: str | None) -> WaitingRow | None:
+        """Commit the row's result, and return the lane's next row."""
         job = task.body["job"]
-        if not self._jobs.finish(job, row.number, record, item):
+        if not self._jobs.finish(job, row.number, job_record(result, item)):
             self._store.flush()
             delete_stragglers(self._store.database, job, task.run_id, item)
         lanes = _lanes_of(task)
@@ -130,8 +131,8 @@ class JobWorker:
         self._queue(progress.task, progress.task.body["job"], row.number, _lanes_of(progress.task))
         return True
 
-    async def _extract(self, progress: TaskProgress, row: WaitingRow) -> tuple[Record, str | None]:
-        """The row's record, and its review item if it has one."""
+    async def _extract(self, progress: TaskProgress, row: WaitingRow) -> tuple[BatchRow, str | None]:
+        """The row's result, and its review item if it has one."""
         task = progress.task
         document = None
         failures = 0
@@ -144,8 +145,8 @@ class JobWorker:
                 document = document or await self._read(row.item, task.user.id)
                 item = Item(row.item["id"], document.text, document=document if "upload" in row.item else None)
                 with setting(current_job, task.body["job"]):
-                    found = await self._extraction.extract(progress, item, row.options)
-                return found, found["review_item"]
+                    result = await self._extraction.extract(progress, item, row.options)
+                return result, review_item_of(result)
             except StoreError:
                 raise
             except Exception as error:
@@ -154,18 +155,18 @@ class JobWorker:
                     self._model.mark_unavailable()
                 is_own = "workflow" in row.options  # Its run may have had a side effect already.
                 if is_own or not isinstance(error, ModelError | ModelLoadError) or failures == MODEL_TRIES:
-                    record = failed(row.item["id"], ApiError.of(error).message)
+                    result = failed_row(row.item["id"], ApiError.of(error).message)
                     if is_own and document is not None:
-                        record["run_id"] = task.run_id
+                        result.run_id = task.run_id
                     if document is None and "upload" in row.item:
-                        return record, await asyncio.to_thread(self._queue_unreadable, task, row, record)
-                    return record, None
+                        return result, await asyncio.to_thread(self._queue_unreadable, task, row, result)
+                    return result, None
                 await asyncio.sleep(failures)
 
-    def _queue_unreadable(self, task: Task, row: WaitingRow, record: Record) -> str:
+    def _queue_unreadable(self, task: Task, row: WaitingRow, result: BatchRow) -> str:
         job = task.body["job"]
         options = review_options(*self._jobs.settings(job))
-        return queue_for_review(self._store, (job, row.number), record, None, task.user.id, options, "open")
+        return queue_for_review(self._store, (job, row.number), result, None, task.user.id, options, "open")
 
     async def _read(self, row: dict[str, Any], user: str) -> Document:
         if "error" in row:
@@ -202,20 +203,18 @@ def review_options(options: dict[str, Any], details: dict[str, Any]) -> dict[str
 def queue_for_review(
     store: Store,
     row: tuple[str, int],
-    record: Record,
+    result: BatchRow,
     text: str | None,
     user: str,
     options: dict[str, Any],
     status: str,
 ) -> str:
     """Returns the id of the row's review item, which is made unless its run has made one."""
-    id = item_id(record["run_id"] or row, text)
+    id = item_id(result.run_id or row, text)
     if text is None:
-        entry = ReviewEntry(UNREADABLE, record["error"], {"unread": record["error"], "model": None})
-    elif record["error"] is None:
-        entry = entry_of_result(ExtractionRecord.model_validate(record | {"text": text}))
+        entry = ReviewEntry(UNREADABLE, str(result.error), {"unread": result.error, "model": None})
     else:
-        entry = ReviewEntry(OUT_OF_ATTEMPTS, record["error"], {"text": text, "attempts": [], "best": None})
-    item = NewItem(id, entry.kind, entry.payload, entry.reason, user, record["run_id"], options, status=status)
+        entry = entry_of_row(result.model_copy(update={"text": text}))
+    item = NewItem(id, entry.kind, entry.payload, entry.reason, user, result.run_id, options, status=status)
     store.review.add_all([item])
     return id

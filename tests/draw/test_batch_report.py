@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 from tests.documents.samples import text_page, write_pdf
 from tests.draw.runs import dumps
 from tests.draw.samples import HOSTILE, extraction
-from workflows.draw.batch import draw_batch
+from workflows.batch.row import BatchRow
+from workflows.batch.tables.report import draw_batch
 from workflows.extract import FieldWarning, extract_many
 from workflows.llm import ScriptedLLM
 
@@ -14,9 +15,9 @@ def tickets(count):
     for number in range(count):
         score = (number * 7919 % count) / count
         record = extraction(f"😀 订单 A{number} 还没到", [score], order=f"A{number}")
-        yield {**record, "id": f"T{number}", "error": None, "needs_review": score < 0.1}
-    yield {"id": "blank", "value": None, "sources": None, "confidence": None, "error": "The text is empty."}
-    yield {**extraction("no score", [None], word="score"), "id": "remote", "error": None}
+        yield BatchRow(**record | {"id": f"T{number}", "needs_review": score < 0.1})
+    yield BatchRow(id="blank", value=None, error="The text is empty.")
+    yield BatchRow(**extraction("no score", [None], word="score"), id="remote")
 
 
 def test_ten_thousand_rows_sort_filter_page_and_open(visit, tmp_path):
@@ -51,7 +52,11 @@ def test_markup_in_any_string_stays_text(visit, tmp_path):
     reasons = [{"pointer": HOSTILE, "message": HOSTILE}]
     conflicts = [{"pointer": HOSTILE, "chosen": HOSTILE, "others": [HOSTILE]}]
     record |= {"id": HOSTILE, "model": HOSTILE, "run_id": HOSTILE, "review_reasons": reasons, "conflicts": conflicts}
-    page = visit(draw_batch([record, {"id": HOSTILE, "text": HOSTILE, "error": HOSTILE}], tmp_path / "batch.html"))
+    page = visit(
+        draw_batch(
+            [BatchRow(**record), BatchRow(id=HOSTILE, value=None, text=HOSTILE, error=HOSTILE)], tmp_path / "batch.html"
+        )
+    )
     for row in page.locator("#rows > [tabindex]").all():
         expect(row.locator("td").first).to_have_text(HOSTILE)
         row.click()
@@ -61,7 +66,7 @@ def test_markup_in_any_string_stays_text(visit, tmp_path):
 
 def test_a_failed_row_shows_its_attempts(visit, tmp_path):
     batch = extract_many([HOSTILE], "age:int", llm=ScriptedLLM([HOSTILE, '{"age": "old"}']), max_attempts=2)
-    page = visit(draw_batch(batch.records(), tmp_path / "batch.html"))
+    page = visit(draw_batch(batch, tmp_path / "batch.html"))
     page.locator("#rows > tr").click()
     expect(page.locator(".attempt .code").first).to_have_text(HOSTILE)
     expect(page.locator(".attempt .errors").last).to_contain_text("/age")
@@ -78,7 +83,7 @@ def test_a_report_without_probabilities_on_a_phone_in_chinese(visit, tmp_path):
     replies = [dumps({"age": age}) for age in (5, "old", 6, 99, 7)]
     inputs = ["5", "6", "an odd 99", file]
     batch = extract_many(inputs, "age:int", llm=ScriptedLLM(replies), validators=doubt, concurrency=1)
-    page = visit(draw_batch(batch.records(), tmp_path / "batch.html"))
+    page = visit(draw_batch(batch, tmp_path / "batch.html"))
     page.set_viewport_size({"width": 360, "height": 700})
     rows = page.locator("#rows > [tabindex]")
     expect(rows.locator(".pill")).to_have_text(["Review", "Valid", "Fixed", "Valid"])

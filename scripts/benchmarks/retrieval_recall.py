@@ -32,7 +32,7 @@ def default_pipeline(folder: Path, index: Index, cases: list[PolicyCase]) -> dic
         for clause in index.clauses()
     }
     documents = [Document(text=text, id_=name) for name, text in sorted(texts.items())]
-    embedding = LocalEmbedding(model_name=index.embedding_model)
+    embedding = LocalEmbedding(model_name=index._corpus().about.embedding)
     retriever = VectorStoreIndex.from_documents(documents, embed_model=embedding).as_retriever(similarity_top_k=20)
     results: dict[str, list[float]] = {"last chunk cut": [], "last chunk whole": [], "five whole chunks": []}
     sizes: list[tuple[int, int]] = []
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--no-baseline", action="store_true")
     args = parser.parse_args()
     cases, index = [case for case in read(args.folder, EvalConfig()) if case.gold], index_of(args.folder)
-    print(f"{len(index.clauses()):,} clauses, {len(cases)} questions, {index.embedding_model}")
+    print(f"{len(index.clauses()):,} clauses, {len(cases)} questions, {index._corpus().about.embedding}")
     for rewrite in (True, False):
         scores = [recall(index, case, rewrite) for case in cases]
         held = f"{fmean(scores[: args.held_out]):.3f}" if args.held_out else "-"

@@ -176,7 +176,7 @@ def test_mistakes(index, tmp_path):
 def test_the_first_embedding_that_loads_is_used_and_finds_by_meaning(make_index, tenon_home):
     (tenon_home / "models.yaml").write_text(f"embeddings: ['{tenon_home}', {MINILM}]")
     index = Index(make_index(embedding=None).path)
-    assert index.embedding_model == MINILM
+    assert index._corpus().about.embedding == MINILM
     assert index.search("Do I need a doctor's note when I am ill?")[0].number == "第三条"
 
 

@@ -11,6 +11,7 @@ from workflows.ask.index.index import Index
 from workflows.ask.question import checked_asker, checked_question
 from workflows.ask.workflow import AskWorkflow
 from workflows.core.sync import run_sync
+from workflows.extract.api import outcome_of
 
 
 def ask(
@@ -44,10 +45,5 @@ async def run_question(workflow: AskWorkflow, question: str, user: User | None, 
     """One run, which ends if its caller is cancelled."""
     asker = checked_asker(user, on)
     asked = QuestionEvent(question=checked_question(question), user=asker.user, on=asker.on)
-    handler = workflow.run(start_event=asked)
-    try:
-        answer: Answer = await handler
-    finally:
-        if not handler.is_done():
-            await handler.cancel_run()
+    answer: Answer = await outcome_of(workflow.run(start_event=asked))
     return answer

@@ -7,7 +7,6 @@ import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
@@ -19,12 +18,12 @@ from workflows.batch.item import Item
 from workflows.batch.own.results import table_shape, value_classes
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.result import Batch
-from workflows.batch.run_item import model_of, row_workflow, run_item
-from workflows.batch.runner import CONCURRENCY, BatchRunner
+from workflows.batch.run_item import model_of, row_workflow
+from workflows.batch.runner import BatchRunner
 from workflows.batch.splitting import split_item
 from workflows.batch.summary import BatchSummary, shows_progress
-from workflows.core.errors import UsageError
-from workflows.core.sync import run_sync
+from workflows.core.errors import UsageError, checked_count
+from workflows.core.sync import CONCURRENCY, run_sync
 from workflows.documents.document import Document
 from workflows.documents.reading import DOCUMENT_SUFFIXES, SAVE_AS, files_in
 from workflows.extract.input_document import LlamaIndexNode, TextOrDocument, warn_if_file_name
@@ -111,8 +110,6 @@ class _BatchCall:
         if isinstance(texts, str | bytes | Mapping | LlamaIndexNode) or not isinstance(texts, Iterable | AsyncIterable):
             given = f"{texts}, which is not a folder" if isinstance(texts, os.PathLike) else f"a {type(texts).__name__}"
             raise UsageError(f"extract_many takes a list, a generator, a Series or a folder's Path, not {given}.")
-        if not isinstance(concurrency, int) or concurrency < 1:
-            raise UsageError(f"concurrency must be a whole number of at least 1, not {concurrency!r}.")
         if isinstance(options.get("examples"), Iterator):  # The workflow and the fingerprint both read them.
             options["examples"] = list(options["examples"])
         pandas = sys.modules.get("pandas")
@@ -122,7 +119,7 @@ class _BatchCall:
         self.texts: Any = texts
         self.schema = schema
         self.options = options
-        self.concurrency = concurrency
+        self.concurrency = checked_count("concurrency", concurrency)
         self.split = split
         self._has_warned = False
         self._ids: Iterator[Any] = itertools.count() if self.index is None else iter(self.index)
@@ -135,7 +132,7 @@ class _BatchCall:
         self.checkpoint.resume(Fingerprint(self.workflow, self.schema, self.options, model))
         done = self.checkpoint.count_done()
         with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
-            yield BatchRunner(partial(run_item, self.workflow), self.checkpoint, self.concurrency, bar.update)
+            yield BatchRunner(self.workflow, self.checkpoint, self.concurrency, bar.update)
         if self.progress:
             tqdm.write(f"{BatchSummary.of(self.checkpoint.rows(), self.is_cascade)}.", file=sys.stderr)
 

@@ -199,11 +199,11 @@ def _item_of(row: Row, column: str, number: int | str) -> Item:
     return replace(item, cells=row.cells)
 
 
-def require_column(names: Collection[str], column: str, where: str) -> str:
+def require_column(names: Collection[str], column: str, where: str, option: str = "with --column") -> str:
     """The column's name as the table writes it."""
     if (found := find_column(names, column)) is None:
         known = ", ".join(name[:40] for name in list(names)[:20])
-        raise UsageError(f'{where} has no column "{column}" (it has: {known}). Name one with --column.')
+        raise UsageError(f'{where} has no column "{column}" (it has: {known}). Name one {option}.')
     return found
 
 

@@ -6,18 +6,17 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Unpack
 
 from workflows import Workflow
+from workflows.batch.inputs import require_column
 from workflows.batch.item import Item
 from workflows.batch.own.results import table_shape
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.ray_privacy import disable_cloud_detection
 from workflows.batch.row import BatchRow, failed_row
 from workflows.batch.run_item import fixed_shape, model_of, row_workflow, run_item
-from workflows.batch.runner import CONCURRENCY, map_concurrently
 from workflows.batch.tables.columns import MODEL, Columns
-from workflows.core.errors import MissingExtraError, UsageError
-from workflows.core.sync import run_sync
+from workflows.core.errors import MissingExtraError, UsageError, checked_count
+from workflows.core.sync import CONCURRENCY, map_concurrently, run_sync
 from workflows.documents.formats.parquet import plain_cell
-from workflows.documents.tables import find_column
 from workflows.extract.options import DEFAULT_SCHEMA, ExtractionOptions
 from workflows.llm.default import default_llm
 
@@ -62,12 +61,12 @@ def extract_dataset(
 
     if not isinstance(dataset, ray.data.Dataset):
         raise UsageError(f"extract_dataset takes a Ray dataset, not a {type(dataset).__name__}. See extract_many.")
-    counts = {"actors": 1 if actors is None else actors, "batch_size": batch_size, "concurrency": concurrency}
-    for name, count in counts.items():
-        if not isinstance(count, int) or count < 1:
-            raise UsageError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    if actors is not None:
+        checked_count("actors", actors)
+    checked_count("batch_size", batch_size)
+    checked_count("concurrency", concurrency)
     if names := dataset.columns(fetch_if_missing=False):
-        _text_column(names, column)
+        require_column(names, column, "The dataset", "with column=")
     # Other machines have neither this one's environment nor its files.
     made = row_workflow(workflow, schema, options)
     if not isinstance(made, OwnWorkflow):
@@ -110,7 +109,7 @@ class ExtractionActor:
     def __call__(self, table: Any) -> Any:
         from workflows.batch.tables.arrow import TEXT, array_of, result_types
 
-        cells = table[_text_column(table.column_names, self._column)].to_pylist()
+        cells = table[require_column(table.column_names, self._column, "The dataset", "with column=")].to_pylist()
         items = [Item.of_cell(position, plain_cell(cell)) for position, cell in enumerate(cells)]
         rows = run_sync(map_concurrently(partial(run_item, self._workflow), items, self._concurrency))
         shape = self._shape or table_shape(rows)
@@ -151,9 +150,3 @@ class _PortableWorkflow:
 
 def _portable(value: Any) -> Any:
     return _PortableWorkflow(value) if isinstance(value, Workflow) else value
-
-
-def _text_column(names: list[str], column: str) -> str:
-    if (found := find_column(names, column)) is None:
-        raise UsageError(f'The dataset has no column "{column}" (it has: {", ".join(names)}). Name one with column=.')
-    return found

@@ -8,7 +8,7 @@ from typing import Any
 from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
 from workflows.cli.shared.flags import add_encoding_flag, add_model_flag, fraction, iso_date, positive_int
 from workflows.cli.shared.progress import progress_bar
-from workflows.cli.shared.recording import add_recording_flags, add_store_flag, recorded, store_for
+from workflows.cli.shared.recording import add_recording_flags, add_store_flag, policy_from, recorded
 from workflows.core.objects import load_object
 from workflows.core.sync import run_sync
 
@@ -63,7 +63,7 @@ def _index(args: Namespace) -> int:
                 yield name
                 bar.update()
 
-    options = {"embedding": args.embedding, "encoding": args.encoding, "store": store_for(args) or False}
+    options = {"embedding": args.embedding, "encoding": args.encoding, "store": policy_from(args).review_store or False}
     index = build_index(args.folder, args.index, progress=progress, **options)
     assert index.changes is not None
     counts = {

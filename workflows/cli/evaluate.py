@@ -12,11 +12,10 @@ from typing import Any
 
 from workflows.batch.inputs import ReadOptions
 from workflows.cli.shared import flags
-from workflows.cli.shared.command import FAILED, MISUSE, Parser, command, print_json, say
+from workflows.cli.shared.command import FAILED, Parser, command, print_json, say
 from workflows.cli.shared.flags import extraction_options, fraction, positive_int
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
-from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
 from workflows.core.privacy import private_opener
@@ -27,7 +26,6 @@ from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, evaluati
 from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
 from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
-from workflows.learn.dataset import BadExamplesError
 from workflows.render.page_path import check_page_path
 
 BUILT_IN = "built-in"
@@ -49,10 +47,8 @@ def parser() -> Parser:
     add = parser.add_argument
     add("folders", metavar="CASES", nargs="*", type=Path, help="a set, a folder of sets, or a labelled table or JSONL")
     flags.add_schema_flags(parser)
-    add_workflow_flag(parser)
-    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
-    flags.add_encoding_flag(parser)
+    flags.add_workflow_flag(parser)
+    flags.add_table_flags(parser)
     add("--from-review", action="store_true", help="also score what the review queue has settled")
     add_store_flag(parser)
     add("--limit", metavar="N", type=positive_int, help="use only the first N cases of each set")
@@ -108,7 +104,7 @@ def _configs(args: Namespace) -> list[EvalConfig]:
     options: Any = {name: value for name, value in extraction_options(args).items() if name not in _PER_CONFIG}
     shared = EvalConfig(
         examples=args.examples or False,
-        workflow=workflow_from(args),
+        workflow=flags.workflow_from(args),
         options=options,
         schema=flags.schema_from(args),
         reading=ReadOptions(args.column, args.sheet, args.encoding),
@@ -164,12 +160,7 @@ def _saving(file: Path | None) -> Iterator[Callable[[Record], object]]:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _arguments(argv)
     configs = _configs(args)
-    try:
-        sets = _sets(args, configs)
-    except BadExamplesError as error:
-        for problem in error.problems:
-            say(f"error: {problem}")
-        return MISUSE
+    sets = _sets(args, configs)
     with (
         _saving(args.out) as save,
         progress_bar(len(configs) * sum(len(one.cases) for one in sets), unit="case") as bar,

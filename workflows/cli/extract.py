@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from workflows.cli.shared import flags
 from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.recording import add_recording_flags, policy_from, recorded
-from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
 from workflows.render.page_path import check_page_path
 from workflows.runs.settings import wants_telemetry
@@ -30,19 +29,17 @@ def build_parser() -> Parser:
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="a file, a folder, - for stdin, or the text itself")
     flags.add_schema_flags(parser)
-    add_workflow_flag(parser)
+    flags.add_workflow_flag(parser)
     flags.add_model_flag(parser)
     flags.add_extraction_flags(parser)
-    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
-    flags.add_encoding_flag(parser)
+    flags.add_table_flags(parser)
     add("--split", action="store_true", help="give a row for each document of a file that holds several")
     add("--limit", metavar="N", type=flags.positive_int, help="do only the first N rows or files, to try a job")
-    add("--out", metavar="FILE", type=_path, help=".xlsx, .csv, .tsv, .jsonl or .parquet; a stopped job resumes")
+    add("--out", metavar="FILE", type=flags.path, help=".xlsx, .csv, .tsv, .jsonl or .parquet; a stopped job resumes")
     add("--overwrite", action="store_true", help="replace the --out file")
     add("--from-review", action="store_true", help="write the --out file again, with the review queue's corrections")
     add("--jsonl", action="store_true", help="print a whole record even for one input")
-    add("--flow", metavar="FILE.html", type=_path, help="draw the run, or a report on the batch")
+    add("--flow", metavar="FILE.html", type=flags.path, help="draw the run, or a report on the batch")
     add("--concurrency", metavar="N", type=flags.positive_int, default=32, help="rows at once (default: %(default)s)")
     add_recording_flags(parser)
     return parser
@@ -74,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         is_one = inputs.is_single and not (args.jsonl or args.out)
         if args.workflow is not None:
             options = {"llm": args.model, **flags.extraction_options(args)}
-            own = own_workflow(workflow_from(args), options, policy_from(args))
+            own = own_workflow(flags.workflow_from(args), options, policy_from(args))
             return run_one(own, inputs, args) if is_one else run_many(own, schema, inputs, args)
         if schema is None and not inputs.are_texts:
             raise UsageError('Say what to extract, with --schema or with --fields "name, date:date, total:float".')
@@ -90,10 +87,6 @@ def _is_piped_in() -> bool:
     if sys.stdin is None or sys.stdin.isatty():
         return False
     return not isinstance(sys.stdin.buffer, BufferedReader) or bool(sys.stdin.buffer.peek())
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
 
 
 def _outputs(args: Namespace) -> set[Path]:

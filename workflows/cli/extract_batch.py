@@ -4,7 +4,6 @@ import gc
 import time
 from argparse import Namespace
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 from workflows.batch.checkpoint import Checkpoint
@@ -12,7 +11,7 @@ from workflows.batch.corrections import Corrections
 from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
-from workflows.batch.run_item import RowWorkflow, fixed_shape, model_of, run_item
+from workflows.batch.run_item import RowWorkflow, fixed_shape, model_of
 from workflows.batch.runner import BatchRunner
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.output import printed
@@ -70,15 +69,17 @@ def _run_and_write(
     workflow: RowWorkflow, inputs: Inputs, checkpoint: Checkpoint, write: Write, args: Namespace
 ) -> None:
     """Rows end in any order. Each is written as soon as all before it have been."""
-    row, behind = 0, iter(inputs)
+    position = 0
+    unwritten = iter(inputs)
     try:
-        with progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar:
-            work = partial(run_item, workflow)
-            with closing(BatchRunner(work, checkpoint, args.concurrency, bar.update).run(inputs)) as steps:
-                for _ in steps:
-                    while checkpoint.is_done(row):
-                        write(next(behind), checkpoint.read(row))
-                        row += 1
+        with (
+            progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar,
+            closing(BatchRunner(workflow, checkpoint, args.concurrency, bar.update).run(inputs)) as steps,
+        ):
+            for _ in steps:
+                while checkpoint.is_done(position):
+                    write(next(unwritten), checkpoint.read(position))
+                    position += 1
     except (KeyboardInterrupt, OSError) as stop:
         if checkpoint.path is not None:
             stop.add_note(f"{checkpoint.count_done():,} of {inputs.count:,} rows are saved; the same command goes on.")

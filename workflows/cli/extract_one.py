@@ -43,5 +43,5 @@ def _draw_run(id: str, args: Namespace) -> None:
     from workflows.runs import load_run, recent
 
     with suppress(NotFoundError):  # A run that still waits is of an earlier process, which may have stored none.
-        run = recent.find(lambda run: run.id == id) or load_run(id, store=args.store)
+        run = recent.get(id) or load_run(id, store=args.store)
         say(f"The run is drawn in {draw(run, args.flow)}.")

@@ -27,19 +27,25 @@ def build_parser() -> Parser:
     add, number = parser.add_argument, flags.positive_int
     add("inputs", nargs="*", metavar="INPUT", help="unlabelled texts: a table, documents, a folder, or - for stdin")
     add("--count", metavar="N", type=number, default=50, help="how many texts to choose (default: %(default)s)")
-    add("--out", metavar="FILE", type=_path, help="a workbook (.xlsx), or a .csv or .tsv file, to correct")
+    add("--out", metavar="FILE", type=flags.path, help="a workbook (.xlsx), or a .csv or .tsv file, to correct")
     add("--overwrite", action="store_true", help="replace the --out file")
     add("--to-review", action="store_true", help="put the texts in the review queue, and leave out those that it has")
-    add("--labelled", metavar="FILE", type=_path, nargs="+", action="extend", default=[], help="earlier rounds' files")
+    add(
+        "--labelled",
+        metavar="FILE",
+        type=flags.path,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="earlier rounds' files",
+    )
     add("--by", choices=["variety", "doubt"], help="default: doubt if --model is a learnt one, else variety")
     add("--candidates", metavar="N", type=number, help="texts to read to find doubts (default: 10 times --count)")
     add("--keep-duplicates", action="store_true", help="also choose texts that are nearly the same as another")
     flags.add_schema_flags(parser)
     flags.add_model_flag(parser)
     flags.add_extraction_flags(parser)
-    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
-    flags.add_encoding_flag(parser)
+    flags.add_table_flags(parser)
     add("--concurrency", metavar="N", type=number, default=32, help="texts at once (default: %(default)s)")
     add_store_flag(parser)
     return parser
@@ -104,10 +110,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"The model gave no valid result for {failed:,} of them, so those are empty.")
     say(f"Correct every one, then run: python -m workflows.learn {args.out or '--from-review'} …")
     return 0
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
 
 
 def _check_out(args: Namespace) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workflows.cli.shared import flags
-from workflows.cli.shared.command import MISUSE, Parser, command, print_json, say
+from workflows.cli.shared.command import Parser, command, print_json, say
 from workflows.cli.shared.progress import progress_bar
 from workflows.cli.shared.recording import add_store_flag
 
@@ -26,7 +26,11 @@ def build_parser() -> Parser:
     parser = Parser("learn", __doc__, epilog=_EXAMPLES)
     add, share = parser.add_argument, flags.fraction
     add(
-        "examples", nargs="*", metavar="EXAMPLES", help="JSONL or a table, of texts or files; with --teacher, any texts"
+        "examples",
+        nargs="*",
+        type=flags.path,
+        metavar="EXAMPLES",
+        help="JSONL or a table, of texts or files; with --teacher, any texts",
     )
     flags.add_schema_flags(parser)
     add("--method", choices=("auto", "encoder", "crf", "lora"), help="what to train (default: auto)")
@@ -38,9 +42,7 @@ def build_parser() -> Parser:
     add("--teacher", metavar="NAME", help="a larger model, to label the texts that have no label")
     add("--teacher-confidence", metavar="P", type=share, help="keep only its results with every field this sure")
     add("--instructions", metavar="TEXT", help="words for lora's prompt, and the teacher's")
-    add("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
-    flags.add_encoding_flag(parser)
+    flags.add_table_flags(parser)
     add(
         "--epochs",
         metavar="N",
@@ -69,22 +71,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if (schema := flags.schema_from(args)) is None:
         parser.error("Say what to learn, with --schema or --fields")
 
-    from pathlib import Path
-
     from workflows.learn.api import run_with_progress
-    from workflows.learn.dataset import BadExamplesError
     from workflows.learn.options import LearningOptions
     from workflows.learn.workflow import LearningWorkflow
 
     given = vars(args) | {"llm": args.model, "from_review": args.from_review and (args.store or True)}
     options: dict[str, Any] = {name: given[name] for name in LearningOptions.__annotations__ if given[name] is not None}
     workflow = LearningWorkflow(schema, out=args.out, **options)
-    try:
-        report = asyncio.run(run_with_progress(workflow, [Path(name) for name in args.examples], _bar))
-    except BadExamplesError as error:
-        for problem in error.problems:
-            say(f"error: {problem}")
-        return MISUSE
+    report = asyncio.run(run_with_progress(workflow, args.examples, _bar))
     if args.json:
         print_json(report.model_dump(mode="json", exclude={"scored"}), indent=2)
     else:

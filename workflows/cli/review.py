@@ -66,28 +66,29 @@ def parser() -> Parser:
     one.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
     add_schema_flags(one)
 
-    one = add("replay", "run a run again on its recorded replies, and show where it departs (then exit with 1)")
-    one.add_argument("id", metavar="RUN_ID")
-    one.add_argument("--workflow", metavar="NAME|FILE.py:name", help="needed for an agent or a workflow of your own")
-    one.add_argument("--flow", metavar="FILE.html", help="draw the replay")
-    one.add_argument("--json", action="store_true")
-    add_schema_flags(one)
-    add_extraction_flags(one)
+    _add_run_flags(
+        add("replay", "run a run again on its recorded replies, and show where it departs (then exit with 1)")
+    )
 
     one = add("rerun", "go on with a run from one of its steps, with today's code and a live model")
-    one.add_argument("id", metavar="RUN_ID")
+    _add_run_flags(one)
     one.add_argument(
         "--from", dest="step", metavar="STEP", help="such as check, or check:2; leave it out once a rerun is answered"
     )
-    one.add_argument("--workflow", metavar="NAME|FILE.py:name", help="needed for an agent or a workflow of your own")
     one.add_argument(
         "--set", metavar="FIELD=VALUE", type=assignment, action="append", default=[], help="change that step's event"
     )
+    add_model_flag(one)
+    return top
+
+
+def _add_run_flags(one: ArgumentParser) -> None:
+    one.add_argument("id", metavar="RUN_ID")
+    one.add_argument("--workflow", metavar="NAME|FILE.py:name", help="needed for an agent or a workflow of your own")
     one.add_argument("--flow", metavar="FILE.html", help="draw the new run")
     one.add_argument("--json", action="store_true")
-    for add_flags in (add_model_flag, add_schema_flags, add_extraction_flags):
-        add_flags(one)
-    return top
+    add_schema_flags(one)
+    add_extraction_flags(one)
 
 
 @command

@@ -13,7 +13,7 @@ from typing import Any
 
 from workflows.batch.tables.columns import Columns
 from workflows.cli.shared.command import FAILED, print_json, say
-from workflows.cli.shared.flags import extraction_options, schema_from
+from workflows.cli.shared.flags import extraction_arguments, schema_from
 from workflows.core import pointer
 from workflows.core.errors import InputError, ReplyError, TenonError, UsageError, one_line
 from workflows.core.objects import load_object
@@ -101,7 +101,8 @@ def answer(args: Namespace) -> int:
 def retry(args: Namespace) -> int:
     if args.file and len(args.ids) > 1:
         raise UsageError("--file goes with one item.")
-    reviewer, changes = _reviewer(args), _changes(args)
+    reviewer = _reviewer(args)
+    changes = extraction_arguments(args)
 
     def again(id: str) -> ReviewItem:
         model = args.model or os.environ.get("TENON_MODEL") or _model_of(reviewer.get(id))
@@ -135,7 +136,7 @@ def replay(args: Namespace) -> int:
 
     run = open_store(args.store).runs.load(args.id)
     workflow = load_object(args.workflow, NAMES, what="workflow") if args.workflow else None
-    replayed = replay(run, workflow, **_changes(args))
+    replayed = replay(run, workflow, **extraction_arguments(args))
     if args.json:
         departures = [asdict(departure) for departure in replayed.departures]
         print_json({"departures": departures, "status": replayed.run.status, "result": replayed.run.result})
@@ -163,7 +164,9 @@ def rerun(args: Namespace) -> int:
         raise UsageError("--set changes a step's event, so name the step with --from.")
     event = run.steps[step_index(run, args.step)].input.data if args.step else {}
     edit = {place: _scalar(text, event, place) for place, text in args.set}
-    again = rerun(run, workflow, from_step=args.step, edit=edit, llm=args.model, store=store, **_changes(args))
+    again = rerun(
+        run, workflow, from_step=args.step, edit=edit, llm=args.model, store=store, **extraction_arguments(args)
+    )
     if args.json:
         error = again.error and str(again.error)
         print_json({"id": again.id, "status": again.status, "result": again.result, "error": error})
@@ -205,11 +208,6 @@ def _each(ids: list[str], settle: Callable[[str], ReviewItem]) -> int:
             say(f"{item.id} is still open: {brief(item.reason)}" if is_open else f"{item.id} {item.status}.")
             code = FAILED if is_open else code
     return code
-
-
-def _changes(args: Namespace) -> dict[str, Any]:
-    schema = schema_from(args)
-    return extraction_options(args) | ({} if schema is None else {"schema": schema})
 
 
 def _model_of(item: ReviewItem) -> str | None:

@@ -28,9 +28,9 @@ def age(text: str) -> float:
 
 def parser() -> Parser:
     top = Parser("runs", "Look at and delete recorded runs. To see one as a page: python -m workflows.draw ID")
-    add = top.add_subparsers(metavar="COMMAND", required=True).add_parser
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    one = add("list", help="the latest runs, newest first")
+    one = commands.add_parser("list", help="the latest runs, newest first")
     one.add_argument("--limit", metavar="N", type=positive_int, default=20, help="how many (default: 20)")
     one.add_argument("--status", choices=get_args(RunStatus))
     one.add_argument("--workflow", metavar="NAME", help="part of the workflow's name")
@@ -38,28 +38,22 @@ def parser() -> Parser:
     one.add_argument("--search", metavar="WORDS", default="", help="words in a run's input, result or id")
     one.add_argument("--before", metavar="ID", help="the next page: the runs that are older than this one")
     one.add_argument("--json", action="store_true", help="one JSON object a line")
-    one.set_defaults(act=_list)
-    add_store_flag(one)
 
-    one = add("show", help="one run, step by step")
+    one = commands.add_parser("show", help="one run, step by step")
     one.add_argument("id", metavar="ID")
     one.add_argument("--prompts", action="store_true", help="with the prompt of each model call")
     one.add_argument("--json", action="store_true", help="the whole record")
-    one.set_defaults(act=_show)
-    add_store_flag(one)
 
-    one = add("delete", help="delete runs, open or not, from every place that holds their text")
+    one = commands.add_parser("delete", help="delete runs, open or not, from every place that holds their text")
     one.add_argument("ids", metavar="ID", nargs="+")
     one.add_argument("--force", action="store_true", help="do not ask before deleting reviewers' corrections")
-    one.set_defaults(act=_delete)
-    add_store_flag(one)
 
-    one = add("prune", help="delete old runs, sparing whatever is still open")
+    one = commands.add_parser("prune", help="delete old runs, sparing whatever is still open")
     one.add_argument("--older-than", metavar="AGE", type=age, default="30d", help="such as 12h or 8w (default: 30d)")
     one.add_argument("--settled", action="store_true", help="also old settled review items and conversations")
     one.add_argument("--dry-run", action="store_true", help="only count")
-    one.set_defaults(act=_prune)
-    add_store_flag(one)
+    for one in commands.choices.values():
+        add_store_flag(one)
     return top
 
 
@@ -128,5 +122,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     store = open_store(args.store)
     store.flush()
-    args.act(store, args)
+    actions = {"list": _list, "show": _show, "delete": _delete, "prune": _prune}
+    actions[args.command](store, args)
     return 0

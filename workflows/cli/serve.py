@@ -13,7 +13,6 @@ from workflows.cli.shared.agents import load_agent
 from workflows.cli.shared.command import Parser, command, print_json, say
 from workflows.cli.shared.flags import positive_int
 from workflows.cli.shared.recording import add_store_flag
-from workflows.cli.shared.workflow import add_workflow_flag, workflow_from
 from workflows.core.errors import UsageError
 from workflows.core.objects import load_object
 from workflows.runs.text import local_time, table
@@ -71,7 +70,7 @@ def _with_shared_flags(parser: Parser) -> Parser:
         "--index", metavar="NAME|FOLDER|FILE.py:workflow", help="a policy index, or your own AskWorkflow"
     )
     flags.add_schema_flags(parser)
-    add_workflow_flag(parser)
+    flags.add_workflow_flag(parser)
     flags.add_extraction_flags(parser)
     return parser
 
@@ -150,9 +149,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = mcp_parser().parse_args(argv[1:]) if on_stdio else parser().parse_args(argv)
     if args.store is not None:  # So that an operator's own support agent keeps its tickets there too.
         os.environ["TENON_STORE"] = args.store
-    schema = flags.schema_from(args)
-    extraction = flags.extraction_options(args) | ({} if schema is None else {"schema": schema})
-    settings = Settings(llm=args.model, extraction=extraction, workflow=workflow_from(args), ask=_ask(args))
+    extraction = flags.extraction_arguments(args)
+    settings = Settings(llm=args.model, extraction=extraction, workflow=flags.workflow_from(args), ask=_ask(args))
     if on_stdio:
         from workflows.serve.mcp.stdio import serve_stdio
 

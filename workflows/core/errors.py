@@ -103,6 +103,13 @@ class ReplyError(TenonError, ValueError):
         return "; ".join(map(str, self.errors))
 
 
+def checked_count(name: str, count: Any) -> int:
+    """The option `name`. Raises UsageError unless it can count something."""
+    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
+        raise UsageError(f"{name} must be a whole number of at least 1, not {count!r}.")
+    return count
+
+
 def one_line(error: BaseException, limit: int = 300) -> str:
     """Another library's exception, short enough to stand inside one of our messages."""
     text = " ".join(str(error).split()) or type(error).__name__

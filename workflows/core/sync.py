@@ -4,12 +4,14 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
+CONCURRENCY = 32
 
 _lock = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process: a fork inherits the loop but not its thread.
@@ -54,6 +56,30 @@ def iterate_sync(items: AsyncIterator[T]) -> Iterator[T]:
     finally:
         # Not awaited: this also runs when the interpreter shuts down, after the loop's thread has stopped.
         asyncio.run_coroutine_threadsafe(close(), _bridge())
+
+
+async def map_concurrently(work: Callable[[T], Awaitable[R]], inputs: Sequence[T], size: int = CONCURRENCY) -> list[R]:
+    """The result for each input, in input order, with at most `size` under way. An exception cancels the rest."""
+    results: dict[int, R] = {}
+    due = enumerate(inputs)
+
+    async def work_through() -> None:
+        for position, one in due:
+            results[position] = await work(one)
+
+    workers = [asyncio.ensure_future(work_through()) for _ in inputs[:size]]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        await cancel_all(workers)
+    return [results[position] for position in range(len(inputs))]
+
+
+async def cancel_all(tasks: Collection[asyncio.Future[Any]]) -> None:
+    """Returns once they have ended."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -11,11 +11,12 @@ from tqdm.auto import tqdm
 
 from workflows.batch.inputs import ReadOptions
 from workflows.batch.summary import shows_progress
-from workflows.core.errors import InputError, ModelError, UsageError
+from workflows.core.errors import ModelError, UsageError, checked_count
 from workflows.core.sync import run_sync
 from workflows.evaluate import extraction
 from workflows.evaluate.evaluation import Evaluation
-from workflows.evaluate.runner import labelled_configs
+from workflows.evaluate.kinds import EXTRACTION
+from workflows.evaluate.runner import labelled_configs, read_one
 from workflows.evaluate.scorer import EvalConfig
 from workflows.extract.options import ExtractionOptions
 from workflows.learn.dataset import Sources
@@ -55,17 +56,13 @@ def evaluate(cases: Sources, schema: Any = None, **options: Unpack[EvaluationOpt
 async def aevaluate(cases: Sources, schema: Any = None, **options: Unpack[EvaluationOptions]) -> Evaluation:
     """Do what `evaluate` does, in async code. Cancelling it stops every case."""
     given: dict[str, Any] = dict(options)
-    limit, shown = given.pop("limit", None), shows_progress(given.pop("progress", None))
-    if limit is not None and (not isinstance(limit, int) or limit < 1):
-        raise UsageError(f"limit must be a whole number of at least 1, not {limit!r}.")
+    limit = given.pop("limit", None)
+    shown = shows_progress(given.pop("progress", None))
+    if limit is not None:
+        checked_count("limit", limit)
     configs = _configs(schema, given)
     source = Path(cases) if isinstance(cases, str | os.PathLike) else cases
-    try:
-        read = (await asyncio.to_thread(extraction.read, source, replace(configs[-1], limit=limit)))[:limit]
-    except InputError as error:
-        raise UsageError(str(error)) from None
-    if not read:
-        raise UsageError("There are no cases to evaluate.")
+    read = (await asyncio.to_thread(read_one, "input", source, EXTRACTION, configs[-1:], limit)).cases
     evaluations: list[Evaluation] = []
     with tqdm(total=len(read) * len(configs), unit="case", smoothing=0.02, leave=False, disable=not shown) as bar:
         for config in configs:

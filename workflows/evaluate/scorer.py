@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from workflows.batch.inputs import ReadOptions
-from workflows.batch.runner import CONCURRENCY, map_concurrently
+from workflows.core.sync import CONCURRENCY, map_concurrently
 from workflows.documents.jsonl import read_jsonl
 from workflows.extract.options import ExtractionOptions
 from workflows.runs.text import table

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
-from workflows.core.sync import run_sync
+from workflows.core.sync import cancel_all, run_sync
 from workflows.events import Event
 from workflows.extract.generation import unwatched
 from workflows.extract.input_document import TextOrDocument, document_in, warn_if_file_name
@@ -73,6 +73,5 @@ async def outcome_of(handler: WorkflowHandler, on_event: Callable[[Event], None]
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:
         await handler.cancel_run()
-        outcome.cancel()
-        await asyncio.gather(outcome, return_exceptions=True)  # Unread, its exception would be printed.
+        await cancel_all([outcome])  # Unread, its exception would be printed.
         raise

@@ -1,6 +1,5 @@
 """One attempt's generation: the model reads each part of the text that has no good reply yet."""
 
-import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from workflows import Context, Workflow
 from workflows.core import pointer
 from workflows.core.errors import FieldError, ModelError, ReplyError, TooLongError
 from workflows.core.prompts import language_of
+from workflows.core.sync import map_concurrently
 from workflows.extract import retry
 from workflows.extract.chunks.merging import Merger
 from workflows.extract.chunks.planning import first_parts, further_parts
@@ -64,7 +64,7 @@ async def generate_reply(
     due = [index for index, part in enumerate(progress.parts) if part.reply is None or part.errors]
     while due:
         prompt = await job.prompt(language, model, in_parts=not progress.whole)
-        await _Generator(job, backend, prompt, source, state, preview).generate(due)
+        await map_concurrently(_Generator(job, backend, prompt, source, state, preview).generate, due, _PARTS_AT_ONCE)
         progress.parts = further_parts(source, limit, model, job.ranker, progress.parts)
         due = [index for index, part in enumerate(progress.parts) if part.reply is None]
     if answered := progress.whole or next((part for part in progress.parts if part.errors), None):
@@ -86,24 +86,7 @@ class _Generator:
     state: ExtractionState
     preview: Preview | None
 
-    async def generate(self, indexes: list[int]) -> None:
-        if len(indexes) == 1:
-            await self._generate_part(indexes[0])
-            return
-        due = iter(indexes)
-
-        async def work() -> None:
-            for index in due:
-                await self._generate_part(index)
-
-        workers = [asyncio.ensure_future(work()) for _ in indexes[:_PARTS_AT_ONCE]]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-
-    async def _generate_part(self, index: int) -> None:
+    async def generate(self, index: int) -> None:
         part = self.state.progress.parts[index]
         request = self._request(part)
         if unbalanced := self.state.progress.unbalanced:

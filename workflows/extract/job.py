@@ -8,7 +8,7 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from workflows.core.errors import UsageError
+from workflows.core.errors import UsageError, checked_count
 from workflows.core.prompts import Language, Prompts
 from workflows.extract.chunks.merging import part_shape
 from workflows.extract.chunks.passages import PassageRanker
@@ -43,7 +43,7 @@ class ExtractionJob:
         self.validators = [validators] if callable(validators) else list(validators or ())
         if not all(map(callable, self.validators)):
             raise UsageError("Each validator must be a function of (value, text).")
-        self.max_attempts = _attempts(options.get("max_attempts"))
+        self.max_attempts = checked_count("max_attempts", options.get("max_attempts"))
         self.min_confidence = checked_option(options.get("min_confidence", "auto"), self.shape.outline)
         self.on, self.locale = _date(options.get("on")), options.get("locale")
         Conventions.of("", self.locale)
@@ -129,12 +129,6 @@ class ExtractionJob:
             "min_confidence": self.min_confidence,
             "on": self.on and self.on.isoformat(),
         } | {name: value for name, value in added.items() if value}
-
-
-def _attempts(count: Any) -> int:
-    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
-        raise UsageError(f"max_attempts must be a whole number from 1 up, not {count!r}.")
-    return count
 
 
 def _timeout(timeout: Any) -> float | None:

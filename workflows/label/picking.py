@@ -9,8 +9,8 @@ from typing import Any
 from workflows.batch.item import Item
 from workflows.batch.row import BatchRow, is_final
 from workflows.batch.run_item import run_item
-from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ModelError
+from workflows.core.sync import map_concurrently
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.learn.selection import TextPool, doubt_of
 from workflows.llm.registry import backend_for

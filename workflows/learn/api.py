@@ -1,6 +1,5 @@
 """learn and alearn: one call from examples to a learnt model."""
 
-import asyncio
 import logging
 import os
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from tqdm.auto import tqdm
 
 from workflows.batch.summary import shows_progress
 from workflows.core.sync import run_sync
+from workflows.events import Event
 from workflows.extract.api import outcome_of
 from workflows.learn.dataset import Sources
 from workflows.learn.events import LearningProgressEvent, ModelDownloadEvent
@@ -59,20 +59,19 @@ async def alearn(
 
 
 async def run_with_progress(workflow: LearningWorkflow, examples: Sources, new_bar: NewBar) -> LearningReport:
-    handler = workflow.run(examples=examples)
-    try:
-        with ExitStack() as bars:
-            async for event in handler.stream_events():
-                if isinstance(event, LearningProgressEvent) and event.done == 0:
-                    bars.close()
-                    unit = "step" if event.stage == "training" else "text"
-                    bar = bars.enter_context(new_bar(event.stage, event.total, unit))
-                elif isinstance(event, LearningProgressEvent):
-                    bar.update()
-                elif isinstance(event, ModelDownloadEvent):
-                    log.warning("Downloading the pretrained model %s (%d MB), once.", event.model, event.megabytes)
-    except asyncio.CancelledError:
-        await handler.cancel_run()
-        raise
-    report: LearningReport = await outcome_of(handler)
+    bar: Any = None
+
+    def show(event: Event) -> None:
+        nonlocal bar
+        if isinstance(event, LearningProgressEvent) and event.done == 0:
+            bars.close()
+            unit = "step" if event.stage == "training" else "text"
+            bar = bars.enter_context(new_bar(event.stage, event.total, unit))
+        elif isinstance(event, LearningProgressEvent):
+            bar.update()
+        elif isinstance(event, ModelDownloadEvent):
+            log.warning("Downloading the pretrained model %s (%d MB), once.", event.model, event.megabytes)
+
+    with ExitStack() as bars:
+        report: LearningReport = await outcome_of(workflow.run(examples=examples), show)
     return report

@@ -9,7 +9,7 @@ from typing import Any
 from workflows.batch.item import Item
 from workflows.batch.row import BatchRow
 from workflows.batch.run_item import run_item
-from workflows.batch.runner import map_concurrently
+from workflows.core.sync import map_concurrently
 from workflows.documents.document import Document
 from workflows.engine.config import ModelConfig
 from workflows.engine.instances import temporary_backend

@@ -1,6 +1,5 @@
 """What learning came to, as data and in words."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +11,7 @@ from workflows.engine.learnt import Method
 from workflows.extract.evidence.thresholds import OTHER_FIELDS
 from workflows.extract.labels.matching import MatchKind
 from workflows.learn.dataset import Dataset
+from workflows.render.formatting import display_width
 
 _UNMATCHED_SHOWN = 10
 _CAVEATS = [(20, " That is too few to judge by."), (50, " With so few, the figures are rough.")]
@@ -168,8 +168,10 @@ class LearningReport(Scores):
         for name, one in (*self.fields.items(), ("all fields", self.f1)):
             figures = [one.before, one.after] if is_lora else [one.after]
             rows.append([name, str(one.values), *("-" if figure is None else f"{figure:.2f}" for figure in figures)])
-        width = max(_width(row[0]) for row in rows)
-        table = [row[0] + " " * (width - _width(row[0])) + "".join(one.rjust(11) for one in row[1:]) for row in rows]
+        width = max(display_width(row[0]) for row in rows)
+        table = [
+            row[0] + " " * (width - display_width(row[0])) + "".join(one.rjust(11) for one in row[1:]) for row in rows
+        ]
         return "\n".join([*table, "", *filter(None, self._notes()), f"Saved to {self.folder}."])
 
     def _notes(self) -> list[str]:
@@ -204,7 +206,3 @@ class LearningReport(Scores):
         if self.threshold.is_suggested:
             return [*notes, f"{self.advice} That is now this model's default."]
         return [*notes, f"{self.advice} The model uses the general default for review."]
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

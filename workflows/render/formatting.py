@@ -1,5 +1,6 @@
 """Values as short texts on a page."""
 
+import unicodedata
 from typing import Any
 
 from workflows.core.pointer import to_json
@@ -8,6 +9,11 @@ from workflows.core.pointer import to_json
 def brief(value: Any, limit: int = 120) -> str:
     text = " ".join((value if isinstance(value, str) else to_json(value))[: 4 * limit].split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def display_width(text: str) -> int:
+    """In a monospaced font, where a Chinese character takes two cells."""
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def arguments(given: Any) -> str:

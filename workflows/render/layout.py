@@ -1,10 +1,10 @@
 """Where a graph's nodes and edges go. Graphviz places boxes of a given size; the drawing is our own."""
 
 import threading
-import unicodedata
 from dataclasses import dataclass
 
 from workflows.core.graph import Edge, Graph, Node
+from workflows.render.formatting import display_width
 
 _MARGIN = 22
 _WIDEST = 1100
@@ -88,7 +88,7 @@ def _layers(graph: Graph, direction: str) -> Layout:
 
 def _size(node: Node) -> tuple[float, float]:
     """Labels are monospaced, so their width is known without the reader's fonts."""
-    columns = sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in node.name)
+    columns = display_width(node.name)
     if node.kind in ("step", "person"):
         return max(round(columns * 7.9) + (58 if node.kind == "person" else 34), 104), 38
     return round(columns * 6.7) + 24, 24

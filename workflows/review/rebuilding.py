@@ -1,10 +1,12 @@
 """From what was recorded, the workflow that ran and the event that began it."""
 
+import copy
 import inspect
 from typing import Any
 
 from workflows import Workflow
-from workflows.core.errors import InputError, UsageError, one_line
+from workflows.batch.own.workflow import make_workflow
+from workflows.core.errors import InputError, UsageError
 from workflows.extract.prompting.examples import read_examples
 from workflows.extract.workflow import StructuredOutputWorkflow
 from workflows.runs.run_record import RunRecord
@@ -38,8 +40,12 @@ def _that_fit(examples: Any, schema: Any) -> Any:
 
 
 def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workflow, dict[str, Any]]:
-    """The workflow, and its start event's fields. `given` is a workflow, its class, a function for one, or None."""
-    kind, start = given or _built_in(run), dict(run.input.data if run.input else {})
+    """The workflow, and its start event's fields. `given` is a workflow, its class, a function for one, or None.
+
+    A workflow that is given is copied, so that the caller's own keeps its model, its recording and its attributes.
+    """
+    kind = given or _built_in(run)
+    start = dict(run.input.data if run.input else {})
     if issubclass(kind if isinstance(kind, type) else type(kind), StructuredOutputWorkflow):
         for code in ("llm", "validators"):
             start.pop(code, None)  # The record has only their names.
@@ -48,7 +54,9 @@ def rebuild(run: RunRecord, given: Any, changes: dict[str, Any]) -> tuple[Workfl
             return extraction_workflow(options, changes), start
     if changes and isinstance(kind, Workflow):
         raise UsageError(f"{min(changes)} cannot be changed in a workflow that has already been made.")
-    return (kind if isinstance(kind, Workflow) else _instantiate(kind, run.options, changes)), start
+    takes = inspect.signature(kind).parameters if callable(kind) else ()
+    arguments = {name: value for name, value in run.options.items() if name in takes} | changes
+    return copy.copy(make_workflow(kind, arguments)), start
 
 
 def _built_in(run: RunRecord) -> Any:
@@ -64,15 +72,3 @@ def _built_in(run: RunRecord) -> Any:
 
         return AskWorkflow
     raise UsageError(f"A record does not hold the code of {run.workflow}. Name it, as --workflow FILE.py:name.")
-
-
-def _instantiate(factory: Any, options: dict[str, Any], changes: dict[str, Any]) -> Workflow:
-    name = getattr(factory, "__name__", type(factory).__name__)
-    try:
-        takes = inspect.signature(factory).parameters
-        workflow = factory(**{key: value for key, value in options.items() if key in takes} | changes)
-    except TypeError as error:
-        raise UsageError(f"Cannot make a workflow from {name}: {one_line(error)}. Give an instance.") from error
-    if not isinstance(workflow, Workflow):
-        raise UsageError(f"{name} is not a LlamaIndex Workflow, nor does it make one.")
-    return workflow

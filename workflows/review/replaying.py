@@ -67,8 +67,7 @@ async def areplay(run: RunRecord | str, workflow: Any = None, **changes: Any) ->
         setting(recorded_actions, backend.answer),
         setting(chosen_store, memory_store()),
     ):
-        original, start = rebuild(recorded, workflow, changes)
-        clone = copy.copy(original)  # The caller's own keeps its runtime and its recording.
+        clone, start = rebuild(recorded, workflow, changes)
         clone._runtime = RecordingRuntime(BasicRuntime(), RecordingPolicy(None))
         start |= _files_in_start(recorded, clone)
         handler = clone.run(start_event=_event(clone.start_event_class, start))

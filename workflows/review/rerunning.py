@@ -1,7 +1,6 @@
 """Go on with a recorded run from one of its steps, with today's code and a live model."""
 
 import asyncio
-import copy
 import uuid
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -105,9 +104,7 @@ def step_index(run: RunRecord, label: str) -> int:
 
 
 def _workflow_for(run: RunRecord, given: Any, llm: LLMLike, changes: dict[str, Any]) -> Workflow:
-    """A copy, so that the caller's own workflow keeps its model and its recording."""
     workflow, _ = rebuild(run, given, changes)
-    workflow = copy.copy(workflow)
     if llm is None and given is None and run.models:
         llm = run.models[0]["name"]  # A record's options do not hold its model.
     if llm is not None and hasattr(workflow, "llm"):

@@ -46,7 +46,7 @@ def recording(*, store: "Location | bool" = True, text: bool = True, user: str |
 
 def load_run(id: str, *, store: "Location | None" = None) -> RunRecord:
     """Return a run by its id. It is one of the last 100 runs of this process, or one in the store."""
-    if store is None and (run := recent.find(lambda run: run.id == id)):
+    if store is None and (run := recent.get(id)):
         return run
     from workflows.runs.store import open_store
 

@@ -28,7 +28,7 @@ def note_resumed(earlier: str, message: str) -> None:
     run.resumed_from = earlier
     if run.has_text and run.input:
         run.input.data["message"] = message
-    if left := recent.find(lambda one: one.id == earlier):
+    if left := recent.get(earlier):
         left.status, left.resumed_as = "resumed", run.id
 
 

@@ -20,10 +20,13 @@ def remember(run: RunRecord) -> None:
             _runs.popitem(last=False)
 
 
+def get(id: str) -> RunRecord | None:
+    return _runs.get(id)
+
+
 def find(matches: Callable[[RunRecord], bool]) -> RunRecord | None:
     """The latest that matches."""
-    with _lock:
-        return next(filter(matches, reversed(_runs.values())), None)
+    return next(reversed(find_all(matches)), None)
 
 
 def find_all(matches: Callable[[RunRecord], bool]) -> list[RunRecord]:

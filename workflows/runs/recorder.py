@@ -100,19 +100,14 @@ class Recorder:
         if origin is not None:
             relatives.append(origin.run)
         if self._store is not None:
-            relatives.extend(self._store.runs.family(first_run))
+            relatives.extend(map(self._store.runs.load, self._store.runs.family(first_run)))
         for relative in relatives:
-            if relative.resumed_as is not None and all(other.id != relative.resumed_as for other in relatives):
+            id = relative.resumed_as
+            if id is not None and all(other.id != id for other in relatives):
                 with suppress(NotFoundError):
-                    relatives.append(self._load(relative.resumed_as))
+                    if successor := recent.get(id) or (self._store and self._store.runs.load(id)):
+                        relatives.append(successor)
         return relatives
-
-    def _load(self, id: str) -> RunRecord:
-        if run := recent.find(lambda old: old.id == id):
-            return run
-        if self._store is None:
-            raise NotFoundError(f"There is no run {id}.")
-        return self._store.runs.load(id)
 
     def _note_waiting(self, step: StepRecord) -> None:
         if step.status == "waiting" and step.work_item is not None and self.run.has_text:

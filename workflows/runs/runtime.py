@@ -207,8 +207,8 @@ def without_recording(runtime: Runtime) -> Runtime:
     return runtime._decorated if isinstance(runtime, RecordingRuntime) else runtime
 
 
-def copy_of(workflow: W) -> W:
-    """A copy that can be given another runtime. Its steps are still those of `workflow`, and change that object."""
+def proxy_for(workflow: W) -> W:
+    """It can be given another runtime. Unlike a copy, it runs the steps of `workflow`, which change that object."""
     clone = copy.copy(workflow)
     vars(clone).update(workflow._get_steps())
     return clone
@@ -219,7 +219,7 @@ def recorded_like_parent(workflow: W) -> W:
     where = active_steps.get()
     if not where or where[-1].run.module.startswith("workflows.") or recording_runtime_of(workflow):
         return workflow
-    clone = copy_of(workflow)
+    clone = proxy_for(workflow)
     attach(clone, _step_policy.get())
     return clone
 

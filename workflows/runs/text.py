@@ -1,13 +1,13 @@
 """Runs as text for a terminal."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 from workflows.core.pointer import to_json
 from workflows.core.trace import StepRecord
+from workflows.render.formatting import display_width
 from workflows.runs.run_record import RunRecord
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -29,13 +29,11 @@ def local_time(seconds: float) -> str:
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Aligned columns, in which a Chinese character takes two cells."""
-    widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
-    padded = ([text + " " * (width - _cells(text)) for text, width in zip(row, widths, strict=True)] for row in rows)
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
+    padded = (
+        [text + " " * (width - display_width(text)) for text, width in zip(row, widths, strict=True)] for row in rows
+    )
     return "\n".join("  ".join(row).rstrip() for row in padded)
-
-
-def _cells(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def run_lines(run: RunRecord, prompts: bool = False) -> Iterator[str]:

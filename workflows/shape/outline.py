@@ -194,6 +194,9 @@ class Outline:
             found = list({id(branch): branch for node in inner for branch in self.branches(node)}.values())
         return found
 
+    def has_pattern(self, place: str) -> bool:
+        return any("pattern" in branch or "format" in branch for branch in self.at(place))
+
     def allows_null(self, node: Any) -> bool:
         return any(
             "null" in types_of(branch) and None in (values_of(branch) or [None]) for branch in self.branches(node)

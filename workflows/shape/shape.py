@@ -241,12 +241,9 @@ class Shape(Generic[T]):
                 errors.append(FieldError(leaf.pointer, str(error)))
                 continue
             # The text's line break would fail a pattern that the words themselves pass.
-            if not (leaf.type.kind == "string" and "\n" in match.value and self._has_pattern(leaf.pointer)):
+            if not (leaf.type.kind == "string" and "\n" in match.value and self.outline.has_pattern(leaf.pointer)):
                 converted = pointer.put(converted, leaf.pointer, match.value)
         return converted, matches, errors
-
-    def _has_pattern(self, place: str) -> bool:
-        return any("pattern" in branch or "format" in branch for branch in self.outline.at(place))
 
 
 def _with_units_first(mentions: list[Mention[Any]]) -> Mention[Any]:

@@ -14,10 +14,10 @@ from workflows.ask.answer import Quote
 from workflows.ask.index.clause import Citation, Clause
 from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_sentences
 from workflows.ask.state import AskState
-from workflows.batch.runner import map_concurrently
 from workflows.core.errors import ReplyError
 from workflows.core.prompts import Prompts, language_of
 from workflows.core.records import Usage
+from workflows.core.sync import map_concurrently
 from workflows.llm.backend import Backend, Message, ModelInfo, Reply, Request
 from workflows.llm.generation import RejectedReply, generate_with_retries
 from workflows.parse.reply import parse_reply

@@ -62,10 +62,6 @@ class Index:
     def path(self) -> Path:
         return self._file.parent
 
-    @property
-    def embedding_model(self) -> str:
-        return self._corpus().about.embedding
-
     def clauses(self, *, user: User | None = None, on: date | None = None) -> list[Clause]:
         """All that `user` may read and that are in force on that day, in the documents' order."""
         asker = checked_asker(user, on)

@@ -11,11 +11,11 @@ from pydantic import PrivateAttr
 from workflows.batch.api import aextract_many
 from workflows.batch.fingerprint import cache_key
 from workflows.batch.row import BatchRow
-from workflows.batch.runner import CONCURRENCY
 from workflows.batch.tables.columns import Columns
 from workflows.batch.tables.output import printed
 from workflows.core.errors import UsageError
 from workflows.core.pointer import to_json
+from workflows.core.sync import CONCURRENCY
 from workflows.extract.options import DEFAULT_SCHEMA
 from workflows.extract.workflow import StructuredOutputWorkflow, shape_of_workflow
 

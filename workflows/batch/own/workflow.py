@@ -9,7 +9,7 @@ from workflows.core.errors import UsageError, one_line
 from workflows.errors import WorkflowConfigurationError, WorkflowValidationError
 from workflows.llm.registry import LLMLike
 from workflows.plugins import BasicRuntime, get_current_runtime
-from workflows.runs.runtime import RecordingPolicy, RecordingRuntime, copy_of, recording_runtime_of, without_recording
+from workflows.runs.runtime import RecordingPolicy, RecordingRuntime, proxy_for, recording_runtime_of, without_recording
 
 if TYPE_CHECKING:
     from workflows.runs.store import Store
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class OwnWorkflow:
     original: Workflow
     workflow: Workflow
-    """A copy with a runtime of its own and no timeout."""
+    """A proxy with a runtime of its own and no timeout."""
     policy: RecordingPolicy
     time_limit: float | None
     """The workflow's timeout, against which only working time counts."""
@@ -47,12 +47,12 @@ def own_workflow(
     """
     if others := [name for name, value in options.items() if value is not None and name != "llm"]:
         raise UsageError(f"{others[0]} cannot be set for a workflow of your own. Set it in that workflow's code.")
-    original = _checked(_instance(given))
+    original = _checked(make_workflow(given, {}))
     if policy is None:
         runtime = recording_runtime_of(original) or get_current_runtime()
         policy = runtime.policy if isinstance(runtime, RecordingRuntime) else RecordingPolicy(None)
     policy = replace(policy, reviews=policy.reviews and reviews)
-    workflow = copy_of(original)
+    workflow = proxy_for(original)
     workflow._timeout = None
     workflow._broker_config = None
     # A step that waits runs again, and takes its model calls from the record. So there always is one.
@@ -66,12 +66,13 @@ def _unrecorded_runtime(workflow: Workflow) -> Any:
     return BasicRuntime()  # The recording is inside another decorator, such as that of verbose=True.
 
 
-def _instance(given: Any) -> Workflow:
+def make_workflow(given: Any, arguments: Mapping[str, Any]) -> Workflow:
+    """`given` itself, or the workflow that this class or function makes from the `arguments`."""
     name = getattr(given, "__name__", None)
     is_other_class = isinstance(given, type) and not issubclass(given, Workflow)
     if callable(given) and not is_other_class:
         try:
-            given = given()
+            given = given(**arguments)
         except (TypeError, WorkflowConfigurationError) as error:
             raise UsageError(f"Cannot make a workflow from {name}: {one_line(error)}. Give an instance.") from error
     if not isinstance(given, Workflow):

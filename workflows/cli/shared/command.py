@@ -78,7 +78,8 @@ def command(main: Callable[[Sequence[str] | None], int]) -> Main:
         except Exception as error:
             if (message := _explain(error)) is None:
                 raise
-            say(" ".join(["error:", message, *getattr(error, "__notes__", [])]))
+            for problem in getattr(error, "problems", [message]):
+                say(" ".join(["error:", problem, *getattr(error, "__notes__", [])]))
             return MISUSE if isinstance(error, UsageError) else FAILED
 
     return guarded

@@ -4,9 +4,11 @@ import codecs
 import logging
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from workflows.cli.shared.schema import load_schema
+from workflows.core.objects import load_object
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +57,10 @@ def iso_date(text: str) -> date:
         raise ArgumentTypeError(f'"{text}" is not a date like 2025-03-31') from None
 
 
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def _encoding(text: str) -> str:
     try:
         "".encode(text)
@@ -72,6 +78,18 @@ def add_model_flag(parser: ArgumentParser) -> None:
 def add_encoding_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--encoding", metavar="NAME", type=_encoding, help="of text files, such as gb18030 (default: detected)"
+    )
+
+
+def add_table_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
+    parser.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
+    add_encoding_flag(parser)
+
+
+def add_workflow_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--workflow", metavar="FILE.py:NAME", help="your own LlamaIndex workflow, in place of extraction"
     )
 
 
@@ -112,3 +130,15 @@ def extraction_options(args: Namespace) -> dict[str, Any]:
     from workflows.extract.options import ExtractionOptions
 
     return {name: one for name in ExtractionOptions.__annotations__ if (one := getattr(args, name, None)) is not None}
+
+
+def extraction_arguments(args: Namespace) -> dict[str, Any]:
+    """The same, with the schema if one was given."""
+    if (schema := schema_from(args)) is None:
+        return extraction_options(args)
+    return extraction_options(args) | {"schema": schema}
+
+
+def workflow_from(args: Namespace) -> Any:
+    """The workflow, its class or a function that makes it. None if the flag was not given."""
+    return None if args.workflow is None else load_object(args.workflow, what="workflow")

@@ -3,12 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, TypeVar
 
-from workflows.runs.settings import recording_mode
-
 if TYPE_CHECKING:
     from workflows import Workflow
     from workflows.runs.runtime import RecordingPolicy
-    from workflows.runs.store import Store
 
 W = TypeVar("W", bound="Workflow")
 
@@ -40,12 +37,3 @@ def policy_from(args: Namespace) -> "RecordingPolicy":
     from workflows.runs.api import policy_for
 
     return policy_for(False if args.no_record else args.store or True, text=not args.timings_only)
-
-
-def store_for(args: Namespace) -> "Store | None":
-    """The store in which the command may keep text, if there is one."""
-    if args.no_record or args.timings_only or recording_mode() != "on":
-        return None
-    from workflows.runs.store import open_store
-
-    return open_store(args.store)

@@ -86,7 +86,7 @@ def checked_example(
             expected = pointer.put(expected, leaf.pointer, value)
     invalid = _invalid_values(where, expected, shape, context, left_out, is_lenient=document is not None)
     for place, value in in_own_characters.items():
-        if not _has_pattern(place, shape.outline):  # The text's line break would fail it.
+        if not shape.outline.has_pattern(place):  # The text's line break would fail it.
             expected = pointer.put(expected, place, value)
     left_out |= {pointer.field_of(one.pointer) for one in invalid}
     expected = _emptied(expected, left_out, shape.outline)
@@ -186,10 +186,6 @@ def _invalid_values(
         places = dict.fromkeys(one.pointer for one in errors)
         return [LabelMatch(place, leaves[place], "invalid") for place in places]
     return []
-
-
-def _has_pattern(place: str, outline: Outline) -> bool:
-    return any("pattern" in branch or "format" in branch for branch in outline.at(place))
 
 
 def _reply(expected: Any, matches: list[LabelMatch], shape: Shape[Any], source: ValueSource) -> tuple[Any, list[str]]:

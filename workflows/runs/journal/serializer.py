@@ -58,8 +58,6 @@ class UnrecordedError(UsageError):
     """An event or the state holds a value that cannot be saved."""
 
     def __init__(self, what: str, where: str) -> None:
-        self.what = what
-        self.where = where
         super().__init__(
             f"{where} is {what}, which cannot be saved. Keep plain data and Pydantic models in events and in the "
             "Context, and keep other objects on the workflow or in a Resource."

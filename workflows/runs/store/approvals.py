@@ -95,14 +95,12 @@ class Approvals:
     def pending(self, person: str | None = None, roles: Collection[str] | None = None) -> list[Approval]:
         """What waits, oldest first: all of it or, given `roles`, what that person may decide."""
         waiting = select(approvals).where(approvals.c.status == "pending", approvals.c.expires_at > time.time())
-        with self._database.reading() as connection:
-            found = [Approval(**row) for row in connection.execute(waiting.order_by("created_at")).mappings()]
+        found = [Approval(**row) for row in self._database.read(waiting.order_by("created_at")).mappings()]
         return [approval for approval in found if roles is None or approval.may_decide(person, roles)]
 
     def is_closed(self, id: str) -> bool:
         """Whether it has been decided or deleted."""
-        with self._database.reading() as connection:
-            return connection.execute(select(approvals.c.id).filter_by(id=id, status="pending")).first() is None
+        return self._database.read(select(approvals.c.id).filter_by(id=id, status="pending")).first() is None
 
     def decide(
         self,

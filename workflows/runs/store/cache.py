@@ -25,9 +25,8 @@ class Cache:
         entry: Any = self._writer.waiting(("cache", owner, digest))
         try:
             if entry is None:
-                with self._database.reading() as connection:
-                    query = select(cache).where(cache.c.user == owner, cache.c.key == digest)
-                    entry = connection.execute(query).first()
+                query = select(cache).where(cache.c.user == owner, cache.c.key == digest)
+                entry = self._database.read(query).first()
             else:
                 entry = entry.item
         except StoreError as error:

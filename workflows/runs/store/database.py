@@ -5,13 +5,26 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, Table, create_engine, event, exc, inspect, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Result,
+    StaticPool,
+    Table,
+    create_engine,
+    event,
+    exc,
+    inspect,
+    make_url,
+)
 from sqlalchemy.dialects import sqlite
 
 from workflows.core.errors import MissingExtraError, UsageError, one_line
@@ -56,6 +69,12 @@ def insert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.
     return postgresql.insert(table)
 
 
+def chunks(values: Iterable[Any], size: int = 500) -> Iterator[list[Any]]:
+    """A statement takes only so many parameters."""
+    whole = list(values)
+    return (whole[start : start + size] for start in range(0, len(whole), size))
+
+
 class Database:
     """Nothing is opened or created before the first transaction."""
 
@@ -97,6 +116,16 @@ class Database:
             with self._taking_turns(True), engine.begin() as connection:
                 self._lock(connection, alone)
                 yield connection
+
+    def read(self, query: Executable, parameters: dict[str, Any] | None = None) -> Result[Any]:
+        """The rows of a query that needs no transaction of its own."""
+        with self.reading() as connection:
+            return connection.execute(query, parameters).freeze()()
+
+    def write(self, statement: Executable, parameters: dict[str, Any] | None = None) -> int:
+        """Commit one statement, and return how many rows it changed."""
+        with self.writing() as connection:
+            return connection.execute(statement, parameters).rowcount
 
     def release_space(self) -> None:
         """Give deleted pages back to the disk, and leave none of their text in the file or in its log."""

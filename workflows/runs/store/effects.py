@@ -60,17 +60,14 @@ class Effects:
     def finish(self, key: str, outcome: Any) -> bool:
         """Record what came of the act. False if there is no such intent, or it has an outcome already."""
         still_open = update(effects).where(effects.c.key == key, effects.c.finished_at.is_(None))
-        with self._database.writing() as connection:
-            return bool(connection.execute(still_open.values(finished_at=time.time(), outcome=outcome)).rowcount)
+        return bool(self._database.write(still_open.values(finished_at=time.time(), outcome=outcome)))
 
     def get(self, key: str) -> Effect | None:
-        with self._database.reading() as connection:
-            row = connection.execute(select(effects).where(effects.c.key == key)).mappings().first()
+        row = self._database.read(select(effects).where(effects.c.key == key)).mappings().first()
         return None if row is None else Effect(**row)
 
     def unfinished(self, user: str | None = None) -> list[Effect]:
         """Intents with no outcome, oldest first: everyone's, or one user's."""
         query = select(effects).where(effects.c.finished_at.is_(None)).order_by("started_at")
-        with self._database.reading() as connection:
-            rows = connection.execute(query if user is None else query.where(effects.c.user == user))
-            return [Effect(**row) for row in rows.mappings()]
+        rows = self._database.read(query if user is None else query.where(effects.c.user == user))
+        return [Effect(**row) for row in rows.mappings()]

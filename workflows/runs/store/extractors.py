@@ -41,8 +41,7 @@ class Extractors:
     def change(self, id: str, status: ExtractorStatus, details: dict[str, Any]) -> bool:
         """False if it has been deleted."""
         query = update(extractors).filter_by(id=id).values(status=status, details=details)
-        with self._database.writing() as connection:
-            return bool(connection.execute(query).rowcount)
+        return bool(self._database.write(query))
 
     def find(self, name: str) -> StoredExtractor | None:
         return next(iter(self.all(extractors.c.name == name)), None)
@@ -50,8 +49,7 @@ class Extractors:
     def all(self, *conditions: ColumnElement[bool]) -> list[StoredExtractor]:
         """The newest first."""
         query = select(extractors).where(*conditions).order_by(extractors.c.created_at.desc())
-        with self._database.reading() as connection:
-            return [StoredExtractor(**row) for row in connection.execute(query).mappings()]
+        return [StoredExtractor(**row) for row in self._database.read(query).mappings()]
 
     def delete(self, id: str) -> None:
         """Raises ConflictError while a job still needs it."""

@@ -108,22 +108,17 @@ class Jobs:
 
     def cancel(self, id: str, user: str) -> None:
         """A job that has ended stays as it is."""
-        with self._database.writing() as connection:
-            connection.execute(
-                update(jobs).filter_by(id=id, user=user).where(_IS_OPEN).values(cancelled_at=time.time())
-            )
+        self._database.write(update(jobs).filter_by(id=id, user=user).where(_IS_OPEN).values(cancelled_at=time.time()))
 
     def next_waiting(self, id: str, start: int, step: int) -> WaitingRow | None:
         """The first of the rows `start`, `start + step` and so on that has no record, unless the job is cancelled."""
-        with self._database.reading() as connection:
-            row = connection.execute(_NEXT_WAITING, {"id": id, "start": start, "step": step}).first()
+        row = self._database.read(_NEXT_WAITING, {"id": id, "start": start, "step": step}).first()
         return None if row is None else WaitingRow._make(row)
 
     def finish(self, id: str, number: int, record: dict[str, Any]) -> bool:
         """False if the row has been deleted, or has a record already: its first record stands."""
         change = _columns_for(record) | {"run_id": record.get("run_id")}
-        with self._database.writing() as connection:
-            return bool(connection.execute(_FINISH, {"id": id, "position": number, **change}).rowcount)
+        return bool(self._database.write(_FINISH, {"id": id, "position": number, **change}))
 
     def replace(self, run_id: str, record: dict[str, Any]) -> None:
         """Give the row whose run had waited for a person, if there is one, the record with which that run went on."""
@@ -133,13 +128,11 @@ class Jobs:
                 connection.execute(update(job_rows).filter_by(run_id=run_id).values(change))
 
     def link(self, id: str, number: int, review_item: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute(update(job_rows).filter_by(job=id, number=number).values(review_item=review_item))
+        self._database.write(update(job_rows).filter_by(job=id, number=number).values(review_item=review_item))
 
     def settings(self, id: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The job's options and details."""
-        with self._database.reading() as connection:
-            row = connection.execute(select(jobs.c.options, jobs.c.details).filter_by(id=id)).first()
+        row = self._database.read(select(jobs.c.options, jobs.c.details).filter_by(id=id)).first()
         return ({}, {}) if row is None else (row.options, row.details or {})
 
     def rows(self, id: str, start: int, count: int) -> list[JobRow]:
@@ -147,15 +140,13 @@ class Jobs:
         query = select(*job_rows.c["number", "item", "record", "review_item"], review_items.c.status)
         query = query.outerjoin(review_items, review_items.c.id == job_rows.c.review_item)
         query = query.where(job_rows.c.job == id, job_rows.c.number.between(start, start + count - 1))
-        with self._database.reading() as connection:
-            return [JobRow._make(row) for row in connection.execute(query.order_by(job_rows.c.number))]
+        return [JobRow._make(row) for row in self._database.read(query.order_by(job_rows.c.number))]
 
     def origins(self, items: Sequence[str]) -> dict[str, RowOrigin]:
         """The row that each of these review items is about, if it is about one."""
         query = select(job_rows.c.review_item, jobs.c.id, jobs.c.user, job_rows.c.item)
         query = query.join(jobs, job_rows.c.job == jobs.c.id).where(job_rows.c.review_item.in_(items))
-        with self._database.reading() as connection:
-            return {row[0]: RowOrigin(*row[1:]) for row in connection.execute(query)}
+        return {row[0]: RowOrigin._make(row[1:]) for row in self._database.read(query)}
 
     def delete(self, id: str, user: str, *, force: bool = False) -> None:
         """With its runs, review items and files. Without `force`, reviewers' work in it raises CorrectionsError."""
@@ -165,8 +156,7 @@ class Jobs:
         """How many rows are still to be done: of one user's jobs, or of everyone's."""
         query = select(func.count()).select_from(job_rows).join(jobs, job_rows.c.job == jobs.c.id)
         query = query if user is None else query.where(jobs.c.user == user)
-        with self._database.reading() as connection:
-            return connection.scalar(query.where(_IS_WAITING, jobs.c.cancelled_at.is_(None))) or 0
+        return self._database.read(query.where(_IS_WAITING, jobs.c.cancelled_at.is_(None))).scalar() or 0
 
     def _find(self, *conditions: ColumnElement[bool], limit: int) -> list[Job]:
         query = select(*jobs.c["id", "created_at", "cancelled_at", "details"]).where(*conditions)

@@ -45,8 +45,7 @@ class Keys:
         id = secrets.token_hex(4)
         secret = f"tenon_{id}_{secrets.token_hex(32)}"
         row = {"id": id, "digest": digest_of(secret), "user": user, "roles": sorted(set(roles))}
-        with self._database.writing() as connection:
-            connection.execute(api_keys.insert().values(created_at=time.time(), **row))
+        self._database.write(api_keys.insert().values(created_at=time.time(), **row))
         return id, secret
 
     def revoke(self, id: str) -> None:
@@ -68,5 +67,4 @@ class Keys:
         """Oldest first, revoked ones too."""
         if not self._database.exists:
             return []
-        with self._database.reading() as connection:
-            return [Key(**row) for row in connection.execute(select(api_keys).order_by("created_at")).mappings()]
+        return [Key(**row) for row in self._database.read(select(api_keys).order_by("created_at")).mappings()]

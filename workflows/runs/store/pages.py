@@ -11,11 +11,10 @@ from typing import Any
 
 from sqlalchemy import CTE, ColumnElement, Connection, bindparam, delete, select
 
-from workflows.runs.store.database import insert
+from workflows.runs.store.database import chunks, insert
 from workflows.runs.store.tables import encode, page_uses, pages
 
 PAGE_CHARACTERS = 1024
-_PER_QUERY = 500
 _KNOWN = select(pages.c.digest).where(pages.c.digest.in_(bindparam("names", expanding=True)))
 
 Pages = list[dict[str, Any]]
@@ -36,15 +35,13 @@ def cut(value: Any) -> Pages:
 def save(connection: Connection, owned: Mapping[str, Sequence[Pages]]) -> None:
     """Keep each owner's values for as long as it has not let them go."""
     by_name = {rows[-1]["digest"]: rows for values in owned.values() for rows in values}
-    names = list(by_name)
     new: dict[str, dict[str, Any]] = {}
-    for start in range(0, len(names), _PER_QUERY):
-        some = set(names[start : start + _PER_QUERY])
-        some -= set(connection.scalars(_KNOWN, {"names": list(some)}))
-        new |= {row["digest"]: row for name in some for row in by_name[name]}
+    for names in chunks(by_name):
+        unknown = set(names) - set(connection.scalars(_KNOWN, {"names": names}))
+        new |= {row["digest"]: row for name in unknown for row in by_name[name]}
     if new:
         connection.execute(insert(connection, pages).on_conflict_do_nothing(), list(new.values()))
-    if names:
+    if by_name:
         uses = [{"owner": owner, "digest": rows[-1]["digest"]} for owner, values in owned.items() for rows in values]
         connection.execute(insert(connection, page_uses).on_conflict_do_nothing(), uses)
 

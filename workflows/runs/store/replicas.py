@@ -18,11 +18,9 @@ class Replicas:
             return {row.id: row.beats for row in connection.execute(select(replicas))}
 
     def ids(self) -> set[str]:
-        with self._database.reading() as connection:
-            return set(connection.scalars(select(replicas.c.id)))
+        return set(self._database.read(select(replicas.c.id)).scalars())
 
     def remove(self, id: str, beats: int | None = None) -> None:
         """With `beats`, only if its count still stands there."""
         query = delete(replicas).filter_by(id=id)
-        with self._database.writing() as connection:
-            connection.execute(query if beats is None else query.filter_by(beats=beats))
+        self._database.write(query if beats is None else query.filter_by(beats=beats))

@@ -111,8 +111,7 @@ class ReviewQueue:
 
     def enlist(self, id: str) -> None:
         """Make an unlisted item wait in the queue."""
-        with self._database.writing() as connection:
-            connection.execute(update(review_items).filter_by(id=id, status=UNLISTED).values(status="open"))
+        self._database.write(update(review_items).filter_by(id=id, status=UNLISTED).values(status="open"))
 
     def renew(
         self, id: str, kind: str, payload: dict[str, Any], *, reason: str, run_id: str | None, options: dict[str, Any]
@@ -148,8 +147,7 @@ class ReviewQueue:
         query = query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
         query = rest = query if statuses is None else query.where(review_items.c.status.in_(statuses))
         while self._database.exists:
-            with self._database.reading() as connection:
-                found = [ReviewItem(**{**row, "options": {}}) for row in connection.execute(rest).mappings()]
+            found = [ReviewItem(**{**row, "options": {}}) for row in self._database.read(rest).mappings()]
             yield from (item for item in found if _sees(item.roles, roles))
             if len(found) < _PER_QUERY:
                 return
@@ -159,8 +157,7 @@ class ReviewQueue:
         """The last to be settled first."""
         query = _selection(roles, job).where(review_items.c.status.in_(get_args(Settled)))
         query = query.order_by(review_items.c.settled_at.desc())
-        with self._database.reading() as connection:
-            found = [ReviewItem(**{**row, "options": {}}) for row in connection.execute(query.limit(limit)).mappings()]
+        found = [ReviewItem(**{**row, "options": {}}) for row in self._database.read(query.limit(limit)).mappings()]
         return [item for item in found if _sees(item.roles, roles)]
 
     def reopen(self, id: str, *, roles: Collection[str] | None = None) -> ReviewItem:

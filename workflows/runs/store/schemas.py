@@ -39,14 +39,11 @@ class SavedSchemas:
     def find(self, name: str) -> SavedSchema | None:
         if not (self._database.exists and name.isprintable()):
             return None
-        with self._database.reading() as connection:
-            row = connection.execute(select(schemas).filter_by(name=name)).mappings().first()
+        row = self._database.read(select(schemas).filter_by(name=name)).mappings().first()
         return None if row is None else SavedSchema(**row)
 
     def all(self) -> list[SavedSchema]:
-        with self._database.reading() as connection:
-            return [SavedSchema(**row) for row in connection.execute(select(schemas).order_by("name")).mappings()]
+        return [SavedSchema(**row) for row in self._database.read(select(schemas).order_by("name")).mappings()]
 
     def delete(self, name: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute(delete(schemas).filter_by(name=name))
+        self._database.write(delete(schemas).filter_by(name=name))

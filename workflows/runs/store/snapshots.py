@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
 from workflows.runs.errors import NewerStoreError
-from workflows.runs.store.database import Database, insert
+from workflows.runs.store.database import Database, chunks, insert
 from workflows.runs.store.tables import snapshots
 
 PAUSED, CONVERSATION = "paused run", "conversation"
@@ -38,24 +38,19 @@ class Snapshots:
 
     def delete(self, id: str, *, user: str | None) -> bool:
         """True for exactly one caller, so it also serves to claim a paused run."""
-        with self._database.writing() as connection:
-            return bool(connection.execute(delete(snapshots).where(self._named(id, user))).rowcount)
+        return bool(self._database.write(delete(snapshots).where(self._named(id, user))))
 
     def ids(self, *, user: str | None) -> list[str]:
         """The user's ids, the last saved first."""
         query = select(snapshots.c.id).where(snapshots.c.kind == self._kind, snapshots.c.user == (user or ""))
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.order_by(snapshots.c.saved_at.desc())))
+        return list(self._database.read(query.order_by(snapshots.c.saved_at.desc())).scalars())
 
     def latest(self, *, user: str | None, version: int = 1) -> Iterator[tuple[str, float, Any]]:
         """The user's ids with their times and payloads, the last saved first. They are read a few at a time."""
-        ids = self.ids(user=user)
         own = select(snapshots).filter_by(kind=self._kind, user=user or "").where(snapshots.c.version <= version)
-        for start in range(0, len(ids), _PER_QUERY):
-            some = own.where(snapshots.c.id.in_(ids[start : start + _PER_QUERY])).order_by(snapshots.c.saved_at.desc())
-            with self._database.reading() as connection:
-                rows = connection.execute(some).all()
-            yield from ((row.id, row.saved_at, row.payload) for row in rows)
+        for ids in chunks(self.ids(user=user), _PER_QUERY):
+            some = own.where(snapshots.c.id.in_(ids)).order_by(snapshots.c.saved_at.desc())
+            yield from ((row.id, row.saved_at, row.payload) for row in self._database.read(some))
 
     def _save(self, connection: Connection, id: str, payload: Any, user: str | None, version: int) -> None:
         state = {"version": version, "saved_at": time.time(), "payload": payload}

@@ -74,15 +74,13 @@ class Traces:
         """The run from which a context with this time stamp was saved."""
         return self._find(runs.c.workflow == workflow, runs.c.checkpoint == checkpoint)
 
-    def family(self, first_run: str) -> list[RunRecord]:
-        """The run with this id, and every rerun that descends from it."""
+    def family(self, first_run: str) -> list[str]:
+        """The ids of this run, if it is stored, and of every rerun that descends from it."""
         self._writer.flush()
         if not self._database.exists:
             return []
         related = select(runs.c.id).where(or_(runs.c.id == first_run, runs.c.first_run == first_run))
-        with self._database.reading() as connection:
-            ids = list(connection.scalars(related))
-        return [run for id in ids if (run := self._find(runs.c.id == id))]
+        return list(self._database.read(related).scalars())
 
     def summaries(
         self,

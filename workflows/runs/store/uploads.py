@@ -18,12 +18,10 @@ class Uploads:
 
     def size(self, user: str) -> int:
         """The bytes that the user's files take."""
-        with self._database.reading() as connection:
-            return connection.scalar(select(func.sum(uploads.c.size)).filter_by(user=user)) or 0
+        return self._database.read(select(func.sum(uploads.c.size)).filter_by(user=user)).scalar() or 0
 
     def data(self, user: str, digest: str) -> bytes:
-        with self._database.reading() as connection:
-            data: bytes | None = connection.scalar(select(uploads.c.data).filter_by(user=user, digest=digest))
+        data: bytes | None = self._database.read(select(uploads.c.data).filter_by(user=user, digest=digest)).scalar()
         if data is None:
             raise InputError("The uploaded file has been removed. Upload it again.")
         return data
@@ -31,14 +29,12 @@ class Uploads:
     def save_document(self, user: str, digest: str, document: Document) -> None:
         """Keep what was read, since reading a scan again would take seconds for each page."""
         read = {"document": {"text": document.text, "pages": document.pages}, "boxes": document._boxes}
-        with self._database.writing() as connection:
-            connection.execute(update(uploads).filter_by(user=user, digest=digest).values(read))
+        self._database.write(update(uploads).filter_by(user=user, digest=digest).values(read))
 
     def document(self, user: str, digest: str) -> Document | None:
         """None if the file has not been read, or has been removed."""
         query = select(uploads.c.document, uploads.c.boxes).filter_by(user=user, digest=digest)
-        with self._database.reading() as connection:
-            row = connection.execute(query).first()
+        row = self._database.read(query).first()
         if row is None or row.document is None:
             return None
         return Document(row.document["text"], tuple(row.document["pages"]), _boxes=row.boxes)

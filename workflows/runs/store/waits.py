@@ -40,8 +40,7 @@ class Waits:
         """The group's runs of which a review item has been settled since they were saved."""
         query = select(snapshots.c.id).filter_by(kind=_WAITING, user=group).distinct()
         query = query.join(review_items, review_items.c.run_id == snapshots.c.id)
-        with self._database.reading() as connection:
-            return list(connection.scalars(query.where(review_items.c.settled_at > snapshots.c.saved_at)))
+        return list(self._database.read(query.where(review_items.c.settled_at > snapshots.c.saved_at)).scalars())
 
     def claim(self, id: str) -> bool:
         """Whether this caller, and no other, may now go on with the run. It then owes a `release`."""

@@ -1,16 +1,18 @@
 """Uploaded files → a job's rows. A table is read at once. A document is stored, and read when its turn comes."""
 
+import codecs
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
+from workflows.batch.inputs import require_column
 from workflows.batch.item import Item
 from workflows.core.errors import InputError, UsageError
 from workflows.documents.document import Document
@@ -18,7 +20,7 @@ from workflows.documents.formats.header import filled
 from workflows.documents.formats.office.workbook import sheet_names
 from workflows.documents.reading import read_document
 from workflows.documents.signatures import detect_suffix
-from workflows.documents.tables import WORKBOOKS, Row, find_column, header_choices, is_table, read_rows
+from workflows.documents.tables import WORKBOOKS, Row, header_choices, is_table, read_rows
 from workflows.documents.writing import cell_text
 from workflows.runs.store.uploads import upload_digest
 from workflows.serve.files.cells import stored_cells
@@ -37,12 +39,24 @@ class UploadedFile:
         return self.content.read()
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    column: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    header: int | None = None
+class FileOptions(BaseModel):
+    column: str | None = Field(
+        default=None, max_length=200, description="A table's column of texts. By default, `text`."
+    )
+    sheet: str | None = Field(default=None, max_length=200, description="By default, the first that has the column.")
+    header: int | None = Field(
+        default=None, ge=0, description="The line of a table's header, or 0 if it has none. By default it is detected."
+    )
+    encoding: str | None = Field(default=None, max_length=40, description="Of text files. By default it is detected.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError("it is not known; try utf-8, gb18030, big5 or cp1252") from None
+        return codecs.lookup(name).name
 
 
 class TablePreview(BaseModel):
@@ -85,7 +99,7 @@ def preview_of(file: UploadedFile, options: FileOptions) -> TablePreview:
         suffix = detect_suffix(path)
         sheets = sheet_names(path, suffix) if suffix in WORKBOOKS else []
         sheet = options.sheet or next((name for name in sheets if any(read_rows(path, sheet=name))), None)
-        rows = _rows_in(path, replace(options, sheet=sheet))
+        rows = _rows_in(path, options.model_copy(update={"sheet": sheet}))
         header, top = header_choices(path, column=options.column or "text", encoding=options.encoding, sheet=sheet)
     choices = [(row.number, " | ".join(map(cell_text, filled(row).values()))[:_SAMPLE_CHARACTERS]) for row in top]
     columns = list({name: None for row in rows for name in row.cells})
@@ -124,10 +138,10 @@ def job_rows(files: Sequence[UploadedFile], options: FileOptions) -> tuple[list[
 
 
 def _table_rows(path: Path, name: str, options: FileOptions, is_alone: bool) -> list[dict[str, Any]]:
-    column, rows, found = options.column or "text", _rows_in(path, options), []
-    if find_column(names := list({key: None for row in rows for key in row.cells}), column) is None:
-        known = ", ".join(key[:40] for key in names[:20])
-        raise InputError(f'{path} has no column "{column}" (it has: {known}). Name one as "column".')
+    column = options.column or "text"
+    rows = _rows_in(path, options)
+    require_column({key: None for row in rows for key in row.cells}, column, str(path), 'as "column"')
+    found = []
     for number, row in enumerate(rows, 1):
         own, cell = row.get("id"), row.get(column)
         id = own if type(own) is int else cell_text(own) or (number if is_alone else f"{name}:{number}")

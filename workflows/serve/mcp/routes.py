@@ -45,6 +45,4 @@ class _HttpCaller:
         return self.identified
 
     async def outcome_of(self, task: Task) -> TaskOutcome:
-        progress = await self.service.admission.submit(task, None)
-        with self.service.admission.listening(progress):
-            return await progress.result()
+        return await self.service.admission.run(task, None)

@@ -12,7 +12,8 @@ from workflows.serve.openai.bodies import CompletionBody
 from workflows.serve.openai.completion import Completion
 from workflows.serve.settings import Settings
 from workflows.serve.tasks.progress import TaskProgress
-from workflows.serve.tasks.task import HUNG_UP, TaskOutcome
+from workflows.serve.tasks.running import unless_stopped
+from workflows.serve.tasks.task import TaskOutcome
 from workflows.shape.patterns import pattern_budget
 
 
@@ -23,19 +24,12 @@ class CompletionWorker:
 
     async def run(self, progress: TaskProgress) -> TaskOutcome:
         limit = self._settings.run_time
-        with pattern_budget():
-            working = asyncio.create_task(self._complete(progress))
-        leaving = asyncio.create_task(progress.abandoned.wait())
         try:
-            await asyncio.wait([working, leaving], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
-            if working.done():
-                return working.result()
-            if leaving.done():
-                raise ApiError(HUNG_UP, "The client hung up.")
-            raise ApiError(504, f"The reply took more than {limit:g} s.")
-        finally:
-            working.cancel()
-            leaving.cancel()
+            with pattern_budget():
+                working = asyncio.wait_for(self._complete(progress), limit)
+                return await unless_stopped(working, progress.abandoned.wait(), "The client hung up.")
+        except TimeoutError:
+            raise ApiError(504, f"The reply took more than {limit:g} s.") from None
 
     async def _complete(self, progress: TaskProgress) -> TaskOutcome:
         body, backend = CompletionBody.model_validate(progress.task.body), backend_for(self._settings.llm)

@@ -32,7 +32,7 @@ async def extract_files(
 ) -> Response | list[RecordResponse]:
     service.admission.require_ready()
     file = upload.files[0]
-    if len(upload.files) > 1 or await asyncio.to_thread(holds_table, file, upload.reading):
+    if len(upload.files) > 1 or await asyncio.to_thread(holds_table, file, upload.form):
         return await results_when_done(upload, request, service, me, key)
     document = await asyncio.to_thread(lambda: document_in(file.name, file.read(), upload.form.encoding))
     if notice := unread_notice(document):

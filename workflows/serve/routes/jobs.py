@@ -88,7 +88,7 @@ async def start_job(body: JobBody, request: Request, service: ServiceDep, me: Us
 @router.post("/columns", openapi_extra=TAKES_FILES)
 def preview_table(upload: UploadDep, me: UserDep) -> TablePreview:
     """The columns and the first rows of a table, to choose a job's `column` from. Nothing is kept."""
-    return preview_of(upload.files[0], upload.reading)
+    return preview_of(upload.files[0], upload.form)
 
 
 @router.get("/jobs")
@@ -194,7 +194,7 @@ async def _start_from_files(upload: Upload, request: Request, service: Service, 
     most = service.settings.max_uploads
     if await asyncio.to_thread(service.store.uploads.size, user.id) >= most:
         raise ApiError(413, f"Your uploaded files take more than {most // 2**20:,} MiB. Delete some of your jobs.")
-    job.rows, job.files = await asyncio.to_thread(job_rows, upload.files, upload.reading)
+    job.rows, job.files = await asyncio.to_thread(job_rows, upload.files, upload.form)
     job.details |= {"name": upload.files[0].name, "files": len(upload.files)}
     return await _start(job, request, service, user, key)
 

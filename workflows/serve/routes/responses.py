@@ -1,6 +1,5 @@
 """A task → its response, as one JSON body or as a stream of events."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -13,7 +12,8 @@ from workflows.runs.store.tables import encode
 from workflows.serve.http.errors import ApiError
 from workflows.serve.service import Service
 from workflows.serve.tasks.progress import TaskProgress
-from workflows.serve.tasks.task import HUNG_UP, Task, TaskOutcome
+from workflows.serve.tasks.running import unless_stopped
+from workflows.serve.tasks.task import Task, TaskOutcome
 
 T = TypeVar("T")
 EventsOf = Callable[[TaskProgress], AsyncIterator[Any]]
@@ -35,12 +35,7 @@ _LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 async def outcome_of(request: Request, service: Service, task: Task, key: str | None) -> TaskOutcome:
-    async def work() -> TaskOutcome:
-        progress = await service.admission.submit(task, key)
-        with service.admission.listening(progress):
-            return await progress.result()
-
-    return await while_connected(request, work())
+    return await while_connected(request, service.admission.run(task, key))
 
 
 def json_response(outcome: TaskOutcome) -> Response:
@@ -73,12 +68,4 @@ class _EventStream(EventSourceResponse):
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
     """The body has been read, so the next thing to come from the client is its leaving."""
-    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            return working.result()
-        raise ApiError(HUNG_UP, "The client hung up.")
-    finally:
-        working.cancel()
-        leaving.cancel()
+    return await unless_stopped(work, request.receive(), "The client hung up.")

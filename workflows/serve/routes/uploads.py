@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import Headers, UploadFile
 from starlette.routing import Match
 from starlette.types import Scope
@@ -25,34 +25,14 @@ _JSON_FIELDS = ("min_confidence", "passages", "examples", "header")
 _MAX_FIELDS, _MAX_NAME = 20, 200
 
 
-class UploadForm(ExtractionOptionsBody):
-    column: str | None = Field(
-        default=None, max_length=200, description="A table's column of texts. By default, `text`."
-    )
-    sheet: str | None = Field(default=None, max_length=200, description="By default, the first that has the column.")
-    header: int | None = Field(
-        default=None, ge=0, description="The line of a table's header, or 0 if it has none. By default it is detected."
-    )
-    encoding: str | None = Field(default=None, max_length=40, description="Of text files. By default it is detected.")
-
-    @field_validator("encoding")
-    @classmethod
-    def _known(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError("it is not known; try utf-8, gb18030, big5 or cp1252") from None
-        return codecs.lookup(name).name
+class UploadForm(FileOptions, ExtractionOptionsBody):
+    """How the files are read, and what is extracted from them."""
 
 
 @dataclass(frozen=True)
 class Upload:
     files: list[UploadedFile]
     form: UploadForm
-
-    @property
-    def reading(self) -> FileOptions:
-        return FileOptions(self.form.column, self.form.sheet, self.form.encoding, self.form.header)
 
 
 async def _upload(request: Request) -> AsyncIterator[Upload]:

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from workflows.agent.turn import digest
 from workflows.core.errors import ModelLoadError
 from workflows.core.pointer import to_json
+from workflows.core.sync import cancel_all
 from workflows.runs.errors import StoreError
 from workflows.runs.store import Store
 from workflows.runs.store.deleting.tasks import ERASED
@@ -73,6 +74,12 @@ class Admission:
                     return progress
         raise AssertionError
 
+    async def run(self, task: Task, key: str | None) -> TaskOutcome:
+        """Submit the task, and listen until it has its outcome."""
+        progress = await self.submit(task, key)
+        with self.listening(progress):
+            return await progress.result()
+
     @contextmanager
     def listening(self, progress: TaskProgress) -> Iterator[None]:
         """When the last listener leaves, the run stops: at once, or with a key, unless one comes back in time."""
@@ -121,9 +128,7 @@ class Admission:
             await asyncio.sleep(_POLL)
         for progress in list(self._active.values()):
             progress.finish(TaskOutcome.of(ApiError(503, _SHUTTING_DOWN)))
-        for working in self._working:
-            working.cancel()
-        await asyncio.gather(*self._working, return_exceptions=True)
+        await cancel_all(self._working)
 
     async def _join(self, id: str, task: Task) -> TaskProgress:
         if progress := self._active.get(id):

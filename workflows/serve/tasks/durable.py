@@ -9,18 +9,16 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import closing
 from contextvars import Context
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from dbos import DBOS, DBOSConfig, Queue, Serializer, SetEnqueueOptions, SetWorkflowID, WorkflowStatus
-from sqlalchemy.exc import SQLAlchemyError
 
 from workflows.core.errors import UsageError, one_line
-from workflows.runs.errors import StoreError
 from workflows.runs.store.database import FROZEN_AFTER, Database
 from workflows.runs.store.deleting.tasks import SCHEMA, ErasingConnection, tasks_file
 from workflows.runs.store.tables import encode
@@ -92,7 +90,7 @@ class DurableTasks:
             "run_admin_server": False,
             "use_listen_notify": False,
         }
-        with self._as_store_error():
+        with self._database.explained():
             DBOS(config=config | self._database_config())
             DBOS.launch()
         logging.getLogger("dbos").propagate = False
@@ -102,25 +100,25 @@ class DurableTasks:
 
     async def start(self, id: str, task: Task) -> None:
         """Commit the task and run it here. If `id` exists, nothing happens."""
-        with self._as_store_error(), SetWorkflowID(id):
+        with self._database.explained(), SetWorkflowID(id):
             await DBOS.start_workflow_async(self._workflow, task.model_dump(mode="json"))
 
     def queue_rows(self, id: str, task: Task) -> None:
         """If `id` exists, nothing happens."""
-        with self._as_store_error(), SetWorkflowID(id):
+        with self._database.explained(), SetWorkflowID(id):
             self._rows.enqueue(self._workflow, task.model_dump(mode="json"))
 
     def queue_later(self, id: str, task: Task, turn: str, at: float) -> None:
         """It runs at that time or when it is woken, on any replica, and never beside another of the same turn."""
         options = SetEnqueueOptions(queue_partition_key=turn, delay_seconds=max(at - time.time(), 0))
-        with self._as_store_error(), SetWorkflowID(id), options:
+        with self._database.explained(), SetWorkflowID(id), options:
             self._turns.enqueue(self._workflow, task.model_dump(mode="json"))
 
     def delayed(self) -> list[str]:
         return [one.workflow_id for one in self._list(status="DELAYED")]
 
     def wake(self, id: str) -> None:
-        with self._as_store_error():
+        with self._database.explained():
             DBOS.set_workflow_delay(id, delay_seconds=0)
 
     def find(self, id: str) -> StoredTask | None:
@@ -139,11 +137,11 @@ class DurableTasks:
         """Put their unfinished tasks back in the queues."""
         # Not `resume_workflows`: that would also take a task from whoever has adopted it a moment before, and it
         # resets the count of recoveries that stops a task from killing one replica after another.
-        with self._as_store_error():
+        with self._database.explained():
             return len(DBOS._recover_pending_workflows(list(replicas)))
 
     def requeue(self, id: str) -> None:
-        with self._as_store_error():
+        with self._database.explained():
             DBOS.resume_workflow(id)
 
     def given_up(self) -> list[StoredTask]:
@@ -151,7 +149,7 @@ class DurableTasks:
         return [self._stored(one) for one in self._list(status=_GIVEN_UP, whole=True, limit=_PER_SWEEP)]
 
     def close_task(self, id: str) -> None:
-        with self._as_store_error():
+        with self._database.explained():
             DBOS.cancel_workflow(id)
 
     def forget(self, before: float) -> None:
@@ -161,11 +159,11 @@ class DurableTasks:
             status=["SUCCESS", "ERROR", "CANCELLED"], end_time=moment, completed_before=moment, limit=_PER_SWEEP
         )
         if ended:
-            with self._as_store_error():
+            with self._database.explained():
                 DBOS.delete_workflows([one.workflow_id for one in ended])
 
     def _list(self, whole: bool = False, **filters: Any) -> list[WorkflowStatus]:
-        with self._as_store_error():
+        with self._database.explained():
             return DBOS.list_workflows(load_input=whole, load_output=whole, **filters)
 
     def _stored(self, found: WorkflowStatus) -> StoredTask:
@@ -202,11 +200,3 @@ class DurableTasks:
             "system_database_url": f"sqlite:///{file}",
             "db_engine_kwargs": {"connect_args": {"factory": ErasingConnection}},
         }
-
-    @contextmanager
-    def _as_store_error(self) -> Iterator[None]:
-        try:
-            yield
-        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
-            cause = one_line(getattr(error, "orig", None) or error).rstrip(".")  # Not the statement's values.
-            raise StoreError(f"Cannot use the tasks of {self._database.name}: {cause}.") from None

@@ -3,7 +3,7 @@
 A table that holds users' text belongs in `_delete_runs`.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Text, delete, exists, fun
 
 from workflows.runs.errors import CorrectionsError, NotFoundError
 from workflows.runs.store import pages
-from workflows.runs.store.database import Database
+from workflows.runs.store.database import Database, chunks
 from workflows.runs.store.deleting import tombstones
 from workflows.runs.store.deleting.tasks import erase_tasks, runs_named_in
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
@@ -32,8 +32,6 @@ from workflows.runs.store.tables import (
     uploads,
 )
 from workflows.runs.store.uploads import delete_unused
-
-_PER_QUERY = 500
 
 
 @dataclass
@@ -111,11 +109,11 @@ def _find_job(connection: Connection, id: str, user: str, force: bool) -> _Targe
     rows = connection.execute(select(job_rows.c.run_id, job_rows.c.review_item).filter_by(job=id)).all()
     items = {row.review_item for row in rows if row.review_item}
     shared: set[str] = set()  # A sheet that was run again shares its reviewed items with the earlier job.
-    for some in _chunks(items):
+    for some in chunks(items):
         others = select(job_rows.c.review_item).where(job_rows.c.review_item.in_(some), job_rows.c.job != id)
         shared.update(connection.scalars(others))
     ids = {id, *(row.run_id for row in rows if row.review_item not in shared)}
-    for some in _chunks(items - shared):  # An item that was retried names the run of its latest try.
+    for some in chunks(items - shared):  # An item that was retried names the run of its latest try.
         ids.update(connection.scalars(select(review_items.c.run_id).where(review_items.c.id.in_(some))))
     found = _find(connection, ids - {None})
     found.items = (found.items | items) - shared
@@ -130,7 +128,7 @@ def _find(connection: Connection, ids: Collection[str]) -> _Targets:
     while new:
         found.ids |= new
         linked: set[str | None] = set()
-        for some in _chunks(new):
+        for some in chunks(new):
             related = runs.c.id.in_(some) | runs.c.parent.in_(some) | runs.c.first_run.in_(some)
             for run in connection.execute(select(*runs.c["id", "user", "status", "started_at", "body"]).where(related)):
                 found.runs[run.id] = run
@@ -151,7 +149,7 @@ def _turn_of(run: Row[Any]) -> tuple[str | None, str | None]:
 
 def _protect_corrections(connection: Connection, items: Collection[str], force: bool) -> None:
     reviewed = select(func.count()).where(review_items.c.status.in_(["accepted", "corrected"]))
-    count = sum(connection.scalar(reviewed.where(review_items.c.id.in_(some))) or 0 for some in _chunks(items))
+    count = sum(connection.scalar(reviewed.where(review_items.c.id.in_(some))) or 0 for some in chunks(items))
     if count and not force:
         raise CorrectionsError(count)
 
@@ -160,7 +158,7 @@ def _jobs_of(connection: Connection, found: _Targets) -> set[str]:
     """A row that took its result from an earlier job has that review item, and no run."""
     job_ids: set[str] = set()
     for column, values in ((job_rows.c.run_id, found.ids), (job_rows.c.review_item, found.items)):
-        for some in _chunks(values):
+        for some in chunks(values):
             job_ids.update(connection.scalars(select(job_rows.c.job).where(column.in_(some))))
     return job_ids
 
@@ -179,9 +177,9 @@ def _delete_rows(connection: Connection, job: str, found: _Targets | None) -> No
     user = connection.scalar(select(jobs.c.user).filter_by(id=job))
     rows = connection.execute(select(*job_rows.c["number", "run_id", "review_item", "upload"]).filter_by(job=job))
     chosen = [row for row in rows if found is None or row.run_id in found.ids or row.review_item in found.items]
-    for numbers in _chunks([row.number for row in chosen]):
+    for numbers in chunks([row.number for row in chosen]):
         connection.execute(delete(job_rows).where(job_rows.c.job == job, job_rows.c.number.in_(numbers)))
-    for digests in _chunks({row.upload for row in chosen if row.upload}):
+    for digests in chunks({row.upload for row in chosen if row.upload}):
         delete_unused(connection, uploads.c.user == user, uploads.c.digest.in_(digests))
     connection.execute(delete(jobs).where(jobs.c.id == job, ~exists().where(job_rows.c.job == job)))
 
@@ -190,11 +188,11 @@ def _delete_runs(connection: Connection, found: _Targets) -> int:
     tombstones.add(connection, [run.id for run in found.runs.values() if run.status == "running"])
     quoting = {id for run in found.runs.values() for id in _delete_turn(connection, run)}
     _delete_mistakes(connection, found.items)
-    for some in _chunks(found.items):
+    for some in chunks(found.items):
         delete_items(connection, review_items.c.id.in_(some))
-    for some in _chunks(found.ids | quoting):
+    for some in chunks(found.ids | quoting):
         delete_traces(connection, some)
-    for some in _chunks(found.ids):
+    for some in chunks(found.ids):
         connection.execute(delete(approvals).where(approvals.c.run_id.in_(some)))
         connection.execute(delete(cache).where(cache.c.run_id.in_(some)))
         connection.execute(delete(snapshots).where(snapshots.c.kind != CONVERSATION, snapshots.c.id.in_(some)))
@@ -230,7 +228,7 @@ def _delete_mistakes(connection: Connection, items: Collection[str]) -> None:
     if not learnt:
         return
     texts = []
-    for some in _chunks(items):
+    for some in chunks(items):
         for item in connection.execute(select(review_items).where(review_items.c.id.in_(some))):
             parts = (item.payload, item.resolution)
             texts += [part["text"] for part in parts if isinstance(part, dict) and isinstance(part.get("text"), str)]
@@ -239,9 +237,3 @@ def _delete_mistakes(connection: Connection, items: Collection[str]) -> None:
         kept = [shown for shown in report["mistakes"] if not any(text.startswith(shown["text"]) for text in texts)]
         details = one.details | {"report": report | {"mistakes": kept}}
         connection.execute(update(extractors).filter_by(name=one.name).values(details=details))
-
-
-def _chunks(values: Collection[Any]) -> Iterator[list[Any]]:
-    """A statement takes only so many parameters."""
-    whole = list(values)
-    return (whole[start : start + _PER_QUERY] for start in range(0, len(whole), _PER_QUERY))

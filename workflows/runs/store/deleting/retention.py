@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, or_, select
 
 from workflows.runs.store import jobs, pages
-from workflows.runs.store.database import Database
+from workflows.runs.store.database import Database, chunks
 from workflows.runs.store.deleting.by_id import delete_items, delete_traces
 from workflows.runs.store.deleting.tasks import erase_tasks
 from workflows.runs.store.snapshots import CONVERSATION, PAUSED
@@ -23,8 +23,6 @@ from workflows.runs.store.tables import (
 
 ABANDONED_AFTER = 7 * 24 * 3600
 """Seconds without a step after which a run that never ended is taken to have been killed."""
-
-_PER_TRANSACTION = 500  # Others go on writing in between.
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,9 @@ def prune(database: Database, before: float, *, settled: bool = False, dry_run: 
         total = connection.scalar(select(func.count()).select_from(runs).where(old)) or 0
         ids = list(connection.scalars(closed))
     if not dry_run:
-        for start in range(0, len(ids), _PER_TRANSACTION):
+        for some in chunks(ids):  # Others go on writing in between.
             with database.writing() as connection:
-                still_closed = closed.where(runs.c.id.in_(ids[start : start + _PER_TRANSACTION]))
+                still_closed = closed.where(runs.c.id.in_(some))
                 delete_traces(connection, list(connection.scalars(still_closed)))
         with database.writing(alone=True) as connection:
             _prune_the_rest(connection, before, settled)

@@ -72,3 +72,10 @@ def test_two_characters_that_fit_both_gbk_and_big5_ask_for_the_encoding():
 def test_zeros_that_pad_a_value_do_not_make_it_utf_16(encoding):
     text = "an English ticket\0\0\n订单还没发货\n"
     assert decode(text.encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["中文字体大小一", "中文字体大小写一", "中文字体大小写"])
+def test_utf_16_whose_chinese_has_the_bytes_of_english(name, encoding):
+    text = f"id,text\n1,{name}\n2,a ticket\n"
+    assert decode(text.encode(encoding), "a.txt") == text

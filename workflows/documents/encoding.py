@@ -91,7 +91,7 @@ def _detect_encoding(file: BinaryIO, name: str) -> str:
     blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
     data = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")  # ASCII says nothing.
     file.seek(0)
-    text = _ENGLISH.sub(b" ", data)
+    text = _ENGLISH.sub(lambda run: b" " * (2 + len(run[0]) % 2), data)  # Chinese in UTF-16 can look like English.
     found = chardet.detect(text, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     if (encoding := found["encoding"]) is None:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")

@@ -5,6 +5,7 @@ from workflows.ask.ingest.build import read_clauses
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
+from workflows.documents.document import located
 
 pytestmark = pytest.mark.model
 
@@ -24,7 +25,7 @@ def test_a_transparent_image_is_read_line_by_line_with_its_rectangles(tmp_path):
     page(*placed, mode="RGBA", background=(0, 0, 0, 0)).save(tmp_path / "a.png")
     document = read_document(tmp_path / "a.png")
     assert document.text == "Receipt\nTotal 12.50"
-    (box,) = document.locate(Span(14, 19, "12.50")).rectangles
+    (box,) = located(document, Span(14, 19, "12.50")).rectangles
     assert (box.page, box.left, box.top, box.right, box.bottom) == pytest.approx((1, 0.667, 0.19, 0.77, 0.27), abs=0.03)
 
 
@@ -71,5 +72,5 @@ def test_a_turned_scan_is_read_upright_and_keeps_its_own_rectangles(tmp_path, de
     page(*placed).rotate(degrees, expand=True).save(tmp_path / "a.png")
     document = read_document(tmp_path / "a.png")
     assert document.text == "Receipt for paper\nTotal amount 12.50"
-    box = document.locate(Span(33, 34, ".")).rectangles[0]
+    box = located(document, Span(33, 34, ".")).rectangles[0]
     assert (box.left, box.top) == pytest.approx(centre, abs=0.05)

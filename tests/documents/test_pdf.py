@@ -7,7 +7,7 @@ from tests.documents.samples import SCAN, at, stroke, text_page, write_pdf
 from workflows.core.errors import InputError
 from workflows.core.span import Span
 from workflows.documents import ocr, read_document
-from workflows.documents.document import DocumentLine
+from workflows.documents.document import DocumentLine, located, page_at
 from workflows.documents.formats.pdf.fragments import Fragment
 from workflows.documents.formats.pdf.layout import page_lines
 
@@ -42,15 +42,15 @@ def column(x, y, texts, pitch=14):
     return [at(x, y - pitch * number, text) for number, text in enumerate(texts) if text]
 
 
-def located(document, words):
+def span_of(document, words):
     start = document.text.index(words)
-    return document.locate(Span(start, start + len(words), words))
+    return located(document, Span(start, start + len(words), words))
 
 
 def test_pdf_pages_with_a_blank_one_between(tmp_path):
     document = read_document(write_pdf(tmp_path / "a.pdf", text_page("first", "- 1 -"), "", text_page("third")))
     assert document.text.split() == ["first", "third"]
-    assert [document.page_at(document.text.index(word)) for word in ("first", "third")] == [1, 3]
+    assert [page_at(document, document.text.index(word)) for word in ("first", "third")] == [1, 3]
     assert document.unread_pages == ()
 
 
@@ -71,7 +71,7 @@ def test_only_scanned_pages_go_through_ocr(tmp_path, monkeypatch):
     found = [ocr.OcrLine("seen 2", [(0.1, 0.1), (0.3, 0.1), (0.3, 0.12), (0.1, 0.12)])]
     monkeypatch.setattr(ocr, "recognise", lambda image: found)
     document = read_document(write_pdf(tmp_path / "a.pdf", text_page("first"), SCAN))
-    assert (document.text, document.unread_pages, document.page_at(7)) == ("first\nseen 2", (), 2)
+    assert (document.text, document.unread_pages, page_at(document, 7)) == ("first\nseen 2", (), 2)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -221,7 +221,7 @@ def test_a_watermark_does_not_enter_the_lines_that_it_crosses(lines_of):
 
 def test_a_span_has_a_rectangle_for_each_line(tmp_path):
     document = read_document(write_pdf(tmp_path / "a.pdf", "", at(306, 396, "pay Acme") + at(61.2, 380, "Ltd now")))
-    span = located(document, "Acme\nLtd")
+    span = span_of(document, "Acme\nLtd")
     first, second = span.rectangles
     assert (span.page, first.page, second.page) == (2, 2, 2)
     assert (first.left, first.right, second.left) == pytest.approx((0.534, 0.58, 0.1), abs=0.003)
@@ -236,7 +236,7 @@ def test_rectangles_are_those_of_the_page_as_it_is_displayed(tmp_path, entries, 
     document = read_document(
         write_pdf(tmp_path / "a.pdf", at(61.2, 712.8, "Total") + at(61.2, 690, "due"), page_entries=entries)
     )
-    (box,) = located(document, "Total").rectangles
+    (box,) = span_of(document, "Total").rectangles
     assert document.text == "Total\ndue"
     assert box.left - 0.002 < corner[0] < box.right + 0.002
     assert box.top - 0.002 < corner[1] < box.bottom + 0.002

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tests.documents.samples import at, headings, write_pdf
 from workflows.core.errors import InputError
 from workflows.documents import read_document
+from workflows.documents.document import page_at
 from workflows.documents.formats import markdown
 from workflows.documents.reading import files_in
 
@@ -17,7 +18,7 @@ def test_markdown_is_kept_and_only_real_headings_count(tmp_path):
     document = read_document(tmp_path / "a.MD")
     assert document.text == text
     assert headings(document) == [(1, "总则"), (2, "Leave")]
-    assert document.page_at(3) is None
+    assert page_at(document, 3) is None
 
 
 def test_real_laws_have_their_articles_at_line_starts_and_whole_sentences(shared):

@@ -8,6 +8,7 @@ from pptx.util import Cm
 
 from tests.documents.samples import as_strict, headings
 from workflows.documents import read_document
+from workflows.documents.document import page_at
 
 
 def box(slide, left, top, text):
@@ -40,7 +41,7 @@ def test_slides_are_pages_in_reading_order(deck, tmp_path, convert):
     document = read_document(convert(saved(deck, tmp_path)))
     assert document.text == "Offer\nBolts\nTotal | 120\nNotes: Ask for a date\n\nThanks"
     assert headings(document) == [(1, "Offer")]
-    assert document.page_at(document.text.index("Thanks")) == 3
+    assert page_at(document, document.text.index("Thanks")) == 3
 
 
 def test_numbers_and_runs_read_as_they_are_shown(deck, tmp_path):

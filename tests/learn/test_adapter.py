@@ -29,7 +29,7 @@ def copied(report, tmp_path):
 
 def test_it_learns(report):
     assert (report.trained_on, report.held_back) == (36, 9)
-    assert report.f1.after > max(report.f1.before, 0.8) and report.is_better
+    assert report.f1.after > max(report.f1.before, 0.8) and "no better" not in str(report)
     assert set(report.fields) == {"kind", "name"}
 
 

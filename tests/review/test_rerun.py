@@ -11,6 +11,7 @@ from pydantic import BaseModel, SecretStr
 from workflows import Context, Workflow, step
 from workflows.agent import GuardedAgent, User, tool
 from workflows.core.errors import UsageError
+from workflows.core.trace import step_labels
 from workflows.documents import Document
 from workflows.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
 from workflows.extract import StructuredOutputWorkflow, aextract, extract_many
@@ -317,7 +318,7 @@ class Listing(Workflow):
 
 async def test_a_returned_list_is_rerun_from_every_step():
     run = await stored_run(Listing())
-    for label in run.step_labels():
+    for label in step_labels(run):
         assert (await arerun(run, Listing, from_step=label)).result == [0, 1, 2, 3, 4, 5]
     assert (await arerun(run, Listing, from_step="work:4", edit={"number": 9})).result == [0, 1, 2, 4, 5, 9]
 
@@ -415,7 +416,7 @@ async def test_a_document_keeps_its_pages_in_a_rerun_and_in_a_replay():
     document = Document("Cover\nAcme", pages=(0, 6), unread_pages=(3,))
     llm = ScriptedLLM(lambda _: '{"supplier": "Acme"}')
     run = await stored_run(StructuredOutputWorkflow("supplier:verbatim", llm=llm), text=document)
-    for label in run.step_labels():
+    for label in step_labels(run):
         again = await arerun(run, from_step=label, llm=llm)
         assert again.result["sources"]["/supplier"]["page"] == 2
         assert again.result["needs_review"]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from workflows.ask.index.clause import Citation
+from workflows.ask.index.clause import Citation, reference_of
 from workflows.core.records import Usage
 from workflows.runs.text import escape_controls
 
@@ -64,4 +64,4 @@ class Answer(BaseModel):
 
 def _source(quote: Quote) -> str:
     details = {"page": quote.page, "version": quote.version, "effective": quote.effective}
-    return ", ".join([quote.reference, *(f"{name} {value}" for name, value in details.items() if value)])
+    return ", ".join([reference_of(quote), *(f"{name} {value}" for name, value in details.items() if value)])

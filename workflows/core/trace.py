@@ -200,12 +200,13 @@ class Trace(BaseModel):
     def model_calls(self) -> Iterator[ModelCall]:
         return (call for step in self.steps for call in step.calls)
 
-    def step_labels(self) -> list[str]:
-        """A name for each execution: "check" for a step that ran once, or else "check:1", "check:2" and so on."""
-        totals = Counter(step.name for step in self.steps)
-        seen: Counter[str] = Counter()
-        labels = []
-        for step in self.steps:
-            seen[step.name] += 1
-            labels.append(step.name if totals[step.name] == 1 else f"{step.name}:{seen[step.name]}")
-        return labels
+
+def step_labels(run: Trace) -> list[str]:
+    """A name for each execution: "check" for a step that ran once, or else "check:1", "check:2" and so on."""
+    totals = Counter(step.name for step in run.steps)
+    seen: Counter[str] = Counter()
+    labels = []
+    for step in run.steps:
+        seen[step.name] += 1
+        labels.append(step.name if totals[step.name] == 1 else f"{step.name}:{seen[step.name]}")
+    return labels

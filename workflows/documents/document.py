@@ -79,33 +79,36 @@ class Document:
     """The same for pasted pictures, and for cells whose formula was never calculated."""
     _boxes: bytes = field(default=b"", repr=False, compare=False)
 
-    def page_at(self, offset: int) -> int | None:
-        """The number of the page that holds this character, from 1."""
-        return bisect_right(self.pages, offset) or None
 
-    def character_boxes(self) -> "NDArray[Any]":
-        """Left, top, right and bottom of each character, in fractions of its page. One with no place has zeros."""
-        import numpy as np
+def page_at(document: Document, offset: int) -> int | None:
+    """The number of the page that holds this character, from 1."""
+    return bisect_right(document.pages, offset) or None
 
-        boxes = np.zeros((len(self.text), 4))
-        placed = np.frombuffer(self._boxes, np.uint16).reshape(-1, 4)[: len(boxes)]
-        boxes[: len(placed)] = placed / _FULL_SIDE
-        return boxes
 
-    def locate(self, span: Span) -> Span:
-        """`span` with its page and, in a PDF or a scan, one rectangle for each line or cell that it touches."""
-        if not self.pages:
-            return span
-        rectangles: list[Rectangle] = []
-        for offset, box in enumerate(_BOX.iter_unpack(self._boxes[span.start * BOX_BYTES : span.end * BOX_BYTES])):
-            if any(box):
-                page = bisect_right(self.pages, span.start + offset)
-                rectangle = Rectangle(page, *(round(edge / _FULL_SIDE, 4) for edge in box))
-                if rectangles and (union := _union_on_one_line(rectangles[-1], rectangle)):
-                    rectangles[-1] = union
-                else:
-                    rectangles.append(rectangle)
-        return replace(span, page=self.page_at(span.start), rectangles=tuple(rectangles))
+def character_boxes(document: Document) -> "NDArray[Any]":
+    """Left, top, right and bottom of each character, in fractions of its page. One with no place has zeros."""
+    import numpy as np
+
+    boxes = np.zeros((len(document.text), 4))
+    placed = np.frombuffer(document._boxes, np.uint16).reshape(-1, 4)[: len(boxes)]
+    boxes[: len(placed)] = placed / _FULL_SIDE
+    return boxes
+
+
+def located(document: Document, span: Span) -> Span:
+    """`span` with its page and, in a PDF or a scan, one rectangle for each line or cell that it touches."""
+    if not document.pages:
+        return span
+    rectangles: list[Rectangle] = []
+    for offset, box in enumerate(_BOX.iter_unpack(document._boxes[span.start * BOX_BYTES : span.end * BOX_BYTES])):
+        if any(box):
+            page = bisect_right(document.pages, span.start + offset)
+            rectangle = Rectangle(page, *(round(edge / _FULL_SIDE, 4) for edge in box))
+            if rectangles and (union := _union_on_one_line(rectangles[-1], rectangle)):
+                rectangles[-1] = union
+            else:
+                rectangles.append(rectangle)
+    return replace(span, page=page_at(document, span.start), rectangles=tuple(rectangles))
 
 
 def document_of(lines: Iterable[DocumentLine]) -> Document:

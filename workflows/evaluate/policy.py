@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from workflows.agent.user import User
 from workflows.ask.answer import Answer
 from workflows.ask.api import aask
-from workflows.ask.index.clause import Citation
+from workflows.ask.index.clause import Citation, reference_of
 from workflows.ask.index.index import Index
 from workflows.ask.ingest.build import build_index
 from workflows.ask.ingest.dates import day_asked_about
@@ -86,7 +86,8 @@ class _QuestionScorer:
         quotes = answer.quotes if answer else []
         record["quotes"] = [quote.model_dump(mode="json", include={"document", "number", "text"}) for quote in quotes]
         record["invented"] = sum(
-            not any(one.reference == quote.reference and quote.text in one.text for one in clauses) for quote in quotes
+            not any(reference_of(one) == reference_of(quote) and quote.text in one.text for one in clauses)
+            for quote in quotes
         )
         if case.gold:
             for name, rewrite in (("recall", True), ("recall_no_rewrite", False)):

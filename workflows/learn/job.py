@@ -26,7 +26,7 @@ from workflows.learn.methods.fields import UntaggableError, fields_of
 from workflows.learn.methods.pretrained import OnDownload
 from workflows.learn.methods.tagger import HeldOutTagger, TaggerTraining, Trial
 from workflows.learn.options import CheckedOptions, StartProgress
-from workflows.learn.report import LearningReport, Matching, Scores, field_name
+from workflows.learn.report import LearningReport, Matching, Scores, field_name, with_training
 from workflows.learn.teacher import confident_examples
 from workflows.llm.taggers.backend import TaggerBackend
 from workflows.llm.taggers.encoder import Encoder, load_encoder
@@ -118,7 +118,7 @@ class LearningJob:
         rows = await extract_all(backend, [one.document or one.text for one in scored], schema=self.shape)
         unlearnt = list(map(field_name, fields.unlearnt))
         scores, calibration = await asyncio.to_thread(score, self.shape, scored, None, rows, self.options, unlearnt)
-        return scores.trained(training.examples, **about), calibration
+        return with_training(scores, training.examples, **about), calibration
 
     def _train_tagger(
         self,

@@ -145,9 +145,10 @@ class Scores(BaseModel):
     """The fields for which no example had a value that could be learnt. They send every row to review."""
     scored: list[ScoredExample] = Field(default=[], repr=False)
 
-    def trained(self, examples: Dataset, **others: Any) -> Self:
-        labelled = sum(one.labelled_by is not None for one in examples)
-        return self.model_copy(update={"trained_on": len(examples), "model_labelled": labelled, **others})
+
+def with_training(scores: Scores, examples: Dataset, **others: Any) -> Scores:
+    labelled = sum(one.labelled_by is not None for one in examples)
+    return scores.model_copy(update={"trained_on": len(examples), "model_labelled": labelled, **others})
 
 
 class LearningReport(Scores):
@@ -157,10 +158,6 @@ class LearningReport(Scores):
 
     def __fspath__(self) -> str:
         return str(self.folder)
-
-    @property
-    def is_better(self) -> bool:
-        return (self.f1.after or 0) > (self.f1.before or 0)
 
     def __str__(self) -> str:
         is_lora = self.method == "lora"
@@ -190,7 +187,7 @@ class LearningReport(Scores):
                 f"So are {self.held_back_model_labelled:,} of those scored on: "
                 "there, F1 shows agreement with the teacher, not with the truth."
             )
-        if self.method == "lora" and not self.is_better:
+        if self.method == "lora" and (self.f1.after or 0) <= (self.f1.before or 0):
             notes.append(
                 "The adapter is no better than examples in the prompt. "
                 "Use --examples instead, or train on more examples or a larger model."

@@ -27,6 +27,7 @@ from workflows.learn.events import (
 from workflows.learn.job import LearningJob
 from workflows.learn.methods.pretrained import OnDownload
 from workflows.learn.options import CheckedOptions, LearningOptions, StartProgress
+from workflows.learn.report import with_training
 from workflows.shape.kinds import shape_of
 
 
@@ -110,7 +111,7 @@ class LearningWorkflow(Workflow):
         """Train the adapter again, now with the examples that were held back."""
         with folder.discarded_on_error(ev.draft) as draft:
             used = await self._job.train_adapter(ev.base, ev.examples, draft, _progress(ctx, "training"))
-        return ModelTrainedEvent(draft=ev.draft, scores=ev.scores.trained(used), calibration=ev.calibration)
+        return ModelTrainedEvent(draft=ev.draft, scores=with_training(ev.scores, used), calibration=ev.calibration)
 
     @step
     async def save(self, ctx: Context, ev: ModelTrainedEvent) -> StopEvent:

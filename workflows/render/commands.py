@@ -2,14 +2,14 @@
 
 import shlex
 
-from workflows.core.trace import Trace
+from workflows.core.trace import Trace, step_labels
 
 _REBUILT = ("workflows.extract.workflow", "workflows.ask.workflow")
 
 
 def rerun_commands(run: Trace) -> list[str | None]:
     """One for each step, or None where the record does not allow a rerun."""
-    pairs = zip(run.steps, run.step_labels(), strict=True)
+    pairs = zip(run.steps, step_labels(run), strict=True)
     return [None if step.session is None else _command(run, label) for step, label in pairs]
 
 

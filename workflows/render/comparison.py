@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from workflows.core import pointer
-from workflows.core.trace import EventRecord, ModelCall, StepRecord, Trace
+from workflows.core.trace import EventRecord, ModelCall, StepRecord, Trace, step_labels
 from workflows.render.words import phrase
 
 MAX_CHANGES = 60
@@ -66,8 +66,8 @@ class RunComparison:
 
 def compare_runs(left: Trace, right: Trace) -> RunComparison:
     pairs = []
-    left_labels = left.step_labels()
-    right_labels = right.step_labels()
+    left_labels = step_labels(left)
+    right_labels = step_labels(right)
     for one, other in _paired_steps(left.steps, right.steps):
         if one is None:
             assert other is not None

@@ -10,7 +10,7 @@ from workflows import Context, Workflow
 from workflows.context.context_types import SerializedContext
 from workflows.context.state_store import create_in_memory_payload
 from workflows.core.errors import UsageError
-from workflows.core.trace import StepRecord
+from workflows.core.trace import StepRecord, step_labels
 from workflows.events import StartEvent
 from workflows.extract.state import ExtractionState
 from workflows.review.editing import edited
@@ -37,7 +37,7 @@ def restore(
     `replaced` names the keywords of an extraction's `run()` that are to be forgotten.
     """
     target = run.steps[index]
-    label = run.step_labels()[index]
+    label = step_labels(run)[index]
     session = _Session(run, target, label)
     earlier = [step for step in run.steps[:index] if step.session == target.session]
     first, kept = session.cut(earlier, target)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from workflows.ask.answering.quoting import correction
 from workflows.ask.events import AnswerDraftedEvent, AnswerRejectedEvent
+from workflows.ask.index.clause import reference_of
 from workflows.ask.ingest.numerals import figures
 from workflows.ask.search.terms import terms
 from workflows.ask.state import AskState
@@ -67,11 +68,11 @@ def checked_wording(reply: str, cut: bool, state: AskState) -> str:
         raise ReplyError("The answer is too long or repeats itself; write one or two sentences")
     text = parse_reply(reply, DraftReply).value.text.strip()
     cited = (
-        f"{quote.title} {quote.reference} {quote.version} {quote.effective} {quote.text}" for quote in state.quotes
+        f"{quote.title} {reference_of(quote)} {quote.version} {quote.effective} {quote.text}" for quote in state.quotes
     )
     given = "\n".join([*cited, to_json(state.facts), *state.findings])
     used = set(terms(text))
-    names = " ".join([state.question, *(f"{quote.title} {quote.reference}" for quote in state.quotes)])
+    names = " ".join([state.question, *(f"{quote.title} {reference_of(quote)}" for quote in state.quotes)])
     if used <= set(terms(names)) and not _YES_OR_NO.match(text):
         raise ReplyError("The answer only repeats the question or names a clause; say what the clause says")
     if language_of(text) != state.language:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workflows.ask.answer import Quote
-from workflows.ask.index.clause import Citation, Clause
+from workflows.ask.index.clause import Citation, Clause, reference_of
 from workflows.ask.ingest.passages import Range, best_passage, excerpt, whole_sentences
 from workflows.ask.state import AskState
 from workflows.core.errors import ReplyError
@@ -113,14 +113,14 @@ class Quoter:
         def on_reply(reply: Reply, error: ReplyError | None) -> None:
             state.add_usage("quote", reply)
             if error:
-                state.note("quote", "decided", "reply rejected", clause=clause.reference, error=str(error))
+                state.note("quote", "decided", "reply rejected", clause=reference_of(clause), error=str(error))
 
         try:
             verdict = await generate_with_retries(self.backend, request, parse, self.max_attempts, on_reply)
         except ReplyError:
             return ClauseVerdict(clause)
         rounded = verdict.probability and round(verdict.probability, 3)
-        state.note("quote", "consulted", clause.reference, answers=verdict.answers, probability=rounded)
+        state.note("quote", "consulted", reference_of(clause), answers=verdict.answers, probability=rounded)
         return verdict
 
 

@@ -39,9 +39,9 @@ class Citation(BaseModel):
         """The clause's number, or else its heading."""
         return self.number or (self.headings[-1] if self.headings else "")
 
-    @property
-    def reference(self) -> str:
-        return f"{self.document} {self.label}".strip()
+
+def reference_of(citation: Citation) -> str:
+    return f"{citation.document} {citation.label}".strip()
 
 
 class Clause(Citation):

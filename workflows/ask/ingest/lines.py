@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from workflows.documents.document import Document
+from workflows.documents.document import Document, page_at
 from workflows.documents.formats.html.reader import html_lines
 
 FRONT_MATTER = re.compile(
@@ -47,7 +47,7 @@ def lines_of(document: Document) -> list[TextLine]:
         # A PDF's bookmark points at its page where its words were not found.
         level = heading.level if heading and (not document.pages or heading.text in line) else None
         if not (_RULE.fullmatch(line) or _CONTENTS_ENTRY.search(line[-80:])):
-            lines.append(TextLine(line.rstrip(), document.page_at(start), level if line.strip() else None))
+            lines.append(TextLine(line.rstrip(), page_at(document, start), level if line.strip() else None))
         start += len(line) + 1
     return _without_running_heads(lines) if document.pages else list(_with_tables_read(lines))
 

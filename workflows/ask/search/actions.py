@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from workflows.ask.events import QuestionEvent
-from workflows.ask.index.clause import Clause
+from workflows.ask.index.clause import Clause, reference_of
 from workflows.ask.index.index import Index, SearchResult
 from workflows.ask.ingest.dates import day_asked_about
 from workflows.ask.question import checked_question
@@ -50,7 +50,7 @@ async def retrieve(state: AskState, index: Index, top_k: int) -> None:
     state.clauses, state.evidence = list(map(Clause.model_validate, result["clauses"])), result["evidence"]
     for clause in state.clauses:
         details = clause.model_dump(mode="json", include={"version", "effective"})
-        state.note("retrieve", "consulted", clause.reference, score=round(clause.score, 3), **details)
+        state.note("retrieve", "consulted", reference_of(clause), score=round(clause.score, 3), **details)
 
 
 async def _find(index: Index, state: AskState, top_k: int) -> SearchResult:

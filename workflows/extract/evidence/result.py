@@ -7,6 +7,7 @@ from workflows.core import pointer
 from workflows.core.errors import FieldError
 from workflows.core.quotes import Range
 from workflows.core.records import Adjustment
+from workflows.documents.document import located
 from workflows.documents.reading import unread_notice
 from workflows.extract.evidence.doubts import Thresholds
 from workflows.extract.evidence.figures import Figure, FigureCheck
@@ -70,7 +71,7 @@ def build_result(
     locator = Locator(source.text, places, shown)
     sources = locator.spans()
     if document := paged_document(state, source.text):
-        sources = {place: document.locate(span) for place, span in sources.items()}
+        sources = {place: located(document, span) for place, span in sources.items()}
 
     reasons = [
         FieldError(one.pointer, f"other parts of the text give {', '.join(map(pointer.to_json, one.others[:3]))}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workflows.documents.document import Document
+from workflows.documents.document import Document, character_boxes, page_at
 from workflows.llm.taggers.chain import Array
 from workflows.llm.taggers.words import Words
 
@@ -51,14 +51,14 @@ def page_features(words: Words, document: Document | None) -> Iterator[tuple[int
 
 
 def _phrases(words: Words, document: Document) -> list[_Phrase]:
-    boxes = document.character_boxes()
+    boxes = character_boxes(document)
     firsts = boxes[np.array(words.starts, int)].tolist()
     lasts = boxes[np.array(words.ends, int) - 1].tolist()
     phrases: list[_Phrase] = []
     for at, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
         if not any(first):  # The bar between two cells.
             continue
-        page = document.page_at(words.starts[at]) or 1
+        page = page_at(document, words.starts[at]) or 1
         box = _Box(page, first[0], min(first[1], last[1]), max(first[2], last[2]), max(first[3], last[3]))
         phrase = phrases[-1] if phrases else None
         if phrase and phrase.words[-1] == at - 1 and "\n" not in words.gaps[at] and _goes_on(phrase.box, box):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from workflows.core.errors import InputError
 from workflows.core.span import Span
-from workflows.documents.document import Document
+from workflows.documents.document import Document, located
 from workflows.documents.formats.pdf.reader import page_image
 from workflows.review.pointing import FIGURE
 from workflows.serve.files.reading import UploadedFile, on_disk
@@ -27,7 +27,7 @@ class PageResponse(BaseModel):
 
 def has_pictures(document: Document) -> bool:
     """A presentation has pages too, but its words have no places."""
-    return bool(document.pages and document.locate(Span(0, min(len(document.text), 200), "")).rectangles)
+    return bool(document.pages and located(document, Span(0, min(len(document.text), 200), "")).rectangles)
 
 
 def page_of(name: str, data: bytes, document: Document, number: int) -> PageResponse:
@@ -38,7 +38,7 @@ def page_of(name: str, data: bytes, document: Document, number: int) -> PageResp
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     image.save(picture := BytesIO(), "JPEG", quality=85)
     start, end = [*document.pages, len(document.text)][number - 1 : number + 1]
-    spans = (document.locate(Span(*word.span(), "")) for word in _WORD.finditer(document.text, start, end))
+    spans = (located(document, Span(*word.span(), "")) for word in _WORD.finditer(document.text, start, end))
     return PageResponse(
         image=f"data:image/jpeg;base64,{base64.b64encode(picture.getvalue()).decode()}",
         words=[

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import multiprocessing
 import os
@@ -266,3 +267,11 @@ def test_forked_workers_read_the_right_rows():
         for worker in workers:
             getattr(worker, step)()
     assert [worker.exitcode for worker in workers] == [0, 0, 0]
+
+
+def test_a_batch_spares_older_objects_from_collections_only_while_it_runs():
+    gc.unfreeze()  # A command that ran in this process has frozen them for good.
+    frozen = []
+    llm = ScriptedLLM(lambda _: frozen.append(gc.get_freeze_count()) or '{"city": "Oslo"}')
+    assert extract_many(["Oslo"], "city", llm=llm)[0].value == {"city": "Oslo"}
+    assert frozen[0] > 0 == gc.get_freeze_count()

@@ -19,7 +19,7 @@ from workflows.batch.own.results import table_shape, value_classes
 from workflows.batch.own.workflow import OwnWorkflow
 from workflows.batch.result import Batch
 from workflows.batch.run_item import model_of, row_workflow
-from workflows.batch.runner import BatchRunner
+from workflows.batch.runner import BatchRunner, quick_collections
 from workflows.batch.splitting import split_item
 from workflows.batch.summary import BatchSummary, shows_progress
 from workflows.core.errors import UsageError, checked_count
@@ -131,7 +131,8 @@ class _BatchCall:
     def runner(self, model: ModelInfo | None) -> Iterator[BatchRunner]:
         self.checkpoint.resume(Fingerprint(self.workflow, self.schema, self.options, model))
         done = self.checkpoint.count_done()
-        with tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress) as bar:
+        bar = tqdm(total=self.total, initial=done, unit="row", smoothing=0.02, disable=not self.progress)
+        with bar, quick_collections():
             yield BatchRunner(self.workflow, self.checkpoint, self.concurrency, bar.update)
         if self.progress:
             tqdm.write(f"{BatchSummary.of(self.checkpoint.rows(), self.is_cascade)}.", file=sys.stderr)

@@ -1,13 +1,28 @@
 """Running many inputs at once. Any that ends makes room for the next, so a slow one holds up nothing."""
 
 import asyncio
-from collections.abc import AsyncIterable, Callable, Generator, Iterable
+import gc
+from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 
 from workflows.batch.checkpoint import Checkpoint
 from workflows.batch.item import Item
 from workflows.batch.run_item import RowWorkflow, run_item
 from workflows.core.errors import UsageError
 from workflows.core.sync import cancel_all, run_sync
+
+
+@contextmanager
+def quick_collections() -> Iterator[None]:
+    """Each full garbage collection would walk all of torch's objects. Enter this once the model is loaded."""
+    if gc.get_freeze_count():  # The program, or another batch, has seen to it.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 class BatchRunner:

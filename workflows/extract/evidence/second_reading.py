@@ -33,6 +33,8 @@ _EXAMPLE_TOKENS = 700
 
 async def second_thoughts(job: ExtractionJob, progress: Progress, result: Extraction[Any]) -> list[FieldError]:
     """The values that a second reading finds unlikely. The model is asked only if the result would otherwise pass."""
+    if progress.is_learnt:  # It knows only one order.
+        return []
     thresholds = Thresholds(job.min_confidence, progress.learnt_thresholds)
     judged = {at: sure for at, sure in result.confidence.items() if sure is not None and thresholds.is_default(at)}
     if result.needs_review or progress.whole is None or min(judged.values(), default=1.0) >= _SURE:
@@ -58,8 +60,7 @@ async def _request(job: ExtractionJob, text: str, data: Any) -> Request | None:
     if shape is None or not model.constrained or model.count(text) > _LONGEST_TEXT:
         return None
     prompt = await job.prompt(language_of(text), model)
-    if not isinstance(prompt, FewShotPrompt):  # A learnt model knows only one order.
-        return None
+    assert isinstance(prompt, FewShotPrompt)
     system = job.prompts.render(
         "extract", prompt.language, schema=describe(shape), instructions=job.instructions, on=job.on
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
@@ -24,6 +25,7 @@ from workflows.shape.quoted import ValueSource
 
 _WINDOW = 200_000  # A tagger has no window. The workflow splits a text by this, which bounds the memory.
 _BATCH_CHARACTERS = 50_000
+_POLL_SECONDS = 0.005
 
 
 class Predictor(Protocol):
@@ -49,6 +51,8 @@ class TaggerBackend:
         )
         self._waiting: SimpleQueue[tuple[Request, Future[Reply]]] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "tenon-tagger")
+        self._last_count = 0
+        self._patient_until = 0.0
 
     async def info(self) -> ModelInfo:
         return self.model
@@ -65,7 +69,12 @@ class TaggerBackend:
 
     def _answer_waiting(self) -> None:
         """The texts that have come meanwhile go through the encoder together."""
-        batch, size = [], 0
+        if self._waiting.empty():  # An earlier call has taken this one's text.
+            return
+        self._await_company()
+        began = time.monotonic()
+        batch = []
+        size = 0
         while size < _BATCH_CHARACTERS and not self._waiting.empty():
             request, future = self._waiting.get()
             if future.set_running_or_notify_cancel():
@@ -79,6 +88,15 @@ class TaggerBackend:
             for _, future in batch:
                 if not future.done():
                     future.set_exception(error)
+        ended = time.monotonic()
+        self._last_count = len(batch)
+        self._patient_until = ended + (ended - began)
+
+    def _await_company(self) -> None:
+        """A pass costs much even for one text. After a large batch, its callers will soon send as many again."""
+        if 2 * self._waiting.qsize() < self._last_count:
+            while self._waiting.qsize() < self._last_count and time.monotonic() < self._patient_until:
+                time.sleep(_POLL_SECONDS)
 
     def _sample(self, request: Request) -> Sample:
         return Sample.of(ValueSource(_text_of(request), request.context), self._tagger.fields, request.document)

@@ -44,6 +44,7 @@ from workflows.core.errors import TenonError, UsageError, one_line
 from workflows.core.privacy import hide_addresses
 from workflows.core.prompts import Prompts
 from workflows.core.records import Usage
+from workflows.draw.notebook import workflow_html
 from workflows.events import HumanResponseEvent, StartEvent, StepFailedEvent, StopEvent
 from workflows.llm.registry import LLMLike, backend_for
 from workflows.runs.notes import note_outcome
@@ -347,10 +348,7 @@ class GuardedAgent(Workflow):
             status = "unknown"
         return ToolResultEvent(call=updated(call, status=status, cause="error", reason=_logged(ev)))
 
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import workflow_html
-
-        return workflow_html(self)
+    _repr_html_ = workflow_html
 
 
 _ARGUMENTS = inspect.signature(GuardedAgent).parameters.keys() - {"options"}

@@ -30,6 +30,7 @@ from workflows.ask.state import STATE_KEY, AskState
 from workflows.core.clock import working
 from workflows.core.errors import ReplyError, UsageError
 from workflows.core.prompts import Prompts
+from workflows.draw.notebook import workflow_html
 from workflows.events import StopEvent
 from workflows.llm.registry import LLMLike, backend_for
 
@@ -140,7 +141,4 @@ class AskWorkflow(Workflow):
         names = ("quotes_only", "top_k", "min_evidence", "max_attempts")
         return {"index": str(self.index.path), **{name: getattr(self, name) for name in names}}
 
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import workflow_html
-
-        return workflow_html(self)
+    _repr_html_ = workflow_html

@@ -187,13 +187,17 @@ class Checkpoint:
         if not 0 <= (position := entry["row"]) < MAX_ROWS:
             raise ValueError(position)
         self._index(position, offset, int(entry["digest"], 16))
-        (self.retryable.discard if entry["final"] else self.retryable.add)(position)
+        if entry["final"]:
+            self.retryable.discard(position)
+        else:
+            self.retryable.add(position)
 
     def _index(self, position: int, offset: int, digest: int) -> None:
         missing = position + 1 - len(self._offsets)
         self._digests.extend([0] * missing)
         self._offsets.extend([-1] * missing)
-        self._digests[position], self._offsets[position] = digest, offset
+        self._digests[position] = digest
+        self._offsets[position] = offset
 
 
 def _open_locked(path: Path) -> BinaryIO:

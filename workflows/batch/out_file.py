@@ -68,7 +68,8 @@ class OutputFile:
 
         A `limit` is no part of the job, so a later run can raise it. It never takes finished rows out of the file.
         """
-        checkpoint, inputs = self.checkpoint, self.inputs
+        checkpoint = self.checkpoint
+        inputs = self.inputs
         self._load(job, overwrite)
         inputs.keep_first(limit and max(limit, len(checkpoint)))
         check_table(self.path, inputs.count)

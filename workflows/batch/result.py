@@ -108,8 +108,6 @@ class Batch(Sequence[BatchRow[T | None]], Generic[T]):
             overwrite: Replace the file if it exists. It may hold someone's corrections.
         """
         check_table(file := Path(path).expanduser(), len(self))
-        if not file.parent.is_dir():
-            raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
         if file.exists() and not overwrite:
             raise UsageError(f"{file} already exists. Name another file, or replace it with overwrite=True.")
         names = {name: None for row in self._plain_rows() for name in _input_cells(row)} or ["id", "text"]

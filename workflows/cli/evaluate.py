@@ -26,7 +26,7 @@ from workflows.evaluate.report import FORMAT_VERSION, as_json, as_text, evaluati
 from workflows.evaluate.runner import LabelledSet, labelled_configs, read_one, read_sets, run_configs
 from workflows.evaluate.scorer import EvalConfig, Record
 from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
-from workflows.render.page_path import check_page_path
+from workflows.render.page_path import check_report_path
 
 BUILT_IN = "built-in"
 _PER_CONFIG = ("examples", "prompts")  # These flags mean more here than the options of the same name.
@@ -62,11 +62,7 @@ def parser() -> Parser:
         help=f'your own prompt files, or "{BUILT_IN}"; repeat to compare',
     )
     add("--examples", metavar="FILE", nargs="?", const=True, help="alone: each set's own examples.jsonl")
-    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
-    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
-    add("--locale", metavar="NAME", help="how the texts write numbers and dates, such as de or en-GB")
-    add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
-    add("--on", metavar="DATE", type=flags.iso_date, help='the date that "next Wednesday" is counted from')
+    flags.add_prompting_flags(parser)
     add("--escalate-to", metavar="NAME", help="score a cascade: a larger model, for results below --min-confidence")
     flags.add_threshold_flag(parser, "a cascade's threshold, or FIELD=P for one field's; 0 leaves the field out")
     add("--loose", action="store_true", help="compare strings without letter case, spaces or punctuation")
@@ -91,12 +87,8 @@ def _arguments(argv: Sequence[str] | None) -> Namespace:
     is_general = OTHER_FIELDS in by_field_name(args.min_confidence)
     if is_general and args.escalate_to is None:
         parser().error("--min-confidence P goes with --escalate-to. For a suggested threshold, use --precision")
-    if args.report and (args.report.suffix.lower() not in (".html", ".htm") or args.report.is_dir()):
-        raise UsageError(f"--report must be a file that ends in .html, and {args.report} is not.")
     if args.report:
-        check_page_path(args.report)
-    if args.report and not args.report.parent.is_dir():
-        raise UsageError(f"Cannot write {args.report}: there is no folder {args.report.parent}.")
+        check_report_path("--report", args.report)
     return args
 
 

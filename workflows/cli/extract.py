@@ -15,7 +15,7 @@ from workflows.cli.shared import flags
 from workflows.cli.shared.command import Parser, command
 from workflows.cli.shared.recording import add_recording_flags, policy_from, recorded
 from workflows.core.errors import UsageError
-from workflows.render.page_path import check_page_path
+from workflows.render.page_path import check_report_path
 from workflows.runs.settings import wants_telemetry
 
 _EXAMPLES = """examples:
@@ -93,17 +93,11 @@ def _outputs(args: Namespace) -> set[Path]:
     """The files that the command will write. A mistake in one must not wait for the end of the work."""
     from workflows.batch.out_file import check_out, checkpoint_of
 
-    files = [file for file in (args.out, args.flow) if file is not None]
-    for file in files:
-        if file.is_dir():
-            raise UsageError(f"{file} is a folder. Name a file to write.")
-        if not file.parent.is_dir():
-            raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
-    if args.flow and args.flow.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"--flow must end in .html, and {args.flow} does not.")
+    files = []
     if args.flow:
-        check_page_path(args.flow)
+        check_report_path("--flow", args.flow)
+        files.append(args.flow)
     if args.out:
         check_out(args.out, args.overwrite)
-        files.append(checkpoint_of(args.out))
+        files += [args.out, checkpoint_of(args.out)]
     return {file.resolve() for file in files}

@@ -9,6 +9,7 @@ from pydantic import BaseModel, PrivateAttr, field_serializer
 from workflows.core.errors import TenonError
 from workflows.core.pointer import to_json
 from workflows.core.records import Attempt, ExtractionRecord, Usage
+from workflows.draw.notebook import error_html, result_html, show_raised
 from workflows.shape.shape import Shape
 
 T = TypeVar("T")
@@ -32,8 +33,6 @@ class Extraction(ExtractionRecord, Generic[T]):
         return to_json(plain_value(self))
 
     def _repr_html_(self) -> str:
-        from workflows.draw.notebook import result_html
-
         return result_html(self.model_dump(mode="json"))
 
 
@@ -93,13 +92,9 @@ class ExtractionError(TenonError):
         return min(self.attempts, key=_distance, default=None)
 
     def _repr_html_(self) -> str:
-        from workflows.draw.notebook import error_html
-
         return error_html(str(self), self.text, self.attempts, self.best)
 
     def _render_traceback_(self) -> list[str]:
-        from workflows.draw.notebook import show_raised
-
         return show_raised(self)
 
 

@@ -19,6 +19,7 @@ from workflows import Context, Workflow, step
 from workflows.core.clock import working
 from workflows.core.errors import ReplyError
 from workflows.decorators import StepFunction
+from workflows.draw.notebook import workflow_html
 from workflows.events import StartEvent, StopEvent
 from workflows.extract import cascade, retry
 from workflows.extract.events import GenerationCompleteEvent, GenerationRequestedEvent, ValidationFailedEvent
@@ -186,10 +187,7 @@ class StructuredOutputWorkflow(Workflow, Generic[T]):
         """The arguments that are plain data, to save with a run: not validators, prompts or the model."""
         return self._job.options()
 
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import workflow_html
-
-        return workflow_html(self)
+    _repr_html_ = workflow_html
 
 
 def shape_of_workflow(workflow: StructuredOutputWorkflow[Any]) -> Shape[Any]:

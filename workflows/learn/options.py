@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
 from workflows.core import settings
-from workflows.core.errors import UsageError
+from workflows.core.errors import UsageError, checked_count
 from workflows.engine.learnt import Method
 from workflows.extract.evidence.thresholds import OTHER_FIELDS, by_field_name
 from workflows.extract.learnt import learnt_model_of
@@ -74,8 +74,8 @@ class CheckedOptions:
             raise UsageError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
         if not isinstance(self.llm, str | os.PathLike | None):
             raise UsageError("Give the model to train by its name or folder: training needs weights of its own.")
-        if self.epochs is not None and not (isinstance(self.epochs, int) and self.epochs > 0):
-            raise UsageError(f"epochs must be a whole number from 1 up, not {self.epochs!r}.")
+        if self.epochs is not None:
+            checked_count("epochs", self.epochs)
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**63):
             raise UsageError(f"seed must be a whole number from 0 up, not {self.seed!r}.")
         for name, most in (("hold_back", 0.5), ("precision", 1), ("teacher_confidence", 1)):

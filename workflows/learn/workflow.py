@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from workflows import Context, Workflow, step
+from workflows.draw.notebook import workflow_html
 from workflows.events import StartEvent, StopEvent
 from workflows.learn import folder
 from workflows.learn.calibration import score
@@ -119,10 +120,7 @@ class LearningWorkflow(Workflow):
         scores = ev.scores.model_copy(update={"matching": await ctx.store.get("matching")})
         return StopEvent(result=await asyncio.to_thread(self._job.save, Path(ev.draft), scores, ev.calibration))
 
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import workflow_html
-
-        return workflow_html(self)
+    _repr_html_ = workflow_html
 
 
 def _on_download(ctx: Context) -> OnDownload:

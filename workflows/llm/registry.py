@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from workflows.core.clock import waiting
 from workflows.core.errors import UsageError
+from workflows.core.sync import in_daemon_thread
 from workflows.engine.learnt import learnt_model_in
 from workflows.llm.backend import Backend, Delta, ModelInfo, Reply, Request, Sampling
 from workflows.llm.default import default_llm
@@ -81,21 +82,12 @@ class DeferredBackend:
     async def resolved(self) -> Backend:
         with self._lock:
             if self._making is None or (self._making.done() and self._making.exception()):
-                self._making = Future()
-                self._making.set_running_or_notify_cancel()  # One caller giving up must not cancel it for the others.
-                # A daemon, so that Ctrl-C does not have to wait for a download.
-                threading.Thread(target=self._run, args=[self._making], name="tenon-load", daemon=True).start()
+                self._making = in_daemon_thread(self._make, "tenon-load")  # Ctrl-C must not wait for a download.
             making = self._making
         if making.done():
             return making.result()
         with waiting():
             return await asyncio.wrap_future(making)
-
-    def _run(self, making: Future[Backend]) -> None:
-        try:
-            making.set_result(self._make())
-        except BaseException as error:
-            making.set_exception(error)
 
     async def info(self) -> ModelInfo:
         return await (await self.resolved()).info()

@@ -23,3 +23,12 @@ def check_page_path(path: str | os.PathLike[str]) -> None:
     with file.open("rb") as page:
         if not _OUR_HEAD.search(page.read(_HEAD_BYTES)):
             raise UsageError(f"{file} exists, and Tenon did not write it. Give the page another name.")
+
+
+def check_report_path(flag: str, file: Path) -> None:
+    """For a page that is written after long work, which a mistake in its name must not wait for."""
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{flag} must be a file that ends in .html, and {file} is not.")
+    if not file.parent.is_dir():
+        raise UsageError(f"Cannot write {file}: there is no folder {file.parent}.")
+    check_page_path(file)

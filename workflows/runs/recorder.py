@@ -135,16 +135,13 @@ class Recorder:
     def note_tick(self, tick: WorkflowTick) -> None:
         run = self.run
         run.checkpoint = max(run.checkpoint or 0, getattr(tick, "stamped_at", None) or 0)
-        if isinstance(tick, TickAddEvent) and tick.emission is None and tick.work_item_id is None:
-            self.note_received(tick.event)
-
-    def note_received(self, event: Event) -> None:
-        run = self.run
-        if isinstance(event, StartEvent) and run.input is None:
-            run.input = event_record(event, run.has_text)
-            run.user = run.user or _user_of(event)
+        if not isinstance(tick, TickAddEvent) or tick.emission is not None or tick.work_item_id is not None:
+            return
+        if isinstance(tick.event, StartEvent) and run.input is None:
+            run.input = event_record(tick.event, run.has_text)
+            run.user = run.user or _user_of(tick.event)
         else:
-            run.received.append(event_record(event, run.has_text))
+            run.received.append(event_record(tick.event, run.has_text))
 
     async def watch_step(
         self,

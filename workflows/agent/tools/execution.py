@@ -5,11 +5,10 @@ import inspect
 import json
 import logging
 import random
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -20,6 +19,7 @@ from workflows.agent.user import User
 from workflows.core.errors import one_line
 from workflows.core.pointer import to_json
 from workflows.core.privacy import hide_addresses
+from workflows.core.sync import in_daemon_thread
 
 MAX_RESULT_CHARACTERS = 100_000
 
@@ -127,17 +127,5 @@ async def call_detached(function: Callable[[], Any], is_async: bool) -> Any:
     """Call a function that may never return. A blocking one gets a thread that holds up no pool and no exit."""
     if is_async:
         return await function()
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function())
-            except StopIteration:  # An asyncio future cannot hold one.
-                future.set_exception(RuntimeError("StopIteration"))
-            except BaseException as error:
-                future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(work,), name="tenon-tool", daemon=True).start()
-    result = await asyncio.wrap_future(future)
+    result = await asyncio.wrap_future(in_daemon_thread(partial(copy_context().run, function), "tenon-tool"))
     return await result if inspect.isawaitable(result) else result

@@ -29,7 +29,8 @@ def cell_digest(value: Any) -> int:
 
 def write_results(path: Path, columns: Columns, rows: Iterable[TableRow]) -> None:
     lists = {name: fields for name, place in columns.places.items() if (fields := columns.item_fields(place))}
-    key, first = columns.unused(ROW), len(columns.inputs)
+    key = columns.unused(ROW)
+    first = len(columns.inputs)
     texts = _text_columns(columns, columns.places.values(), first)
     with new_workbook(path) as book:
         results = book.add_sheet(RESULTS, [*columns.names, *[key] * bool(lists)], texts=texts)

@@ -17,6 +17,10 @@ SUFFIXES = {*TEXT_SUFFIXES, ".xlsx", ".parquet"}
 
 def check_table(path: Path, rows: int = 0) -> None:
     """What can be refused before the work is done."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise UsageError(f"Cannot write {path}: there is no folder {path.parent}.")
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise UsageError(f"The file to write must end in .xlsx, .csv, .tsv, .jsonl or .parquet, and {path} does not.")
     if suffix == ".parquet" and find_spec("pyarrow") is None:

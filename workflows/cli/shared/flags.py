@@ -103,12 +103,18 @@ def add_schema_flags(parser: ArgumentParser) -> None:
 def add_extraction_flags(parser: ArgumentParser) -> None:
     """The keywords of `extract` but the schema and the model. Read them with `extraction_options`."""
     add = parser.add_argument
-    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
     add("--examples", metavar="FILE.jsonl", help='labelled examples, one {"text", "expected"} a line')
     add("--prompts", metavar="FOLDER", help="your own prompt files, in place of the built-in ones")
-    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add_threshold_flag(parser, "review a result if a field is below this; repeat it for single fields; 0 is off")
     add("--escalate-to", metavar="NAME", help="a larger model, for the results that are below --min-confidence")
+    add_prompting_flags(parser)
+
+
+def add_prompting_flags(parser: ArgumentParser) -> None:
+    """Those that mean the same in an evaluation."""
+    add = parser.add_argument
+    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
+    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
     add("--locale", metavar="NAME", help="how the text writes numbers and dates, such as de or en-GB")
     add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")

@@ -21,7 +21,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from workflows import Workflow
-from workflows.context.serializers import BaseSerializer
 from workflows.context.state_store import StateStore
 from workflows.core.errors import one_line
 from workflows.documents.document import Document
@@ -112,13 +111,10 @@ class WatchedState:
     def __init__(self, store: StateStore[Any], journal: Journal) -> None:
         self._store = store
         self._journal = journal
-        self.state_type = store.state_type
 
-    async def get_state(self) -> Any:
-        return await self._store.get_state()
-
-    async def get(self, path: str, default: Any = ...) -> Any:
-        return await self._store.get(path, default)
+    def __getattr__(self, name: str) -> Any:
+        """Whatever only reads."""
+        return getattr(self._store, name)
 
     async def set_state(self, state: Any) -> None:
         self._journal.note_write()
@@ -137,9 +133,6 @@ class WatchedState:
         async with self._store.edit_state() as state:
             yield state
             self._journal.note_write()
-
-    def to_dict(self, serializer: BaseSerializer) -> dict[str, Any]:
-        return self._store.to_dict(serializer)
 
 
 class JournalReader(TypedSerializer):

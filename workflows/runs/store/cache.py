@@ -1,6 +1,5 @@
 """Values kept for a while, for one user. It is best effort: a store that fails warns, and is a miss."""
 
-import hashlib
 import json
 import time
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from sqlalchemy import Connection, delete, select
 from workflows.runs.errors import StoreError
 from workflows.runs.store.database import Database, insert
 from workflows.runs.store.deleting import tombstones
+from workflows.runs.store.keys import digest_of
 from workflows.runs.store.tables import cache, encode
 from workflows.runs.store.writer import PendingWrite, Writer
 
@@ -21,12 +21,12 @@ class Cache:
         self._cleared: dict[str, float] = {}
 
     def get(self, key: str, *, user: str | None, default: Any = None) -> Any:
-        owner, digest = user or "", _digest(key)
+        owner = user or ""
+        digest = digest_of(key)
         entry: Any = self._writer.waiting(("cache", owner, digest))
         try:
             if entry is None:
-                query = select(cache).where(cache.c.user == owner, cache.c.key == digest)
-                entry = self._database.read(query).first()
+                entry = self._database.read(select(cache).filter_by(user=owner, key=digest)).first()
             else:
                 entry = entry.item
         except StoreError as error:
@@ -40,7 +40,7 @@ class Cache:
     ) -> None:
         """Returns at once. `value` is plain data, and is deleted with the run `run_id`."""
         now = time.time()
-        entry = _Entry(user or "", _digest(key), now, now + expires_in, _copy(value), run_id)
+        entry = _Entry(user or "", digest_of(key), now, now + expires_in, _copy(value), run_id)
         self._writer.submit(("cache", entry.user, entry.key), PendingWrite(self._write, entry))
 
     def clear(self, *, user: str | None) -> None:
@@ -70,10 +70,6 @@ class _Entry:
     expires_at: float
     value: Any
     run_id: str | None
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 def _copy(value: Any) -> Any:

@@ -29,7 +29,7 @@ class Key(BaseModel):
 
 
 def digest_of(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
 
 
 def is_revoked(connection: Connection, id: str) -> bool:

@@ -11,30 +11,18 @@ from workflows.runs.store.database import Database
 from workflows.runs.store.snapshots import Snapshots
 from workflows.runs.store.tables import review_items, snapshots
 
-FORMAT_VERSION = 1
 _WAITING = "waiting run"
 _RESUMING = "resuming run"
 _LEASE_SECONDS = 600.0
 """How long a run stays with a process on another machine. On this one, it stays while that process lives."""
 
 
-class Waits:
+class Waits(Snapshots):
+    """A run's group stands where other snapshots have their `user`."""
+
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._runs = Snapshots(database, _WAITING)
+        super().__init__(database, _WAITING)
         self._claims = Snapshots(database, _RESUMING)
-
-    def save(self, id: str, group: str, payload: Any) -> None:
-        self._runs.save(id, payload, user=group, version=FORMAT_VERSION)
-
-    def load(self, id: str, group: str) -> Any:
-        return self._runs.load(id, user=group, version=FORMAT_VERSION)
-
-    def delete(self, id: str, group: str) -> None:
-        self._runs.delete(id, user=group)
-
-    def ids(self, group: str) -> list[str]:
-        return self._runs.ids(user=group) if self._database.exists else []
 
     def answered(self, group: str) -> list[str]:
         """The group's runs of which a review item has been settled since they were saved."""

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from workflows.runs.store import Store
     from workflows.runs.store.review import ReviewItem
 
+FORMAT_VERSION = 1
+
 
 class RunInput(BaseModel):
     group: str
@@ -50,12 +52,12 @@ def group_of(workflow: Workflow, text: str | None) -> str:
 
 def save(store: "Store", waiting: Waiting, input: RunInput) -> None:
     saved = SavedRun(**dict(waiting), id=waiting.record["id"], input=input)
-    store.waits.save(saved.id, input.group, saved.model_dump(mode="json"))
+    store.waits.save(saved.id, saved.model_dump(mode="json"), user=input.group, version=FORMAT_VERSION)
     _queue(store, saved, saved.questions)
 
 
 def forget(store: "Store", saved: SavedRun) -> None:
-    store.waits.delete(saved.id, saved.input.group)
+    store.waits.delete(saved.id, user=saved.input.group)
     close_questions(store, saved.questions)
 
 
@@ -72,13 +74,14 @@ def _queue(store: "Store", saved: SavedRun, questions: list[Question]) -> None:
 
 
 def load(store: "Store", id: str, group: str) -> SavedRun | None:
-    payload = store.waits.load(id, group)
+    payload = store.waits.load(id, user=group, version=FORMAT_VERSION)
     return None if payload is None else SavedRun.model_validate(payload)
 
 
 def find(store: "Store", group: str, row: str) -> SavedRun | None:
     """The run that this row of a batch waits in."""
-    runs = (load(store, id, group) for id in store.waits.ids(group))
+    ids = store.waits.ids(user=group) if store.database.exists else []
+    runs = (load(store, id, group) for id in ids)
     return next((saved for saved in runs if saved is not None and saved.input.row == row), None)
 
 

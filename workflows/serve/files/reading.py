@@ -143,7 +143,8 @@ def _table_rows(path: Path, name: str, options: FileOptions, is_alone: bool) -> 
     require_column({key: None for row in rows for key in row.cells}, column, str(path), 'as "column"')
     found = []
     for number, row in enumerate(rows, 1):
-        own, cell = row.get("id"), row.get(column)
+        own = row.get("id")
+        cell = row.get(column)
         id = own if type(own) is int else cell_text(own) or (number if is_alone else f"{name}:{number}")
         item = Item.of_cell(id, cell if isinstance(cell, str) else cell_text(cell))
         error = row.error and row.error.replace(str(path), name)

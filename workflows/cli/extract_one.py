@@ -18,7 +18,7 @@ def run_one(workflow: RowWorkflow, inputs: Inputs, args: Namespace) -> int:
     (item,) = inputs
     row = run_sync(run_item(workflow, item))
     if row.error is None and not row.waiting:
-        print_json(row.model_dump(mode="json", include={"value"})["value"])
+        print_json(row.value)
     if args.escalate_to is not None and row.error is None:
         say(f"answered by: {row.model}")
     for conflict in row.conflicts:
@@ -43,5 +43,5 @@ def _draw_run(id: str, args: Namespace) -> None:
     from workflows.runs import load_run, recent
 
     with suppress(NotFoundError):  # A run that still waits is of an earlier process, which may have stored none.
-        run = recent.find(lambda run: run.id == id) or load_run(id, store=args.store)
+        run = recent.get(id) or load_run(id, store=args.store)
         say(f"The run is drawn in {draw(run, args.flow)}.")

@@ -1,6 +1,5 @@
 """What learning came to, as data and in words."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +11,7 @@ from workflows.engine.learnt import Method
 from workflows.extract.evidence.thresholds import OTHER_FIELDS
 from workflows.extract.labels.matching import MatchKind
 from workflows.learn.dataset import Dataset
+from workflows.render.formatting import display_width
 
 _UNMATCHED_SHOWN = 10
 _CAVEATS = [(20, " That is too few to judge by."), (50, " With so few, the figures are rough.")]
@@ -145,9 +145,10 @@ class Scores(BaseModel):
     """The fields for which no example had a value that could be learnt. They send every row to review."""
     scored: list[ScoredExample] = Field(default=[], repr=False)
 
-    def trained(self, examples: Dataset, **others: Any) -> Self:
-        labelled = sum(one.labelled_by is not None for one in examples)
-        return self.model_copy(update={"trained_on": len(examples), "model_labelled": labelled, **others})
+
+def with_training(scores: Scores, examples: Dataset, **others: Any) -> Scores:
+    labelled = sum(one.labelled_by is not None for one in examples)
+    return scores.model_copy(update={"trained_on": len(examples), "model_labelled": labelled, **others})
 
 
 class LearningReport(Scores):
@@ -158,18 +159,16 @@ class LearningReport(Scores):
     def __fspath__(self) -> str:
         return str(self.folder)
 
-    @property
-    def is_better(self) -> bool:
-        return (self.f1.after or 0) > (self.f1.before or 0)
-
     def __str__(self) -> str:
         is_lora = self.method == "lora"
         rows = [["field", "values", *(["F1 before", "F1 after"] if is_lora else ["F1"])]]
         for name, one in (*self.fields.items(), ("all fields", self.f1)):
             figures = [one.before, one.after] if is_lora else [one.after]
             rows.append([name, str(one.values), *("-" if figure is None else f"{figure:.2f}" for figure in figures)])
-        width = max(_width(row[0]) for row in rows)
-        table = [row[0] + " " * (width - _width(row[0])) + "".join(one.rjust(11) for one in row[1:]) for row in rows]
+        width = max(display_width(row[0]) for row in rows)
+        table = [
+            row[0] + " " * (width - display_width(row[0])) + "".join(one.rjust(11) for one in row[1:]) for row in rows
+        ]
         return "\n".join([*table, "", *filter(None, self._notes()), f"Saved to {self.folder}."])
 
     def _notes(self) -> list[str]:
@@ -188,7 +187,7 @@ class LearningReport(Scores):
                 f"So are {self.held_back_model_labelled:,} of those scored on: "
                 "there, F1 shows agreement with the teacher, not with the truth."
             )
-        if self.method == "lora" and not self.is_better:
+        if self.method == "lora" and (self.f1.after or 0) <= (self.f1.before or 0):
             notes.append(
                 "The adapter is no better than examples in the prompt. "
                 "Use --examples instead, or train on more examples or a larger model."
@@ -204,7 +203,3 @@ class LearningReport(Scores):
         if self.threshold.is_suggested:
             return [*notes, f"{self.advice} That is now this model's default."]
         return [*notes, f"{self.advice} The model uses the general default for review."]
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

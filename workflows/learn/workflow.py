@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from workflows import Context, Workflow, step
+from workflows.draw.notebook import workflow_html
 from workflows.events import StartEvent, StopEvent
 from workflows.learn import folder
 from workflows.learn.calibration import score
@@ -27,6 +28,7 @@ from workflows.learn.events import (
 from workflows.learn.job import LearningJob
 from workflows.learn.methods.pretrained import OnDownload
 from workflows.learn.options import CheckedOptions, LearningOptions, StartProgress
+from workflows.learn.report import with_training
 from workflows.shape.kinds import shape_of
 
 
@@ -110,7 +112,7 @@ class LearningWorkflow(Workflow):
         """Train the adapter again, now with the examples that were held back."""
         with folder.discarded_on_error(ev.draft) as draft:
             used = await self._job.train_adapter(ev.base, ev.examples, draft, _progress(ctx, "training"))
-        return ModelTrainedEvent(draft=ev.draft, scores=ev.scores.trained(used), calibration=ev.calibration)
+        return ModelTrainedEvent(draft=ev.draft, scores=with_training(ev.scores, used), calibration=ev.calibration)
 
     @step
     async def save(self, ctx: Context, ev: ModelTrainedEvent) -> StopEvent:
@@ -118,10 +120,7 @@ class LearningWorkflow(Workflow):
         scores = ev.scores.model_copy(update={"matching": await ctx.store.get("matching")})
         return StopEvent(result=await asyncio.to_thread(self._job.save, Path(ev.draft), scores, ev.calibration))
 
-    def _repr_html_(self) -> str:
-        from workflows.draw.notebook import workflow_html
-
-        return workflow_html(self)
+    _repr_html_ = workflow_html
 
 
 def _on_download(ctx: Context) -> OnDownload:

@@ -4,9 +4,11 @@ import codecs
 import logging
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from workflows.cli.shared.schema import load_schema
+from workflows.core.objects import load_object
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +57,10 @@ def iso_date(text: str) -> date:
         raise ArgumentTypeError(f'"{text}" is not a date like 2025-03-31') from None
 
 
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
 def _encoding(text: str) -> str:
     try:
         "".encode(text)
@@ -75,6 +81,18 @@ def add_encoding_flag(parser: ArgumentParser) -> None:
     )
 
 
+def add_table_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--column", metavar="NAME", help="a table's column that holds the text (default: text)")
+    parser.add_argument("--sheet", metavar="NAME", help="a workbook's sheet (default: the first that has the column)")
+    add_encoding_flag(parser)
+
+
+def add_workflow_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--workflow", metavar="FILE.py:NAME", help="your own LlamaIndex workflow, in place of extraction"
+    )
+
+
 def add_schema_flags(parser: ArgumentParser) -> None:
     """--schema or --fields. Read them with `schema_from`."""
     group = parser.add_mutually_exclusive_group()
@@ -85,12 +103,18 @@ def add_schema_flags(parser: ArgumentParser) -> None:
 def add_extraction_flags(parser: ArgumentParser) -> None:
     """The keywords of `extract` but the schema and the model. Read them with `extraction_options`."""
     add = parser.add_argument
-    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
     add("--examples", metavar="FILE.jsonl", help='labelled examples, one {"text", "expected"} a line')
     add("--prompts", metavar="FOLDER", help="your own prompt files, in place of the built-in ones")
-    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add_threshold_flag(parser, "review a result if a field is below this; repeat it for single fields; 0 is off")
     add("--escalate-to", metavar="NAME", help="a larger model, for the results that are below --min-confidence")
+    add_prompting_flags(parser)
+
+
+def add_prompting_flags(parser: ArgumentParser) -> None:
+    """Those that mean the same in an evaluation."""
+    add = parser.add_argument
+    add("--instructions", metavar="TEXT", help="what else the model should know about the job")
+    add("--max-attempts", metavar="N", type=positive_int, help="replies to try for each text (default: 5)")
     add("--on", metavar="DATE", type=iso_date, help='the date that "next Wednesday" is counted from')
     add("--locale", metavar="NAME", help="how the text writes numbers and dates, such as de or en-GB")
     add("--passages", action="store_true", default=None, help="read only each field's likely passages of a long text")
@@ -112,3 +136,15 @@ def extraction_options(args: Namespace) -> dict[str, Any]:
     from workflows.extract.options import ExtractionOptions
 
     return {name: one for name in ExtractionOptions.__annotations__ if (one := getattr(args, name, None)) is not None}
+
+
+def extraction_arguments(args: Namespace) -> dict[str, Any]:
+    """The same, with the schema if one was given."""
+    if (schema := schema_from(args)) is None:
+        return extraction_options(args)
+    return extraction_options(args) | {"schema": schema}
+
+
+def workflow_from(args: Namespace) -> Any:
+    """The workflow, its class or a function that makes it. None if the flag was not given."""
+    return None if args.workflow is None else load_object(args.workflow, what="workflow")

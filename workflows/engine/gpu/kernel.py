@@ -11,7 +11,7 @@ import triton.language as tl
 def attend(
     query: tl.tensor,  # (token, head, size)
     stored: tl.tensor,  # (head, page, size), with the keys' heads before the values'
-    tiles: tl.tensor,  # See Tiles.
+    tiles: tl.tensor,  # See kernel_inputs.
     table: tl.tensor,
     attended: tl.tensor,  # (split, token, head, size)
     totals: tl.tensor,  # (split, token, head): the logarithm of each softmax's total

@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
@@ -75,32 +74,42 @@ class PagedRunner:
         self.prefix_cache.clear()
 
     def admit(self, requests: list[list[Query]]) -> int:
-        if self._pin(requests):
-            return len(requests)
-        counts = range(2, len(requests))
-        count = 1 + bisect_left(counts, True, key=lambda count: not self._pin(requests[:count]))
-        self._pin(requests[:count])
-        return count
-
-    def _pin(self, requests: list[list[Query]]) -> bool:
-        """Keep what is cached for these requests, and for no others. Returns whether the rest would fit."""
         cache = self.prefix_cache
+        # Those that are under way nearly always fit again, so their pages are pinned in one call.
+        begun = list(itertools.takewhile(_has_begun, requests))
+        tables, reserved = self._needs(begun)
+        cache.begin_pass(tables)
+        if cache.pinned + reserved > self.capacity:
+            begun = []
+            reserved = 0
+            cache.begin_pass()
+        for count, queries in enumerate(requests[len(begun) :], len(begun)):
+            tables, missing = self._needs([queries])
+            for pages in tables:
+                cache.pin(pages)
+            reserved += missing
+            # A request that has not begun leaves those that have some room to grow.
+            share = 1 if _has_begun(queries) else 0.8
+            if count and cache.pinned + reserved > self.capacity * share:
+                return self.admit(requests[:count])  # Again, to let go of this request's pages.
+        return len(requests)
+
+    def _needs(self, requests: list[list[Query]]) -> tuple[list[Index], int]:
+        """The cached pages that the requests read, and how many more they need."""
         tables = []
-        reserved = 0
-        prompt = None
+        more = 0
         for queries in requests:
+            prompt = None
             for query in queries:
-                pages, missing = cache.lookup(query)
+                pages, missing = self.prefix_cache.lookup(query)
                 if query.prompt is prompt:  # The prompt has been counted.
                     tables.append(pages[len(prompt.tokens) :])
-                    reserved += min(len(missing), len(query.tail))
+                    more += min(len(missing), len(query.tail))
                 else:
                     tables.append(pages)
-                    reserved += len(missing)
+                    more += len(missing)
                 prompt = query.prompt
-        # A request that has not begun leaves those that have some room to grow.
-        share = 1 if prompt and prompt.computed else 0.8
-        return cache.begin_pass(tables) + reserved <= self.capacity * share
+        return tables, more
 
     @torch.inference_mode()
     def run(self, requests: list[list[Query]]) -> Collect:
@@ -113,17 +122,17 @@ class PagedRunner:
             tables[index] = self._extend(requests[index], tokens, segments)
         if segments:
             self._forward(tokens, segments)
-        parts = self._rows(_probes_of(requests, tables))
+        rows = iter(self._rows(_probes_of(requests, tables)))
         was_idle = self._collected == self._started
         self._started += 1
         number = self._started
 
         def collect() -> Iterator[Answers | None]:
             self._collected = number
-            rows = itertools.chain(*[part() for part in parts])
-            if segments and parts and was_idle and number == self._started:  # No other pass's time is in it.
+            first = list(itertools.islice(rows, 1))
+            if segments and first and was_idle and number == self._started:  # No other pass's time is in it.
                 self.cost_model.record(len(tokens), time.perf_counter() - began)
-            return (_answers_of(one, rows) if found else None for one, found in zip(requests, tables, strict=True))
+            return _answers_of(requests, tables, itertools.chain(first, rows))
 
         return collect
 
@@ -160,9 +169,15 @@ class PagedRunner:
         attention = GroupedAttention(segments, self.prefix_cache.depth, self.kv_cache, self._on_cpu, has_window)
         return self.network.states(upload(tokens, device), upload(positions, device), attention)
 
-    def _rows(self, probes: list[tuple[int, Probe]]) -> list[Callable[[], Iterator[Logprobs]]]:
+    def _rows(self, probes: list[tuple[int, Probe]]) -> Iterator[Logprobs]:
+        """Reading the first waits for the device, and raises whatever went wrong there."""
         step = _LOGITS_AT_ONCE.get(self.network.device.type, _LOGITS_ON_A_GPU) // self.network.config.vocab_size
-        return [self._logprobs(probes[start : start + step]) for start in range(0, len(probes), step)]
+        parts = [self._logprobs(probes[start : start + step]) for start in range(0, len(probes), step)]
+
+        def rows() -> Iterator[Logprobs]:
+            yield from itertools.chain(*[collect() for collect in parts])
+
+        return rows()
 
     def _logprobs(self, probes: list[tuple[int, Probe]]) -> Callable[[], Iterator[Logprobs]]:
         assert self._states is not None
@@ -183,8 +198,18 @@ def _probes_of(requests: list[list[Query]], tables: list[list[Index] | None]) ->
     return probes
 
 
-def _answers_of(queries: list[Query], rows: Iterator[Logprobs]) -> Answers:
-    return [list(itertools.islice(rows, len(query.probes))) for query in queries]
+def _answers_of(
+    requests: list[list[Query]], tables: list[list[Index] | None], rows: Iterator[Logprobs]
+) -> Iterator[Answers | None]:
+    for queries, found in zip(requests, tables, strict=True):
+        if found is None:
+            yield None
+        else:
+            yield [list(itertools.islice(rows, len(query.probes))) for query in queries]
+
+
+def _has_begun(queries: list[Query]) -> bool:
+    return queries[0].prompt.computed > 0
 
 
 def _is_prefilling(queries: list[Query]) -> bool:

@@ -30,16 +30,14 @@ class PrefixCache:
         self._free: list[int] = []
         self._untouched = 0  # Pages from here up were never written, and so cost no memory yet.
         self._now = 1
+        self.pinned = 0
 
-    def begin_pass(self, tables: list[Index]) -> int:
-        """Pin these pages, whose ancestors are among them, and return their number.
-
-        Those of the last pass stay cached until their room is needed.
-        """
+    def begin_pass(self, tables: Sequence[Index] = ()) -> None:
+        """Pin `tables` in place of the last pass's pages, which stay cached until their room is needed."""
         self._now += 1
         if tables:
             self._used[np.concatenate(tables)] = self._now
-        return int(np.count_nonzero(self._used[: self._untouched] == self._now))
+        self.pinned = int(np.count_nonzero(self._used[: self._untouched] == self._now))
 
     def lookup(self, query: Query) -> tuple[Index, list[int]]:
         """The pages of the query's longest cached start, and the tokens after those.
@@ -84,6 +82,11 @@ class PrefixCache:
             after = page
         return pages
 
+    def pin(self, pages: Index | list[int]) -> None:
+        """Keep `pages`, whose ancestors are pinned or among them, through this pass."""
+        self.pinned += int(np.count_nonzero(self._used.take(pages) != self._now))
+        self._used[pages] = self._now
+
     def grow(self, tokens: Sequence[int], after: int = ROOT) -> list[int]:
         """New, pinned pages for `tokens`. The caller fills them in this pass, or calls `clear`."""
         if len(tokens) > (room := self.capacity - len(self._children)):
@@ -104,6 +107,7 @@ class PrefixCache:
             used[page] = self._now
             pages.append(page)
             after = page
+        self.pinned += len(pages)
         return pages
 
     def clear(self) -> None:

@@ -71,6 +71,8 @@ def test_what_is_no_quote(text, quote):
     [
         ("Northwind Trading\nCompany.", "Northwind Trading Company", "Northwind Trading\nCompany"),
         ("Northwind Trading \r\n  Company.", "Trading Company", "Trading \r\n  Company"),
+        ("in New\u00a0York.", "New York", "New\u00a0York"),
+        ("to Anna  Berg\tof\u3000Oslo", "Anna Berg of Oslo", "Anna  Berg\tof\u3000Oslo"),
         ("a Inter-\nnational b", "International", "Inter-\nnational"),
         ("a in-\nter-\nnal b", "internal b", "in-\nter-\nnal b"),
         ("a well-\nknown b", "well-known", "well-\nknown"),
@@ -93,6 +95,11 @@ def test_what_is_a_quote(text, quote, original):
     assert any(quote in runs(one) for one in spellings(text))
 
 
+def test_a_space_that_groups_digits_has_no_second_spelling():
+    assert spellings("pay 1\u00a0234,50") == [["pay", " ", "1\u00a0234,50"]]
+    assert spellings("pay\t1\u00a0234,50")[-1] == ["pay", " ", "1\u00a0234,50"]
+
+
 def test_other_forms_of_a_character_match():
     assert Source("中华⼈⺠ café ７").find("人") == [(2, 3)]
     assert Source("un café, ７").find("cafe\u0301, 7") == [(3, 10)]
@@ -109,7 +116,26 @@ def runs(units):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_whatever_the_grammar_offers_is_found(seed):
-    pieces = ["ab", "Cd", "12", "345", ",", ".", " ", "\n", "-\n", "-", "京", "三", "十", "万", "é", " \n "]
+    pieces = [
+        "ab",
+        "Cd",
+        "12",
+        "345",
+        ",",
+        ".",
+        " ",
+        "\n",
+        "-\n",
+        "-",
+        "京",
+        "三",
+        "十",
+        "万",
+        "é",
+        " \n ",
+        "\t",
+        "\u00a0",
+    ]
     text = "".join(random.Random(seed).choices(pieces, k=25))
     source = Source(text)
     offered = {quote for one in spellings(text) for quote in runs(one) if quote == quote.strip()}

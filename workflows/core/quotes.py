@@ -1,7 +1,7 @@
 """The one rule for what a quote is. The grammar, validation, the agent's guard and sources all use it.
 
 A quote is a stretch of the text that cuts no word and no number. It may be written without the text's line breaks,
-and in other Unicode forms of the same characters.
+with a plain space for any other, and in other Unicode forms of the same characters.
 """
 
 import unicodedata
@@ -42,6 +42,7 @@ _UNIT = regex.compile(rf"{_WORD}|{_NUMBER}|{_NUMERAL}|\X", regex.V1)
 _CONTEXT = 48  # Characters before an offset that decide whether it lies inside a number.
 
 _GAP = regex.compile(rf"([{_HYPHENS}\s]+)")
+_UNUSUAL_SPACE = regex.compile(r"\n|\s\s|(?<!\d)[^\S ]|[^\S ](?!\d)")  # A single one can group digits.
 _IS_UNSPACED = regex.compile(_UNSPACED, regex.V1).match
 _RADICAL = regex.compile("[\u2e80-\u2fd5\uf900-\ufad9]")
 
@@ -57,15 +58,16 @@ def units(text: str) -> list[str]:
 
 
 def spellings(text: str) -> list[list[str]]:
-    """The units of the text as it stands, and as a writer would join its lines. A quote is a run of one of these."""
+    """The text's units as they stand, and in one line with plain spaces. A quote is a run of one of these."""
     own = units(text)
-    if "\n" not in text:
+    if not _UNUSUAL_SPACE.search(text):
         return [own]
+    gaps = [gap for gap in _GAP.finditer(text) if _UNUSUAL_SPACE.search(text, gap.start(), gap.end() + 1)]
     ends = list(accumulate(map(len, own)))
     found = [own]
     for choice in (0, -1):  # A hyphen at a line's end may belong to the word or not.
         joined = own.copy()
-        for match in reversed([gap for gap in _GAP.finditer(text) if "\n" in gap[0]]):
+        for match in reversed(gaps):
             start, end = match.span()
             ways = _joins(text[start - 1 : start], match[0], text[end : end + 1])
             first, last = bisect_right(ends, start), bisect_left(ends, end)

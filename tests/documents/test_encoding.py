@@ -68,6 +68,23 @@ def test_two_characters_that_fit_both_gbk_and_big5_ask_for_the_encoding():
         decode("胜利".encode("gbk"), "a.txt")
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("id,sex\n" + "".join(f"{at},{'男女'[at % 2]}\n" for at in range(200)), "gbk"), ("ﾔﾏﾀﾞ ﾀﾛｳ 12000", "cp932")],
+    ids=["two Chinese characters", "half-width kana"],
+)
+def test_a_few_asian_characters_are_never_read_as_accents(text, encoding):
+    with pytest.raises(InputError, match=r"too few different characters.*--encoding"):
+        decode(text.encode(encoding), "a.txt")
+
+
+@pytest.mark.parametrize(
+    "text", ["Informação é útil à população", "Voilà l'été, çà et là, à côté", "See §§ 3 and 4, £5"]
+)
+def test_western_words_with_many_accents_are_read(text):
+    assert decode(text.encode("cp1252"), "a.txt") == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
 def test_zeros_that_pad_a_value_do_not_make_it_utf_16(encoding):
     text = "an English ticket\0\0\n订单还没发货\n"

@@ -23,6 +23,9 @@ _SUPERSETS = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-
 _BLOCK_BYTES = 200_000
 # English would outvote a Chinese name. The zeros that pad it in some exports would pass for UTF-16.
 _ENGLISH = re.compile(rb"(?<=[ -~\s])[ -~\s]{10,}(?=[ -~\s])|(?<=[ -~\s]{4})\0+")
+# Western languages have few such words, but Chinese and Japanese look like them.
+_ALL_ACCENTS = re.compile(rb"(?<![A-Za-z\x80-\xff])(?=[\xa1-\xbf]*+[\xc0-\xff])[\xa1-\xff]{2,}+(?![A-Za-z])")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -97,6 +100,8 @@ def _detect_encoding(file: BinaryIO, name: str) -> str:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")
     if encoding.startswith("big5") and "\ufffd" not in text.decode("gb2312", "replace"):
         raise InputError(f"{name} has too little Chinese to tell GBK from Big5. Name its encoding with --encoding.")
+    if encoding == "cp1252" and 2 * len(b"".join(_ALL_ACCENTS.findall(text))) > len(_NOT_ASCII.findall(text)):
+        raise InputError(f"{name} has too few different characters to tell its encoding. Name it with --encoding.")
     if not encoding.startswith(("utf", "gb")):
         logger.info("Reading %s as %s. If that is wrong, name its encoding with --encoding.", name, encoding)
     return encoding

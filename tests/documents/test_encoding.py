@@ -40,6 +40,11 @@ def test_big5_and_shift_jis_are_detected_and_announced(caplog, text, encoding):
     assert "--encoding" in caplog.text
 
 
+def test_one_accent_in_a_long_english_text():
+    text = "I was charged twice for my card, and it would be naïve to wait any longer for the refund."
+    assert decode(text.encode("cp1252"), "a.txt") == text
+
+
 def test_a_named_encoding_is_obeyed():
     assert decode("Привет".encode("cp1251"), "a.txt", "cp1251") == "Привет"
 

@@ -25,6 +25,8 @@ _BLOCK_BYTES = 200_000
 _ENGLISH = re.compile(rb"(?<=[ -~\s])[ -~\s]{10,}(?=[ -~\s])|(?<=[ -~\s]{4})\0+")
 # Western languages have few such words, but Chinese and Japanese look like them.
 _ALL_ACCENTS = re.compile(rb"(?<![A-Za-z\x80-\xff])(?=[\xa1-\xbf]*+[\xc0-\xff])[\xa1-\xff]{2,}+(?![A-Za-z])")
+# Two double-byte characters, or UTF-16. Any other text keeps its English, without which "naïve" would pass for Big5.
+_WIDE = re.compile(rb"[\x80-\xff].?[\x80-\xff]|\0")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -94,7 +96,9 @@ def _detect_encoding(file: BinaryIO, name: str) -> str:
     blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
     data = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")  # ASCII says nothing.
     file.seek(0)
-    text = _ENGLISH.sub(lambda run: b" " * (2 + len(run[0]) % 2), data)  # Chinese in UTF-16 can look like English.
+    text = data
+    if _WIDE.search(data):
+        text = _ENGLISH.sub(lambda run: b" " * (2 + len(run[0]) % 2), data)  # Chinese in UTF-16 can look like English.
     found = chardet.detect(text, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     if (encoding := found["encoding"]) is None:
         raise InputError(f"{name} is not a text file. If it is one, name its encoding with --encoding.")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workflows.core.errors import ModelLoadError
+from workflows.engine.allocator import keep_freed_memory
 from workflows.engine.backend import LocalBackend
 from workflows.engine.config import ModelConfig, load_catalog
 from workflows.engine.engine import Engine
@@ -134,6 +135,8 @@ def _runner(model: Any, own: ModelConfig | None, window: int) -> Runner:
     pages = placement.cache_pages(model, cpu_dtype() if int8 else model.dtype, own.cache_gb if own else None)
     network: Network = FusedNetwork(model, int8) if fused else HFNetwork(model)
     runner = PagedRunner(network, pages)
+    if network.device.type == "cpu":
+        keep_freed_memory()
     if network.device.type == "cuda" and (own or load_catalog().find(model.name_or_path or "unnamed")).fast_gpu:
         runner.try_fast_path()
     return runner

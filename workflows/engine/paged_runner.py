@@ -23,7 +23,7 @@ Answers = list[list[Logprobs]]
 Collect = Callable[[], Iterable[Answers | None]]
 """Waits for a pass, and gives each request's answers. None is for a request that needs more passes."""
 
-_LOGITS_AT_ONCE = {"cpu": 2**23}
+_LOGITS_AT_ONCE = {"cpu": 2**22}
 _LOGITS_ON_A_GPU = 2**26
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import multiprocessing
 import time
 from argparse import Namespace
@@ -129,6 +130,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=6, help="of each of four conversations")
     parser.add_argument("--plain", type=int, default=8, help="texts of the batch that the plain loop takes")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--repeats", type=int, default=1, help="of all the contenders; their fastest runs are compared")
     parser.add_argument("--outlines-batch", type=int, default=32)
     parser.add_argument("--slots", type=int, default=32, help="llama.cpp's parallel slots")
     parser.add_argument("--llama-flags", default="-fa off", help="more flags for llama-server (default: -fa off)")
@@ -141,13 +143,15 @@ def main() -> None:
         parser.error(f"{', '.join(sorted(unknown))} cannot run here; these can: {', '.join(known)}")
 
     print(_line(_COLUMNS), _line(["---"] * len(_COLUMNS)), sep="\n", flush=True)
-    results = []
-    for name in args.only or known:
+    fastest: dict[tuple[str, str], float] = {}
+    for name in (args.only or known) * args.repeats:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results += process.submit(measure, name, args).result()
+            for result in process.submit(measure, name, args).result():
+                key = (name, result["work"])
+                fastest[key] = min(result["seconds_each"], fastest.get(key, math.inf))
     print()
-    for ours in (one for one in results if one["contender"].startswith("tenon")):
-        peers = [one for one in results if one["work"] == ours["work"] and not one["contender"].startswith("tenon")]
-        ratios = [f"{one['seconds_each'] / ours['seconds_each']:.1f} times {one['contender']}" for one in peers]
-        if ratios:
-            print(f"{ours['contender']}, {ours['work']}, texts a second: {', '.join(ratios)}")
+    peers = {key: seconds for key, seconds in fastest.items() if not key[0].startswith("tenon")}
+    for (name, work), ours in fastest.items():
+        ratios = [f"{seconds / ours:.1f} times {peer}" for (peer, same), seconds in peers.items() if same == work]
+        if ratios and name.startswith("tenon"):
+            print(f"{name}, {work}, texts a second: {', '.join(ratios)}")

@@ -1,6 +1,5 @@
 """The extract command on many inputs: their records, printed or written to a file that can resume."""
 
-import gc
 import time
 from argparse import Namespace
 from contextlib import closing
@@ -12,7 +11,7 @@ from workflows.batch.fingerprint import Fingerprint
 from workflows.batch.inputs import Inputs
 from workflows.batch.out_file import OutputFile, Write, checkpoint_of
 from workflows.batch.run_item import RowWorkflow, fixed_shape, model_of
-from workflows.batch.runner import BatchRunner
+from workflows.batch.runner import BatchRunner, quick_collections
 from workflows.batch.summary import BatchSummary
 from workflows.batch.tables.output import printed
 from workflows.cli.extract_one import ON_WAITING
@@ -29,7 +28,6 @@ def run_many(workflow: RowWorkflow, schema: Any, inputs: Inputs, args: Namespace
     with Checkpoint(args.out and checkpoint_of(args.out)) as checkpoint:
         out = args.out and OutputFile(args.out, inputs, shape, checkpoint, is_cascade)
         model = run_sync(model_of(workflow))
-        gc.freeze()  # Each full collection would walk all of the objects of torch and transformers.
         started = time.monotonic()
         if out:
             options = {"llm": args.model, **extraction_options(args)}
@@ -73,6 +71,7 @@ def _run_and_write(
     unwritten = iter(inputs)
     try:
         with (
+            quick_collections(),
             progress_bar(inputs.count, unit="row", initial=checkpoint.count_done()) as bar,
             closing(BatchRunner(workflow, checkpoint, args.concurrency, bar.update).run(inputs)) as steps,
         ):
